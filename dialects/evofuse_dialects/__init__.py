@@ -1,0 +1,1 @@
+"""Types, ops and their checks."""

@@ -1,0 +1,1 @@
+"""Loads a compiled experiment, runs it and keeps its results."""
