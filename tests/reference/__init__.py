@@ -1,0 +1,1 @@
+"""Plain NumPy statements of what evofuse computes. They import nothing from it."""
