@@ -279,8 +279,7 @@ def checked_number(token: Token) -> int | float:
     if is_integer and len(token) > sys.float_info.max_exp:
         raise large
     try:
-        text = token.encode("ascii")
-        value = int(text, 0) if is_integer else float(text)
+        value = int(token, 0) if is_integer else float(token)
     except ValueError:
         advice = "write numbers like `7` (no leading zero), `0.5`, `1e-3` or `0xff`, and products like `2 * x`"
         raise Slip(f"`{_shortened(token)}` is not a number", token, advice) from None
