@@ -2,6 +2,7 @@
 
 import math
 import re
+from functools import lru_cache
 
 import numpy as np
 
@@ -88,10 +89,15 @@ def _table_uses(table: Table, mark: str, cells: list[str]) -> bool:
     """Whether the other columns, or else the separator, show `mark` to be the decimal mark."""
     if table.separator == "," and mark == ".":
         return True
-    shown = {other for other in ".," if any(_settles(cell.strip(), other) for row in table.rows for cell in row)}
+    shown = _shown_marks(table)
     if len(shown) == 1:
         return mark in shown
     # Spreadsheets separate with semicolons where the comma is taken for decimals.
     if table.separator == ";":
         return mark == "," and all(mark in cell for cell in cells)
     return mark == "."
+
+
+@lru_cache(maxsize=1)
+def _shown_marks(table: Table) -> set[str]:
+    return {mark for mark in ".," if any(_settles(cell.strip(), mark) for row in table.rows for cell in row)}

@@ -1,6 +1,7 @@
 """From a path to text, and from a place in the text to a span."""
 
 import json
+import re
 import stat
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from evofuse_runtime.errors import Span, UserError
 
 MAX_TEXT_BYTES = 64 << 20
 _LONGEST_SHOWN_LINE = 200
+_CODE_FENCE = re.compile(r"^```\w*$", re.MULTILINE)
 
 
 def read_bytes(path: Path, limit: int = MAX_TEXT_BYTES) -> bytes:
@@ -33,7 +35,8 @@ def read_text(path: Path) -> str:
     text = raw.decode(json.detect_encoding(raw), errors="replace")
     if "\0" in text:
         raise UserError(f"`{path}` is not a text file", Span(str(path), 1), "save it as plain text or CSV, in UTF-8")
-    return text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
+    text = text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
+    return _CODE_FENCE.sub("", text) if "```" in text else text
 
 
 def span_in(file: str, number: int, line: str, start: int = 0, width: int = 0) -> Span:

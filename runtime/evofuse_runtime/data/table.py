@@ -3,7 +3,7 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import islice
@@ -23,10 +23,11 @@ _VALUE = re.compile(r"[-+\u2212.,$€£('<>~]*[0-9].*|[-?]+|#?n/?a|nan|null|none
 _TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
 _SEPARATOR_HINT = re.compile(r'"?sep=([,;|\t])"?\s*')
 _SAMPLE_ROWS = 100
-_SAMPLE_CHARACTERS = 100_000
+_SAMPLE_LINE_LENGTH = 2000
+_SPARE_CELLS = 100_000
 
 
-@dataclass
+@dataclass(eq=False)
 class Table:
     """Rows of equally many cells. `header` is empty if the table has none."""
 
@@ -122,7 +123,7 @@ def _split(table: Table) -> Iterator[tuple[int, list[str]]]:
 
 def _find_separator(file: str, lines: list[str], named: bool) -> str:
     """The separator that sets free the most numbers in the first rows."""
-    sample = [line[:_SAMPLE_CHARACTERS] for line in islice(filter(str.strip, lines), _SAMPLE_ROWS)]
+    sample = [line[:_SAMPLE_LINE_LENGTH] for line in islice(filter(str.strip, lines), _SAMPLE_ROWS)]
     numbers: dict[str, int] = {}
     whole_rows: dict[str, int] = {}
     for separator in "\t;|, ":
@@ -134,26 +135,32 @@ def _find_separator(file: str, lines: list[str], named: bool) -> str:
     # Text cells hold spaces too, so spaces separate only where nothing else does as well.
     if numbers[" "] > numbers[best] and (not numbers[best] or whole_rows[" "] > whole_rows[best]):
         best = " "
-    lone_numbers = sum(_is_number(line.strip('" ')) for line in sample)
     if not numbers[best]:
         return max(",;\t|", key=lambda separator: sum(separator in line for line in sample))
-    if best == " " and lone_numbers > numbers[best]:
+    lone = [_is_number(line.strip('" ')) for line in sample]
+    if best == " " and sum(lone) > numbers[best]:
         return ","
-    heading = sample[: len(sample) - lone_numbers]
-    if best == "," and heading and "," not in heading[-1] and not any(map(_is_number, heading)):
+    # A single name above lines like `1,5` is a column's, or else the title of a table of two.
+    first = lone.index(True) if any(lone) else 0
+    with_comma = [line for line, number in zip(sample, lone, strict=True) if number and "," in line]
+    if best == "," and first and with_comma and "," not in sample[first - 1]:
         if named:
             return "\t"
-        line = next(line for line in lines if "," in line and line not in heading)
-        raise UserError(
-            f"{quote(line.strip())} could be one number with a decimal comma, or two numbers",
-            span_in(file, lines.index(line) + 1, line),
-            "write a decimal point, or put a space after each comma between columns",
-        )
+        if not sample[first - 1].startswith("#"):
+            raise UserError(
+                f"{quote(with_comma[0].strip())} could be one number with a decimal comma, or two numbers",
+                span_in(file, [line.startswith(with_comma[0]) for line in lines].index(True) + 1, with_comma[0]),
+                "write a decimal point, or put a space after each comma between columns",
+            )
     return best
 
 
 def _is_number(cell: str) -> bool:
     return NUMBER.fullmatch(cell.strip()) is not None
+
+
+def _commonest(counts: Iterable[int]) -> int:
+    return Counter(counts).most_common(1)[0][0]
 
 
 def _extent(cells: list[str]) -> int:
@@ -177,24 +184,25 @@ def _take_header(table: Table, named: bool) -> None:
     with_values = [row for row, columns in enumerate(values) if columns]
     votes = Counter(column for columns in values for column in columns)
     numeric = {column for column, count in votes.items() if 2 * count > len(with_values)}
-    width = Counter(len(filled[row]) for row in reversed(with_values or [0])).most_common(1)[0][0]
+    width = _commonest(len(filled[row]) for row in reversed(with_values or [0]))
     first_data = next(
         (row for row in with_values if filled[row] & numeric <= values[row] and len(filled[row]) >= min(width, 2)),
         len(sample) if with_values else 1,
     )
     wordy = [row for row in range(first_data) if not any(map(_is_number, sample[row]))]
     header = max(wordy, key=lambda row: (min(len(filled[row]), width), row), default=None)
-    if header is None or len(filled[header]) < min(width, 2):
+    if header is None or _extent(sample[header]) < min(width, 2):
         # At most a title. What follows is a header only if it has to be, as in `name,2020,2021`.
         header = None
         start = next((row for row in with_values if row not in wordy or len(filled[row]) > 1), len(sample))
-        if named and start < len(sample) and filled[start] - values[start]:
+        if named and start < len(sample) and not all(_is_number(cell) for cell in sample[start] if cell):
             header = start
     if header is not None:
         names = sample[header]
         names = names[1:] if names[0] == "#" and table.separator == " " else [names[0].removeprefix("#"), *names[1:]]
-        # Units or a title, split at its spaces, name nothing.
-        if named or table.separator != " " or len(names) == width:
+        # A title or a comment is split like any row, but names nothing.
+        prose = table.separator == " " or _is_comment(sample[header])
+        if named or not prose or _extent(names) == width:
             table.header, table.header_line = [clean_name(name) for name in names], table.row_lines[header]
         start = header + 1
     del table.rows[:start], table.row_lines[:start]
@@ -217,20 +225,24 @@ def _drop_comments(table: Table) -> None:
 def _square(table: Table) -> None:
     """Makes all rows equally long. One with too many cells has been split in a wrong place."""
     width = _extent(table.header)
+    usual = _commonest(map(_extent, table.rows[:_SAMPLE_ROWS]))
     if not table.header or not table.header[-1]:
-        usual = Counter(map(_extent, table.rows[:_SAMPLE_ROWS])).most_common(1)[0][0]
         width = max(width, min(usual, len(table.header) or usual))
-    if width * len(table.rows) > 4 * sum(map(len, table.rows)) + _SAMPLE_CHARACTERS:
+    if width * len(table.rows) > 4 * sum(map(len, table.rows)) + _SPARE_CELLS:
         raise UserError(
             f"most rows have far fewer than the table's {width:,} columns",
             table.line_span(table.header_line),
             "give every row a cell for each column",
         )
     del table.header[width:]
+    usual_cells = _commonest(map(len, table.rows[:_SAMPLE_ROWS]))
     for number, cells in zip(table.row_lines, table.rows, strict=True):
         if len(cells) == width:
             continue
         found = _extent(cells)
+        if usual < found == width and len(cells) > usual_cells:
+            # A split cell has pushed the row on into a last column that is mostly empty.
+            found = len(cells)
         # Between spaces an empty cell leaves no trace, so there is no telling which one is missing.
         if found > width or table.separator == " ":
             raise UserError(

@@ -54,7 +54,7 @@ def _find_columns(table: Table) -> list[int]:
         matches = [column for column, found in enumerate(words) if found & spellings and column not in columns]
         if len(matches) != 1:
             raise UserError(
-                f"the track's header has {len(matches) or 'no'} columns for the {meaning}",
+                f"the track's header needs one column for the {meaning}, but has {len(matches) or 'none'}",
                 table.line_span(table.header_line),
                 "name the columns x, y, right and left",
             )
