@@ -1,1 +1,17 @@
 """Types, ops and their checks."""
+
+import functools
+
+from evofuse_dialects import ga, kernel, nn, physics, rng
+from evofuse_dialects.mlir import ir
+
+
+@functools.cache
+def context() -> ir.Context:
+    """The process's one context, in which the dialects are loaded."""
+    shared = ir.Context()
+    shared.enable_multithreading(False)
+    with shared, ir.Location.unknown():
+        for dialect in (ga.GA, rng.Rng, nn.NN, physics.Physics, kernel.Kernel):
+            dialect.load()
+    return shared

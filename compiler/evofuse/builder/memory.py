@@ -1,0 +1,184 @@
+"""Flat buffers, and the maps and reductions over them, as `linalg` ops."""
+
+import enum
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from evofuse.builder.control import TRIPS, Var
+from evofuse.builder.folding import limits
+from evofuse.builder.ops import (
+    BOOL,
+    I64,
+    U8,
+    DType,
+    add_block,
+    create,
+    current_module,
+    dtype_of,
+    emit,
+    segments,
+    to_index,
+    type_of,
+)
+from evofuse.builder.scalar import Bounds, Like, Scalar, apply, lift, maximum, minimum
+from evofuse_dialects import kernel
+from evofuse_dialects.mlir import ir
+
+ARGUMENT = "argument"  # On a global that no kernel of a phase writes, so that it can be read again at any point.
+COMBINE = "combine"  # On a reduction: the name of its `Combine`.
+
+
+def _memref(length: Like, dtype: DType) -> ir.Type:
+    size = lift(length).constant if lift(length).is_constant else ir.ShapedType.get_dynamic_size()
+    return ir.MemRefType.get([size], type_of(U8 if dtype == BOOL else dtype))
+
+
+@dataclass(frozen=True, eq=False)
+class Buffer:
+    """A memref of one dimension. Booleans are stored as bytes. `bounds` is a promise about the integers in it."""
+
+    memref: ir.Value
+    dtype: DType
+    bounds: Bounds | None = None
+
+    @staticmethod
+    def of(memref: ir.Value) -> "Buffer":
+        return Buffer(memref, dtype_of(memref.type.element_type))
+
+    @staticmethod
+    def local(dtype: DType, length: int, bounds: Bounds | None = None) -> "Buffer":
+        return Buffer(kernel.Local.build([_memref(length, dtype)]).result, dtype, bounds)
+
+    @staticmethod
+    def named(name: str, dtype: DType, length: int, **marks: object) -> "Buffer":
+        """The global of this name, which is declared if it is new. The runtime finds it by that name."""
+        module, kind = current_module(), _memref(length, dtype)
+        if name not in ir.SymbolTable(module):
+            with ir.InsertionPoint.at_block_begin(module.regions[0].blocks[0]):
+                create("memref.global", sym_name=name, type=ir.TypeAttr.get(kind), **marks)  # type: ignore[arg-type]
+        return Buffer(emit("memref.get_global", (), kind, name=ir.FlatSymbolRefAttr.get(name)), dtype)
+
+    @staticmethod
+    def table(values: np.ndarray) -> "Buffer":
+        """A global that holds constants."""
+        stored = np.ascontiguousarray(values.ravel().astype(U8 if values.dtype == BOOL else values.dtype))
+        contents = ir.DenseElementsAttr.get(stored, signless=True)
+        symbols = [op.attributes for op in current_module().regions[0].blocks[0].operations]
+        twins = (symbol["sym_name"].value for symbol in symbols if symbol.get("initial_value") == contents)
+        name = next(twins, f"table.{len(symbols)}")
+        table = Buffer.named(name, values.dtype, stored.size, initial_value=contents, **{ARGUMENT: None})
+        is_whole = values.dtype.kind in "iu" and values.size
+        return replace(table, bounds=(int(values.min()), int(values.max()))) if is_whole else table
+
+    def __len__(self) -> int:
+        return self.memref.type.shape[0]
+
+    def __getitem__(self, index: Like) -> Scalar:
+        loaded = emit("memref.load", [self.memref, _index(index)], self.memref.type.element_type)
+        return Scalar(loaded, U8) != 0 if self.dtype == BOOL else Scalar(loaded, self.dtype, bounds=self.bounds)
+
+    def __setitem__(self, index: Like, value: Like) -> None:
+        create("memref.store", [self.stored(value), self.memref, _index(index)])
+
+    def __iter__(self) -> Iterator[Scalar]:
+        return (self[index] for index in range(len(self)))
+
+    def stored(self, value: Like) -> ir.Value:
+        converted = lift(value).to(self.dtype)
+        return (converted.to(U8) if self.dtype == BOOL else converted).ir
+
+    def view(self, offset: Like, length: Like) -> "Buffer":
+        """A part of this buffer. Its length may be known only at run time."""
+        kind = _memref(length, self.dtype)
+        op = kernel.View.build([kind], buffer=self.memref, offset=_index(offset), length=_index(length))
+        return replace(self, memref=op.result)
+
+    def row(self, number: Scalar, length: int, written: bool = False) -> "Buffer":
+        """One of the rows of `length` that this buffer holds, only to read or else to write wholly."""
+        offset = _index(number.to(I64) * length)
+        op = kernel.Row.build([_memref(length, self.dtype)], buffer=self.memref, offset=offset, written=written)
+        return replace(self, memref=op.result)
+
+    def record(self, number: Scalar) -> list[Scalar]:
+        """One of the groups of four that this buffer holds, in one access."""
+        op = kernel.LoadRecord.build([type_of(self.dtype)] * 4, buffer=self.memref, offset=_index(number * 4))
+        return [Scalar(value, self.dtype) for value in op.results]
+
+    def atomic(self, action: str, index: Like, *inputs: Like) -> Scalar:
+        """See `kernel.atomic`."""
+        values = [lift(value).to(I64).ir for value in inputs]
+        op = kernel.Atomic.build([type_of(I64)], action=action, buffer=self.memref, offset=_index(index), inputs=values)
+        return Scalar(op.result, I64)
+
+    def fill(self, element: Callable[[Scalar], Like], length: Like | None = None) -> "Buffer":
+        """Sets element j to `element(j)`, in any order. Give the `length` of a view that has no fixed one."""
+        extent = lift(len(self) if length is None else length)
+        with _generic([], self.memref, "parallel", extent) as (j, _):
+            create("linalg.yield", [self.stored(element(j))])
+        return self
+
+
+def _index(index: Like) -> ir.Value:
+    position = lift(index)
+    if position.is_constant:
+        return emit("arith.constant", (), kind := ir.IndexType.get(), value=ir.IntegerAttr.get(kind, position.low))
+    return to_index((position if position.dtype.kind == "i" else position.to(I64)).ir)
+
+
+@contextmanager
+def _generic(
+    inputs: list[ir.Value], output: ir.Value, iterator: str, extent: Scalar, **marks: object
+) -> Iterator[tuple[Scalar, ir.Value]]:
+    operands = [*inputs, output]
+    maps = [ir.AffineMap.get(1, 0, [ir.AffineDimExpr.get(0)] * operand.type.rank) for operand in operands]
+    if not extent.is_constant and extent.high < 2**30:
+        marks[TRIPS] = extent.high // 2 + 1
+    op = create(
+        "linalg.generic",
+        operands,
+        regions=1,
+        indexing_maps=[ir.AffineMapAttr.get(entry) for entry in maps],
+        iterator_types=[ir.Attribute.parse(f"#linalg.iterator_type<{iterator}>")],
+        **segments(len(inputs), 1),
+        **marks,
+    )
+    block = add_block(op, [operand.type.element_type for operand in operands])
+    with ir.InsertionPoint(block):
+        index = emit("arith.index_cast", [emit("linalg.index", (), ir.IndexType.get(), dim=0)], type_of(I64))
+        yield Scalar(index, I64, weak=True, bounds=(0, max(extent.high - 1, 0))), block.arguments[len(inputs)]
+
+
+class Combine(enum.Enum):
+    """How a reduction joins two values. For booleans, MIN is `all` and MAX is `any`."""
+
+    SUM = enum.auto()
+    PRODUCT = enum.auto()
+    MIN = enum.auto()
+    MAX = enum.auto()
+
+    def __call__(self, a: Scalar, b: Scalar) -> Scalar:
+        if self in (Combine.SUM, Combine.PRODUCT):
+            return a + b if self is Combine.SUM else a * b
+        if a.is_float:
+            return apply("arith.minimumf" if self is Combine.MIN else "arith.maximumf", a, b)
+        if a.dtype == BOOL:
+            return a & b if self is Combine.MIN else a | b
+        return minimum(a, b) if self is Combine.MIN else maximum(a, b)
+
+    def identity(self, dtype: DType) -> Scalar:
+        low, high = (-math.inf, math.inf) if dtype.kind == "f" else limits(dtype)
+        return Scalar({"SUM": 0, "PRODUCT": 1, "MIN": high, "MAX": low}[self.name], dtype)
+
+
+def reduce(combine: Combine, length: Like, dtype: DType, element: Callable[[Scalar], Like]) -> Scalar:
+    """Joins `element(j)` for j below `length`, in an order that depends on the length alone."""
+    total = Var(combine.identity(dtype))
+    size = lift(length).constant if lift(length).is_constant else ir.ShapedType.get_dynamic_size()
+    extent = kernel.Extent.build([ir.MemRefType.get([size], type_of(BOOL))], length=_index(length)).result
+    with _generic([extent], total.cell, "reduction", lift(length), **{COMBINE: combine.name}) as (j, so_far):
+        create("linalg.yield", [combine(Scalar(so_far, dtype), lift(element(j)).to(dtype)).ir])
+    return total.get()

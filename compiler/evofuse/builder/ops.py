@@ -1,0 +1,142 @@
+"""Making and moving raw MLIR ops, and the element types."""
+
+import functools
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from evofuse_dialects.attributes import to_attribute
+from evofuse_dialects.mlir import ir
+
+DType = np.dtype[Any]
+
+BOOL: DType = np.dtype("bool")
+U8: DType = np.dtype("uint8")
+I32: DType = np.dtype("int32")
+I64: DType = np.dtype("int64")
+U32: DType = np.dtype("uint32")
+U64: DType = np.dtype("uint64")
+F32: DType = np.dtype("float32")
+F64: DType = np.dtype("float64")
+
+
+@functools.cache
+def type_of(dtype: DType) -> ir.Type:
+    if dtype.kind == "f":
+        return ir.F32Type.get() if dtype == F32 else ir.F64Type.get()
+    return ir.IntegerType.get_signless(1 if dtype == BOOL else 8 * dtype.itemsize)
+
+
+@functools.cache
+def dtype_of(element: ir.Type) -> DType:
+    return {"i1": BOOL, "i8": U8, "i32": I32, "i64": I64, "index": I64, "f32": F32, "f64": F64}[str(element)]
+
+
+def create(
+    name: str, operands: Iterable[ir.Value] = (), types: Sequence[ir.Type] = (), /, regions: int = 0, **attributes: Any
+) -> ir.OpView:
+    """Makes an op at the current insertion point."""
+    named = {key: to_attribute(value) for key, value in attributes.items()}
+    return ir.Operation.create(name, list(types), list(operands), named, regions=regions)
+
+
+def emit(name: str, operands: Iterable[ir.Value], result: ir.Type, /, **attributes: Any) -> ir.Value:
+    """Makes an op with one result, and gives that."""
+    return create(name, operands, [result], **attributes).result
+
+
+def segments(*sizes: int) -> dict[str, Any]:
+    return {"operandSegmentSizes": ir.DenseI32ArrayAttr.get(sizes)}
+
+
+def constant(value: float, element: ir.Type) -> ir.Value:
+    if isinstance(element, ir.FloatType):
+        return emit("arith.constant", (), element, value=ir.FloatAttr.get(element, value))
+    half = 1 << (getattr(element, "width", 64) - 1)
+    return emit(
+        "arith.constant", (), element, value=ir.IntegerAttr.get(element, (int(value) + half) % (2 * half) - half)
+    )
+
+
+def to_index(value: ir.Value) -> ir.Value:
+    return emit("arith.index_cast", [value], ir.IndexType.get())
+
+
+def add_block(op: ir.OpView, types: Sequence[ir.Type] = (), region: int = 0) -> ir.Block:
+    return op.regions[region].blocks.append(*types, arg_locs=[op.location] * len(types))
+
+
+def ops_of(block: ir.Block) -> list[ir.OpView]:
+    return list(block.operations)
+
+
+def terminator(block: ir.Block) -> ir.OpView:
+    return block.operations[len(block.operations) - 1]
+
+
+def blocks_of(op: ir.OpView) -> list[ir.Block]:
+    return [block for region in op.regions for block in region.blocks]
+
+
+def descendants(op: ir.OpView) -> Iterator[ir.OpView]:
+    """Every op inside this one, each before those that it holds."""
+    for block in blocks_of(op):
+        for inner in ops_of(block):
+            yield inner
+            if len(inner.regions):
+                yield from descendants(inner)
+
+
+def ancestors(op: ir.OpView) -> Iterator[ir.OpView]:
+    """The ops around this one, the nearest first."""
+    while (parent := op.operation.parent) is not None:
+        op = parent.opview
+        yield op
+
+
+def defining_op(value: ir.Value) -> ir.OpView | None:
+    return None if isinstance(value, ir.BlockArgument) else value.owner.opview
+
+
+def constant_of(value: ir.Value) -> Any:
+    """The number that a value is known to be, or None."""
+    op = defining_op(value)
+    return op.attributes["value"].value if op is not None and op.name == "arith.constant" else None
+
+
+def move_here(ops: Iterable[ir.OpView]) -> None:
+    """Moves ops to the current insertion point."""
+    here = ir.InsertionPoint.current
+    for op in ops:
+        here.insert(op.detach_from_parent())
+
+
+def inline(block: ir.Block, arguments: Sequence[ir.Value]) -> list[ir.Value]:
+    """Moves a block's ops here, with `arguments` in place of its own, and gives what it yields."""
+    for formal, actual in zip(block.arguments, arguments, strict=True):
+        formal.replace_all_uses_with(actual)
+    *body, last = ops_of(block)
+    move_here(body)
+    return list(last.operands)
+
+
+def replace(op: ir.OpView, values: Sequence[ir.Value]) -> None:
+    for result, value in zip(op.results, values, strict=True):
+        result.replace_all_uses_with(value)
+    op.erase()
+
+
+def current_module() -> ir.OpView:
+    owner = ir.InsertionPoint.current.block.owner
+    return [owner, *ancestors(owner)][-1]
+
+
+def function(name: str, inputs: Sequence[ir.Type], results: Sequence[ir.Type] = (), **attributes: Any) -> ir.OpView:
+    """A function at the current insertion point. It is a declaration until it gets a block."""
+    signature = ir.TypeAttr.get(ir.FunctionType.get(list(inputs), list(results)))
+    return create("func.func", regions=1, sym_name=name, function_type=signature, **attributes)
+
+
+def call(name: str, operands: Iterable[ir.Value], results: Sequence[ir.Type] = ()) -> list[ir.Value]:
+    return list(create("func.call", operands, results, callee=ir.FlatSymbolRefAttr.get(name)).results)

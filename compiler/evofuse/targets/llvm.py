@@ -1,0 +1,68 @@
+"""From upstream MLIR dialects to optimised LLVM IR, for any target."""
+
+import functools
+
+import llvmlite.binding as llvm
+import numpy as np
+
+from evofuse.builder.ops import descendants, emit, replace
+from evofuse_dialects.mlir import PassManager, ir, translate_to_llvm_ir
+
+TO_LLVM_DIALECT = (
+    "convert-scf-to-cf",
+    "convert-vector-to-llvm",
+    "finalize-memref-to-llvm",
+    "convert-math-to-llvm",
+    "convert-arith-to-llvm",
+    "convert-cf-to-llvm",
+    "convert-ub-to-llvm",
+    "convert-func-to-llvm{use-bare-ptr-memref-call-conv=1}",
+    "reconcile-unrealized-casts",
+)
+
+
+def run_passes(module: ir.Module, *passes: str) -> None:
+    manager = PassManager.parse(f"builtin.module({','.join(passes)})")
+    manager.enable_verifier(False)
+    manager.run(module.operation)
+
+
+@functools.cache
+def target_machine(triple: str, cpu: str, features: str = "") -> llvm.TargetMachine:
+    llvm.initialize_all_targets()
+    llvm.initialize_all_asmprinters()
+    target = llvm.Target.from_triple(triple)
+    return target.create_target_machine(cpu, features, opt=2, reloc="pic", codemodel="small")
+
+
+def translate(module: ir.Module, machine: llvm.TargetMachine) -> llvm.ModuleRef:
+    """Optimised LLVM IR for a module of the `llvm` dialect."""
+    for op in descendants(module.operation):
+        if op.name == "llvm.mlir.constant":
+            _spell_as_integer(op)
+    parsed = llvm.parse_assembly(translate_to_llvm_ir(module.operation))
+    parsed.triple, parsed.data_layout = machine.triple, str(machine.target_data)
+    options = llvm.create_pipeline_tuning_options(speed_level=2)
+    options.loop_vectorization = options.slp_vectorization = options.loop_interleaving = False
+    builder = llvm.create_pass_builder(machine, options)
+    builder.getModulePassManager().run(parsed, builder)
+    return parsed
+
+
+def _spell_as_integer(op: ir.OpView) -> None:
+    """llvmlite's LLVM cannot read the float literals of MLIR's newer one. The optimiser folds these back."""
+    kind = op.result.type
+    element = kind.element_type if isinstance(kind, ir.VectorType) else kind
+    if not isinstance(element, ir.FloatType):
+        return
+    value, integer = op.attributes["value"], ir.IntegerType.get_signless(element.width)
+    with ir.InsertionPoint(op), op.location:
+        if isinstance(kind, ir.VectorType):
+            floats = np.broadcast_to(np.array(value), kind.shape)
+            bits = ir.DenseElementsAttr.get(np.ascontiguousarray(floats).view(f"i{floats.itemsize}"))
+            integer = ir.VectorType.get(kind.shape, integer)
+        else:
+            size = element.width // 8
+            bits = ir.IntegerAttr.get(integer, int(np.array(value.value, f"f{size}").view(f"i{size}")))
+        frozen = emit("llvm.freeze", [emit("llvm.mlir.constant", (), integer, value=bits)], integer)
+        replace(op, [emit("llvm.bitcast", [frozen], kind)])

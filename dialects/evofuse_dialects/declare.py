@@ -1,0 +1,182 @@
+"""How an op is declared: one class, with a docstring, its arguments and its check.
+
+The same declaration gives the MLIR definition, the signature in the language and the row in the reference.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
+
+from evofuse_dialects.attributes import from_attribute, to_attribute
+from evofuse_dialects.mlir import ext, ir
+
+T = TypeVar("T")
+
+REQUIRED: Any = object()
+SEGMENTS = "operandSegmentSizes"
+
+
+class InvalidOp(Exception):
+    """An op's arguments do not suit one another. `argument` names the one to point at."""
+
+    def __init__(self, message: str, argument: str | None = None, help: str | None = None) -> None:
+        super().__init__(message)
+        self.argument = argument
+        self.help = help
+
+
+class Argument(Generic[T]):
+    """A named part of an op. A `hidden` one is filled in by the compiler, not by the user."""
+
+    constraint: Any
+
+    def __init__(self, default: Any = REQUIRED, *, hidden: bool = False) -> None:
+        self.default = default
+        self.hidden = hidden
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+
+    def __get__(self, op: "Op", owner: type) -> T:
+        return self if op is None else self.read(op)  # type: ignore[return-value]
+
+    def read(self, op: "Op") -> T:
+        raise NotImplementedError
+
+
+class Operand(Argument[ir.Value]):
+    """One value. With a default of None it may be absent."""
+
+    @property
+    def constraint(self) -> Any:  # type: ignore[override]
+        return ext.Operand[Any] | None if self.default is None else ext.Operand[Any]
+
+    def read(self, op: "Op") -> ir.Value:
+        return next(iter(op.segment(self)), None)
+
+
+class Operands(Argument[list[ir.Value]]):
+    constraint = Sequence[ext.Operand[Any]]
+
+    def read(self, op: "Op") -> list[ir.Value]:
+        return op.segment(self)
+
+
+class Number(Operand):
+    """A float64 that may change during the run, and must stay within its range."""
+
+    def __init__(self, default: Any = REQUIRED, *, low: float = -math.inf, high: float = math.inf) -> None:
+        super().__init__(default)
+        self.low = low
+        self.high = high
+
+
+class Static(Argument[T]):
+    """A plain Python value, fixed when compiling."""
+
+    constraint = Any
+
+    def read(self, op: "Op") -> T:
+        return from_attribute(op.attributes[self.name])
+
+
+class Count(Static[int]):
+    """A whole number that decides a shape."""
+
+    def __init__(self, default: Any = REQUIRED, *, low: int = 1, high: int = 2**30) -> None:
+        super().__init__(default)
+        self.low = low
+        self.high = high
+
+
+class Flag(Static[bool]):
+    """True or False."""
+
+
+class Word(Static[str]):
+    """A string; one of `choices`, if there are any."""
+
+    def __init__(self, default: Any = REQUIRED, *, choices: Sequence[str] = ()) -> None:
+        super().__init__(default)
+        self.choices = tuple(choices)
+
+
+class Body(Argument[ir.Block]):
+    """A region of one block."""
+
+    constraint = ext.Region
+
+    def read(self, op: "Op") -> ir.Block:
+        return op.regions[op.bodies.index(self)].blocks[0]
+
+
+class Op(ext.Operation):
+    """The base of every op. `returns` says whether it has results."""
+
+    returns = True
+    if TYPE_CHECKING:  # `ext` would take an annotation for a field.
+        arguments: ClassVar[dict[str, Argument[Any]]]
+        operand_groups: ClassVar[list[Argument[Any]]]
+        varying_groups: ClassVar[list[Argument[Any]]]
+        bodies: ClassVar[list[Body]]
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        own = {name: value for name, value in vars(cls).items() if isinstance(value, Argument)}
+        inherited = {name: value for name, value in getattr(cls, "arguments", {}).items() if name not in own}
+        cls.arguments = own | inherited
+        cls.operand_groups = [value for value in cls.arguments.values() if isinstance(value, Operand | Operands)]
+        cls.bodies = [value for value in cls.arguments.values() if isinstance(value, Body)]
+        cls.varying_groups = [group for group in cls.operand_groups if group.constraint != ext.Operand[Any]]
+        # `ext` reads an op's fields from its annotations, and takes any value beside one for its own.
+        fields = {name: value.constraint for name, value in cls.arguments.items()} if "name" in options else {}
+        if "name" in options and cls.returns:
+            fields["values"] = Sequence[ext.Result[Any]]
+        for name in own:
+            delattr(cls, name)
+        cls.__annotations__ = fields
+        super().__init_subclass__(**options)
+        for name, argument in cls.arguments.items():
+            setattr(cls, name, argument)
+
+    @classmethod
+    def build(cls, types: Sequence[ir.Type] = (), /, **given: Any) -> Self:
+        """Makes the op at the current insertion point. Its bodies have no block yet."""
+        values = {name: given.get(name, argument.default) for name, argument in cls.arguments.items()}
+        groups = [_as_group(values[group.name]) for group in cls.operand_groups]
+        attributes = {
+            name: to_attribute(values[name]) for name, argument in cls.arguments.items() if isinstance(argument, Static)
+        }
+        if len(cls.varying_groups) > 1:
+            attributes[SEGMENTS] = ir.DenseI32ArrayAttr.get([len(group) for group in groups])
+        operands = [value for group in groups for value in group]
+        op = ir.Operation.create(cls.OPERATION_NAME, list(types), operands, attributes, regions=len(cls.bodies))
+        return op.opview
+
+    def segment(self, wanted: Argument[Any]) -> list[ir.Value]:
+        operands = list(self.operands)
+        if len(self.varying_groups) > 1:
+            sizes = list(self.attributes[SEGMENTS])
+        else:
+            spare = len(operands) - len(self.operand_groups) + 1
+            sizes = [spare if group in self.varying_groups else 1 for group in self.operand_groups]
+        position = self.operand_groups.index(wanted)
+        start = sum(sizes[:position])
+        return operands[start : start + sizes[position]]
+
+    def check(self) -> None:
+        """Raises InvalidOp if the arguments do not suit one another."""
+
+    @staticmethod
+    def verify_invariants(op: ir.Operation) -> bool:
+        try:
+            op.opview.check()
+        except InvalidOp as fault:
+            op.location.emit_error(f"'{op.name}' op {fault}")
+            return False
+        return True
+
+
+def _as_group(value: Any) -> list[ir.Value]:
+    if value is None:
+        return []
+    return list(value) if isinstance(value, list | tuple) else [value]

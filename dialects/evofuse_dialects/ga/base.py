@@ -1,0 +1,122 @@
+"""What all genetic operators declare. Fusion works from these declarations alone."""
+
+import enum
+from collections.abc import Iterator
+
+from evofuse_dialects.declare import Body, InvalidOp, Op, Operand, Operands, Static, Word
+from evofuse_dialects.ga.types import GA, Field, Population
+
+NUMERIC = ("real", "mlp")
+INDEPENDENT = (*NUMERIC, "integer", "binary", "text", "choice")  # Any mix of valid genes is a valid genome.
+EVERY_KIND = (*INDEPENDENT, "permutation")
+
+
+class Scope(enum.Enum):
+    """How much an operator must see to make a part of its result."""
+
+    GENE = "per gene"
+    INDIVIDUAL = "per individual"
+    POPULATION = "whole population"
+
+
+class Members(Operand):
+    """A population. A `scored` one has been evaluated."""
+
+    def __init__(self, *default: None, scored: bool = False) -> None:
+        super().__init__(*default)
+        self.scored = scored
+
+
+class ManyMembers(Operands):
+    """Any number of populations."""
+
+
+class Function(Body):
+    """A user's function of genomes. Its block takes the individual's number and one memref for each field."""
+
+
+class GaOp(Op, dialect=GA):
+    pass
+
+
+class Operator(GaOp):
+    """An op that users call as `ga.<name>`, and that gives a population."""
+
+    scope = Scope.POPULATION
+    key = Operand(hidden=True)
+    site = Static[int](hidden=True)
+
+    def infer(self) -> Population:
+        """The result's type. Raises InvalidOp if the arguments do not suit one another."""
+        raise NotImplementedError
+
+    def inferred(self) -> Population:
+        populations = []
+        for name, argument in self.arguments.items():
+            if isinstance(argument, Members) and (value := getattr(self, name)) is not None:
+                populations.append(Population.of(value))
+                if argument.scored and not populations[-1].directions:
+                    advice = "pass it through `ga.evaluate_population` first"
+                    raise InvalidOp(f"`{self.name}` needs a scored population", name, advice)
+                if populations[-1].islands != populations[0].islands:
+                    raise InvalidOp("these populations have different numbers of islands", name)
+        return self.infer()
+
+    def check(self) -> None:
+        if self.inferred() != Population.of(self.result):
+            raise InvalidOp("has a result type that does not follow from its operands")
+
+
+class Breeder(Operator):
+    """An operator that makes new genomes. One that `strays` may leave the bounds, and is followed by a clip."""
+
+    scope = Scope.GENE
+    strays = False
+
+
+class Variation(Breeder):
+    """A crossover or a mutation. It acts on each field that it `suits`, or on the one named by `field`."""
+
+    suits = INDEPENDENT
+    family = ""
+    field = Word("")
+
+    def acts_on(self, field: Field) -> bool:
+        return self.field in ("", field.name)
+
+    def check_fields(self, population: Population) -> None:
+        fields = [field for field in population.genome.fields if self.acts_on(field)]
+        if not fields:
+            raise InvalidOp(f"the genome {population.genome} has no field `{self.field}`", "field")
+        for field in fields:
+            if field.kind not in self.suits:
+                what = f"the {field.kind} field `{field.name}`" if field.name else f"a {field.kind} genome"
+                advice = f"use one of {', '.join(self._alternatives(field.kind))}"
+                if field.name:
+                    advice += ", or name the field to change with `field=`"
+                raise InvalidOp(f"`{self.name}` does not suit {what}", help=advice)
+
+    def _alternatives(self, kind: str) -> Iterator[str]:
+        for op in GA.operations:
+            if issubclass(op, Variation) and op.family == self.family and kind in op.suits:
+                yield f"`{op.OPERATION_NAME}`"
+
+
+def require_same_genome(first: Population, second: Population, argument: str | None) -> None:
+    if first.genome != second.genome:
+        raise InvalidOp(f"these populations have different genomes: {first.genome} and {second.genome}", argument)
+
+
+def require_same_count(first: Population, second: Population, argument: str | None) -> None:
+    if first.count != second.count:
+        raise InvalidOp(f"these populations must be of one size, but have {first.count} and {second.count}", argument)
+
+
+def joined(first: Population, second: Population, count: int, argument: str | None) -> Population:
+    """The type of `count` individuals that come from either population."""
+    require_same_genome(first, second, argument)
+    if not (first.directions and second.directions):
+        return first.unscored().resized(count)
+    if first.directions != second.directions:
+        raise InvalidOp("these populations were scored with different objectives or directions", argument)
+    return (first if first.constrained else second).resized(count)

@@ -1,0 +1,88 @@
+"""Making, joining, transforming and scoring populations."""
+
+import dataclasses
+import functools
+
+from evofuse_dialects.declare import Count, InvalidOp, Operands, Static
+from evofuse_dialects.ga.base import (
+    Breeder,
+    Function,
+    ManyMembers,
+    Members,
+    Operator,
+    Scope,
+    joined,
+    require_same_count,
+    require_same_genome,
+)
+from evofuse_dialects.ga.types import Population
+
+
+class Init(Breeder, name="init"):
+    """`count` random genomes on each island. `start` gives the first one, or the first several.
+
+    pop = ga.init(100, ga.real(30, low=0, high=1))
+    """
+
+    count = Count()
+    start = Operands(())
+    islands = Count(1)
+
+    def infer(self) -> Population:
+        population = Population.of(self.result)
+        if self.start and (given := self.start[0].type.shape[0] // population.genome.fields[0].length) > self.count:
+            raise InvalidOp(f"`start` has {given} genomes, but the population only {self.count}", "start")
+        return Population(self.count, population.genome, islands=self.islands)
+
+
+class Concat(Operator, name="concat"):
+    """The individuals of several populations, in order. It is scored if all parts are.
+
+    everyone = ga.concat(pop, children)
+    """
+
+    parts = ManyMembers()
+
+    def infer(self) -> Population:
+        parts = [Population.of(part) for part in self.parts]
+        if len({part.islands for part in parts}) != 1:
+            raise InvalidOp("`ga.concat` needs at least one population, and all with the same number of islands")
+        return functools.reduce(lambda first, second: joined(first, second, first.count + second.count, None), parts)
+
+
+class Map(Breeder, name="map"):
+    """Child i is what `function` makes of the i-th genome of each population.
+
+    trials = ga.map(pop, ga.random_select(pop), trial)
+    """
+
+    scope = Scope.INDIVIDUAL
+    strays = True
+    parents = ManyMembers()
+    function = Function()
+
+    def infer(self) -> Population:
+        first, *others = map(Population.of, self.parents)
+        for other in others:
+            require_same_count(first, other, None)
+            require_same_genome(first, other, None)
+            if other.islands != first.islands:
+                raise InvalidOp("these populations have different numbers of islands")
+        return first.unscored()
+
+
+class EvaluatePopulation(Operator, name="evaluate_population"):
+    """Scores everyone. Give `minimize`, `maximize` or both; a function that returns a tuple has several objectives.
+
+    pop = ga.evaluate_population(pop, minimize=cost)
+    """
+
+    scope = Scope.INDIVIDUAL
+    population = Members()
+    function = Function()
+    directions = Static[tuple[str, ...]]()
+    constrained = Static[bool]()
+
+    def infer(self) -> Population:
+        unscored = Population.of(self.population).unscored()
+        return dataclasses.replace(unscored, directions=self.directions, constrained=self.constrained)

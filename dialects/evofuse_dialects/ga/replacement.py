@@ -1,0 +1,26 @@
+"""Replacement: who makes up the next generation."""
+
+from evofuse_dialects.declare import Count, InvalidOp
+from evofuse_dialects.ga.base import Members, Operator, joined
+from evofuse_dialects.ga.types import Population
+
+
+class GenerationalReplacement(Operator, name="generational_replacement"):
+    """The best `elitism` of the old population, and then the first of the new, up to the old size.
+
+    pop = ga.generational_replacement(pop, children, elitism=2)
+    """
+
+    old = Members(scored=True)
+    new = Members()
+    elitism = Count(0, low=0)
+
+    def infer(self) -> Population:
+        old, new = Population.of(self.old), Population.of(self.new)
+        if self.elitism > old.count:
+            message = f"`elitism` must be from 0 to {old.count}, the population's size, but is {self.elitism}"
+            raise InvalidOp(message, "elitism")
+        if self.elitism + new.count < old.count:
+            message = f"{self.elitism} elites and {new.count} children cannot fill {old.count} places"
+            raise InvalidOp(message, "new", "breed more children, or use `ga.steady_state_replacement`")
+        return joined(old, new, old.count, "new")

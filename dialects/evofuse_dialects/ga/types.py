@@ -1,0 +1,107 @@
+"""What a genome and a population are, in Python and as MLIR types."""
+
+import dataclasses
+import functools
+from dataclasses import dataclass
+from typing import Any, Self
+
+from evofuse_dialects.attributes import from_attribute, to_attribute
+from evofuse_dialects.mlir import ext, ir
+
+MINIMIZE, MAXIMIZE = "min", "max"
+
+
+class GA(ext.Dialect, name="ga"):  # type: ignore[call-arg]
+    pass
+
+
+@dataclass(frozen=True)
+class Field:
+    """A run of genes of one kind: real, integer, binary, permutation, text, choice or mlp."""
+
+    kind: str
+    dtype: str
+    length: int
+    scalar: bool = False  # One number, not an array of one.
+    name: str = ""  # Empty outside a record.
+    low: tuple[float, ...] = ()  # One bound for all genes, or one for each.
+    high: tuple[float, ...] = ()
+    values: tuple[float, ...] = ()  # All that a gene of a text or a choice may hold.
+    labels: tuple[str, ...] = ()  # What the values of a choice between strings stand for.
+    layers: tuple[int, ...] = ()
+    activation: str = ""
+    output: str = ""
+    init: str = ""
+
+
+@dataclass(frozen=True)
+class Genome:
+    fields: tuple[Field, ...]
+
+    @property
+    def is_record(self) -> bool:
+        return bool(self.fields[0].name)
+
+    def __str__(self) -> str:
+        parts = [f"{field.name}{'=' * bool(field.name)}{field.kind}({field.length})" for field in self.fields]
+        return f"record({', '.join(parts)})" if self.is_record else parts[0]
+
+
+@dataclass(frozen=True)
+class Population:
+    """`count` individuals on each island. With `directions`, one for each objective, they are scored."""
+
+    count: int
+    genome: Genome
+    directions: tuple[str, ...] = ()
+    constrained: bool = False
+    islands: int = 1
+
+    @property
+    def total(self) -> int:
+        return self.count * self.islands
+
+    def resized(self, count: int) -> Self:
+        return dataclasses.replace(self, count=count)
+
+    def merged(self) -> Self:
+        """The same individuals, as one island."""
+        return dataclasses.replace(self, count=self.total, islands=1)
+
+    def unscored(self) -> "Population":
+        return Population(self.count, self.genome, islands=self.islands)
+
+    @property
+    def type(self) -> ir.Type:
+        return _to_type(self)
+
+    @staticmethod
+    def of(value: ir.Value) -> "Population":
+        return _from_type(value.type)
+
+
+class PopulationType(GA.Type, name="population"):  # type: ignore[name-defined,call-arg]
+    count: Any
+    genome: Any
+    scoring: Any
+
+
+def is_population(value: ir.Value) -> bool:
+    return isinstance(value.type, PopulationType)
+
+
+def _non_defaults(record: Field | Population, *, optional_only: bool = False) -> dict[str, Any]:
+    parts = [part for part in dataclasses.fields(record) if not optional_only or part.default != dataclasses.MISSING]
+    return {part.name: getattr(record, part.name) for part in parts if getattr(record, part.name) != part.default}
+
+
+def _to_type(population: Population) -> ir.Type:
+    fields = [_non_defaults(field) for field in population.genome.fields]
+    scoring = _non_defaults(population, optional_only=True)
+    return PopulationType.get(*map(to_attribute, (population.count, fields, scoring)))
+
+
+@functools.lru_cache(maxsize=1024)
+def _from_type(population: PopulationType) -> Population:
+    count, fields, scoring = map(from_attribute, population.params)
+    return Population(count, Genome(tuple(Field(**field) for field in fields)), **scoring)

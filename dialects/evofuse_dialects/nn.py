@@ -1,0 +1,38 @@
+"""The `nn` dialect: networks whose weights are a genome."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+from evofuse_dialects.declare import InvalidOp, Op, Operand, Static, Word
+from evofuse_dialects.mlir import ext
+
+ACTIVATIONS = ("tanh", "relu", "sigmoid", "steep_sigmoid", "identity")
+INITS = ("xavier", "he", "uniform")
+
+
+class NN(ext.Dialect, name="nn"):  # type: ignore[call-arg]
+    pass
+
+
+def weight_count(layers: Sequence[int]) -> int:
+    return sum((inputs + 1) * outputs for inputs, outputs in pairwise(layers))
+
+
+class Forward(Op, dialect=NN, name="forward"):
+    """Fills `outputs` with what a multilayer perceptron makes of `inputs`.
+
+    `weights` holds, layer by layer, the weights as [input][output] and then the biases.
+    """
+
+    returns = False
+    weights = Operand()
+    inputs = Operand()
+    outputs = Operand()
+    layers = Static[tuple[int, ...]]()
+    activation = Word(choices=ACTIVATIONS)
+    output = Word(choices=ACTIVATIONS)
+
+    def check(self) -> None:
+        given = self.inputs.type.shape[0]
+        if given != self.layers[0]:
+            raise InvalidOp(f"this network takes {self.layers[0]} inputs, but is given {given}", "inputs")
