@@ -1,0 +1,1 @@
+"""Times evofuse beside its peers: `python -m benchmarks [NAME ...] [--json FILE]`."""

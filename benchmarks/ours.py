@@ -1,0 +1,48 @@
+"""evofuse's side of each workload. Its time is the run's own, from the first population to the result."""
+
+from statistics import mean
+from typing import Any
+
+import numpy as np
+
+import evofuse
+from benchmarks.inputs import EXAMPLES, PIPELINES
+from benchmarks.trial import Sample, Trial
+
+
+def whole_run(example: str, seeds: int = 1, has_best: bool = True, **params: Any) -> Trial:
+    program = evofuse.compile(EXAMPLES / f"{example}.ga", **params)
+
+    def trial() -> Sample:
+        results = [program.run(seed=seed) for seed in range(seeds)]
+        best = mean(float(result.best.fitness) for result in results) if has_best else None
+        return Sample(sum(result.generations + 1 for result in results), best, sum(r.seconds for r in results))
+
+    return trial
+
+
+def racing_evaluation(circuit: str, genomes: str, rounds: int = 3, steps: int = 4000) -> Trial:
+    cars = len(np.load(genomes))
+    params = {"circuit": circuit, "genomes": genomes, "population": cars, "generations": rounds - 1, "steps": steps}
+    # Rounding differs from the peers', and a car may crash elsewhere for it, so each side counts its own steps.
+    counted = evofuse.compile(PIPELINES / "race.ga", count_steps=True, **params).run(seed=0)
+    made = float(counted.history["mean"][-1]) * cars * rounds
+    program = evofuse.compile(PIPELINES / "race.ga", **params)
+
+    def trial() -> Sample:
+        result = program.run(seed=0)
+        return Sample(made, float(result.history["mean"][-1]), result.seconds)
+
+    return trial
+
+
+def cartpole_evaluation(genomes: str, rounds: int) -> Trial:
+    count = len(np.load(genomes))
+    program = evofuse.compile(PIPELINES / "balance.ga", genomes=genomes, population=count, generations=rounds - 1)
+
+    def trial() -> Sample:
+        result = program.run(seed=0)
+        steps = float(np.mean(result.history["mean"]))  # a fitness is the mean length of five episodes
+        return Sample(steps * 5 * count * rounds, steps, result.seconds)
+
+    return trial

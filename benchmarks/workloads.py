@@ -1,0 +1,90 @@
+"""The rows of the table: who runs what, and the ratio that evofuse should reach."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from benchmarks.inputs import DataFiles
+
+
+class Call:
+    """A function of this package, as "module:name", to be called in another process."""
+
+    def __init__(self, target: str, **arguments: Any) -> None:
+        self.target = target
+        self.arguments = arguments
+
+
+@dataclass(frozen=True)
+class Goal:
+    ratio: float  # the peer's time over evofuse's
+    against: str | None = None  # the fastest peer, unless one is named
+
+
+@dataclass(frozen=True)
+class Workload:
+    name: str
+    unit: str
+    must: Goal
+    aim: Goal
+    ours: Call
+    peers: dict[str, Call]
+    setup: Call | None = None
+    cold: bool = False
+
+
+def peers(problem: str, tools: str, function: str = "whole_run", **arguments: Any) -> dict[str, Call]:
+    return {tool: Call(f"peers.{problem}_{tool.lower()}:{function}", **arguments) for tool in tools.split()}
+
+
+def whole_run(name: str, example: str, tools: str, must: float, aim: float, **params: Any) -> Workload:
+    ours = Call("ours:whole_run", example=example, has_best=example != "zdt1", **params)
+    return Workload(name, "generation", Goal(must), Goal(aim), ours, peers(example, tools, **params))
+
+
+def racing(cars: int, must: float, aim: float, circuit: str, scratch: Path) -> Workload:
+    """The work depends on how well the cars drive, so every side evaluates the same evolved genomes."""
+    file = str(scratch / f"drivers-{cars}.npy")
+    ours = Call("ours:racing_evaluation", circuit=circuit, genomes=file)
+    others = peers("racing", "Numba JAX", "evaluation", circuit=circuit, genomes=file)
+    setup = Call("peers.racing_numba:save_evolved", file=file, circuit=circuit, population=cars)
+    return Workload(f"racing-{cars}", "car step", Goal(must), Goal(aim), ours, others, setup)
+
+
+def cartpole(scratch: Path) -> Workload:
+    file = str(scratch / "brains.npy")
+    ours = Call("ours:cartpole_evaluation", genomes=file, rounds=10)
+    others = peers("cartpole", "Numba JAX", "evaluation", genomes=file, rounds=10)
+    setup = Call("peers.cartpole_numba:save_evolved", file=file)
+    return Workload("cartpole", "pole step", Goal(3), Goal(8), ours, others, setup)
+
+
+def first_compile(example: str, **params: Any) -> Workload:
+    ours, others = Call("ours:whole_run", example=example, **params), peers(example, "Numba JAX", **params)
+    return Workload(f"compile-{example}", "compile", Goal(2, "Numba"), Goal(1, "JAX"), ours, others, cold=True)
+
+
+def start(name: str, ours: Call) -> Workload:
+    return Workload(name, "process", Goal(1 / 4), Goal(1 / 2), ours, {"import numpy": Call("starts:import_numpy")})
+
+
+def workloads(data: DataFiles, scratch: Path) -> list[Workload]:
+    rastrigin = "rastrigin", "evosax Numba JAX"
+    return [
+        racing(64, 3, 6, data.circuit, scratch),
+        racing(1024, 4, 8, data.circuit, scratch),
+        whole_run("rastrigin-1024x1000", *rastrigin, 5, 10, population=1024, genes=1000, generations=50),
+        whole_run("rastrigin-128x30", *rastrigin, 5, 10, population=128, genes=30, generations=2000),
+        cartpole(scratch),
+        whole_run("tour", "tour", "Numba", 1.5, 3, cities=data.cities, population=128, generations=100),
+        whole_run("curve_fit", "curve_fit", "Numba", 1.5, 3, measurements=data.measurements, generations=2000),
+        whole_run("knapsack", "knapsack", "Numba", 1.5, 3, items=data.items, capacity=995, generations=1000),
+        whole_run("zdt1-100", "zdt1", "pygmo pymoo", 5, 10, population=100, generations=250),
+        whole_run("zdt1-2000", "zdt1", "pygmo pymoo", 50, 100, population=2000, generations=15),
+        whole_run("xor-150", "xor", "neat", 50, 200, population=150, generations=30, seeds=3),
+        whole_run("xor-5000", "xor", "neat", 50, 200, population=5000, generations=5, seeds=1),
+        first_compile("racing", circuit=data.circuit, population=64, generations=1),
+        first_compile("rastrigin", population=1024, genes=1000, generations=2),
+        start("start-cached", Call("starts:cached", circuit=data.circuit)),
+        start("start-evx", Call("starts:compiled", circuit=data.circuit, file=str(scratch / "racing.evx"))),
+    ]
