@@ -38,7 +38,7 @@ class Fit(NamedTuple):
 FITS = {
     "expm1": Fit(mp.expm1, lambda x: x, 2, 1, -0.3467, 0.3467, (5, 10)),
     "log1p": Fit(mp.log1p, lambda x: x, 2, 1, -0.2929, 0.4143, (8, 20)),
-    "log_ratio": Fit(lambda x: 2 * mp.atanh(x / 2), lambda x: x + x**3 / 12, 5, 2, 0, 0.3432, (3, 8)),
+    "log_ratio": Fit(lambda x: 2 * mp.atanh(x / 2), lambda x: x + x**3 / 12, 5, 2, 0, 0.3432, (3, 7)),
     "sin_half_turn": Fit(mp.sin, lambda x: x, 3, 2, 0, mp.pi / 2 + 0.012, (4, 8)),
     "sin_quarter_turn": Fit(mp.sin, lambda x: x, 3, 2, 0, mp.pi / 4 + 0.006, (3, 6)),
     "cos_quarter_turn": Fit(mp.cos, lambda x: 1, 2, 2, 0, mp.pi / 4 + 0.006, (4, 7)),

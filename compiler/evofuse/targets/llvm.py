@@ -37,7 +37,7 @@ def target_machine(triple: str, cpu: str, features: str = "") -> llvm.TargetMach
 
 def translate(module: ir.Module, machine: llvm.TargetMachine) -> llvm.ModuleRef:
     """Optimised LLVM IR for a module of the `llvm` dialect."""
-    for op in descendants(module.operation):
+    for op in list(descendants(module.operation)):
         if op.name == "llvm.mlir.constant":
             _spell_as_integer(op)
     parsed = llvm.parse_assembly(translate_to_llvm_ir(module.operation))
