@@ -16,23 +16,23 @@ from evofuse.elementary.trigonometric import cos, sin, sincos, sincos_turns, tan
 
 __all__ = ["EXPANSIONS", "MAX_ULP", "log_normal", "sincos", "sincos_turns"]
 
-# Each function, with its largest error in float32 and in float64.
+# Each function, with its error in float32 and in float64: the largest that dense sweeps found, plus a margin.
 _FUNCTIONS: dict[str, tuple[Callable[..., Scalar], float, float]] = {
-    "exp": (exp, 3.5, 3.5),
-    "log": (log, 3.5, 3.5),
-    "log2": (log2, 3.5, 3.5),
-    "log10": (log10, 3.5, 3.5),
-    "sin": (sin, 3.5, 3.5),
-    "cos": (cos, 3.5, 3.5),
-    "tan": (tan, 3.5, 3.5),
-    "asin": (asin, 3.5, 3.5),
-    "acos": (acos, 3.5, 3.5),
-    "atan": (atan, 3.5, 3.5),
-    "atan2": (atan2, 3.5, 3.5),
-    "sinh": (sinh, 3.5, 3.5),
-    "cosh": (cosh, 3.5, 3.5),
-    "tanh": (tanh, 6.0, 3.5),
-    "pow": (power, 1.5, 1.5),
+    "exp": (exp, 1.2, 1.2),
+    "log": (log, 1.5, 1.5),
+    "log2": (log2, 2.5, 2.0),
+    "log10": (log10, 2.5, 2.0),
+    "sin": (sin, 2.5, 2.5),
+    "cos": (cos, 2.5, 2.5),
+    "tan": (tan, 4.0, 4.0),
+    "asin": (asin, 2.5, 2.5),
+    "acos": (acos, 1.5, 1.5),
+    "atan": (atan, 2.0, 2.0),
+    "atan2": (atan2, 2.5, 2.0),
+    "sinh": (sinh, 2.5, 3.0),
+    "cosh": (cosh, 2.0, 2.0),
+    "tanh": (tanh, 5.5, 3.0),
+    "pow": (power, 1.0, 1.0),
     "fmod": (fmod, 0.0, 0.0),
 }
 

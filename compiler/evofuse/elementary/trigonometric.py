@@ -26,6 +26,7 @@ def _sine_after_half_turns(r: Scalar, shifted: Scalar) -> Scalar:
     """`sin(r + n * pi)`, given `n + rounder`, for `abs(r) <= pi/2`."""
     square = r * r
     signed = negated_if_odd(r, format_of(r).bits(shifted))
+    # Near the peaks, rounding can carry the product past 1.
     return clip(signed * fma(square, polynomial("sin_half_turn", square), 1), -1, 1)
 
 
