@@ -36,7 +36,7 @@ def balance_all(key: Array, genomes: Array) -> Array:
 
 
 def evaluation(genomes: str, rounds: int) -> Trial:
-    jax.config.update("jax_enable_x64", True)
+    jax.config.update("jax_enable_x64", True)  # type: ignore[no-untyped-call]
     brains, keys = jnp.asarray(np.load(genomes)), list(jax.random.split(jax.random.key(0), rounds))
 
     def trial() -> Sample:

@@ -7,7 +7,7 @@ from typing import Any
 os.environ["NUMBA_SLP_VECTORIZE"] = "1"
 
 import numpy as np
-from numba import carray, njit, prange, types
+from numba import carray, njit, prange, types  # type: ignore[attr-defined]
 from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy.typing import NDArray
@@ -22,14 +22,17 @@ parallel = njit(fastmath=True, error_model="numpy", parallel=True)
 __all__ = ["carray", "prange"]
 
 
-@intrinsic(prefer_literal=True)
+untyped_intrinsic: Any = intrinsic  # its annotations count the typing context as an argument
+
+
+@untyped_intrinsic(prefer_literal=True)  # type: ignore[untyped-decorator]
 def stack_floats(_context: Any, count: Any) -> Any:
     """A pointer to `count` float32 on the stack: LLVM knows that it aliases nothing and keeps it in registers."""
 
     def generate(context: Any, builder: Any, _signature: Any, _arguments: Any) -> Any:
-        return cgutils.alloca_once(builder, context.get_data_type(types.float32), size=count.literal_value)
+        return cgutils.alloca_once(builder, context.get_data_type(types.float32), size=count.literal_value)  # type: ignore[no-untyped-call]
 
-    return types.CPointer(types.float32)(count), generate
+    return types.CPointer(types.float32)(count), generate  # type: ignore[no-untyped-call]
 
 
 @inline

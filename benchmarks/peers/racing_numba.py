@@ -79,7 +79,7 @@ def ray(gates: Array, window: int, cell: int, x: f32, y: f32, dx: f32, dy: f32) 
 
 
 @inline
-def beyond_wall(gates: Array, cell: int, x: f32, y: f32, tx: f32, ty: f32) -> bool:
+def beyond_wall(gates: Array, cell: int, x: f32, y: f32, tx: f32, ty: f32) -> np.bool:
     rx, ry, lx, ly = gate(gates, cell, x, y)
     next_rx, next_ry, next_lx, next_ly = gate(gates, cell + 1, x, y)
     off_right = rx * next_ry - ry * next_rx < 0 and (next_rx - rx) * tx + (next_ry - ry) * ty > 0
