@@ -14,6 +14,8 @@ T = TypeVar("T")
 
 REQUIRED: Any = object()
 SEGMENTS = "operandSegmentSizes"
+# IRDL gives all the values of a variadic group one type, so a mixed group travels as one tuple, made by this op.
+PACK = "builtin.unrealized_conversion_cast"
 
 
 class InvalidOp(Exception):
@@ -59,7 +61,8 @@ class Operands(Argument[list[ir.Value]]):
     constraint = Sequence[ext.Operand[Any]]
 
     def read(self, op: "Op") -> list[ir.Value]:
-        return op.segment(self)
+        values = op.segment(self)
+        return list(values[0].owner.operands) if values and isinstance(values[0].type, ir.TupleType) else values
 
 
 class Number(Operand):
@@ -149,8 +152,31 @@ class Op(ext.Operation):
         if len(cls.varying_groups) > 1:
             attributes[SEGMENTS] = ir.DenseI32ArrayAttr.get([len(group) for group in groups])
         operands = [value for group in groups for value in group]
-        op = ir.Operation.create(cls.OPERATION_NAME, list(types), operands, attributes, regions=len(cls.bodies))
+        mixed = len(set(types)) > 1
+        results = [ir.TupleType.get_tuple(list(types))] if mixed else list(types)
+        op = ir.Operation.create(cls.OPERATION_NAME, results, operands, attributes, regions=len(cls.bodies))
+        if mixed:
+            ir.Operation.create(PACK, list(types), [op.result])
         return op.opview
+
+    @property
+    def given(self) -> list[ir.Value]:
+        """The results."""
+        if len(self.results) == 1 and isinstance(self.result.type, ir.TupleType):
+            return [value for use in self.result.uses for value in use.owner.results]
+        return list(self.results)
+
+    def remove(self, replacements: Sequence[ir.Value] | None = None) -> None:
+        """Erases the op, after putting `replacements` in place of its results."""
+        for result, value in zip(self.given, replacements or (), strict=False):
+            result.replace_all_uses_with(value)
+        unpacks = [use.owner for result in self.results if isinstance(result.type, ir.TupleType) for use in result.uses]
+        packs = {value.owner for value in self.operands if isinstance(value.type, ir.TupleType)}
+        for op in (*unpacks, self):
+            op.erase()
+        for op in packs:
+            if not any(op.result.uses):
+                op.erase()
 
     def segment(self, wanted: Argument[Any]) -> list[ir.Value]:
         operands = list(self.operands)
@@ -179,4 +205,12 @@ class Op(ext.Operation):
 def _as_group(value: Any) -> list[ir.Value]:
     if value is None:
         return []
-    return list(value) if isinstance(value, list | tuple) else [value]
+    values = list(value) if isinstance(value, list | tuple) else [value]
+    types = [item.type for item in values]
+    return [ir.Operation.create(PACK, [ir.TupleType.get_tuple(types)], values).result] if len(set(types)) > 1 else values
+
+
+def users(value: ir.Value) -> list[ir.OpView]:
+    """The op of each use of a value, seen through packing."""
+    owners = [use.owner for use in value.uses]
+    return [user for op in owners for user in (users(op.result) if op.name == PACK else [op])]

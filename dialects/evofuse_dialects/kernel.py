@@ -75,3 +75,10 @@ class Fail(KernelOp, name="fail"):
 
 class Alive(KernelOp, name="alive"):
     """Whether there has been no fault and no interrupt. Loops that may be long ask this."""
+
+
+class Phase(KernelOp, name="phase"):
+    """What follows, up to the next such op, is the `step` that runs once a generation, or the `finish`."""
+
+    returns = False
+    phase = Word(choices=("step", "finish"))

@@ -115,6 +115,14 @@ def loop_while(condition: Callable[[], Like], trips: int | None = None) -> Itera
         yield
 
 
+@contextmanager
+def probe() -> Iterator[Scalar]:
+    """An index for code that is built only to learn its types, and then thrown away."""
+    with loop(2) as index:
+        yield index
+    index.ir.owner.owner.erase()
+
+
 def alive() -> Scalar:
     """Whether there has been no fault and no interrupt."""
     return Scalar(kernel.Alive.build([type_of(BOOL)]).result, BOOL)

@@ -32,7 +32,7 @@ ARGUMENT = "argument"  # On a global that no kernel of a phase writes, so that i
 COMBINE = "combine"  # On a reduction: the name of its `Combine`.
 
 
-def _memref(length: Like, dtype: DType) -> ir.Type:
+def memref_type(length: Like, dtype: DType) -> ir.Type:
     size = lift(length).constant if lift(length).is_constant else ir.ShapedType.get_dynamic_size()
     return ir.MemRefType.get([size], type_of(U8 if dtype == BOOL else dtype))
 
@@ -51,12 +51,12 @@ class Buffer:
 
     @staticmethod
     def local(dtype: DType, length: int, bounds: Bounds | None = None) -> "Buffer":
-        return Buffer(kernel.Local.build([_memref(length, dtype)]).result, dtype, bounds)
+        return Buffer(kernel.Local.build([memref_type(length, dtype)]).result, dtype, bounds)
 
     @staticmethod
     def named(name: str, dtype: DType, length: int, **marks: object) -> "Buffer":
         """The global of this name, which is declared if it is new. The runtime finds it by that name."""
-        module, kind = current_module(), _memref(length, dtype)
+        module, kind = current_module(), memref_type(length, dtype)
         if name not in ir.SymbolTable(module):
             with ir.InsertionPoint.at_block_begin(module.regions[0].blocks[0]):
                 create("memref.global", sym_name=name, type=ir.TypeAttr.get(kind), **marks)  # type: ignore[arg-type]
@@ -93,14 +93,14 @@ class Buffer:
 
     def view(self, offset: Like, length: Like) -> "Buffer":
         """A part of this buffer. Its length may be known only at run time."""
-        kind = _memref(length, self.dtype)
+        kind = memref_type(length, self.dtype)
         op = kernel.View.build([kind], buffer=self.memref, offset=_index(offset), length=_index(length))
         return replace(self, memref=op.result)
 
-    def row(self, number: Scalar, length: int, written: bool = False) -> "Buffer":
-        """One of the rows of `length` that this buffer holds, only to read or else to write wholly."""
-        offset = _index(number.to(I64) * length)
-        op = kernel.Row.build([_memref(length, self.dtype)], buffer=self.memref, offset=offset, written=written)
+    def row(self, start: Scalar, length: int, written: bool = False) -> "Buffer":
+        """A view that is only read, or else written wholly."""
+        offset = _index(start)
+        op = kernel.Row.build([memref_type(length, self.dtype)], buffer=self.memref, offset=offset, written=written)
         return replace(self, memref=op.result)
 
     def record(self, number: Scalar) -> list[Scalar]:

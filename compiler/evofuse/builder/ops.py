@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from evofuse_dialects.attributes import to_attribute
+from evofuse_dialects.declare import Op
 from evofuse_dialects.mlir import ir
 
 DType = np.dtype[Any]
@@ -116,9 +117,11 @@ def inline(block: ir.Block, arguments: Sequence[ir.Value]) -> list[ir.Value]:
     """Moves a block's ops here, with `arguments` in place of its own, and gives what it yields."""
     for formal, actual in zip(block.arguments, arguments, strict=True):
         formal.replace_all_uses_with(actual)
-    *body, last = ops_of(block)
-    move_here(body)
-    return list(last.operands)
+    last = terminator(block)
+    yielded = last.yielded if isinstance(last, Op) else list(last.operands)
+    (last.remove if isinstance(last, Op) else last.erase)()
+    move_here(ops_of(block))
+    return yielded
 
 
 def replace(op: ir.OpView, values: Sequence[ir.Value]) -> None:
@@ -140,3 +143,7 @@ def function(name: str, inputs: Sequence[ir.Type], results: Sequence[ir.Type] = 
 
 def call(name: str, operands: Iterable[ir.Value], results: Sequence[ir.Type] = ()) -> list[ir.Value]:
     return list(create("func.call", operands, results, callee=ir.FlatSymbolRefAttr.get(name)).results)
+
+
+def after(op: ir.OpView) -> ir.InsertionPoint:
+    return ir.InsertionPoint.after(op)

@@ -70,3 +70,19 @@ class Read(GaOp, name="read"):
     destination = Operand()
     what = Word(choices=("genes", "fitness", "violation", "diversity", "pareto_rank", "crowding_distance"))
     field = Static[int](0)
+
+
+class Variable(GaOp, name="variable"):
+    """Room for a population that differs from path to path."""
+
+
+class Assign(GaOp, name="assign"):
+    returns = False
+    variable = Operand()
+    population = Operand()
+
+
+class Current(GaOp, name="current"):
+    """The population that was last assigned to a variable."""
+
+    variable = Operand()

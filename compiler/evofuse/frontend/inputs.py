@@ -1,0 +1,115 @@
+"""Params and data. Each is a run-time argument, unless it has been found to decide a shape and is `fixed`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from evofuse.builder.array import Array
+from evofuse.builder.memory import ARGUMENT, Buffer
+from evofuse.builder.ops import I32, I64
+from evofuse.builder.scalar import Scalar, lift
+from evofuse.frontend.constants import static_array
+from evofuse.frontend.values import LIST, Place, Value, describe
+from evofuse_runtime import settings
+from evofuse_runtime.errors import Span, UserError
+from evofuse_runtime.manifest import Input, Param
+
+PARAM, DATA = "param.", "data."
+
+
+def argument(name: str, dtype: np.dtype[Any], length: int = 1) -> Buffer:
+    return Buffer.named(name, dtype, length, **{ARGUMENT: None})
+
+
+@dataclass(eq=False)
+class Dataset:
+    """One call of a reader, and those of its arrays that the pipeline has asked for."""
+
+    name: str
+    kind: str
+    place: Place
+    span: Span
+    fixed: bool
+    arrays: dict[str, np.ndarray] = field(default_factory=dict)
+    buffers: dict[str, str] = field(default_factory=dict)
+    rows: int | None = None
+
+    def array(self, name: str) -> Array:
+        if name not in self.arrays:
+            columns = [name] if self.kind == "csv" else None
+            self.arrays |= settings.read(self.kind, self.place.origin, self.place.param or "", self.span, columns)
+        values = self.arrays[name]
+        if self.fixed:
+            array = Array.of_constants(values)
+        else:
+            buffer = self.buffers.setdefault(name, f"{self.name}.{len(self.buffers)}")
+            limits = np.iinfo(I32)
+            stored = replace(argument(buffer, values.dtype, values.size), bounds=(limits.min, limits.max) if values.dtype == I32 else None)
+            array = Array.over(stored, values.shape)
+        return array.astype(I64) if values.dtype == I32 else array
+
+    def row_count(self) -> int:
+        self.rows = settings.row_count(self.place.origin)
+        return self.rows
+
+    def describe(self) -> Input:
+        origin = self.place.origin
+        shapes = {name: (values.dtype.name, values.shape) for name, values in self.arrays.items()}
+        path = str(origin) if isinstance(origin, Path) else None
+        digest = settings.digest(self.arrays) if self.fixed else None
+        return Input(self.kind, path, self.place.param, self.span, shapes, self.buffers, self.rows, digest)
+
+
+class Inputs:
+    def __init__(self, given: Mapping[str, Any], fixed: frozenset[str]) -> None:
+        self.given = given
+        self.fixed = fixed
+        self.params: dict[str, Param] = {}
+        self.datasets: dict[tuple[str, object], Dataset] = {}
+
+    def are_params(self, names: set[str]) -> bool:
+        return bool(names) and all(name.startswith(PARAM) for name in names)
+
+    def fixable(self, names: set[str]) -> set[str]:
+        """What to fix so that these globals become constants."""
+        datasets = {name.rsplit(".", 1)[0] for name in names if name.startswith(DATA)}
+        return ({name for name in names if name.startswith(PARAM)} | datasets) - self.fixed
+
+    def declare(self, name: str, default: Value) -> Value:
+        if name in self.params:
+            raise UserError(f"there is already a param `{name}`")
+        kind, plain = _kind_and_value(default)
+        value = settings.coerce(name, kind, self.given[name]) if name in self.given else plain
+        chosen = value if name in self.given and not isinstance(value, np.ndarray) else None
+        varies = kind in ("int", "float") and value is not None and PARAM + name not in self.fixed
+        stored = [str(item) if isinstance(item, Path) else item for item in (plain, chosen)]
+        self.params[name] = Param(name, kind, stored[0], stored[1], PARAM + name if varies else None)
+        if varies:
+            return argument(PARAM + name, lift(value).dtype)[0].weakened()
+        match kind:
+            case "path":
+                return Place(value, name)
+            case "array":
+                return replace(Array.of_constants(np.array(value)), tag=LIST)
+        return default if value is None else value if kind == "str" else lift(value)
+
+    def dataset(self, kind: str, place: Place, span: Span) -> Dataset:
+        name = f"{DATA}{len(self.datasets)}"
+        key = kind, place.param or place.origin
+        return self.datasets.setdefault(key, Dataset(name, kind, place, span, name in self.fixed))
+
+
+def _kind_and_value(default: Value) -> tuple[str, Any]:
+    match default:
+        case Scalar():
+            return {"b": "bool", "f": "float"}.get(default.dtype.kind, "int"), default.constant
+        case str():
+            return "str", default
+        case Place():
+            return "path", default.origin
+        case Array() | tuple():
+            return "array", static_array(default, "a param's list").tolist()
+    raise UserError(f"a param is a number, a string, a list of numbers or a path, not {describe(default)}")

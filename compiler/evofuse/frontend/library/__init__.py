@@ -1,0 +1,1 @@
+"""The built-in names. Importing a module registers its own."""

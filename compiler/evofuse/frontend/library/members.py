@@ -1,0 +1,49 @@
+"""What follows a dot."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import replace
+
+from evofuse.builder.array import Array
+from evofuse.builder.scalar import lift
+from evofuse.frontend.library import arrays
+from evofuse.frontend.library.registry import BUILTINS
+from evofuse.frontend.values import Builtin, Record, Thing, Value, describe
+from evofuse_runtime.errors import UserError, suggest
+
+_METHODS = "sum mean std var prod min max any all argmin argmax argsort cumsum dot clip round reshape".split()
+
+
+def _of_array(array: Array) -> dict[str, Callable[[], Value]]:
+    def method(name: str, body: Callable[..., Value]) -> Callable[[], Value]:
+        return lambda: Builtin(name, functools.partial(body, array))
+
+    return {name: method(name, BUILTINS[name].body) for name in _METHODS} | {
+        "T": lambda: arrays.transpose(array),
+        "shape": lambda: tuple(map(lift, array.shape)),
+        "size": lambda: lift(array.size),
+        "ndim": lambda: lift(array.rank),
+        "dtype": lambda: BUILTINS[array.dtype.name],
+        "astype": method("astype", lambda array, dtype: arrays.array(array, dtype)),
+        "copy": method("copy", lambda array: array.snapshot() if array.reads else array),
+        "flatten": method("flatten", lambda array: array.flattened().read_only()),
+    }
+
+
+def _replace(record: Record, /, **changes: Value) -> Record:
+    for name in changes:
+        if name not in record.changeable():
+            raise UserError(f"{record.noun} has no field `{name}` to change", help=suggest(name, record.changeable()))
+    return replace(record, fields=record.fields | changes)
+
+
+def attribute(value: Value, name: str) -> Value:
+    known = _of_array(value) if isinstance(value, Array) else value.attributes() if isinstance(value, Thing) else {}
+    if name in known:
+        return known[name]()
+    if name == "replace" and isinstance(value, Record):
+        return Builtin("replace", functools.partial(_replace, value))
+    advice = suggest(name, known)
+    if name in ("append", "extend", "pop", "insert") and isinstance(value, Array):
+        advice = "arrays have a fixed size: use a comprehension, or make it with `zeros(n)` and assign its items"
+    raise UserError(f"{describe(value)} has no `{name}`", help=advice)

@@ -1,0 +1,50 @@
+"""`nn.*`."""
+
+from evofuse.builder.array import Array
+from evofuse.builder.memory import Buffer
+from evofuse.builder.ops import F32
+from evofuse.builder.scalar import Scalar
+from evofuse.frontend.constants import static_shape, static_string
+from evofuse.frontend.conversions import as_array
+from evofuse.frontend.library.genomes import MAX_GENES
+from evofuse.frontend.library.registry import builtin
+from evofuse.frontend.values import GenomeValue, Value, describe
+from evofuse_dialects import nn
+from evofuse_dialects.ga.types import Field, Genome
+from evofuse_runtime.errors import UserError
+from evofuse.frontend.constants import static_array
+
+
+@builtin("nn.mlp")
+def _mlp(sizes: Value, activation: Value = "tanh", output: Value = None, init: Value = "xavier") -> GenomeValue:
+    given = static_array(sizes, "`sizes`")
+    if given.ndim != 1 or len(given) < 2 or given.dtype.kind != "i" or given.min() < 1:
+        raise UserError("`sizes` must list at least two layers, each of at least one neuron", help="such as `[4, 8, 1]`")
+    layers = tuple(given.tolist())
+    if nn.weight_count(layers) > MAX_GENES:
+        raise UserError(f"this network has {nn.weight_count(layers):,} weights, over the limit of {MAX_GENES:,}")
+    hidden = static_string(activation, "`activation`", nn.ACTIVATIONS)
+    last = static_string(hidden if output is None else output, "`output`", nn.ACTIVATIONS)
+    start = static_string(init, "`init`", nn.INITS)
+    field = Field("mlp", "float32", nn.weight_count(layers), layers=layers, activation=hidden, output=last, init=start)
+    return GenomeValue(Genome((field,)))
+
+
+@builtin("nn.forward")
+def _forward(genome: Value, inputs: Value) -> Array:
+    field = genome.tag if isinstance(genome, Array) and genome.rank == 1 else None
+    if not isinstance(field, Field) or field.kind != "mlp":
+        raise UserError(f"`nn.forward` needs the genome of a network, not {describe(genome)}")
+    given = Array.of_items([inputs]) if isinstance(inputs, Scalar) else as_array(inputs, "`inputs`")
+    if static_shape(given, "`inputs`") != field.layers[:1]:
+        raise UserError(f"this network takes {field.layers[0]} inputs, but is given {describe(given)}")
+    outputs = Buffer.local(F32, field.layers[-1])
+    nn.Forward.build(
+        weights=genome.buffer().memref,
+        inputs=given.astype(F32).buffer().memref,
+        outputs=outputs.memref,
+        layers=field.layers,
+        activation=field.activation,
+        output=field.output,
+    )
+    return Array.over(outputs)

@@ -1,0 +1,149 @@
+"""Reading from a population, and `ga.require`."""
+
+import ast
+import functools
+import itertools
+import math
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
+
+import numpy as np
+
+from evofuse.builder.array import Array
+from evofuse.builder.control import check
+from evofuse.builder.memory import Buffer
+from evofuse.builder.ops import F64, I64, DType
+from evofuse.builder.scalar import Scalar, is_nan, lift, maximum, select
+from evofuse.frontend import expressions
+from evofuse.frontend.arithmetic import total
+from evofuse.frontend.conversions import elementwise, sized
+from evofuse.frontend.library.genomes import present
+from evofuse.frontend.library.operators import as_population, begin, finish
+from evofuse.frontend.library.registry import builtin
+from evofuse.frontend.tracer import Tracer
+from evofuse.frontend.values import PopulationValue, Record, Value
+from evofuse_dialects.ga import populations, selection, structure
+from evofuse_dialects.mlir import ir
+from evofuse_runtime.errors import UserError, suggest
+
+
+def _outside_individual(tracer: Tracer) -> AbstractContextManager[object]:
+    """What an individual's function reads from a population is read once, before its operator."""
+    return ir.InsertionPoint(tracer.context.operator) if tracer.context.operator else nullcontext()
+
+
+def read(tracer: Tracer, population: PopulationValue, what: str, dtype: DType, length: int, field: int = 0) -> Buffer:
+    with _outside_individual(tracer):
+        buffer = Buffer.local(dtype, sized([length])[0])  # type: ignore[arg-type]
+        structure.Read.build(population=population.value, destination=buffer.memref, what=what, field=field)
+    return buffer
+
+
+def _scored(value: Value) -> PopulationValue:
+    population = as_population(value, "the argument")
+    if not population.type.directions:
+        raise UserError("this population has not been scored", help="pass it through `ga.evaluate_population` first")
+    return population
+
+
+def _genomes(tracer: Tracer, population: PopulationValue, count: int | None) -> Value:
+    kind = population.type
+    buffers = (
+        read(tracer, population, "genes", np.dtype(field.dtype), kind.total * field.length, number)
+        for number, field in enumerate(kind.genome.fields)
+    )
+    return present(kind.genome, [buffer.memref for buffer in buffers], count)
+
+
+@builtin("ga.genomes", traced=True)
+def _all_genomes(tracer: Tracer, population: Value) -> Value:
+    return _genomes(tracer, as_population(population, "the argument"), population.type.total)
+
+
+@builtin("ga.fitness", traced=True)
+def _fitness(tracer: Tracer, population: Value) -> Array:
+    kind = _scored(population).type
+    shape = [kind.total, len(kind.directions)][: 1 + (len(kind.directions) > 1)]
+    return Array.over(read(tracer, population, "fitness", F64, math.prod(shape)), shape)
+
+
+def _column(what: str, dtype: DType) -> Callable[[Tracer, Value], Array]:
+    @builtin(f"ga.{what}", traced=True)
+    def column(tracer: Tracer, population: Value) -> Array:
+        return Array.over(read(tracer, _scored(population), what, dtype, population.type.total))
+
+    return column
+
+
+_violation = _column("violation", F64)
+_column("pareto_rank", I64)
+_column("crowding_distance", F64)
+
+
+@builtin("ga.diversity", traced=True)
+def _diversity(tracer: Tracer, population: Value) -> Scalar:
+    return read(tracer, as_population(population, "the argument"), "diversity", F64, 1)[0]
+
+
+class Individual(Record):
+    """A population of one, in the field `one`. `fixed` is the tracer."""
+
+    noun = "an individual"
+
+    def changeable(self) -> Sequence[str]:
+        return ()
+
+    def attributes(self) -> dict[str, Callable[[], Value]]:
+        tracer, one = self.fixed, self.fields["one"]
+        return {
+            "genome": lambda: _genomes(tracer, one, None),
+            "fitness": lambda: fitness[0] if (fitness := _fitness(tracer, one)).rank == 1 else fitness.row(lift(0)),
+            "violation": lambda: _violation(tracer, one)[0],
+            "feasible": lambda: _violation(tracer, one)[0] == 0,
+        }
+
+
+@builtin("ga.best", traced=True)
+def _best(tracer: Tracer, population: Value) -> Individual:
+    with _outside_individual(tracer):
+        return Individual({"one": finish(tracer, begin(tracer, selection.Best, population=population))}, tracer)
+
+
+@builtin("ga.best_ever", traced=True)
+def _best_ever(tracer: Tracer, population: Value) -> Individual:
+    now = _best(tracer, population)
+    if tracer.champion is None:
+        return now
+    if len(population.type.directions) > 1:
+        raise UserError("with several objectives there is no one best individual", help="use `ga.pareto_rank`")
+    with _outside_individual(tracer):
+        both = finish(tracer, begin(tracer, populations.Concat, parts=(tracer.champion, now.fields["one"])))
+    return _best(tracer, both)
+
+
+def _shortfall(relation: ast.cmpop, a: Scalar, b: Scalar, tolerance: Scalar, scale: Scalar) -> Scalar:
+    gap = select(a == b, 0, (b - a if isinstance(relation, ast.GtE) else a - b).to(F64))
+    check(scale > 0, "`scale` must be above 0, but is {}", scale)
+    check(tolerance >= 0, "`tolerance` must be at least 0, but is {}", tolerance)
+    excess = maximum((abs(gap) if isinstance(relation, ast.Eq) else gap) - tolerance, 0)
+    return select(is_nan(excess), math.inf, excess / scale)
+
+
+@builtin("ga.require", on_syntax=True)
+def _require(tracer: Tracer, call: ast.Call) -> None:
+    test = call.args[0] if len(call.args) == 1 else None
+    if not isinstance(test, ast.Compare) or not all(isinstance(op, ast.LtE | ast.GtE | ast.Eq) for op in test.ops):
+        message = "`ga.require` takes one comparison with `<=`, `>=` or `==`, so that it can measure the shortfall"
+        raise UserError(message, help="such as `ga.require(weight <= capacity)`")
+    options: dict[str, Value] = {"tolerance": lift(0), "scale": lift(1)}
+    for keyword in call.keywords:
+        if keyword.arg not in options:
+            raise UserError(f"`ga.require` has no argument `{keyword.arg}`", help=suggest(str(keyword.arg), options))
+        options[keyword.arg] = expressions.evaluate(tracer, keyword.value)
+    sides = [expressions.evaluate(tracer, side) for side in (test.left, *test.comparators)]
+    if violation := tracer.context.violation:
+        tracer.requirements += 1
+        for relation, (left, right) in zip(test.ops, itertools.pairwise(sides), strict=True):
+            short = elementwise(functools.partial(_shortfall, relation), left, right, *options.values())
+            violation.set(violation.get() + (total(short) if isinstance(short, Array) else short))

@@ -1,0 +1,176 @@
+"""`for` and `while`. A loop stays a loop, unless its passes differ in a way that only the compiler can follow."""
+
+import ast
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+
+from evofuse.builder.array import Array, Dim
+from evofuse.builder.control import Var, alive, choose, loop, loop_while, when
+from evofuse.builder.ops import I64
+from evofuse.builder.scalar import Like, Scalar, lift, select
+from evofuse.frontend import expressions, scopes, statements
+from evofuse.frontend.constants import NotConstant, static_int
+from evofuse.frontend.conversions import as_condition
+from evofuse.frontend.indexing import subscript
+from evofuse.frontend.joins import Kind, Storage
+from evofuse.frontend.paths import LoopMismatch, Mark, load, merge, open_loop, rebound, settle_kinds, store
+from evofuse.frontend.scopes import Names
+from evofuse.frontend.tracer import Edge, Env, Loop, Tracer
+from evofuse.frontend.values import Sequenced, Value, describe
+from evofuse_dialects.mlir import ir
+from evofuse_runtime.errors import UserError
+
+MAX_UNROLLED = 1000
+UNPOLLED_PASSES = 1 << 24  # Loops that may make more passes than this ask whether the run was interrupted.
+
+
+def as_sequence(value: Value) -> Sequenced:
+    match value:
+        case Sequenced():
+            return value
+        case Array():
+            array = value.stored()
+            return Sequenced(array.shape[0], lambda index: subscript(array, index))
+        case tuple() | str():
+            return Sequenced(len(value), lambda index: subscript(value, index), unrolled=True)
+    raise UserError(f"cannot go through the items of {describe(value)}")
+
+
+def unrolled_length(length: Dim, what: str = "the length of this loop") -> int:
+    return static_int(lift(length), what, high=MAX_UNROLLED)
+
+
+@contextmanager
+def _pass(tracer: Tracer, counter: Scalar, unpolled: int) -> Iterator[None]:
+    outer = tracer.context
+    counters = (*outer.counters, counter.ir)
+    with tracer.inside(key=outer.folded_key(), counter=counter, counters=counters, unpolled=unpolled):
+        yield
+
+
+@contextmanager
+def passes(
+    tracer: Tracer, length: Dim | None, goes_on: Callable[[], Like] | None = None
+) -> Iterator[Scalar]:
+    """A loop of at most `length` passes, that ends early when `goes_on()` is false or the run is interrupted."""
+    longest = UNPOLLED_PASSES + 1 if length is None else lift(length).high
+    polls, unpolled = longest > UNPOLLED_PASSES, tracer.context.unpolled * max(longest, 1)
+    if not polls and unpolled > UNPOLLED_PASSES:
+        length, unpolled = select(alive(), length, 0), longest  # type: ignore[arg-type]
+    if length is not None and not polls and goes_on is None:
+        with loop(length) as counter, _pass(tracer, counter, unpolled):
+            yield counter
+        return
+    count = Var(Scalar(0, I64), bounds=(0, 2**62 if length is None else max(longest - 1, 0)), weak=True)
+
+    def condition() -> Scalar:
+        within = True if length is None else Scalar(count.get().ir, I64) < length
+        with _pass(tracer, count.get(), 1):
+            return (alive() if polls else lift(True)) & within & (goes_on() if goes_on else True)
+
+    with loop_while(condition, trips=None if polls else longest // 2 + 1):
+        counter = count.get()
+        count.set(counter + 1)
+        with _pass(tracer, counter, 1 if polls else unpolled):
+            yield counter
+
+
+def _rolled(
+    tracer: Tracer,
+    node: ast.For | ast.While,
+    live_after: Names,
+    begin: Callable[[Callable[[], Env], Var | None], AbstractContextManager[None]],
+) -> Edge | None:
+    frame, mark = tracer.frame, Mark(tracer)
+    live = scopes.live_before([node], live_after, frozenset())[0]
+    assigned = scopes.bound([node])
+    names = rebound(mark.env, assigned & live, assigned - scopes.bound([node], augmented=False))
+    kept = {name: value for name, value in mark.env.items() if name in live or name not in assigned}
+    jumps = scopes.exits(node.body)
+    result: dict[str, Value] = {}
+
+    def trace(kinds: dict[str, Kind]) -> Sequence[Env]:
+        storages = {name: Storage(kind, name in frame.written) for name, kind in kinds.items()}
+        store(tracer.here(), storages, live)
+        state = Loop(live, Var(True) if jumps - {ast.Continue} else None)
+        heads = [mark.env]
+
+        def head() -> Env:
+            heads.append(kept | load(storages))
+            return dict(heads[-1])
+
+        with begin(head, state.going), open_loop(tracer, state):
+            end = statements.block(tracer, node.body, live)
+        edges = [*state.breaks, *state.continues, *filter(None, [end])]
+        result.update(storages=storages, edges=edges, broke=bool(state.breaks))
+        return [heads[0], heads[-1], *(edge.env for edge in edges)]
+
+    settle_kinds(mark, names, trace)
+    for edge in result["edges"]:
+        store(edge, result["storages"], live)
+    if isinstance(node, ast.While) and getattr(node.test, "value", False) is True and not result["broke"]:
+        return None
+    with when(~frame.returned.get()) if frame.returned and mark.jumped() else mark.point:
+        return Edge(ir.InsertionPoint.current, kept | load(result["storages"]))
+
+
+def while_loop(tracer: Tracer, node: ast.While, live: Names) -> Edge | None:
+    @contextmanager
+    def begin(head: Callable[[], Env], going: Var | None) -> Iterator[None]:
+        def test() -> list[Scalar]:
+            tracer.frame.env = head()
+            return [as_condition(expressions.evaluate(tracer, node.test))]
+
+        with passes(tracer, None, lambda: choose(going.get() if going else True, test, lambda: [False])[0]):
+            tracer.frame.env = head()
+            yield
+
+    return _rolled(tracer, node, live, begin)
+
+
+def for_loop(tracer: Tracer, node: ast.For, live: Names) -> Edge | None:
+    with tracer.at(node.iter):
+        sequence = as_sequence(expressions.evaluate(tracer, node.iter))
+    counters: set[ir.Value] = set()
+
+    @contextmanager
+    def begin(head: Callable[[], Env], going: Var | None) -> Iterator[None]:
+        with passes(tracer, sequence.length, going.get if going else None) as counter:
+            counters.add(counter.ir)
+            tracer.frame.env = head()
+            statements.assign(tracer, node.target, sequence.item(counter))
+            yield
+
+    mark = Mark(tracer)
+    try:
+        if not sequence.unrolled and lift(sequence.length).high > 0:
+            return _rolled(tracer, node, live, begin)
+    except LoopMismatch:
+        if not (isinstance(sequence.length, int) and sequence.length <= 16):
+            raise
+    except NotConstant as error:
+        if not error.sources & counters:
+            raise
+    mark.rewind()
+    return _unrolled(tracer, node, sequence, live)
+
+
+def _unrolled(tracer: Tracer, node: ast.For, sequence: Sequenced, live_after: Names) -> Edge | None:
+    live = scopes.live_before([node], live_after, frozenset())[0]
+    mark, state = Mark(tracer), Loop(live)
+    end: Edge | None = tracer.here()
+    with ExitStack() as points, open_loop(tracer, state):
+        for number in range(unrolled_length(sequence.length)):
+            if end is None:
+                break
+            points.enter_context(end.point)
+            tracer.frame.env = end.env
+            state.continues = []
+            start = Mark(tracer)
+            with tracer.inside(path=(*tracer.context.path, number)):
+                statements.assign(tracer, node.target, sequence.item(lift(number)))
+                end = statements.block(tracer, node.body, live)
+            ends = [*state.continues, *filter(None, [end])]
+            state.continues.clear()
+            end = merge(tracer, start, ends, live)
+    return merge(tracer, mark, [*state.breaks, *filter(None, [end])], live_after)

@@ -1,0 +1,167 @@
+"""A whole file: params, imports, outputs and the statements around the loop."""
+
+import ast
+import dataclasses
+import importlib
+import pkgutil
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from evofuse.builder.memory import Buffer
+from evofuse.builder.ops import I64, add_block, create, function
+from evofuse.builder.scalar import lift
+from evofuse.frontend import expressions, library, scopes, statements
+from evofuse.frontend.constants import NotConstant
+from evofuse.frontend.evolve import enter_generation, evolve, record
+from evofuse.frontend.inputs import Inputs, argument
+from evofuse.frontend.library.registry import BUILTINS
+from evofuse.frontend.outputs import publish
+from evofuse.frontend.parser import parse, read_source
+from evofuse.frontend.syntax import Evolve, Output, Param, Source
+from evofuse.frontend.tracer import MAX_TRACED, Context, Frame, Tracer
+from evofuse.frontend.values import FollowOn, PopulationValue, Unusable
+from evofuse_dialects.ga import structure
+from evofuse_dialects.mlir import ir
+from evofuse_runtime import manifest, settings
+from evofuse_runtime.errors import UserError, UserErrors, suggest
+
+PIPELINE = "pipeline"
+MAX_ERRORS = 20
+
+for _module in pkgutil.iter_modules(library.__path__):
+    importlib.import_module(f"{library.__name__}.{_module.name}")
+
+
+@dataclass(frozen=True)
+class Graph:
+    """A pipeline in the graph dialects, and what the runtime must know of its source."""
+
+    module: ir.Module
+    sources: dict[str, Source]
+    inputs: Inputs
+    outputs: dict[str, manifest.Form]
+
+
+class _Fix(Exception):
+    """Trace again, with these params and data as constants."""
+
+
+def build_graph(source: Source, given: Mapping[str, Any]) -> Graph:
+    fixed, trees = frozenset[str](), dict[Source, list[ast.stmt]]()
+    while True:
+        module = ir.Module.create()
+        with ir.InsertionPoint(module.body):
+            block = add_block(function(PIPELINE, []))
+        try:
+            with ir.InsertionPoint(block):
+                program = _Program(source, Inputs(given, fixed), trees)
+                create("func.return")
+            return Graph(module, program.sources, program.tracer.inputs, program.outputs)
+        except _Fix as fix:
+            fixed |= fix.args[0]
+
+
+def _unknown_names(source: Source, tree: Sequence[ast.stmt]) -> Iterator[UserError]:
+    """Misspelt names, also in functions that nothing calls."""
+    known = scopes.bound(tree) | BUILTINS.keys() | {"generation"}
+    for statement in tree:
+        for name in scopes.free_reads(statement):
+            if name.id not in known:
+                nearby = {node.id if isinstance(node, ast.Name) else node.arg for node in ast.walk(statement) if isinstance(node, ast.arg) or isinstance(getattr(node, "ctx", None), ast.Store) and isinstance(node, ast.Name)}
+                advice = "its functions are built in: write `sin(x)`" if name.id in ("np", "numpy", "math") else None
+                yield UserError(f"there is no `{name.id}`", source.span(name), advice or suggest(name.id, known | nearby))
+
+
+class _Program:
+    def __init__(self, source: Source, inputs: Inputs, trees: dict[Source, list[ast.stmt]]) -> None:
+        self.trees = trees
+        self.sources: dict[str, Source] = {}
+        self.modules: dict[Path, Frame | None] = {Path(source.file).resolve(): None}
+        self.outputs: dict[str, manifest.Form] = {}
+        self.errors: list[UserError] = []
+        self.evolved = False
+        self.builtins = Frame(source, None, frozenset(), env=BUILTINS)
+        self.tracer = Tracer(self.builtins, Context(lift(0)), inputs)
+        frame = self.file(source, main=True)
+        if self.errors:
+            unique = {(error.span, "" if error.span else error.message): error for error in reversed(self.errors)}
+            errors = sorted(unique.values(), key=lambda error: (error.span.file, error.span.line) if error.span else ("", 0))
+            raise errors[0] if len(errors) == 1 else UserErrors(errors[:MAX_ERRORS])
+        settings.require_known(inputs.given, list(inputs.params))
+        scored = [value for value in frame.env.values() if isinstance(value, PopulationValue) and value.type.directions]
+        if scored and not self.evolved:
+            structure.Result.build(population=scored[-1].value, champion=record(scored[-1], None, lift(0), {}).value)
+        Buffer.named(manifest.EVALUATIONS, I64, 1)[0] = self.tracer.evaluations.get()
+
+    def file(self, source: Source, main: bool) -> Frame:
+        if source not in self.trees:
+            self.trees[source] = parse(source)
+        tree, tracer = self.trees[source], self.tracer
+        self.sources[source.file] = source
+        self.errors += (unknown := list(_unknown_names(source, tree)))
+        frame = Frame(source, self.builtins, scopes.bound(tree), scopes.written(tree), scopes.captured(tree))
+        frame.env = {error.message.split("`")[1]: Unusable(FollowOn("")) for error in unknown}
+        with tracer.inside(frame):
+            tracer.context = dataclasses.replace(tracer.context, **enter_generation(tracer, lift(0)))
+            for node, live in zip(tree, scopes.live_before(tree, frame.local, frozenset())[1:], strict=True):
+                self.guarded(node, live | frame.captured, main)
+        return frame
+
+    def guarded(self, node: ast.stmt, live: scopes.Names, main: bool) -> None:
+        """A fault spoils only the names that its statement assigns, so that the rest can still be checked."""
+        frame, before = self.tracer.frame, dict(self.tracer.frame.env)
+        try:
+            if self.tracer.traced <= MAX_TRACED:
+                with self.tracer.at(node):
+                    self.statement(node, live, main)
+        except settings.WrongSetting:
+            raise
+        except UserError as error:
+            if isinstance(error, NotConstant) and (names := self.tracer.inputs.fixable(error.globals)):
+                raise _Fix(names) from None
+            if not isinstance(error, FollowOn):
+                self.errors += getattr(error, "errors", [error])
+            frame.env = before | dict.fromkeys(scopes.bound([node]), Unusable(FollowOn("")))
+
+    def statement(self, node: ast.stmt, live: scopes.Names, main: bool) -> None:
+        tracer = self.tracer
+        match node:
+            case Param():
+                tracer.bind(node.name, tracer.inputs.declare(node.name, expressions.evaluate(tracer, node.value)))
+            case ast.ImportFrom():
+                self.take_from(node)
+            case Evolve() | Output() if not main:
+                pass  # An imported file lends its definitions, and does not run.
+            case Evolve():
+                if self.evolved:
+                    raise UserError("a pipeline has one `evolve` loop", help="branch on `generation` for stages")
+                self.evolved = True
+                evolve(tracer, node, live)
+                last = argument(manifest.GENERATION, I64)[0]
+                tracer.context = dataclasses.replace(tracer.context, **enter_generation(tracer, last))
+            case Output():
+                if node.name in self.outputs:
+                    raise UserError(f"there is already an output `{node.name}`")
+                self.outputs[node.name] = publish(f"output.{node.name}", expressions.evaluate(tracer, node.value))
+            case _:
+                edge = statements.statement(tracer, node, live)
+                if edge is None:
+                    raise UserError("this loop never ends", help="`while True` needs a `break`")
+                tracer.frame.env = edge.env
+
+    def take_from(self, node: ast.ImportFrom) -> None:
+        frame = self.tracer.frame
+        path = Path(frame.source.file).with_name(f"{node.module}.ga")
+        if path.resolve() not in self.modules:
+            if node.module in ("math", "numpy") and not path.exists():
+                raise UserError(f"there is no {path.name} to import", help="its functions are built in: remove this line")
+            self.modules[path.resolve()] = None
+            self.modules[path.resolve()] = self.file(read_source(path), main=False)
+        if (module := self.modules[path.resolve()]) is None:
+            raise UserError(f"{path.name} imports itself, directly or through other files")
+        for alias in node.names:
+            if alias.name not in module.env:
+                raise UserError(f"{path.name} has no `{alias.name}`", help=suggest(alias.name, module.env))
+            self.tracer.bind(alias.asname or alias.name, module.env[alias.name])

@@ -1,0 +1,261 @@
+"""Statements, and calls of users' functions, which are inlined.
+
+Tracing a statement gives the point at which control goes on, or None if it never does.
+"""
+
+import ast
+from collections.abc import Sequence
+from contextlib import ExitStack
+
+from evofuse.builder.array import Array
+from evofuse.builder.control import Var, branches, check
+from evofuse.builder.scalar import Scalar, lift
+from evofuse.frontend import arithmetic, expressions, indexing, loops, scopes
+from evofuse.frontend.constants import NotConstant, static_string
+from evofuse.frontend.conversions import as_condition, differ, fit
+from evofuse.frontend.joins import Mismatch
+from evofuse.frontend.paths import Mark, merge, merge_values
+from evofuse.frontend.scopes import Names
+from evofuse.frontend.syntax import Log, Stop
+from evofuse.frontend.tracer import Edge, Frame, Tracer
+from evofuse.frontend.values import Function, Value, arrays_in, describe, map_arrays
+from evofuse_dialects.mlir import ir
+from evofuse_runtime.errors import UserError, suggest
+
+LOGGED = "log "  # A logged value is a variable with this before its name, which no name in a program can have.
+STOPPED = "stop when"
+
+
+def block(tracer: Tracer, body: Sequence[ast.stmt], live: Names) -> Edge | None:
+    frame = tracer.frame
+    jump_live = frozenset[str]().union(*(loop.live for loop in frame.loops))
+    with ExitStack() as points:
+        for node, after in zip(body, scopes.live_before(body, live, jump_live)[1:], strict=True):
+            edge = statement(tracer, node, after | frame.captured)
+            if edge is None:
+                return None
+            points.enter_context(edge.point)
+            frame.env = edge.env
+        return tracer.here()
+
+
+def statement(tracer: Tracer, node: ast.stmt, live: Names) -> Edge | None:
+    frame = tracer.frame
+    with tracer.at(node):
+        match node:
+            case ast.If():
+                return _branch(tracer, node, live)
+            case ast.For():
+                return loops.for_loop(tracer, node, live)
+            case ast.While():
+                return loops.while_loop(tracer, node, live)
+            case ast.Break() | ast.Continue() | ast.Return():
+                _jump(tracer, node)
+                return None
+            case Stop() if frame.loops and STOPPED in frame.loops[0].live:
+                return _stop(tracer, node)
+        _simple(tracer, node)
+        return tracer.here()
+
+
+def _simple(tracer: Tracer, node: ast.stmt) -> None:
+    match node:
+        case ast.Assign():
+            value = expressions.evaluate(tracer, node.value)
+            _refuse_uncertain_view(tracer, node)
+            for target in node.targets:
+                assign(tracer, target, value)
+                value = tracer.frame.env[target.id] if isinstance(target, ast.Name) else value
+        case ast.AnnAssign():
+            if node.value:
+                assign(tracer, node.target, expressions.evaluate(tracer, node.value))
+        case ast.AugAssign():
+            _augment(tracer, node)
+        case ast.Expr():
+            if expressions.evaluate(tracer, node.value) is not None and not isinstance(node.value, ast.Constant):
+                _refuse_lost_result(tracer, node.value)
+        case ast.Assert():
+            message = static_string(expressions.evaluate(tracer, node.msg), "the message") if node.msg else "this assertion fails"
+            check(as_condition(expressions.evaluate(tracer, node.test)), message.replace("{}", "{ }"))
+        case ast.FunctionDef():
+            tracer.frame.env[node.name] = expressions.define(tracer, node)
+        case Log() if LOGGED + node.name in tracer.frame.env:
+            value = expressions.evaluate(tracer, node.value)
+            if not isinstance(value, Scalar):
+                raise UserError(f"a column of the history holds numbers, not {describe(value)}")
+            tracer.frame.env[LOGGED + node.name] = value.to(tracer.frame.env[LOGGED + node.name].dtype)
+        case Log() | Stop():
+            word = "log" if isinstance(node, Log) else "stop when"
+            raise UserError(f"`{word}` belongs in the `evolve` loop, outside any function")
+        case ast.Pass():
+            pass
+        case _:
+            word = {"ImportFrom": "from … import"}.get(type(node).__name__, type(node).__name__.lower())
+            raise UserError(f"`{word}` belongs at the top level of the file, outside any loop, branch or function")
+
+
+def _refuse_lost_result(tracer: Tracer, node: ast.expr) -> None:
+    """A user's function may be called for its `ga.require` alone. Nothing else has an effect."""
+    callee = node.func.id if isinstance(node, ast.Call) and isinstance(node.func, ast.Name) else None
+    if callee is None or not isinstance(tracer.lookup(callee), Function):
+        raise UserError("this changes nothing, and its result is not used", help="assign it, as in `a = sort(a)`")
+
+
+def _refuse_uncertain_view(tracer: Tracer, node: ast.Assign) -> None:
+    if isinstance(node.value, ast.IfExp) and scopes.bound(node.targets) & tracer.frame.written:
+        for side in (node.value.body, node.value.orelse):
+            if isinstance(side, ast.Name) and any(arrays_in(tracer.frame.env.get(side.id))):
+                message = f"this would be the same array as `{side.id}` on only some paths"
+                raise UserError(message, help=f"write `{side.id}.copy()`")
+
+
+def assign(tracer: Tracer, target: ast.expr, value: Value) -> None:
+    with tracer.at(target):
+        match target:
+            case ast.Name():
+                tracer.bind(target.id, value)
+            case ast.Subscript():
+                container = expressions.evaluate(tracer, target.value)
+                indexing.store(container, expressions.evaluate(tracer, target.slice), value)
+            case ast.Tuple() | ast.List():
+                items = _unpack(value, target.elts)
+                if not all(isinstance(part, ast.Name) for part in target.elts):
+                    items = [map_arrays(lambda array: array.snapshot() if array.reads else array, item) for item in items]
+                for part, item in zip(target.elts, items, strict=True):
+                    assign(tracer, part.value if isinstance(part, ast.Starred) else part, item)
+            case _:
+                raise UserError("a field cannot be assigned to", help="make a changed copy: `r = r.replace(x=…)`")
+
+
+def _unpack(value: Value, targets: Sequence[ast.expr]) -> list[Value]:
+    star = next((number for number, target in enumerate(targets) if isinstance(target, ast.Starred)), None)
+    if isinstance(value, Array) and star is None and not differ(value.shape[0], len(targets)):
+        value = fit(value, [len(targets), *value.shape[1:]])
+    sequence = loops.as_sequence(value)
+    length = loops.unrolled_length(sequence.length, "the number of values to unpack")
+    if length != len(targets) if star is None else length < len(targets) - 1:
+        raise UserError(f"cannot unpack {length} values into {len(targets)} names")
+    items = [sequence.item(lift(number)) for number in range(length)]
+    if star is not None:
+        end = length - (len(targets) - 1 - star)
+        items[star:end] = [expressions.list_of(items[star:end])]
+    return items
+
+
+def _augment(tracer: Tracer, node: ast.AugAssign) -> None:
+    target = node.target
+    if isinstance(target, ast.Subscript):
+        container, key = expressions.evaluate(tracer, target.value), expressions.evaluate(tracer, target.slice)
+        old = indexing.subscript(container, key)
+        indexing.store(container, key, arithmetic.binary(node.op, old, expressions.evaluate(tracer, node.value)))
+        return
+    old = expressions.evaluate(tracer, target)
+    new = arithmetic.binary(node.op, old, expressions.evaluate(tracer, node.value))
+    if isinstance(old, Array) and isinstance(target, ast.Name):
+        indexing.store(old, (), new)
+    else:
+        assign(tracer, target, new)
+
+
+def _branch(tracer: Tracer, node: ast.If, live: Names) -> Edge | None:
+    with tracer.at(node.test):
+        condition = as_condition(expressions.evaluate(tracer, node.test))
+    if condition.is_constant:
+        return block(tracer, node.body if condition else node.orelse, live)
+    if tracer.context.shared_path is None:
+        # Params that choose between pipelines choose at compile time, so the sides may differ in shape.
+        undecided = NotConstant("", [condition.ir])
+        carried = any(isinstance(source, ir.BlockArgument) for source in undecided.sources)
+        if not carried and tracer.inputs.are_params(undecided.globals):
+            raise undecided
+    mark, ends = Mark(tracer), []
+    for side, body in zip(branches(condition), (node.body, node.orelse), strict=True):
+        tracer.frame.env = dict(mark.env)
+        with side:
+            ends.append(block(tracer, body, live))
+    return merge(tracer, mark, [end for end in ends if end], live, [condition])
+
+
+def _jump(tracer: Tracer, node: ast.Break | ast.Continue | ast.Return) -> None:
+    frame = tracer.frame
+    if isinstance(node, ast.Return):
+        value = expressions.evaluate(tracer, node.value) if node.value else None
+        _leave(frame, 0)
+        frame.returns.append(tracer.here(value))
+    elif isinstance(node, ast.Break):
+        if going := frame.loops[-1].going:
+            going.set(False)
+        frame.loops[-1].breaks.append(tracer.here())
+    else:
+        frame.loops[-1].continues.append(tracer.here())
+
+
+def _leave(frame: Frame, outermost: int) -> None:
+    for loop in frame.loops[outermost:]:
+        if loop.going:
+            loop.going.set(False)
+    if frame.returned:
+        frame.returned.set(True)
+
+
+def _stop(tracer: Tracer, node: Stop) -> Edge:
+    stops, goes_on = branches(as_condition(expressions.evaluate(tracer, node.test)))
+    with stops:
+        _leave(tracer.frame, 1)
+        tracer.frame.loops[0].breaks.append(Edge(ir.InsertionPoint.current, tracer.frame.env | {STOPPED: lift(True)}))
+    with goes_on:
+        return tracer.here()
+
+
+def _arguments(function: Function, positional: Sequence[Value], named: dict[str, Value]) -> dict[str, Value]:
+    names = scopes.parameters(function.node)
+    if len(positional) > len(names):
+        raise UserError(f"`{function.name}` takes {len(names)} argument{'s' * (len(names) != 1)}, but is given {len(positional)}")
+    given = dict(zip(names, positional, strict=False))
+    for name in named:
+        if name not in names:
+            raise UserError(f"`{function.name}` has no argument `{name}`", help=suggest(name, names))
+        if name in given:
+            raise UserError(f"`{function.name}` is given `{name}` twice")
+    given = function.defaults | given | named
+    if missing := [name for name in names if name not in given]:
+        raise UserError(f"`{function.name}` needs its argument `{missing[0]}`")
+    return given
+
+
+def call(tracer: Tracer, function: Function, positional: Sequence[Value], named: dict[str, Value]) -> Value:
+    node, context, caller = function.node, tracer.context, tracer.frame.source.span(tracer.node)
+    if node in context.calls:
+        raise UserError(f"`{function.name}` calls itself", help="recursion is not in the language: write a loop")
+    given, body = _arguments(function, positional, named), scopes.body_of(node)
+    local = scopes.bound(body).union(given)
+    frame = Frame(function.frame.source, function.frame, local, scopes.written(body), scopes.captured(body))
+    try:
+        with tracer.inside(frame, path=(*context.path, tracer.node), calls=(*context.calls, node)), tracer.at(node):
+            for name, value in given.items():
+                own = Array.copy if name in frame.written else lambda array: array.stored().read_only()
+                frame.env[name] = map_arrays(own, value)
+            changed = [name for name, value in given.items() if name in frame.written and any(arrays_in(value))]
+            result = _run(tracer, function, body)
+            if result is None and changed:
+                advice = f"return `{changed[0]}`, and assign the result where `{function.name}` is called"
+                raise UserError(f"`{function.name}` changes only its own copy of `{changed[0]}`", help=advice)
+            return result
+    except UserError as error:
+        if error.span and (error.span.file, error.span.line) != (caller.file, caller.line) and len(error.notes) < 3:
+            error.notes.append(f"`{function.name}` is called at {caller.file}:{caller.line}")
+        raise
+
+
+def _run(tracer: Tracer, function: Function, body: Sequence[ast.stmt]) -> Value:
+    frame = tracer.frame
+    frame.returned = Var(False)
+    mark = Mark(tracer)
+    end = block(tracer, body, frozenset())
+    if not (edges := [*frame.returns, *filter(None, [end])]):
+        raise UserError(f"`{function.name}` never ends", help="its `while True` needs a `break` or a `return`")
+    try:
+        return merge_values(mark, edges)
+    except Mismatch as mismatch:
+        advice = "end it with a `return`" if end else "return one shape and kind on every path"
+        raise UserError(f"`{function.name}` returns {mismatch}", help=advice) from None

@@ -1,0 +1,160 @@
+"""The state of tracing: the scopes, the calls and loops that are open, and the source location."""
+
+import ast
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
+
+from evofuse.builder.array import Array
+from evofuse.builder.control import Var, check
+from evofuse.builder.ops import I64, type_of
+from evofuse.builder.scalar import Like, Scalar, lift
+from evofuse.frontend.joins import UNBOUND
+from evofuse.frontend.scopes import Names
+from evofuse.frontend.syntax import Source
+from evofuse.frontend.values import FollowOn, MaybeUnbound, Unusable, Value, map_arrays
+from evofuse_dialects import rng
+from evofuse_dialects.mlir import ir
+from evofuse_runtime.errors import UserError
+
+if TYPE_CHECKING:
+    from evofuse.frontend.inputs import Inputs
+
+Env = dict[str, Value]
+
+MAX_TRACED = 200_000  # Expressions and statements, with every call inlined and every unrolled loop written out.
+
+
+@dataclass(eq=False)
+class Edge:
+    """A point that control reaches, with the variables there, or with the `value` that it returns."""
+
+    point: ir.InsertionPoint
+    env: Env
+    value: Value = None
+
+
+@dataclass(eq=False)
+class Loop:
+    """The jumps of one loop. A loop that is not unrolled goes on while `going` is true."""
+
+    live: Names
+    going: Var | None = None
+    breaks: list[Edge] = field(default_factory=list)
+    continues: list[Edge] = field(default_factory=list)
+
+
+@dataclass(eq=False)
+class Frame:
+    """The variables of a file, a call or a comprehension."""
+
+    source: Source
+    parent: "Frame | None"
+    local: Names
+    written: Names = frozenset()
+    captured: Names = frozenset()
+    env: Env = field(default_factory=dict)
+    loops: list[Loop] = field(default_factory=list)
+    returns: list[Edge] = field(default_factory=list)
+    returned: Var | None = None
+
+
+@dataclass(frozen=True)
+class Context:
+    """What the code being traced is inside of."""
+
+    key: Scalar  # With `individual`, `counter` and `path`, this tells a random draw from all others.
+    individual: Scalar = field(default_factory=lambda: lift(0))
+    counter: Scalar | None = None
+    path: tuple[object, ...] = ()
+    shared_path: int | None = None  # Within an individual's function: where its part of `path` begins.
+    counters: tuple[ir.Value, ...] = ()
+    unpolled: int = 1  # Passes of the loops around, since one of them last asked whether to go on.
+    violation: Var | None = None
+    calls: tuple[ast.AST, ...] = ()
+    operator: ir.OpView | None = None  # The operator whose function this is.
+
+    def folded_key(self) -> Scalar:
+        return self.key if self.counter is None else fold(self.key, self.counter)
+
+
+def fold(key: Scalar, number: Like) -> Scalar:
+    return Scalar(rng.Fold.build([type_of(I64)], key=key.ir, number=lift(number).to(I64).ir).result, I64)
+
+
+class Tracer:
+    def __init__(self, frame: Frame, context: Context, inputs: "Inputs") -> None:
+        self.frame = frame
+        self.context = context
+        self.inputs = inputs
+        self.node: ast.AST = ast.Pass()
+        self.sites: dict[tuple[object, ...], int] = {}
+        self.traced = 0
+        self.requirements = 0  # How many `ga.require` have been traced.
+        self.evaluations = Var(Scalar(0, I64))
+        self.champion: Value = None  # The best individual up to the last generation, once the loop has begun.
+
+    @contextmanager
+    def at(self, node: ast.AST) -> Iterator[None]:
+        """Gives the ops that are made, and any error that has no place yet, the place of this node."""
+        span, outer, self.node = self.frame.source.span(node), self.node, node
+        self.traced += 1
+        try:
+            if self.traced > MAX_TRACED:
+                advice = "calls are inlined, and loops over tuples or populations are unrolled"
+                raise UserError(f"the program grows past the limit of {MAX_TRACED:,} operations here", help=advice)
+            with ir.Location.file(span.file, span.line, span.column, span.line, span.column + span.width):
+                yield
+        except UserError as error:
+            error.span = error.span or span
+            raise
+        finally:
+            self.node = outer
+
+    @contextmanager
+    def inside(self, frame: Frame | None = None, **changes: Value) -> Iterator[None]:
+        outer = self.frame, self.context
+        self.frame, self.context = frame or self.frame, replace(self.context, **changes)
+        try:
+            yield
+        finally:
+            self.frame, self.context = outer
+
+    def site(self, shared: bool = False) -> int:
+        """A number for the current call. A `shared` one is the same whichever operator calls the function."""
+        path = (shared, *self.context.path[self.context.shared_path if shared else 0 :], self.node)
+        return self.sites.setdefault(path, len(self.sites))
+
+    def here(self, value: Value = None) -> Edge:
+        return Edge(ir.InsertionPoint.current, dict(self.frame.env), value)
+
+    def lookup(self, name: str) -> Value:
+        frame: Frame | None = self.frame
+        while frame is not None:
+            value = frame.env.get(name, UNBOUND)
+            # As in Python, a file's own variable hides a built-in name only once it is assigned.
+            if value is not UNBOUND or (name in frame.local and frame.parent and frame.parent.parent):
+                break
+            frame = frame.parent
+        if value is UNBOUND:
+            raise UserError(f"`{name}` is used before it has a value", help="assign it earlier, on every path")
+        if isinstance(value, Unusable):
+            error = value.error
+            raise FollowOn("") if isinstance(error, FollowOn) else error
+        if isinstance(value, MaybeUnbound):
+            check(value.bound, f"`{name}` is used before it has a value", advice="assign it on every path")
+            value = value.value
+        return value if frame is self.frame else map_arrays(Array.read_only, value)
+
+    def bind(self, name: str, value: Value) -> None:
+        """Arrays are computed now. A view stays a view, and what will be written gets storage of its own."""
+
+        def settle(array: Array) -> Array:
+            if array.put and array.cheap:
+                return array
+            if name in self.frame.written:
+                return array.copy()
+            return array.snapshot() if array.reads or not array.cheap else array
+
+        self.frame.env[name] = map_arrays(settle, value)

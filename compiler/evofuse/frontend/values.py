@@ -1,0 +1,189 @@
+"""What an expression can stand for while a pipeline is traced.
+
+Numbers are `Scalar`, arrays `Array`; strings, tuples and None are Python's own.
+"""
+
+import ast
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from evofuse.builder.array import Array, Dim
+from evofuse.builder.scalar import Scalar
+from evofuse_dialects.ga.types import Genome, Population
+from evofuse_dialects.mlir import ir
+from evofuse_runtime.errors import UserError
+
+if TYPE_CHECKING:
+    from evofuse.frontend.tracer import Frame
+
+Value = Any
+
+LIST = "list"  # The tag of an array that was written as a list, so that Python's habits with lists can be caught.
+
+
+class Thing:
+    """A value that is neither a number nor an array."""
+
+    noun = ""
+
+    def attributes(self) -> dict[str, Callable[[], Value]]:
+        return {}
+
+
+@dataclass(frozen=True, eq=False)
+class Record(Thing):
+    """Named values. Two records can meet at a branch if they are of one class and have equal `fixed` parts."""
+
+    noun = "a record"
+    fields: dict[str, Value]
+    fixed: Any = None
+
+    def changeable(self) -> Sequence[str]:
+        return list(self.fields)
+
+    def attributes(self) -> dict[str, Callable[[], Value]]:
+        return {name: (lambda value=value: value) for name, value in self.fields.items()}  # type: ignore[misc]
+
+
+class Label(Record):
+    """A gene that chooses between the strings `fixed`, by its field `index`."""
+
+    noun = "a choice of strings"
+
+
+@dataclass(frozen=True, eq=False)
+class Function(Thing):
+    noun = "a function"
+    node: ast.FunctionDef | ast.Lambda
+    frame: "Frame"
+    defaults: dict[str, Value]
+
+    @property
+    def name(self) -> str:
+        return getattr(self.node, "name", "lambda")
+
+
+@dataclass(frozen=True, eq=False)
+class Builtin(Thing):
+    noun = "a function"
+    name: str
+    body: Callable[..., Value]
+    traced: bool = False  # Its first argument is the tracer.
+    on_syntax: bool = False  # It takes the tracer and the call itself, with its arguments not yet evaluated.
+
+
+@dataclass(frozen=True, eq=False)
+class Namespace(Thing):
+    name: str
+    members: dict[str, Value] = field(default_factory=dict)
+
+    @property
+    def noun(self) -> str:  # type: ignore[override]
+        return f"`{self.name}`"
+
+    def attributes(self) -> dict[str, Callable[[], Value]]:
+        return Record(self.members).attributes()
+
+
+@dataclass(frozen=True)
+class Place(Thing):
+    """Where data comes from: a file, or an array handed over from Python. A `param` may have chosen it."""
+
+    noun = "a path"
+    origin: Path | np.ndarray
+    param: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Sequenced(Thing):
+    """What `range`, `zip` and `enumerate` give."""
+
+    noun = "a range"
+    length: Dim
+    item: Callable[[Scalar], Value]
+    unrolled: bool = False  # Its items can only be told apart while compiling.
+
+
+@dataclass(frozen=True)
+class GenomeValue(Thing):
+    noun = "a kind of genome"
+    genome: Genome
+
+
+@dataclass(frozen=True, eq=False)
+class PopulationValue(Thing):
+    noun = "a population"
+    value: ir.Value
+
+    @property
+    def type(self) -> Population:
+        return Population.of(self.value)
+
+
+@dataclass(frozen=True, eq=False)
+class Unusable:
+    """A variable that has no one value here. Reading it raises `error`."""
+
+    error: UserError
+
+
+@dataclass(frozen=True, eq=False)
+class MaybeUnbound:
+    """A variable that was assigned only on some paths."""
+
+    value: Value
+    bound: Scalar
+
+
+class FollowOn(UserError):
+    """A fault that only follows from one that was already reported."""
+
+
+def shape_text(shape: tuple[Dim, ...]) -> str:
+    dims = [str(dim) if isinstance(dim, int) else "?" for dim in shape]
+    return f"({', '.join(dims)}{',' * (len(dims) == 1)})"
+
+
+def describe(value: Value) -> str:
+    match value:
+        case Scalar():
+            return {"b": "a boolean", "f": "a float"}.get(value.dtype.kind, "an integer")
+        case Array():
+            return f"an array of shape {shape_text(value.shape)}"
+        case PopulationValue():
+            return f"{'a scored' if value.type.directions else 'an unscored'} population of {value.type.count}"
+        case Thing():
+            return value.noun
+        case tuple():
+            return f"a tuple of {len(value)}"
+    return "a string" if isinstance(value, str) else "None"
+
+
+def map_leaves(function: Callable[[Value], Value], value: Value) -> Value:
+    if isinstance(value, tuple):
+        return tuple(map_leaves(function, item) for item in value)
+    if isinstance(value, Record):
+        return replace(value, fields={name: map_leaves(function, item) for name, item in value.fields.items()})
+    if isinstance(value, MaybeUnbound):
+        return replace(value, value=map_leaves(function, value.value))
+    return function(value)
+
+
+def map_arrays(function: Callable[[Array], Array], value: Value) -> Value:
+    if not any(arrays_in(value)):
+        return value
+    return map_leaves(lambda leaf: function(leaf) if isinstance(leaf, Array) else leaf, value)
+
+
+def arrays_in(value: Value) -> Iterator[Array]:
+    if isinstance(value, tuple | Record):
+        for item in value if isinstance(value, tuple) else value.fields.values():
+            yield from arrays_in(item)
+    elif isinstance(value, MaybeUnbound):
+        yield from arrays_in(value.value)
+    elif isinstance(value, Array):
+        yield value

@@ -1,0 +1,102 @@
+"""What is read from populations: the history, the result, and the arrays that a pipeline asks for."""
+
+from collections.abc import Callable
+
+from evofuse.builder.control import Var, loop
+from evofuse.builder.memory import Buffer, Combine, reduce
+from evofuse.builder.ops import F32, F64, I64
+from evofuse.builder.scalar import Like, Scalar, is_nan, lift, select, sqrt
+from evofuse.builder.sorting import precedes
+from evofuse.lowering.graph import Lowering
+from evofuse.lowering.members import ROW, VIOLATION, Members, either, objective
+from evofuse.lowering.order import first_places
+from evofuse.lowering.pool import Pool
+from evofuse.lowering.rules import population_rule
+from evofuse_dialects.ga import structure
+from evofuse_dialects.ga.types import Population
+from evofuse_runtime import manifest
+
+SAMPLED_PAIRS = 8
+SAMPLED_GENES = 64
+
+
+def diversity(members: Members, pool: Pool) -> Scalar:
+    """The mean Euclidean distance within a few pairs, from a window of their genes. Unordered genes differ by 0 or 1."""
+    count, total = members.count, Var(0.0)
+    pairs = min(SAMPLED_PAIRS, count // 2)
+    with loop(pairs) as pair:
+        first = pair * (count // 2) // max(pairs, 1)
+        rows, squared = [members.read(ROW, i) for i in (first, count - 1 - first)], lift(0.0)
+        for number, field in enumerate(pool.genome.fields):
+            window, genes = min(field.length, SAMPLED_GENES), pool.genes(number)
+            starts = [pool.start(number, row) + pair * (field.length - window) // max(pairs - 1, 1) for row in rows]
+            dtype = F64 if genes.dtype.itemsize == 8 else F32
+
+            def gap(j: Scalar) -> Scalar:
+                a, b = (genes[start + j] for start in starts)  # noqa: B023
+                apart = (a != b).to(dtype) if field.values or field.kind == "permutation" else a.to(dtype) - b.to(dtype)  # noqa: B023
+                return apart * apart
+
+            squared += reduce(Combine.SUM, window, dtype, gap).to(F64) * (field.length / window)
+        total.set(total.get() + sqrt(squared))
+    return total.get() / max(pairs, 1)
+
+
+def _statistics(members: Members, number: int) -> tuple[Members, dict[str, Scalar]]:
+    """The best by one objective, and that objective's columns of the history. NaN is counted and then left out."""
+    grid, count, values = members.grid, members.count, members.columns[objective(number)]
+
+    def over_numbers(term: Callable[[Scalar], Like]) -> Callable[[], Scalar]:
+        return grid.reduce(Combine.SUM, count, F64, lambda i: select(is_nan(value := values(i)), 0.0, term(value)))
+
+    leader = members.take(1, first_places(grid, count, lambda i: members.key(i, number), 1))
+    numbers = grid.reduce(Combine.SUM, count, I64, lambda i: ~is_nan(values(i)))()
+    mean = over_numbers(lambda value: value)() / numbers
+    spread = sqrt(over_numbers(lambda value: (value - mean) * (value - mean))() / numbers)
+    return leader, {"best": leader.read(objective(number), 0), "mean": mean, "spread": spread, "nans": count - numbers}
+
+
+@population_rule(structure.Record)
+def _record(op: structure.Record, lowering: Lowering) -> Members:
+    members = lowering[op.population].merged(lowering.grid())
+    objectives, row, leaders = len(members.type.directions), dict[str, Scalar](), []
+    for number in range(objectives):
+        leader, columns = _statistics(members, number)
+        leaders.append(leader)
+        row |= {f"{name}{number if objectives > 1 else ''}": value for name, value in columns.items()}
+    if members.type.constrained:
+        row[VIOLATION] = leaders[0].read(VIOLATION, 0)
+    row["diversity"] = diversity(members, lowering.pools[members.type.genome])
+    row |= dict(zip(op.columns, map(Scalar.of, op.logged), strict=True))
+    lowering.columns = tuple(row)
+    history = Buffer.named(manifest.HISTORY, F64, manifest.HISTORY_ROWS * len(row))
+    for number, value in enumerate(row.values()):
+        history[(Scalar.of(op.generation) & manifest.HISTORY_ROWS - 1) * len(row) + number] = value
+    if op.champion is None:
+        return leaders[0]
+    champion = lowering[op.champion]
+    return either(Population.of(op.result), champion, leaders[0], lambda i: precedes(leaders[0].key(i), champion.key(i)))
+
+
+@population_rule(structure.Result)
+def _result(op: structure.Result, lowering: Lowering) -> None:
+    lowering.last = lowering.published("last", lowering[op.population])
+    lowering.winners = lowering.published("winners", lowering[op.champion])
+
+
+@population_rule(structure.Read)
+def _read(op: structure.Read, lowering: Lowering) -> None:
+    members, destination = lowering[op.population].merged(lowering.grid()), Buffer.of(op.destination)
+    pool, objectives = lowering.pools[members.type.genome], len(members.type.directions)
+    if op.what == "diversity":
+        destination[0] = diversity(members, pool)
+        return
+    with members.grid.each(members.count) as i:
+        if op.what == "genes":
+            genes = pool.rows(members.read(ROW, i))[op.field]
+            destination.view(i * len(genes), len(genes)).fill(genes.__getitem__)
+        elif op.what == "fitness":
+            for number in range(objectives):
+                destination[i * objectives + number] = members.read(objective(number), i)
+        else:
+            destination[i] = members.read(op.what, i)

@@ -1,0 +1,101 @@
+"""Grouping operators into kernels, from what each declares about itself."""
+
+import networkx as nx
+
+from evofuse.builder.ops import add_block, after, ancestors, defining_op, descendants, move_here
+from evofuse_dialects import nn, physics
+from evofuse_dialects.declare import PACK, users
+from evofuse_dialects.ga import structure
+from evofuse_dialects.ga.base import Breeder, Operator, Scope
+from evofuse_dialects.ga.types import Population, is_population
+from evofuse_dialects.mlir import ir
+
+
+def forward_variables(module: ir.Module) -> None:
+    """A population variable that is assigned once is that population."""
+    for variable in [op for op in descendants(module.operation) if isinstance(op, structure.Variable)]:
+        assigns = [op for op in users(variable.result) if isinstance(op, structure.Assign)]
+        reads = [op for op in users(variable.result) if isinstance(op, structure.Current)]
+        if len(assigns) == 1 and assigns[0].population.type == variable.result.type:
+            block = assigns[0].operation.block
+            if all(any(op.operation.block == block for op in (read, *list(ancestors(read))[:-1])) for read in reads):
+                for read in reads:
+                    read.remove([assigns[0].population])
+                assigns[0].remove()
+                variable.remove()
+
+
+def _uses(op: ir.OpView) -> list[ir.OpOperand]:
+    """The uses of populations by an op, seen through packing."""
+    holders = [op, *(value.owner for value in op.operands if isinstance(value.type, ir.TupleType))]
+    values = {value: None for holder in holders for value in holder.operands if is_population(value)}
+    return [use for value in values for use in value.uses if use.owner in holders]
+
+
+def _sources(op: ir.OpView) -> list[ir.Value]:
+    return [use.owner.operands[use.operand_number] for use in _uses(op)]
+
+
+def _steps_in_order(op: ir.OpView) -> bool:
+    """Whether a user's function is a simulation or a search, which suits lanes where breeding suits genes."""
+    return any(
+        isinstance(inner, nn.Forward | physics.OnTrack)
+        or (inner.name in ("scf.for", "scf.while") and "parallel" not in inner.attributes)
+        for inner in descendants(op)
+    )
+
+
+def _fuses(producer: ir.OpView | None, consumer: Operator) -> bool:
+    """Child i of the producer goes only to child i of the consumer, so no one else needs it stored."""
+    return (
+        isinstance(producer, Breeder)
+        and producer.scope is not Scope.POPULATION
+        and len(users(producer.result)) == 1
+        and producer.operation.block == consumer.operation.block
+        and Population.of(producer.result).count == Population.of(consumer.result).count
+        and not (_steps_in_order(producer) or _steps_in_order(consumer))
+        and not (len(producer.regions) and _memory_changes_between(producer, consumer))
+        and not (getattr(producer, "start", None) and _memory_changes_between(producer, consumer))
+    )
+
+
+def _memory_changes_between(first: ir.OpView, last: ir.OpView) -> bool:
+    """Whether an array that the first op reads may be written before the last one."""
+    read = {value for op in (first, *descendants(first)) for value in op.operands if isinstance(value.type, ir.MemRefType)}
+    read |= {part for value in read if (op := defining_op(value)) is not None for part in op.operands}
+    ops = list(first.operation.block.operations)
+    between = (inner for op in ops[ops.index(first) + 1 : ops.index(last)] for inner in (op, *descendants(op)))
+    return any(op.name != "memref.load" and not read.isdisjoint(op.operands) for op in between)
+
+
+def fuse(module: ir.Module, enabled: bool = True) -> None:
+    """Puts every operator that works on single individuals in a `ga.fused`, with its neighbours where it can."""
+    operators = [op for op in descendants(module.operation) if isinstance(op, Operator) and op.scope is not Scope.POPULATION]
+    graph = nx.DiGraph()
+    graph.add_nodes_from(range(len(operators)))
+    numbers = {op: number for number, op in enumerate(operators)}
+    for number, consumer in enumerate(operators if enabled else ()):
+        producers = (defining_op(source) for source in _sources(consumer))
+        graph.add_edges_from((numbers[producer], number) for producer in producers if _fuses(producer, consumer))
+    for group in nx.weakly_connected_components(graph):
+        _wrap([operators[number] for number in sorted(group)])
+
+
+def _wrap(group: list[Operator]) -> None:
+    last, inner = group[-1], {op.result for op in group}
+    with after(last), last.location:
+        fused = structure.Fused.build([last.result.type])
+    last.result.replace_all_uses_with(fused.result)
+    with ir.InsertionPoint(add_block(fused)):
+        for op in group:
+            with op.location:
+                for use, source in zip(_uses(op), _sources(op), strict=True):
+                    if source not in inner:
+                        use.owner.operands[use.operand_number] = structure.Gather.build([source.type], population=source).result
+                move_here([*(value.owner for value in op.operands if getattr(value.owner, "name", "") == PACK and isinstance(value.type, ir.TupleType)), op])
+                result = op.result
+                if isinstance(op, Breeder) and op.strays:
+                    clip = structure.Clip.build([result.type], population=result, field=getattr(op, "field", ""))
+                    result.replace_all_uses_except(clip.result, clip.operation)
+                    inner.add(result := clip.result)
+        structure.Yield.build(yielded=[result])

@@ -1,0 +1,178 @@
+"""What the compiler tells the runtime about a compiled experiment.
+
+All of a run's memory is one arena, in which each buffer has a fixed place. A run is the launches of `setup`, then
+those of `step` once for each generation, then those of `finish`.
+"""
+
+import dataclasses
+import types
+import typing
+from dataclasses import dataclass, field
+from typing import Any
+
+from evofuse_runtime.errors import Span
+
+PHASES = ("setup", "step", "finish")
+
+# Buffers of one int64 that every experiment has.
+SEED = "seed"
+GENERATION = "generation"  # The last one that was completed. Kernels read it; whoever runs them counts it up.
+LIMIT = "limit"  # The number of generations that the pipeline asks for, or -1.
+STOPPED = "stopped"  # Whether `stop when` has held.
+EVALUATIONS = "evaluations"  # Written by `finish`.
+
+# Three int64: the state, then the individual and the float64 bits of the value that the message shows.
+FAULT = "fault"
+HEALTHY, INTERRUPTED = 0, -1  # Any other state is one more than an index into `sites`.
+
+# A ring of float64 rows, one for each generation.
+HISTORY = "history"
+HISTORY_ROWS = 4096
+
+
+@dataclass(frozen=True)
+class Slot:
+    offset: int
+    dtype: str
+    length: int
+
+
+@dataclass(frozen=True)
+class Param:
+    """`kind` is bool, int, float, str, array or path. With a `buffer`, a new value of that kind needs no compile.
+
+    `default` is None if the pipeline computes it. `value` is what it was compiled with, or None for the default.
+    """
+
+    name: str
+    kind: str
+    default: Any
+    value: Any
+    buffer: str | None
+
+
+@dataclass(frozen=True)
+class Input:
+    """Data that a pipeline reads from `path`, or from wherever `param` points.
+
+    Other data fits if its arrays have these shapes and dtypes and, where compiling looked at them, this `digest`.
+    """
+
+    kind: str
+    path: str | None
+    param: str | None
+    span: Span
+    arrays: dict[str, tuple[str, tuple[int, ...]]]
+    buffers: dict[str, str]
+    rows: int | None = None
+    digest: str | None = None
+
+
+@dataclass(frozen=True)
+class Site:
+    """A check in a kernel. `{}` in the message stands for a value."""
+
+    span: Span
+    message: str
+    help: str
+
+
+@dataclass(frozen=True)
+class Launch:
+    """A kernel over `items`, `rounds` times in a row, if the int64 in the buffer `guard` is not 0.
+
+    `width` is how many items share a vector or, on a GPU, how many threads share an item.
+    """
+
+    kernel: str
+    items: int
+    rounds: int = 1
+    guard: str | None = None
+    span: Span | None = None
+    width: int = 1
+    strategy: str = ""
+
+
+@dataclass(frozen=True)
+class Form:
+    """How to read a value: an array, a text, a choice among `labels`, a tuple, a record or a constant.
+
+    An array's `lengths` name the buffers that hold those of its dimensions that are -1.
+    """
+
+    kind: str
+    buffer: str = ""
+    dtype: str = ""
+    shape: tuple[int, ...] = ()
+    lengths: tuple[str, ...] = ()
+    labels: tuple[str, ...] = ()
+    parts: dict[str, "Form"] = field(default_factory=dict)
+    constant: str | None = None
+
+
+@dataclass(frozen=True)
+class Roster:
+    """A population. Individual i is entry i of each column: `row`, `objective0` and so on, and perhaps `violation`.
+
+    Its genes begin the row `row[i]` of each buffer in `genome`. Those have `capacity` rows, and are shared by all
+    populations with this genome.
+    """
+
+    count: int
+    capacity: int
+    genome: Form
+    columns: dict[str, str]
+    directions: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """`carried` and `populations` are the loop's whole state, by name.
+
+    Each of their buffers has two halves, and half `generation % 2` is current. A generation writes only the other
+    half and rows that no one refers to, so the state is whole whenever a run ends. `pinned` are the populations from
+    before the loop that it still reads, and that hold on to their rows.
+    """
+
+    target: str
+    triple: str
+    cpu: str
+    features: tuple[str, ...]
+    arena_bytes: int
+    scratch_bytes: int  # For each thread of a CPU; for a whole GPU.
+    buffers: dict[str, Slot]
+    launches: dict[str, tuple[Launch, ...]]
+    sites: tuple[Site, ...]
+    sources: dict[str, str]  # The text of each file, the pipeline's own first.
+    params: dict[str, Param]
+    inputs: tuple[Input, ...]
+    columns: tuple[str, ...]
+    outputs: dict[str, Form]
+    carried: dict[str, str]
+    populations: dict[str, Roster]
+    pinned: tuple[Roster, ...]
+    last: Roster | None
+    winners: Roster | None  # The best individual ever, or the last population with a column `front`, 1 on the first.
+
+    def to_json(self) -> dict[str, Any]:
+        return dataclasses.asdict(self)
+
+    @staticmethod
+    def from_json(content: dict[str, Any]) -> "Manifest":
+        return _build(Manifest, content)
+
+
+def _build(kind: Any, content: Any) -> Any:
+    origin, parts = typing.get_origin(kind), typing.get_args(kind)
+    if content is None:
+        return None
+    if kind == "Form" or dataclasses.is_dataclass(kind):
+        record: Any = Form if kind == "Form" else kind
+        return record(**{part.name: _build(part.type, content[part.name]) for part in dataclasses.fields(record)})
+    if origin is types.UnionType:
+        return _build(parts[0], content)
+    if origin is dict:
+        return {name: _build(parts[1], item) for name, item in content.items()}
+    if origin is tuple:
+        return tuple(_build(parts[0] if parts[-1] is ... else parts[i], item) for i, item in enumerate(content))
+    return content

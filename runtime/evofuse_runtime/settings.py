@@ -1,0 +1,83 @@
+"""The values that a user gives for params, and the data that they point to."""
+
+import ast
+import hashlib
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from evofuse_runtime import data
+from evofuse_runtime.errors import Span, UserError, suggest
+
+
+class Typed(str):
+    """Text from the command line, which is read as whatever the param needs."""
+
+
+class WrongSetting(UserError):
+    """A setting names no param, or does not suit it."""
+
+
+def require_known(settings: Mapping[str, Any], params: Sequence[str]) -> None:
+    for name in settings:
+        if name not in params:
+            known = f"it has {', '.join(params)}" if params else "it has none"
+            raise WrongSetting(f"the pipeline has no param `{name}`", help=suggest(name, params) or known)
+
+
+def coerce(name: str, kind: str, given: Any) -> Any:
+    """A setting as a value of the param's kind. An int param takes a fraction too, and is then a float."""
+    if kind == "path" and isinstance(given, str | os.PathLike | np.ndarray):
+        return given if isinstance(given, np.ndarray) else Path(given).expanduser().absolute()
+    if kind == "str" and isinstance(given, str):
+        return str(given)
+    value = _literal(given) if isinstance(given, Typed) else given
+    if isinstance(value, np.generic | np.ndarray):
+        value = value.tolist()
+    if kind == "bool" and isinstance(value, int) and value in (0, 1):
+        return bool(value)
+    if kind in ("int", "float") and isinstance(value, int | float) and not isinstance(value, bool):
+        if kind == "int" and abs(value) < 2**63 and value == int(value):
+            return int(value)
+        if isinstance(value, float) or (kind == "float" and abs(value) < 2**1023):
+            return float(value)
+    if kind == "array" and isinstance(value, list | tuple):
+        try:
+            if (array := np.array(value)).dtype.kind in "bif":
+                return array.tolist()
+        except ValueError:
+            pass
+    wanted = {"bool": "true or false", "str": "a string", "path": "a path", "array": "a list of numbers"}
+    raise WrongSetting(f"the param `{name}` must be {wanted.get(kind, 'a number')}, but is set to {given!r}")
+
+
+def _literal(text: str) -> Any:
+    words = {"true": True, "false": False, "inf": np.inf, "-inf": -np.inf}
+    try:
+        return words.get(text.strip().lower(), None) if text.strip().lower() in words else ast.literal_eval(text.strip())
+    except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+        return text
+
+
+def read(kind: str, origin: Path | np.ndarray, name: str, span: Span, columns: Sequence[str] | None = None) -> dict[str, np.ndarray]:
+    """The arrays of a file, or of an array from Python. A fault that has no place in the data is put at `span`."""
+    try:
+        if isinstance(origin, np.ndarray):
+            return data.from_array(kind, origin, name, columns)
+        return data.read(kind, origin, columns)
+    except UserError as error:
+        if error.span:
+            error.notes.append(f"it is read at {span.file}:{span.line}")
+        error.span = error.span or span
+        raise
+
+
+def row_count(origin: Path | np.ndarray) -> int:
+    return len(origin) if isinstance(origin, np.ndarray) else data.row_count(origin)
+
+
+def digest(arrays: Mapping[str, np.ndarray]) -> str:
+    return hashlib.sha256(b"".join(arrays[name].tobytes() for name in sorted(arrays))).hexdigest()
