@@ -207,7 +207,9 @@ def _as_group(value: Any) -> list[ir.Value]:
         return []
     values = list(value) if isinstance(value, list | tuple) else [value]
     types = [item.type for item in values]
-    return [ir.Operation.create(PACK, [ir.TupleType.get_tuple(types)], values).result] if len(set(types)) > 1 else values
+    return (
+        [ir.Operation.create(PACK, [ir.TupleType.get_tuple(types)], values).result] if len(set(types)) > 1 else values
+    )
 
 
 def users(value: ir.Value) -> list[ir.OpView]:

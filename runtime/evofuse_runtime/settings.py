@@ -57,12 +57,16 @@ def coerce(name: str, kind: str, given: Any) -> Any:
 def _literal(text: str) -> Any:
     words = {"true": True, "false": False, "inf": np.inf, "-inf": -np.inf}
     try:
-        return words.get(text.strip().lower(), None) if text.strip().lower() in words else ast.literal_eval(text.strip())
+        return (
+            words.get(text.strip().lower(), None) if text.strip().lower() in words else ast.literal_eval(text.strip())
+        )
     except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
         return text
 
 
-def read(kind: str, origin: Path | np.ndarray, name: str, span: Span, columns: Sequence[str] | None = None) -> dict[str, np.ndarray]:
+def read(
+    kind: str, origin: Path | np.ndarray, name: str, span: Span, columns: Sequence[str] | None = None
+) -> dict[str, np.ndarray]:
     """The arrays of a file, or of an array from Python. A fault that has no place in the data is put at `span`."""
     try:
         if isinstance(origin, np.ndarray):

@@ -58,7 +58,9 @@ class Array:
             return Buffer.table(values)[ravel(index, values.shape)] if values.size else Scalar(0, values.dtype)
 
         small = values.size <= SEQUENTIAL_LENGTH
-        return Array(values.shape, values.dtype, element, flat=lambda: Buffer.table(values), constant=True, unrolled=small)
+        return Array(
+            values.shape, values.dtype, element, flat=lambda: Buffer.table(values), constant=True, unrolled=small
+        )
 
     @staticmethod
     def of_items(items: Sequence[Like], shape: tuple[int, ...] | None = None, dtype: DType | None = None) -> "Array":
@@ -121,7 +123,11 @@ class Array:
         return replace(view, put=put_through if put else None, unrolled=self.unrolled and view.is_fixed)
 
     def row(self, number: Scalar) -> "Array":
-        view, flat, size = self.remap(self.shape[1:], lambda index: [number, *index]), self.flat, capacity(self.shape[1:])
+        view, flat, size = (
+            self.remap(self.shape[1:], lambda index: [number, *index]),
+            self.flat,
+            capacity(self.shape[1:]),
+        )
         if not number.is_constant:
             view = replace(view, constant=False, unrolled=False)
         return replace(view, flat=lambda: flat().view(number * size, size)) if flat and self.is_fixed else view

@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -37,6 +38,14 @@ def memref_type(length: Like, dtype: DType) -> ir.Type:
     return ir.MemRefType.get([size], type_of(U8 if dtype == BOOL else dtype))
 
 
+def global_memref(name: str, kind: ir.Type, **marks: Any) -> ir.Value:
+    module = current_module()
+    if name not in ir.SymbolTable(module):
+        with ir.InsertionPoint.at_block_begin(module.regions[0].blocks[0]):
+            create("memref.global", sym_name=name, type=ir.TypeAttr.get(kind), **marks)
+    return emit("memref.get_global", (), kind, name=ir.FlatSymbolRefAttr.get(name))
+
+
 @dataclass(frozen=True, eq=False)
 class Buffer:
     """A memref of one dimension. Booleans are stored as bytes. `bounds` is a promise about the integers in it."""
@@ -56,11 +65,7 @@ class Buffer:
     @staticmethod
     def named(name: str, dtype: DType, length: int, **marks: object) -> "Buffer":
         """The global of this name, which is declared if it is new. The runtime finds it by that name."""
-        module, kind = current_module(), memref_type(length, dtype)
-        if name not in ir.SymbolTable(module):
-            with ir.InsertionPoint.at_block_begin(module.regions[0].blocks[0]):
-                create("memref.global", sym_name=name, type=ir.TypeAttr.get(kind), **marks)  # type: ignore[arg-type]
-        return Buffer(emit("memref.get_global", (), kind, name=ir.FlatSymbolRefAttr.get(name)), dtype)
+        return Buffer(global_memref(name, memref_type(length, dtype), **marks), dtype)
 
     @staticmethod
     def table(values: np.ndarray) -> "Buffer":

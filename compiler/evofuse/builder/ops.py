@@ -116,7 +116,8 @@ def move_here(ops: Iterable[ir.OpView]) -> None:
 def inline(block: ir.Block, arguments: Sequence[ir.Value]) -> list[ir.Value]:
     """Moves a block's ops here, with `arguments` in place of its own, and gives what it yields."""
     for formal, actual in zip(block.arguments, arguments, strict=True):
-        formal.replace_all_uses_with(actual)
+        if formal != actual:
+            formal.replace_all_uses_with(actual)
     last = terminator(block)
     yielded = last.yielded if isinstance(last, Op) else list(last.operands)
     (last.remove if isinstance(last, Op) else last.erase)()

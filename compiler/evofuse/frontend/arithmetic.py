@@ -33,7 +33,9 @@ def _float_divmod(a: Scalar, b: Scalar) -> tuple[Scalar, Scalar]:
     quotient = (a - remainder) / b - wraps
     whole = floor(quotient)
     floored = select(quotient == 0, copysign(0.0, a / b), whole + (quotient - whole > 0.5))
-    return select(b == 0, a / b, floored), select(wraps, remainder + b, select(remainder == 0, copysign(0.0, b), remainder))
+    return select(b == 0, a / b, floored), select(
+        wraps, remainder + b, select(remainder == 0, copysign(0.0, b), remainder)
+    )
 
 
 def floor_divide(first: Scalar, second: Scalar) -> Scalar:
@@ -77,7 +79,9 @@ def power(first: Scalar, second: Scalar) -> Scalar:
 def _bitwise(function: Callable[[Scalar, Scalar], Scalar]) -> Callable[[Scalar, Scalar], Scalar]:
     def on_integers(a: Scalar, b: Scalar) -> Scalar:
         if a.is_float or b.is_float:
-            raise UserError("this operator needs integers or booleans", help="put comparisons in brackets; `**` is the power")
+            raise UserError(
+                "this operator needs integers or booleans", help="put comparisons in brackets; `**` is the power"
+            )
         return function(a, b)
 
     return on_integers
@@ -183,7 +187,9 @@ def _contains(container: Value, item: Value) -> Scalar:
     if isinstance(container, str) and isinstance(item, str):
         return lift(item in container)
     if isinstance(container, tuple):
-        return functools.reduce(operator.or_, (as_condition(compare(ast.Eq(), item, one)) for one in container), lift(False))
+        return functools.reduce(
+            operator.or_, (as_condition(compare(ast.Eq(), item, one)) for one in container), lift(False)
+        )
     if not isinstance(item, Scalar | str) or not isinstance(container, Array | str | Sequenced):
         raise UserError(f"cannot look for {describe(item)} in {describe(container)}")
     return compare(ast.Eq(), as_array(container), item).reduce(Combine.MAX)
@@ -213,4 +219,6 @@ def matmul(left: Value, right: Value) -> Scalar | Array:
         lines = [side.remap(side.shape[-1:], lambda k: [*index, k[0]]) for side in (first, second)]
         return total(Array.generate(lines[0].shape, lambda k: lines[0].element(k) * lines[1].element(k)))
 
-    return replace(Array.generate(sized(first.shape[:-1]), element, a, b), unrolled=a.unrolled and b.unrolled).snapshot()
+    return replace(
+        Array.generate(sized(first.shape[:-1]), element, a, b), unrolled=a.unrolled and b.unrolled
+    ).snapshot()

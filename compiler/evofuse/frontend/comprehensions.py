@@ -84,7 +84,9 @@ def _rolled(tracer: Tracer, node: Comprehension, first: Value, counters: set[ir.
     return array.snapshot() if array.is_fixed and capacity(array.shape) <= UNROLLED_SIZE else array
 
 
-def _unrolled(tracer: Tracer, clauses: Sequence[ast.comprehension], sequence: Value, collect: Callable[[], None]) -> None:
+def _unrolled(
+    tracer: Tracer, clauses: Sequence[ast.comprehension], sequence: Value, collect: Callable[[], None]
+) -> None:
     for number in range(loops.unrolled_length(sequence.length, "the length of this comprehension")):
         with tracer.inside(path=(*tracer.context.path, number)):
             statements.assign(tracer, clauses[0].target, sequence.item(lift(number)))
@@ -94,4 +96,6 @@ def _unrolled(tracer: Tracer, clauses: Sequence[ast.comprehension], sequence: Va
             if len(clauses) == 1:
                 collect()
             else:
-                _unrolled(tracer, clauses[1:], loops.as_sequence(expressions.evaluate(tracer, clauses[1].iter)), collect)
+                _unrolled(
+                    tracer, clauses[1:], loops.as_sequence(expressions.evaluate(tracer, clauses[1].iter)), collect
+                )

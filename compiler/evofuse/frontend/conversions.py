@@ -53,7 +53,9 @@ def as_array(value: Value, what: str = "this") -> Array:
 
 def sized(shape: Sequence[Dim]) -> tuple[Dim, ...]:
     if capacity(shape) > MAX_ELEMENTS:
-        raise UserError(f"an array of shape {shape_text(tuple(shape))} would be over the limit of {MAX_ELEMENTS:,} elements")
+        raise UserError(
+            f"an array of shape {shape_text(tuple(shape))} would be over the limit of {MAX_ELEMENTS:,} elements"
+        )
     return tuple(shape)
 
 
@@ -65,7 +67,9 @@ def stack(values: Sequence[Value]) -> Array:
         raise UserError("an array cannot hold both numbers and arrays", help="spread an array with `*`, or use a tuple")
     rows = [as_array(value, "each row") for value in values]
     for row in rows:
-        if row.rank != rows[0].rank or any(a is not b and differ(a, b) for a, b in zip(row.shape, rows[0].shape, strict=True)):
+        if row.rank != rows[0].rank or any(
+            a is not b and differ(a, b) for a, b in zip(row.shape, rows[0].shape, strict=True)
+        ):
             raise UserError(f"these rows differ in shape: {shape_text(rows[0].shape)} and {shape_text(row.shape)}")
     return concatenate([row.remap([1, *row.shape], lambda index: index[1:]) for row in rows])
 
@@ -96,13 +100,22 @@ def differ(first: Dim, second: Dim) -> bool:
 
 def fit(array: Array, shape: Sequence[Dim]) -> Array:
     """The array broadcast to a shape. Lengths that are only known at run time are checked then."""
-    if array.rank == len(shape) and all(a is b or (isinstance(a, int) and isinstance(b, int) and a == b) for a, b in zip(array.shape, shape, strict=True)):
+    if array.rank == len(shape) and all(
+        a is b or (isinstance(a, int) and isinstance(b, int) and a == b)
+        for a, b in zip(array.shape, shape, strict=True)
+    ):
         return array
     wanted = shape[len(shape) - array.rank :] if array.rank <= len(shape) else ()
     stretched = [isinstance(dim, int) and dim == 1 for dim in array.shape]
-    if array.rank > len(shape) or any(differ(a, b) and not one for a, b, one in zip(array.shape, wanted, stretched, strict=True)):
-        raise UserError(f"an array of shape {shape_text(array.shape)} does not fit the shape {shape_text(tuple(shape))}")
-    agreed = [lift(True) if one or a is b else lift(a) == b for a, b, one in zip(array.shape, wanted, stretched, strict=True)]
+    if array.rank > len(shape) or any(
+        differ(a, b) and not one for a, b, one in zip(array.shape, wanted, stretched, strict=True)
+    ):
+        raise UserError(
+            f"an array of shape {shape_text(array.shape)} does not fit the shape {shape_text(tuple(shape))}"
+        )
+    agreed = [
+        lift(True) if one or a is b else lift(a) == b for a, b, one in zip(array.shape, wanted, stretched, strict=True)
+    ]
     for dim, agrees in zip(array.shape, agreed, strict=True):
         check(agrees, "an array of length {} does not fit the length that it meets", dim)
 

@@ -35,7 +35,9 @@ def enter_generation(tracer: Tracer, number: Scalar) -> dict[str, Value]:
     return {"key": fold(argument(manifest.SEED, I64)[0], number)}
 
 
-def record(population: PopulationValue, champion: Value, generation: Scalar, logged: dict[str, Scalar]) -> PopulationValue:
+def record(
+    population: PopulationValue, champion: Value, generation: Scalar, logged: dict[str, Scalar]
+) -> PopulationValue:
     op = structure.Record.build(
         [population.type.merged().resized(1).type],
         population=population.value,
@@ -83,7 +85,9 @@ def _logged_names(tracer: Tracer, node: Evolve) -> list[str]:
     logs = [inner for inner in ast.walk(node) if isinstance(inner, Log)]
     for log in logs:
         if log.name in STATISTICS:
-            raise UserError(f"the history already has a column `{log.name}`", tracer.frame.source.span(log), "choose another name")
+            raise UserError(
+                f"the history already has a column `{log.name}`", tracer.frame.source.span(log), "choose another name"
+            )
     return list(dict.fromkeys(log.name for log in sorted(logs, key=lambda log: log.lineno)))
 
 
@@ -92,7 +96,9 @@ def evolve(tracer: Tracer, node: Evolve, live_after: Names) -> None:
     with tracer.at(node.target):
         first = as_population(tracer.lookup(target), f"`{target}`")
         if not first.type.directions:
-            raise UserError(f"`{target}` must be scored before the loop", help="pass it through `ga.evaluate_population`")
+            raise UserError(
+                f"`{target}` must be scored before the loop", help="pass it through `ga.evaluate_population`"
+            )
     limit, logs = _limit(tracer, node), _logged_names(tracer, node)
     unlogged = dict.fromkeys(logs, Scalar(math.nan, F64))
     changed = scopes.bound(node.body) | (scopes.written(node) & frame.env.keys())

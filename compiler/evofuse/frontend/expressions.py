@@ -98,7 +98,9 @@ def spread(tracer: Tracer, nodes: Sequence[ast.expr]) -> list[Value]:
     for node in nodes:
         if isinstance(node, ast.Starred):
             sequence = loops.as_sequence(evaluate(tracer, node.value))
-            values += [sequence.item(lift(i)) for i in range(loops.unrolled_length(sequence.length, "what `*` spreads"))]
+            values += [
+                sequence.item(lift(i)) for i in range(loops.unrolled_length(sequence.length, "what `*` spreads"))
+            ]
         else:
             values.append(evaluate(tracer, node))
     return values
@@ -120,14 +122,22 @@ def _list(tracer: Tracer, node: ast.List) -> Value:
     starred = [isinstance(part, ast.Starred) for part in node.elts]
     if not any(starred):
         return list_of(values)
-    if any(star and isinstance(value, tuple) and not is_numeric(value) for star, value in zip(starred, values, strict=True)):
+    if any(
+        star and isinstance(value, tuple) and not is_numeric(value) for star, value in zip(starred, values, strict=True)
+    ):
         return tuple(item for star, value in zip(starred, values, strict=True) for item in (value if star else [value]))
-    spread_arrays = {number: as_array(value, "what `*` spreads") for number, value in enumerate(values) if starred[number]}
+    spread_arrays = {
+        number: as_array(value, "what `*` spreads") for number, value in enumerate(values) if starred[number]
+    }
     zeros = [Scalar(0, array.dtype) for array in spread_arrays.values()]
     # A lone number takes the type of the arrays that it is listed with.
     parts = [
         spread_arrays.get(number)
-        or (Array.of_items([value], dtype=Array.of_items([*zeros, Scalar(0, value.dtype, value.weak)]).dtype) if isinstance(value, Scalar) else stack([value]))
+        or (
+            Array.of_items([value], dtype=Array.of_items([*zeros, Scalar(0, value.dtype, value.weak)]).dtype)
+            if isinstance(value, Scalar)
+            else stack([value])
+        )
         for number, value in enumerate(values)
     ]
     return replace(concatenate(parts), tag=LIST)
@@ -152,7 +162,9 @@ def _connect(tracer: Tracer, conjunction: bool, nodes: Sequence[ast.expr]) -> Va
         return first
     with tracer.at(nodes[0]):
         holds = as_condition(first)
-    return _either(tracer, holds if conjunction else ~holds, lambda: _connect(tracer, conjunction, nodes[1:]), lambda: first)
+    return _either(
+        tracer, holds if conjunction else ~holds, lambda: _connect(tracer, conjunction, nodes[1:]), lambda: first
+    )
 
 
 def _compare(tracer: Tracer, left: Value, ops: Sequence[ast.cmpop], nodes: Sequence[ast.expr]) -> Value:
@@ -160,4 +172,6 @@ def _compare(tracer: Tracer, left: Value, ops: Sequence[ast.cmpop], nodes: Seque
     holds = arithmetic.compare(ops[0], left, right)
     if len(ops) == 1:
         return holds
-    return _either(tracer, as_condition(holds), lambda: _compare(tracer, right, ops[1:], nodes[1:]), lambda: lift(False))
+    return _either(
+        tracer, as_condition(holds), lambda: _compare(tracer, right, ops[1:], nodes[1:]), lambda: lift(False)
+    )

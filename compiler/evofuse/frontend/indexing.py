@@ -163,7 +163,9 @@ def subscript(container: Value, key: Value) -> Value:
                 return replace(part.read_only() if isinstance(key, Slice) else part, tag=LIST)
             return part
         case tuple() | str() if isinstance(key, Slice):
-            bounds = (None if part is None else static_int(part, "a slice's bound", -(2**30)) for part in vars(key).values())
+            bounds = (
+                None if part is None else static_int(part, "a slice's bound", -(2**30)) for part in vars(key).values()
+            )
             start, stop, step = bounds
             if step == 0:
                 raise UserError("a slice's step cannot be 0")

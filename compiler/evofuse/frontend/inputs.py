@@ -47,7 +47,10 @@ class Dataset:
         else:
             buffer = self.buffers.setdefault(name, f"{self.name}.{len(self.buffers)}")
             limits = np.iinfo(I32)
-            stored = replace(argument(buffer, values.dtype, values.size), bounds=(limits.min, limits.max) if values.dtype == I32 else None)
+            stored = replace(
+                argument(buffer, values.dtype, values.size),
+                bounds=(limits.min, limits.max) if values.dtype == I32 else None,
+            )
             array = Array.over(stored, values.shape)
         return array.astype(I64) if values.dtype == I32 else array
 

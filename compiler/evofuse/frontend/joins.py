@@ -114,7 +114,9 @@ def join(values: Sequence[Value], *, bounded: bool = True) -> Kind:
 def _alike(first: Value, second: Value) -> bool:
     match first:
         case Array():
-            return first.rank == second.rank and not (first.is_fixed and second.is_fixed and first.shape != second.shape)
+            return first.rank == second.rank and not (
+                first.is_fixed and second.is_fixed and first.shape != second.shape
+            )
         case PopulationValue():
             return replace(first.type, constrained=False) == replace(second.type, constrained=False)
         case tuple() | Record():
@@ -134,7 +136,9 @@ class Storage:
                 self.number = Var(Scalar(0, kind.dtype), kind.bounds, kind.weak)
             case ArrayKind():
                 self.array = Array.empty([capacity([high for _, high in kind.dims])], kind.dtype)
-                self.lengths = [low if low == high else Var(Scalar(low, I64), (low, high), True) for low, high in kind.dims]
+                self.lengths = [
+                    low if low == high else Var(Scalar(low, I64), (low, high), True) for low, high in kind.dims
+                ]
             case Population():
                 self.variable: ir.Value = structure.Variable.build([kind.type]).result
             case GroupKind():

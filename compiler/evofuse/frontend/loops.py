@@ -49,9 +49,7 @@ def _pass(tracer: Tracer, counter: Scalar, unpolled: int) -> Iterator[None]:
 
 
 @contextmanager
-def passes(
-    tracer: Tracer, length: Dim | None, goes_on: Callable[[], Like] | None = None
-) -> Iterator[Scalar]:
+def passes(tracer: Tracer, length: Dim | None, goes_on: Callable[[], Like] | None = None) -> Iterator[Scalar]:
     """A loop of at most `length` passes, that ends early when `goes_on()` is false or the run is interrupted."""
     longest = UNPOLLED_PASSES + 1 if length is None else lift(length).high
     polls, unpolled = longest > UNPOLLED_PASSES, tracer.context.unpolled * max(longest, 1)

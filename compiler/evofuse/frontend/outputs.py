@@ -27,7 +27,9 @@ def publish(name: str, value: Value) -> Form:
             index = publish(name, value.fields["index"])
             return Form("choice", name, index.dtype, index.shape, labels=value.fixed)
         case Record():
-            return Form("record", parts={key: publish(f"{name}.{key}", read()) for key, read in value.attributes().items()})
+            return Form(
+                "record", parts={key: publish(f"{name}.{key}", read()) for key, read in value.attributes().items()}
+            )
         case tuple():
             return Form("tuple", parts={str(key): publish(f"{name}.{key}", item) for key, item in enumerate(value)})
         case str() | None:

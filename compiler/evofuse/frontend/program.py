@@ -69,9 +69,17 @@ def _unknown_names(source: Source, tree: Sequence[ast.stmt]) -> Iterator[UserErr
     for statement in tree:
         for name in scopes.free_reads(statement):
             if name.id not in known:
-                nearby = {node.id if isinstance(node, ast.Name) else node.arg for node in ast.walk(statement) if isinstance(node, ast.arg) or isinstance(getattr(node, "ctx", None), ast.Store) and isinstance(node, ast.Name)}
+                nearby = {
+                    node.id if isinstance(node, ast.Name) else node.arg
+                    for node in ast.walk(statement)
+                    if isinstance(node, ast.arg)
+                    or isinstance(getattr(node, "ctx", None), ast.Store)
+                    and isinstance(node, ast.Name)
+                }
                 advice = "its functions are built in: write `sin(x)`" if name.id in ("np", "numpy", "math") else None
-                yield UserError(f"there is no `{name.id}`", source.span(name), advice or suggest(name.id, known | nearby))
+                yield UserError(
+                    f"there is no `{name.id}`", source.span(name), advice or suggest(name.id, known | nearby)
+                )
 
 
 class _Program:
@@ -87,7 +95,9 @@ class _Program:
         frame = self.file(source, main=True)
         if self.errors:
             unique = {(error.span, "" if error.span else error.message): error for error in reversed(self.errors)}
-            errors = sorted(unique.values(), key=lambda error: (error.span.file, error.span.line) if error.span else ("", 0))
+            errors = sorted(
+                unique.values(), key=lambda error: (error.span.file, error.span.line) if error.span else ("", 0)
+            )
             raise errors[0] if len(errors) == 1 else UserErrors(errors[:MAX_ERRORS])
         settings.require_known(inputs.given, list(inputs.params))
         scored = [value for value in frame.env.values() if isinstance(value, PopulationValue) and value.type.directions]
@@ -156,7 +166,9 @@ class _Program:
         path = Path(frame.source.file).with_name(f"{node.module}.ga")
         if path.resolve() not in self.modules:
             if node.module in ("math", "numpy") and not path.exists():
-                raise UserError(f"there is no {path.name} to import", help="its functions are built in: remove this line")
+                raise UserError(
+                    f"there is no {path.name} to import", help="its functions are built in: remove this line"
+                )
             self.modules[path.resolve()] = None
             self.modules[path.resolve()] = self.file(read_source(path), main=False)
         if (module := self.modules[path.resolve()]) is None:

@@ -75,7 +75,11 @@ def _simple(tracer: Tracer, node: ast.stmt) -> None:
             if expressions.evaluate(tracer, node.value) is not None and not isinstance(node.value, ast.Constant):
                 _refuse_lost_result(tracer, node.value)
         case ast.Assert():
-            message = static_string(expressions.evaluate(tracer, node.msg), "the message") if node.msg else "this assertion fails"
+            message = (
+                static_string(expressions.evaluate(tracer, node.msg), "the message")
+                if node.msg
+                else "this assertion fails"
+            )
             check(as_condition(expressions.evaluate(tracer, node.test)), message.replace("{}", "{ }"))
         case ast.FunctionDef():
             tracer.frame.env[node.name] = expressions.define(tracer, node)
@@ -120,7 +124,9 @@ def assign(tracer: Tracer, target: ast.expr, value: Value) -> None:
             case ast.Tuple() | ast.List():
                 items = _unpack(value, target.elts)
                 if not all(isinstance(part, ast.Name) for part in target.elts):
-                    items = [map_arrays(lambda array: array.snapshot() if array.reads else array, item) for item in items]
+                    items = [
+                        map_arrays(lambda array: array.snapshot() if array.reads else array, item) for item in items
+                    ]
                 for part, item in zip(target.elts, items, strict=True):
                     assign(tracer, part.value if isinstance(part, ast.Starred) else part, item)
             case _:
@@ -210,7 +216,9 @@ def _stop(tracer: Tracer, node: Stop) -> Edge:
 def _arguments(function: Function, positional: Sequence[Value], named: dict[str, Value]) -> dict[str, Value]:
     names = scopes.parameters(function.node)
     if len(positional) > len(names):
-        raise UserError(f"`{function.name}` takes {len(names)} argument{'s' * (len(names) != 1)}, but is given {len(positional)}")
+        raise UserError(
+            f"`{function.name}` takes {len(names)} argument{'s' * (len(names) != 1)}, but is given {len(positional)}"
+        )
     given = dict(zip(names, positional, strict=False))
     for name in named:
         if name not in names:

@@ -34,7 +34,9 @@ def bounds(field: Field, j: Scalar) -> tuple[Scalar, Scalar]:
     dtype = np.dtype(field.dtype)
     if field.kind == "mlp":
         return -(largest := Scalar(float(np.finfo(F32).max), F32)), largest
-    low, high = (Array.of_constants(np.array(side, dtype))[j if len(side) > 1 else 0] for side in (field.low, field.high))
+    low, high = (
+        Array.of_constants(np.array(side, dtype))[j if len(side) > 1 else 0] for side in (field.low, field.high)
+    )
     return low, high
 
 
@@ -73,14 +75,18 @@ def _fused(op: structure.Fused, lowering: Lowering) -> Members:
     else:
         fresh = pool.allot(population.total)
         row = lambda i: fresh(grid.number(i, population.count))  # noqa: E731
-    scores = {name: grid.column(dtype, population.count) for name, dtype in column_types(population).items() if name != ROW}
+    scores = {
+        name: grid.column(dtype, population.count) for name, dtype in column_types(population).items() if name != ROW
+    }
     with grid.each(population.count) as i:
         genes = None if gather else breeding.genes(source, i)
         rows = pool.rows(row(i), written=not gather)
         for stored, child in zip(rows, genes or (), strict=False):
             Array.over(stored, writable=True).assign(child)
         if evaluation:
-            values = inline(evaluation.function, [breeding.number(evaluation, i).to(I64).ir, *(part.memref for part in rows)])
+            values = inline(
+                evaluation.function, [breeding.number(evaluation, i).to(I64).ir, *(part.memref for part in rows)]
+            )
             for column, value in zip(scores.values(), values, strict=False):
                 column[i] = Scalar(value, F64)
     return Members(population, grid, {ROW: row} | {name: column.__getitem__ for name, column in scores.items()})
@@ -144,7 +150,9 @@ def _crossover(op: Crossover, breeding: Breeding, i: Scalar) -> Genes:
         first, second = pick(field, is_second, mother, father), pick(field, is_second, father, mother)
         if op.acts_on(field):
             own = breeding.draws(op, i, number + len(breeding.fields))
-            child = crossover_rule[type(op)](op, Pair(field, first, second, is_second, breeding.draws(op, elder, number), own))
+            child = crossover_rule[type(op)](
+                op, Pair(field, first, second, is_second, breeding.draws(op, elder, number), own)
+            )
             first = pick(field, crossed, first, child)
         children.append(first)
     return children
@@ -156,6 +164,8 @@ def _mutation(op: Mutation, breeding: Breeding, i: Scalar) -> Genes:
     for number, (field, genes) in enumerate(zip(breeding.fields, breeding.genes(op.population, i), strict=True)):
         if op.acts_on(field):
             genes = genes if mutated is True else genes.stored()
-            genes = pick(field, mutated, genes, mutation_rule[type(op)](op, field, genes, breeding.draws(op, i, number)))
+            genes = pick(
+                field, mutated, genes, mutation_rule[type(op)](op, field, genes, breeding.draws(op, i, number))
+            )
         children.append(genes)
     return children

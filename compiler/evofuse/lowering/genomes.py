@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from evofuse.builder.array import Array
-from evofuse.builder.control import Var, check, choose, loop
+from evofuse.builder.control import Var, check, loop
 from evofuse.builder.genes import wide_dtype
 from evofuse.builder.memory import Buffer, Combine, reduce
 from evofuse.builder.ops import BOOL, F32, I32, I64, U8, inline
@@ -66,9 +66,14 @@ def random_genes(field: Field, draws: Draws, needed: Array | None = None) -> Arr
 
             return per_gene(field, real)
         case "integer":
-            step = draws.integers(length, lambda j: -operator.sub(*(side.to(I64) for side in bounds(field, j))) + 1, needed)
+            step = draws.integers(
+                length, lambda j: -operator.sub(*(side.to(I64) for side in bounds(field, j))) + 1, needed
+            )
             return per_gene(field, lambda j: (bounds(field, j)[0] + step[j]).to(dtype))
-    values, index = Array.of_constants(np.array(field.values, dtype)), draws.integers(length, lambda _: lift(len(field.values)), needed)
+    values, index = (
+        Array.of_constants(np.array(field.values, dtype)),
+        draws.integers(length, lambda _: lift(len(field.values)), needed),
+    )
     return per_gene(field, lambda j: values[index[j]])
 
 
@@ -95,7 +100,10 @@ def validate(field: Field, genes: Array, source: str, within_bounds: bool) -> No
         if wide_dtype(field).kind != "f":
             require("is not a whole number", lambda gene, _: floor(gene) != gene)
     if field.values:
-        require(f"is not {'in the alphabet' if field.kind == 'text' else 'one of the choices'}", lambda gene, _: ~_is_choice(field, gene))
+        require(
+            f"is not {'in the alphabet' if field.kind == 'text' else 'one of the choices'}",
+            lambda gene, _: ~_is_choice(field, gene),
+        )
     elif field.kind == "binary" and within_bounds and genes.dtype != BOOL:
         require("is neither 0 nor 1", lambda gene, _: (gene != 0) & (gene != 1))
     elif field.kind != "binary" and (within_bounds or field.kind == "permutation"):
@@ -104,7 +112,11 @@ def validate(field: Field, genes: Array, source: str, within_bounds: bool) -> No
 
         def is_outside(gene: Scalar, j: Scalar) -> Scalar:
             low, high = bounds(field, j)
-            return (gene < low - abs(low) * slack) | (gene > high + abs(high) * slack) if slack and field.low else (gene < low) | (gene > high)
+            return (
+                (gene < low - abs(low) * slack) | (gene > high + abs(high) * slack)
+                if slack and field.low
+                else (gene < low) | (gene > high)
+            )
 
         require("is outside its bounds", is_outside)
     if field.kind == "permutation":

@@ -2,14 +2,14 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from evofuse.builder.array import Array
 from evofuse.builder.memory import ARGUMENT, Buffer
-from evofuse.builder.ops import I64, blocks_of, defining_op, descendants, dtype_of, inline, ops_of
+from evofuse.builder.ops import I64, blocks_of, descendants, dtype_of, inline, ops_of
 from evofuse.builder.scalar import Like, Scalar, lift
 from evofuse.lowering.grid import Column, Grid
-from evofuse.lowering.members import ROW, Members, column_types, new_columns
+from evofuse.lowering.members import Members, column_types, new_columns
 from evofuse.lowering.pool import Pool
 from evofuse.lowering.rules import population_rule
 from evofuse_dialects import kernel
@@ -33,7 +33,9 @@ def _bred(ops: Sequence[ir.OpView]) -> Counter[Genome]:
 def _populations_from_outside(ops: Sequence[ir.OpView], own: Sequence[ir.Value]) -> list[ir.Value]:
     everything = [inner for outer in ops for inner in (outer, *descendants(outer))]
     inside = {*own, *(value for op in everything for value in op.results)}
-    return list({value: None for op in everything for value in op.operands if is_population(value) and value not in inside})
+    return list(
+        {value: None for op in everything for value in op.operands if is_population(value) and value not in inside}
+    )
 
 
 class Lowering:
@@ -143,7 +145,9 @@ class _State:
         for name, value in zip(self.types, stand_ins, strict=True):
             if is_population(value):
                 population = Population.of(value)
-                lowering.members[value] = Members.stored(population, lowering.grid(population.islands), self._columns(name, half))
+                lowering.members[value] = Members.stored(
+                    population, lowering.grid(population.islands), self._columns(name, half)
+                )
             else:
                 current = self._half(name, half)
                 value.replace_all_uses_with(current.memref if isinstance(value.type, ir.MemRefType) else current[0].ir)
@@ -157,7 +161,9 @@ class _State:
 def _evolve(op: structure.Evolve, lowering: Lowering) -> None:
     state = _State(op, lowering)
     Buffer.named(manifest.LIMIT, I64, 1)[0] = Scalar.of(op.generations)
-    lowering.pinned += [lowering.published(f"pinned.{i}", lowering[value]) for i, value in enumerate(lowering.outliving)]
+    lowering.pinned += [
+        lowering.published(f"pinned.{i}", lowering[value]) for i, value in enumerate(lowering.outliving)
+    ]
     state.write(op.initial, 0)
     arguments = list(op.body.arguments)
     half = state.read("step", arguments)

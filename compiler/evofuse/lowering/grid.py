@@ -67,7 +67,10 @@ class Grid:
         if count * self.islands == 1:
             yield lift(0)
             return
-        with loop(count * self.islands, parallel=True) as item, self.on_island(item // count if self.islands > 1 else lift(0)):
+        with (
+            loop(count * self.islands, parallel=True) as item,
+            self.on_island(item // count if self.islands > 1 else lift(0)),
+        ):
             yield item % count if self.islands > 1 else item
 
     def once(self) -> AbstractContextManager[Scalar]:

@@ -43,12 +43,16 @@ def _few(grid: Grid, count: int, key: Order, wanted: int, candidate: Reader) -> 
             least: list[Scalar] = []
 
             def tied(j: Scalar) -> Scalar:
-                return functools.reduce(operator.and_, (a[j] == b for a, b in zip(keys, least, strict=False)), lift(True))
+                return functools.reduce(
+                    operator.and_, (a[j] == b for a, b in zip(keys, least, strict=False)), lift(True)
+                )
 
             for column in keys:
                 least.append(reduce(Combine.MIN, size, I64, lambda j: select(tied(j), column[j], LAST)))  # noqa: B023
             place = reduce(Combine.MIN, size, I32, lambda j: select(tied(j), places[j], size))
-            found[block * wanted + rank] = select(place < size, candidate(minimum(block * size + place.to(I64), count - 1)), -1)
+            found[block * wanted + rank] = select(
+                place < size, candidate(minimum(block * size + place.to(I64), count - 1)), -1
+            )
             with when((place < size) & (wanted > 1)):
                 places[place] = size
                 for column in keys:

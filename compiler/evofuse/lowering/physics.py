@@ -115,7 +115,12 @@ def _progress(op: physics.Progress) -> list[Scalar]:
 def _follow(track: Track, car: Car) -> Car:
     """Takes a car that has moved to its cell, and sees whether it is beyond a wall of that."""
     cell, laps, moves = Var(car.cell), Var(car.laps), Var(Scalar(0, I32))
-    ends = [Var(value) for number in (car.cell, track.next(car.cell)) for end in track.gate(number, car.position) for value in end]
+    ends = [
+        Var(value)
+        for number in (car.cell, track.next(car.cell))
+        for end in track.gate(number, car.position)
+        for value in end
+    ]
 
     def gates() -> list[Point]:
         values = [end.get() for end in ends]
@@ -145,7 +150,9 @@ def _follow(track: Track, car: Car) -> Car:
     with when(beyond_left | beyond_right):
         # A wall that runs backwards is the fold of a tight corner, and stops no one.
         direction = track.centre(cell.get())[1]
-        left_stands, right_stands = (a.to(b).dot(direction) > 0 for a, b in ((back_left, front_left), (back_right, front_right)))
+        left_stands, right_stands = (
+            a.to(b).dot(direction) > 0 for a, b in ((back_left, front_left), (back_right, front_right))
+        )
         crashed.set((beyond_left & left_stands) | (beyond_right & right_stands))
     lost = ~(abs(car.x) + abs(car.y) < math.inf)
     return replace(car, cell=cell.get(), laps=laps.get(), crashed=crashed.get() | lost)
@@ -154,19 +161,30 @@ def _follow(track: Track, car: Car) -> Car:
 @expansion(physics.CarUpdate)
 def _car_update(op: physics.CarUpdate) -> list[Scalar]:
     car, dt = _car(op), Scalar.of(op.dt)
-    steer, throttle, brake = (clip(Scalar.of(control), low, 1.0) for control, low in zip(op.controls, (-1.0, 0.0, 0.0), strict=True))
+    steer, throttle, brake = (
+        clip(Scalar.of(control), low, 1.0) for control, low in zip(op.controls, (-1.0, 0.0, 0.0), strict=True)
+    )
     acceleration, braking, top_speed, curvature, grip = map(Scalar.of, op.constants)
     share = car.speed * (1.0 / top_speed)
     speed = maximum(fma(dt, acceleration * (throttle - share * share) - braking * brake, car.speed), 0.0)
     sharpest = grip / maximum(speed, 1.0)
     heading = fma(dt, clip(curvature * steer * speed, -sharpest, sharpest), car.heading)
     facing, distance = _facing(heading), dt * speed
-    moved = replace(car, x=fma(distance, facing.x, car.x), y=fma(distance, facing.y, car.y), heading=heading, speed=speed, time=car.time + dt)
+    moved = replace(
+        car,
+        x=fma(distance, facing.x, car.x),
+        y=fma(distance, facing.y, car.y),
+        heading=heading,
+        speed=speed,
+        time=car.time + dt,
+    )
     states = zip(vars(car).values(), vars(_follow(Track(op), moved)).values(), strict=True)
     return [select(car.crashed, old, new) for old, new in states]
 
 
-def _walk(track: Track, car: Car, rays: list[Point], going: list[Scalar], cells: list[Var], reach: Scalar, forward: bool) -> None:
+def _walk(
+    track: Track, car: Car, rays: list[Point], going: list[Scalar], cells: list[Var], reach: Scalar, forward: bool
+) -> None:
     """Takes the rays that are `going` through gate after gate, and leaves in `cells` how far each one got.
 
     They share the gates, so each gate is read once. A ray that is still going beyond `reach` gets -1.
@@ -182,7 +200,9 @@ def _walk(track: Track, car: Car, rays: list[Point], going: list[Scalar], cells:
         is_far = (area * area > reach * reach * across.dot(across)) | (passed.get() >= track.count)
         gate.set(following := track.next(number) if forward else track.previous(number))
         entered = select(is_far, -1, number if forward else following)
-        through = [flag.get() & ray.has_on_left(left) & ~ray.has_on_left(right) for flag, ray in zip(flags, rays, strict=True)]
+        through = [
+            flag.get() & ray.has_on_left(left) & ~ray.has_on_left(right) for flag, ray in zip(flags, rays, strict=True)
+        ]
         for flag, cell, passes in zip(flags, cells, through, strict=True):
             flag.set(passes)
             cell.set(select(passes, entered, cell.get()))
@@ -210,7 +230,9 @@ def _raycast(op: physics.Raycast) -> list[Scalar]:
     track, car, reach = Track(op), _car(op), Scalar.of(op.reach)
     facing = _facing(car.heading)
     turns = [_facing(Scalar.of(angle)) for angle in op.angles]
-    rays = [Point(fma(facing.x, turn.x, -(facing.y * turn.y)), fma(facing.y, turn.x, facing.x * turn.y)) for turn in turns]
+    rays = [
+        Point(fma(facing.x, turn.x, -(facing.y * turn.y)), fma(facing.y, turn.x, facing.x * turn.y)) for turn in turns
+    ]
     cells = [Var(car.cell) for _ in rays]
     _walk(track, car, rays, [lift(True)] * len(rays), cells, reach, forward=True)
     _walk(track, car, rays, [cell.get() == car.cell for cell in cells], cells, reach, forward=False)

@@ -8,11 +8,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from evofuse.builder.control import when
 from evofuse.builder.genes import stored_genes
 from evofuse.builder.memory import Buffer
 from evofuse.builder.ops import BOOL, I32, I64
-from evofuse.builder.control import when
-from evofuse.builder.scalar import Like, Scalar, lift, select
+from evofuse.builder.scalar import Scalar, lift
 from evofuse.lowering.grid import Grid, Reader
 from evofuse.lowering.members import ROW, Members
 from evofuse_dialects.ga.types import Field, Genome
@@ -37,7 +37,9 @@ class Pool:
     def genes(self, number: int) -> Buffer:
         """All rows of one field."""
         field = self.genome.fields[number]
-        return stored_genes(field, Buffer.named(self.names[number], np.dtype(field.dtype), self.capacity * _stride(field)).memref)
+        return stored_genes(
+            field, Buffer.named(self.names[number], np.dtype(field.dtype), self.capacity * _stride(field)).memref
+        )
 
     def start(self, number: int, row: Scalar) -> Scalar:
         return row.to(I64).within(0, self.capacity - 1) * _stride(self.genome.fields[number])
@@ -68,7 +70,9 @@ class Pool:
         def part(number: int, field: Field) -> Form:
             self.genes(number)
             kind = "choice" if field.labels else "text" if field.kind == "text" else "array"
-            return Form(kind, self.names[number], field.dtype, () if field.scalar else (field.length,), labels=field.labels)
+            return Form(
+                kind, self.names[number], field.dtype, () if field.scalar else (field.length,), labels=field.labels
+            )
 
         parts = {field.name: part(number, field) for number, field in enumerate(self.genome.fields)}
         return Form("record", parts=parts) if self.genome.is_record else parts[""]

@@ -90,7 +90,9 @@ class Draws:
     def stream(self) -> Callable[..., Words]:
         """Four words for each index and, if the caller needs more, for each attempt."""
         number = next(self.streams)
-        return lambda index, attempt=0: philox((index, self.individual, self.site, number + (lift(attempt) << 24)), self.key)
+        return lambda index, attempt=0: philox(
+            (index, self.individual, self.site, number + (lift(attempt) << 24)), self.key
+        )
 
     def words(self) -> Iterator[Scalar]:
         stream = self.stream()
@@ -99,7 +101,14 @@ class Draws:
     def unit(self) -> Scalar:
         return units(self.stream()(0), F64)[0]
 
-    def _table(self, count: int, dtype: DType, values: Callable[[Words], Sequence[Like]], needed: Array | None = None, each: int = 4) -> Array:
+    def _table(
+        self,
+        count: int,
+        dtype: DType,
+        values: Callable[[Words], Sequence[Like]],
+        needed: Array | None = None,
+        each: int = 4,
+    ) -> Array:
         calls, stream = -(-count // each), self.stream()
         sparse = needed is not None and count > 256
         calls = -(-calls // 32) * 32 if sparse else calls
@@ -133,7 +142,10 @@ class Draws:
     def chances(self, count: int, rate: Scalar) -> Array:
         """Each element is true with chance `rate`."""
         if count <= DENSE_CHANCES:
-            words, limit = self._table(count, U32, lambda words: words), minimum(rate * 2.0**32, 2.0**32 - 1).to(I64).to(U32)
+            words, limit = (
+                self._table(count, U32, lambda words: words),
+                minimum(rate * 2.0**32, 2.0**32 - 1).to(I64).to(U32),
+            )
             certain = rate >= 1
             return Array((count,), BOOL, lambda index: (words.element(index) < limit) | certain)
         # The 32 numbers of a word are compared with the rate from their first bit on, until all are decided.

@@ -75,7 +75,9 @@ def _record(op: structure.Record, lowering: Lowering) -> Members:
     if op.champion is None:
         return leaders[0]
     champion = lowering[op.champion]
-    return either(Population.of(op.result), champion, leaders[0], lambda i: precedes(leaders[0].key(i), champion.key(i)))
+    return either(
+        Population.of(op.result), champion, leaders[0], lambda i: precedes(leaders[0].key(i), champion.key(i))
+    )
 
 
 @population_rule(structure.Result)

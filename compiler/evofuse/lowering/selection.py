@@ -66,7 +66,9 @@ def _tournament(op: selection.TournamentSelect, lowering: Lowering) -> Members:
         winning = key(winner)
         for rival in rivals:
             wins = precedes(challenge := key(rival), winning, tie=rival < winner)
-            winner, *winning = (select(wins, a, b) for a, b in zip((rival, *challenge), (winner, *winning), strict=True))
+            winner, *winning = (
+                select(wins, a, b) for a, b in zip((rival, *challenge), (winner, *winning), strict=True)
+            )
         return winner
 
     if size <= DIRECT_TOURNAMENT:

@@ -61,7 +61,9 @@ def _fuses(producer: ir.OpView | None, consumer: Operator) -> bool:
 
 def _memory_changes_between(first: ir.OpView, last: ir.OpView) -> bool:
     """Whether an array that the first op reads may be written before the last one."""
-    read = {value for op in (first, *descendants(first)) for value in op.operands if isinstance(value.type, ir.MemRefType)}
+    read = {
+        value for op in (first, *descendants(first)) for value in op.operands if isinstance(value.type, ir.MemRefType)
+    }
     read |= {part for value in read if (op := defining_op(value)) is not None for part in op.operands}
     ops = list(first.operation.block.operations)
     between = (inner for op in ops[ops.index(first) + 1 : ops.index(last)] for inner in (op, *descendants(op)))
@@ -70,7 +72,9 @@ def _memory_changes_between(first: ir.OpView, last: ir.OpView) -> bool:
 
 def fuse(module: ir.Module, enabled: bool = True) -> None:
     """Puts every operator that works on single individuals in a `ga.fused`, with its neighbours where it can."""
-    operators = [op for op in descendants(module.operation) if isinstance(op, Operator) and op.scope is not Scope.POPULATION]
+    operators = [
+        op for op in descendants(module.operation) if isinstance(op, Operator) and op.scope is not Scope.POPULATION
+    ]
     graph = nx.DiGraph()
     graph.add_nodes_from(range(len(operators)))
     numbers = {op: number for number, op in enumerate(operators)}
@@ -91,8 +95,19 @@ def _wrap(group: list[Operator]) -> None:
             with op.location:
                 for use, source in zip(_uses(op), _sources(op), strict=True):
                     if source not in inner:
-                        use.owner.operands[use.operand_number] = structure.Gather.build([source.type], population=source).result
-                move_here([*(value.owner for value in op.operands if getattr(value.owner, "name", "") == PACK and isinstance(value.type, ir.TupleType)), op])
+                        use.owner.operands[use.operand_number] = structure.Gather.build(
+                            [source.type], population=source
+                        ).result
+                move_here(
+                    [
+                        *(
+                            value.owner
+                            for value in op.operands
+                            if getattr(value.owner, "name", "") == PACK and isinstance(value.type, ir.TupleType)
+                        ),
+                        op,
+                    ]
+                )
                 result = op.result
                 if isinstance(op, Breeder) and op.strays:
                     clip = structure.Clip.build([result.type], population=result, field=getattr(op, "field", ""))

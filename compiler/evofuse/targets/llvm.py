@@ -59,8 +59,8 @@ def _spell_as_integer(op: ir.OpView) -> None:
     with ir.InsertionPoint(op), op.location:
         if isinstance(kind, ir.VectorType):
             floats = np.broadcast_to(np.array(value), kind.shape)
-            bits = ir.DenseElementsAttr.get(np.ascontiguousarray(floats).view(f"i{floats.itemsize}"))
             integer = ir.VectorType.get(kind.shape, integer)
+            bits = ir.DenseElementsAttr.get(np.ascontiguousarray(floats).view(f"i{floats.itemsize}"), type=integer)
         else:
             size = element.width // 8
             bits = ir.IntegerAttr.get(integer, int(np.array(value.value, f"f{size}").view(f"i{size}")))

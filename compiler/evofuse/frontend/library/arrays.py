@@ -26,7 +26,10 @@ from evofuse_runtime.errors import UserError
 def as_shape(value: Value, low: int = 0) -> tuple[int, ...]:
     if isinstance(value, Array):
         value = tuple(value[i] for i in range(loops.unrolled_length(value.shape[0], "a shape's length")))
-    dims = tuple(static_int(dim, "an array's length", low, MAX_ELEMENTS) for dim in (value if isinstance(value, tuple) else (value,)))
+    dims = tuple(
+        static_int(dim, "an array's length", low, MAX_ELEMENTS)
+        for dim in (value if isinstance(value, tuple) else (value,))
+    )
     if not 1 <= len(dims) <= 32:
         raise UserError(f"an array has from 1 to 32 axes, not {len(dims)}")
     sized([abs(dim) for dim in dims])
@@ -96,7 +99,9 @@ builtin("ones")(lambda shape, dtype=None: _full(shape, 1.0, dtype))
 @builtin("eye")
 def _eye(n: Value, m: Value = None, *, dtype: Value = None) -> Array:
     kind = F64 if dtype is None else as_dtype(dtype)
-    return Array(as_shape((n, n if m is None else m)), kind, lambda index: (index[0] == index[1]).to(kind), constant=True)
+    return Array(
+        as_shape((n, n if m is None else m)), kind, lambda index: (index[0] == index[1]).to(kind), constant=True
+    )
 
 
 @builtin("array")

@@ -40,7 +40,10 @@ def _bounds(n: Value, low: Value, high: Value) -> tuple[np.ndarray, np.ndarray]:
             raise UserError(f"`{name}` must be finite")
     for gene in np.flatnonzero(lows > highs)[:1]:
         bounds = f"{lows[gene % len(lows)]} and {highs[gene % len(highs)]}"
-        raise UserError(f"`low` must be at most `high`, but they are {bounds}" + f" for gene {gene}" * (max(len(lows), len(highs)) > 1))
+        raise UserError(
+            f"`low` must be at most `high`, but they are {bounds}"
+            + f" for gene {gene}" * (max(len(lows), len(highs)) > 1)
+        )
     return lows, highs
 
 
@@ -67,7 +70,9 @@ def _integer(n: Value = None, low: Value = None, high: Value = None) -> GenomeVa
     largest = max(np.abs(lows.astype(float)).max(), np.abs(highs.astype(float)).max())
     if largest >= 2**53 or (lows % 1).any() or (highs % 1).any():
         raise UserError("the bounds of integer genes must be whole numbers, below 2**53 in size")
-    return _genome("integer", I32 if largest < 2**30 else I64, n, low=tuple(map(int, lows)), high=tuple(map(int, highs)))
+    return _genome(
+        "integer", I32 if largest < 2**30 else I64, n, low=tuple(map(int, lows)), high=tuple(map(int, highs))
+    )
 
 
 @builtin("ga.binary")
@@ -108,7 +113,9 @@ def _record(**fields: Value) -> GenomeValue:
     for name, part in fields.items():
         if not isinstance(part, GenomeValue) or part.genome.is_record:
             raise UserError(f"the field `{name}` must be a kind of genome other than a record, not {describe(part)}")
-    return GenomeValue(Genome(tuple(dataclasses.replace(part.genome.fields[0], name=name) for name, part in fields.items())))
+    return GenomeValue(
+        Genome(tuple(dataclasses.replace(part.genome.fields[0], name=name) for name, part in fields.items()))
+    )
 
 
 def present(genome: Genome, memrefs: Sequence[ir.Value], count: int | None = None) -> Value:
@@ -151,5 +158,7 @@ def _genes(field: Field, value: Value, what: str, several: bool) -> Array:
     if genes.rank > 2 or differ(genes.shape[-1], field.length) or (genes.rank == 2 and differ(genes.shape[0], rows)):
         raise UserError(f"{what} must have {field.length} gene{'s' * (field.length > 1)}, but is {describe(value)}")
     if genes.dtype.kind == "f" and wide_dtype(field).kind != "f" and not several:
-        raise UserError(f"{what} has floats, but {field.kind} genes are whole numbers", help="convert with `int(round(…))`")
+        raise UserError(
+            f"{what} has floats, but {field.kind} genes are whole numbers", help="convert with `int(round(…))`"
+        )
     return fit(genes, [static_int(rows, f"the number of genomes in {what}", 1), field.length])

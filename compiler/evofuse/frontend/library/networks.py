@@ -4,7 +4,7 @@ from evofuse.builder.array import Array
 from evofuse.builder.memory import Buffer
 from evofuse.builder.ops import F32
 from evofuse.builder.scalar import Scalar
-from evofuse.frontend.constants import static_shape, static_string
+from evofuse.frontend.constants import static_array, static_shape, static_string
 from evofuse.frontend.conversions import as_array
 from evofuse.frontend.library.genomes import MAX_GENES
 from evofuse.frontend.library.registry import builtin
@@ -12,14 +12,15 @@ from evofuse.frontend.values import GenomeValue, Value, describe
 from evofuse_dialects import nn
 from evofuse_dialects.ga.types import Field, Genome
 from evofuse_runtime.errors import UserError
-from evofuse.frontend.constants import static_array
 
 
 @builtin("nn.mlp")
 def _mlp(sizes: Value, activation: Value = "tanh", output: Value = None, init: Value = "xavier") -> GenomeValue:
     given = static_array(sizes, "`sizes`")
     if given.ndim != 1 or len(given) < 2 or given.dtype.kind != "i" or given.min() < 1:
-        raise UserError("`sizes` must list at least two layers, each of at least one neuron", help="such as `[4, 8, 1]`")
+        raise UserError(
+            "`sizes` must list at least two layers, each of at least one neuron", help="such as `[4, 8, 1]`"
+        )
     layers = tuple(given.tolist())
     if nn.weight_count(layers) > MAX_GENES:
         raise UserError(f"this network has {nn.weight_count(layers):,} weights, over the limit of {MAX_GENES:,}")

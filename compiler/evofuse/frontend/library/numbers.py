@@ -27,7 +27,9 @@ for _name in ("pi", "e", "inf", "nan"):
 def as_dtype(value: Value) -> DType:
     name = value.name if isinstance(value, Builtin) else value
     if not isinstance(name, str) or name not in DTYPES:
-        raise UserError(f"a dtype is one of {', '.join(DTYPES)}, not {name if isinstance(name, str) else describe(value)}")
+        raise UserError(
+            f"a dtype is one of {', '.join(DTYPES)}, not {name if isinstance(name, str) else describe(value)}"
+        )
     return DTYPES[name]
 
 

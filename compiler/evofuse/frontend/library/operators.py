@@ -1,7 +1,5 @@
 """`ga.*` operators. Those that take only plain arguments are called through their op's declaration alone."""
 
-import ast
-import dataclasses
 import inspect
 import math
 from collections.abc import Callable, Sequence
@@ -16,7 +14,7 @@ from evofuse.builder.ops import F64, I64, add_block, type_of
 from evofuse.builder.scalar import Scalar
 from evofuse.frontend import expressions
 from evofuse.frontend.constants import NotConstant, static_int, static_string
-from evofuse.frontend.conversions import as_array, as_scalar
+from evofuse.frontend.conversions import as_scalar
 from evofuse.frontend.library.genomes import accept, present
 from evofuse.frontend.library.registry import builtin
 from evofuse.frontend.tracer import Tracer
@@ -49,7 +47,11 @@ def require_top_level(tracer: Tracer) -> None:
 
 def _number(argument: Number, value: Value) -> ir.Value:
     number, name = as_scalar(value, f"`{argument.name}`").to(F64), argument.name
-    limits = f"from {argument.low:g} to {argument.high:g}" if argument.high < math.inf else f"at least {argument.low:g} and finite"
+    limits = (
+        f"from {argument.low:g} to {argument.high:g}"
+        if argument.high < math.inf
+        else f"at least {argument.low:g} and finite"
+    )
     message = f"`{name}` must be {limits if argument.low > -math.inf else 'finite'}, but is {{}}"
     holds = (number >= argument.low) & (number <= argument.high) & (abs(number) < math.inf)
     if holds.constant is False:
@@ -116,12 +118,19 @@ def apply(tracer: Tracer, op: type[Operator], **given: Value) -> PopulationValue
 def signature_of(op: type[Operator]) -> inspect.Signature:
     """The populations come first, then the op's own settings, then those that its whole family has."""
     public = [argument for argument in op.arguments.values() if not argument.hidden]
-    public.sort(key=lambda argument: (argument.default is not REQUIRED, not isinstance(argument, Members) or argument.default is None))
+    public.sort(
+        key=lambda argument: (
+            argument.default is not REQUIRED,
+            not isinstance(argument, Members) or argument.default is None,
+        )
+    )
     return inspect.Signature(
         [
             inspect.Parameter(
                 argument.name,
-                inspect.Parameter.VAR_POSITIONAL if isinstance(argument, ManyMembers) else inspect.Parameter.POSITIONAL_OR_KEYWORD,
+                inspect.Parameter.VAR_POSITIONAL
+                if isinstance(argument, ManyMembers)
+                else inspect.Parameter.POSITIONAL_OR_KEYWORD,
                 default=inspect.Parameter.empty if argument.default is REQUIRED else argument.default,
             )
             for argument in public
@@ -146,7 +155,11 @@ for _op in GA.operations:
 
 
 def trace_function(
-    tracer: Tracer, op: Operator, genomes: Sequence[Genome], body: Callable[..., Sequence[ir.Value]], scored: bool = False
+    tracer: Tracer,
+    op: Operator,
+    genomes: Sequence[Genome],
+    body: Callable[..., Sequence[ir.Value]],
+    scored: bool = False,
 ) -> None:
     """Fills an operator's region with `body`, which takes one individual's genomes and gives what to yield."""
     fields = [memref_type(field.length, np.dtype(field.dtype)) for genome in genomes for field in genome.fields]
@@ -164,7 +177,9 @@ def trace_function(
 
 def call_function(tracer: Tracer, function: Value, arguments: Sequence[Value], what: str) -> Value:
     if not isinstance(function, Function | Builtin):
-        raise UserError(f"{what} must be a function, not {describe(function)}", help="pass its name, without calling it")
+        raise UserError(
+            f"{what} must be a function, not {describe(function)}", help="pass its name, without calling it"
+        )
     outer = tracer.context
     # The call belongs to the function and not to the operator, so that all operators see its common draws alike.
     with tracer.inside(shared_path=len(outer.path) + 1) if isinstance(function, Function) else tracer.inside():
@@ -196,8 +211,12 @@ def _map(tracer: Tracer, *parents: Value, function: Value = None) -> PopulationV
     genome = finish(tracer, op).type.genome
 
     def child(*genomes: Value) -> list[ir.Value]:
-        genes = accept(genome, call_function(tracer, function, genomes, "the last argument"), "what the function returns")
-        return [part.astype(wide_dtype(field)).buffer().memref for field, part in zip(genome.fields, genes, strict=True)]
+        genes = accept(
+            genome, call_function(tracer, function, genomes, "the last argument"), "what the function returns"
+        )
+        return [
+            part.astype(wide_dtype(field)).buffer().memref for field, part in zip(genome.fields, genes, strict=True)
+        ]
 
     trace_function(tracer, op, [genome] * len(parents), child)
     return PopulationValue(op.result)

@@ -43,7 +43,9 @@ class Car(Record):
     noun = "a car"
 
     def attributes(self) -> dict[str, Callable[[], Value]]:
-        return {name: read for name, read in super().attributes().items() if name in _PUBLIC} | {"progress": self._progress}
+        return {name: read for name, read in super().attributes().items() if name in _PUBLIC} | {
+            "progress": self._progress
+        }
 
     def changeable(self) -> Sequence[str]:
         return _PUBLIC
@@ -72,7 +74,9 @@ def _car_on(car: Value, track: Value) -> Car:
 
 def _new_car(op: type[physics.OnTrack], track: Track, **operands: Value) -> Car:
     results = op.build([type_of(dtype) for dtype in _CAR_TYPES.values()], **operands).given
-    return Car({name: Scalar(value, dtype) for (name, dtype), value in zip(_CAR_TYPES.items(), results, strict=True)}, track)
+    return Car(
+        {name: Scalar(value, dtype) for (name, dtype), value in zip(_CAR_TYPES.items(), results, strict=True)}, track
+    )
 
 
 def _float32(value: Value, name: str, positive: bool = False) -> ir.Value:
@@ -96,15 +100,21 @@ def _init_car(track: Value, at: Value = 0) -> Car:
 
 
 @builtin("physics.car_update")
-def _car_update(car: Value, track: Value, steer: Value, throttle: Value, brake: Value = 0, dt: Value = 0.04, **constants: Value) -> Car:
+def _car_update(
+    car: Value, track: Value, steer: Value, throttle: Value, brake: Value = 0, dt: Value = 0.04, **constants: Value
+) -> Car:
     for name in constants.keys() - physics.CONSTANTS.keys():
-        raise UserError(f"`physics.car_update` has no argument `{name}`", help=suggest(name, [*physics.CONSTANTS, "dt"]))
+        raise UserError(
+            f"`physics.car_update` has no argument `{name}`", help=suggest(name, [*physics.CONSTANTS, "dt"])
+        )
     return _new_car(
         physics.CarUpdate,
         track,
         controls=[_float32(steer, "steer"), _float32(throttle, "throttle"), _float32(brake, "brake")],
         dt=_float32(dt, "dt", positive=True),
-        constants=[_float32(value, name, name == "top_speed") for name, value in (physics.CONSTANTS | constants).items()],
+        constants=[
+            _float32(value, name, name == "top_speed") for name, value in (physics.CONSTANTS | constants).items()
+        ],
         **_car_on(car, track).operands(),
     )
 
@@ -115,4 +125,6 @@ def _raycast(car: Value, track: Value, rays: Value = 5, fov: Value = 180, reach:
     check((spread >= 0) & (spread <= 2 * math.pi), "`fov` must be from 0 to 360 degrees, but is {}", fov)
     angles = [(spread * (ray / (count - 1) - 0.5 if count > 1 else 0)).to(F32).ir for ray in range(count)]
     operands = {"angles": angles, "reach": _float32(reach, "reach", positive=True), **_car_on(car, track).operands()}
-    return Array.of_items([Scalar(ray, F32) for ray in physics.Raycast.build([type_of(F32)] * count, **operands).results])
+    return Array.of_items(
+        [Scalar(ray, F32) for ray in physics.Raycast.build([type_of(F32)] * count, **operands).results]
+    )

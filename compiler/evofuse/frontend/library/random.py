@@ -69,4 +69,6 @@ def _integer(tracer: Tracer, n: Value, *, size: Value = None, common: Value = Fa
     count = as_integer(n, "`n`")
     check(count > 0, "`rng.integer(n)` needs an `n` of at least 1, but it is {}", count)
     bound = maximum(count, 1)
-    return elementwise(lambda x: x.within(0, bound.high - 1), _draw(tracer, rng.Integer, I64, size, common, bound=bound.ir))
+    return elementwise(
+        lambda x: x.within(0, bound.high - 1), _draw(tracer, rng.Integer, I64, size, common, bound=bound.ir)
+    )

@@ -1,0 +1,1 @@
+"""What the targets must know about a kernel to choose its shape."""

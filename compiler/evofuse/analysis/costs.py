@@ -1,0 +1,112 @@
+"""Choosing which parallel loops run in lanes: the loop over individuals, or those over each one's genes.
+
+A cost is counted in simple scalar instructions.
+"""
+
+from dataclasses import dataclass
+
+from evofuse.analysis.strides import LOCALS, Strides
+from evofuse.analysis.tree import Block, Node
+from evofuse.builder.ops import constant_of
+from evofuse_dialects.mlir import ir
+
+ITEMS = "items"  # On the loop that is a kernel: how many passes it has over all threads.
+
+_FREE = {"arith.constant", "arith.index_cast", "memref.get_global", "kernel.view", "kernel.row", "ub.poison", *LOCALS}
+_DEAR = {"arith.divf": 8, "math.sqrt": 10, "kernel.math": 30, "kernel.atomic": 20}
+_DIVISIONS = {"arith.divui", "arith.divsi", "arith.remui", "arith.remsi"}
+DIVERGENCE = 1.5  # Lanes wait for the slowest of them.
+STAGED_BYTES = 1 << 20  # Past this, transposed genomes fall out of the cache.
+
+
+@dataclass(frozen=True)
+class Lanes:
+    """A target's lanes. The costs of scattered accesses, and of transposing an element, are for each lane."""
+
+    width: int
+    register_bits: int
+    gather: float
+    scatter: float
+    record: float
+    transpose: float
+
+
+def _bits(value: ir.Value) -> int:
+    return getattr(value.type, "width", 64)
+
+
+def _scalar_cost(node: Node) -> float:
+    if node.name in _DIVISIONS:
+        return 4 if constant_of(node.operands[1]) is not None else 15
+    return 0 if node.name in _FREE else _DEAR.get(node.name, 1)
+
+
+def work(node: Node) -> float:
+    """The cost of an op without lanes."""
+    if not node.blocks:
+        return _scalar_cost(node)
+    inside = sum(work(inner) for block in node.blocks for inner in block.nodes)
+    return 1 + (0 if node.is_rare else inside / 2) if node.name == "scf.if" else node.trips * (inside + 1)
+
+
+class Choices:
+    """`chosen` are the loops to run in lanes. No loop within one of them is."""
+
+    def __init__(self, body: Block, lanes: Lanes) -> None:
+        self.lanes = lanes
+        self.chosen: dict[Node, Strides] = {}
+        self.cost = self._block(body)
+
+    def _block(self, block: Block) -> float:
+        return sum(self._node(node) if node.blocks else _scalar_cost(node) for node in block.nodes)
+
+    def _node(self, node: Node) -> float:
+        inside = sum(map(self._block, node.blocks))
+        if node.name == "scf.if":
+            return 1 + (0 if node.is_rare else inside / 2)
+        is_kernel = ITEMS in node.op.attributes
+        trips = node.op.attributes[ITEMS].value if is_kernel else node.trips
+        if not node.is_parallel or trips < 2 or node.results:
+            return trips * (inside + 1)
+        exact = is_kernel or node.exact_trips is not None
+        width = min(self.lanes.width, 1 << (trips * (1 if exact else 2) - 1).bit_length())
+        strides = Strides(node, width, is_kernel or constant_of(node.operands[0]) == 0)
+        in_lanes = -(-trips // width) * (self._in_lanes(node.blocks[0], strides) + 1)
+        if in_lanes >= trips * (inside + 1):
+            return trips * (inside + 1)
+        for inner in node.blocks[0].walk():
+            self.chosen.pop(inner, None)
+        self.chosen[node] = strides
+        return in_lanes
+
+    def _in_lanes(self, block: Block, strides: Strides) -> float:
+        return sum(self._node_in_lanes(node, strides) for node in block.nodes)
+
+    def _node_in_lanes(self, node: Node, strides: Strides) -> float:
+        lanes, width, name = self.lanes, strides.width, node.name
+
+        def registers(value: ir.Value) -> float:
+            return 1.25 * max(1, width * _bits(value) / lanes.register_bits)
+
+        if node.blocks:
+            inside = sum(self._in_lanes(block, strides) for block in node.blocks)
+            if name == "scf.if":
+                return 2 + (0 if node.is_rare else inside if strides.varies(node.operands) else inside / 2)
+            return node.trips * (inside + 1) * (DIVERGENCE if strides.diverges(node) else 1)
+        if name in ("kernel.row", "kernel.local") and node.results[0] in strides.private:
+            kind = node.results[0].type
+            size = kind.shape[0] * width
+            spills = size * kind.element_type.width // 8 > STAGED_BYTES
+            return size * (lanes.transpose * kind.element_type.width / 32 * (name == "kernel.row") + spills)
+        if name in ("memref.load", "memref.store", "kernel.load_record"):
+            stores = name == "memref.store"
+            memref, *index = node.operands[stores:]
+            stride = strides.address(memref, index)
+            if stride == 0 or (stride in (1, -1) and memref not in strides.private):
+                return registers(node.operands[0] if stores else node.results[0])
+            return width * (lanes.scatter if stores else lanes.gather if name == "memref.load" else lanes.record)
+        if not node.results or strides[node.results[0]] is not None:
+            return _scalar_cost(node)
+        if name in _DIVISIONS:
+            return width * (_scalar_cost(node) + 2)
+        return _scalar_cost(node) * max(map(registers, (node.results[0], *node.operands[:1])))

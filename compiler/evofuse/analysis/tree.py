@@ -1,0 +1,66 @@
+"""A kernel's ops as plain Python objects, which are much quicker to walk again and again than the IR."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from evofuse.builder.control import PARALLEL, TRIPS
+from evofuse.builder.ops import blocks_of, constant_of
+from evofuse_dialects.mlir import ir
+
+UNKNOWN_TRIPS = 200
+
+
+@dataclass(eq=False, slots=True)
+class Block:
+    arguments: list[ir.Value]
+    nodes: list["Node"]
+    yielded: list[ir.Value]
+
+    @staticmethod
+    def of(block: ir.Block) -> "Block":
+        *nodes, last = map(Node.of, block.operations)
+        return Block(list(block.arguments), nodes, last.operands)
+
+    def walk(self) -> Iterator["Node"]:
+        for node in self.nodes:
+            yield node
+            for block in node.blocks:
+                yield from block.walk()
+
+
+@dataclass(eq=False, slots=True)
+class Node:
+    op: Any
+    name: str
+    operands: list[ir.Value]
+    results: list[ir.Value]
+    blocks: list[Block]
+
+    @staticmethod
+    def of(op: ir.OpView) -> "Node":
+        name = op.name
+        blocks = [Block.of(block) for block in blocks_of(op)] if name.startswith("scf.") else []
+        return Node(op, name, list(op.operands), list(op.results), blocks)
+
+    @property
+    def is_parallel(self) -> bool:
+        return self.name == "scf.for" and PARALLEL in self.op.attributes
+
+    @property
+    def exact_trips(self) -> int | None:
+        if self.name != "scf.for" or None in (bounds := [constant_of(value) for value in self.operands[:3]]):
+            return None
+        return len(range(*bounds))
+
+    @property
+    def trips(self) -> int:
+        """About how many passes a loop makes."""
+        if (exact := self.exact_trips) is not None:
+            return exact
+        return self.op.attributes[TRIPS].value if TRIPS in self.op.attributes else UNKNOWN_TRIPS
+
+    @property
+    def is_rare(self) -> bool:
+        """Whether this branch only leads to a fault or to a seldom-used function."""
+        return any(node.name in ("kernel.fail", "func.call") for block in self.blocks for node in block.nodes)

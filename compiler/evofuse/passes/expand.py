@@ -1,0 +1,21 @@
+"""Writing out the ops within an individual's code as plain arithmetic."""
+
+from evofuse.builder.ops import descendants
+from evofuse.builder.scalar import Scalar
+from evofuse.elementary import EXPANSIONS
+from evofuse.lowering.rules import expansion
+from evofuse_dialects import kernel
+from evofuse_dialects.mlir import ir
+
+
+def expand_dialects(module: ir.Module) -> None:
+    """`rng`, `nn` and `physics`."""
+    for op in [op for op in descendants(module.operation) if type(op) in expansion]:
+        with ir.InsertionPoint(op), op.location:
+            op.remove([value.ir for value in expansion[type(op)](op)])
+
+
+def expand_elementary(module: ir.Module) -> None:
+    for op in [op for op in descendants(module.operation) if isinstance(op, kernel.Math)]:
+        with ir.InsertionPoint(op), op.location:
+            op.remove([EXPANSIONS[op.function](*map(Scalar.of, op.inputs)).ir])

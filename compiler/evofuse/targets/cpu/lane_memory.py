@@ -1,0 +1,192 @@
+"""Memory accesses in lanes. An access is a gather or a scatter unless its stride proves something better.
+
+An array that is private to each lane is interleaved: element e of lane l is at `e * width + l`.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from evofuse.analysis.tree import Block, Node
+from evofuse.builder.control import branches, loop
+from evofuse.builder.ops import I32, I64, create, emit, to_index, type_of
+from evofuse.builder.scalar import Scalar, lift
+from evofuse.targets.cpu import vectors
+from evofuse.targets.cpu.lanes import LaneEmitter
+from evofuse.targets.cpu.vectors import binary, blend, filled, vector_type
+from evofuse.targets.emitter import Place
+from evofuse_dialects.mlir import ir
+
+PIECE_BITS = 128
+
+
+@dataclass(frozen=True)
+class Private(Place):
+    """`mask` held where it was made. The lanes outside that will never read it."""
+
+    mask: ir.Value | None = None
+
+
+class CpuEmitter(LaneEmitter):
+    def run(self, block: Block, arguments: Sequence[ir.Value] = ()) -> None:
+        super().run(block, arguments)
+        for node in block.nodes if self.strides else ():
+            if self._is_staged(node) and node.op.written:
+                self._write_back(node)
+
+    def _is_staged(self, node: Node) -> bool:
+        private = self.strides.private if self.strides else ()
+        return node.name == "kernel.row" and node.results[0] in private and node.operands[0] not in private
+
+    def local(self, node: Node) -> None:
+        if self.strides is None:
+            super().local(node)
+        else:
+            self.places[node.results[0]] = Private(self.allocate(node.results[0].type, self.width), mask=self.mask)
+
+    def view(self, node: Node) -> None:
+        if not self._is_staged(node):
+            super().view(node)
+            return
+        self.local(node)
+        if not node.op.written:
+            self._stage(node)
+
+    def _access(self, memref: ir.Value, index: Sequence[ir.Value]) -> tuple[Place, Scalar, int | ir.Value]:
+        """The place, lane 0's position in it, and either the stride or each lane's further offset."""
+        assert self.strides is not None
+        place = self.places[memref]
+        parts, scale = [*place.offsets, *index], self.width if isinstance(place, Private) else 1
+        stride = self.strides.address(memref, index)
+        if stride == 0 or (stride in (1, -1) and scale == 1):
+            return place, self.offset(parts) * scale, stride if scale == 1 else 1
+        base = self.offset([part for part in parts if self.strides[part] == 0]) * scale
+        offsets, *others = (self.vector(part) for part in parts if self.strides[part] != 0)
+        for other in others:
+            offsets = binary("addi", offsets, other)
+        if place.memref.type.shape[0] < 2**30:
+            offsets = emit("arith.trunci", [offsets], vector_type(type_of(I32), self.width))
+        if scale > 1:
+            rows = binary("muli", offsets, filled(scale, offsets.type))
+            offsets = binary("addi", rows, vectors.ramp(offsets.type.element_type, self.width))
+        return place, base, offsets
+
+    def _kind(self, place: Place) -> ir.Type:
+        return vector_type(place.memref.type.element_type, self.width)
+
+    def _gather(self, place: Place, base: Scalar, offsets: ir.Value) -> ir.Value:
+        kind = self._kind(place)
+        return emit(
+            "vector.gather", [place.memref, to_index(base.ir), offsets, self.full_mask(), filled(0, kind)], kind
+        )
+
+    def _scatter(self, place: Place, base: Scalar, offsets: ir.Value, value: ir.Value) -> None:
+        create("vector.scatter", [place.memref, to_index(base.ir), offsets, self.full_mask(), value])
+
+    def _read_private(self, place: Place, position: Scalar) -> ir.Value:
+        kind = self._kind(place)
+        return emit("vector.load", [place.memref, to_index(position.ir)], kind, alignment=self._alignment(kind))
+
+    def _write_private(self, place: Private, position: Scalar, value: ir.Value) -> None:
+        if self.mask is not place.mask:
+            value = blend(self.mask, value, self._read_private(place, position))
+        create("vector.store", [value, place.memref, to_index(position.ir)], alignment=self._alignment(value.type))
+
+    def _alignment(self, kind: ir.VectorType) -> int:
+        return min(64, self.width * kind.element_type.width // 8)
+
+    def _line(self, place: Place, base: Scalar, stride: int) -> list[ir.Value]:
+        """The memref, the lowest position and perhaps the mask of neighbouring elements."""
+        masks = [] if self.mask is None else [self.mask if stride > 0 else vectors.reverse(self.mask)]
+        return [place.memref, to_index((base if stride > 0 else base - (self.width - 1)).ir), *masks]
+
+    def load(self, node: Node) -> Sequence[ir.Value]:
+        if not self.is_varying(node.results[0]):
+            return super().load(node)
+        place, base, step = self._access(node.operands[0], node.operands[1:])
+        kind = self._kind(place)
+        if not isinstance(step, int):
+            return [self._gather(place, base, step)]
+        if isinstance(place, Private):
+            return [self._read_private(place, base)]
+        if step == 0:
+            return [vectors.splat(super().load(node)[0], self.width)]
+        if self.mask is None:
+            loaded = emit("vector.load", self._line(place, base, step), kind)
+        else:
+            loaded = emit("vector.maskedload", [*self._line(place, base, step), filled(0, kind)], kind)
+        return [loaded if step > 0 else vectors.reverse(loaded)]
+
+    def store(self, node: Node) -> None:
+        if self.strides is None or not (self.varies(node.operands) or node.operands[1] in self.strides.private):
+            super().store(node)
+            return
+        place, base, step = self._access(node.operands[1], node.operands[2:])
+        value = self.vector(node.operands[0])
+        if not isinstance(step, int) or step == 0:
+            offsets = filled(0, vector_type(type_of(I32), self.width)) if isinstance(step, int) else step
+            self._scatter(place, base, offsets, value)
+        elif isinstance(place, Private):
+            self._write_private(place, base, value)
+        elif self.mask is None:
+            create("vector.store", [value if step > 0 else vectors.reverse(value), *self._line(place, base, step)])
+        else:
+            create(
+                "vector.maskedstore", [*self._line(place, base, step), value if step > 0 else vectors.reverse(value)]
+            )
+
+    def _scattered(self, node: Node) -> tuple[Place, Scalar, ir.Value]:
+        place, base, step = self._access(node.operands[0], node.operands[1:2])
+        return place, base, vectors.ramp(type_of(I32), self.width, step) if isinstance(step, int) else step
+
+    def _starts(self, base: Scalar, offsets: ir.Value) -> list[Scalar]:
+        """Each lane's position. That of a lane that is not active is safe to read."""
+        safe = blend(self.mask, offsets, filled(0, offsets.type))
+        return [base + Scalar.of(vectors.extract(safe, lift(lane))).to(I64) for lane in range(self.width)]
+
+    def _pieces(self, place: Place, starts: Sequence[Scalar], size: int) -> list[ir.Value]:
+        """`size` elements from each start, as that many vectors. Plain loads and shuffles beat as many gathers."""
+        kind = vector_type(place.memref.type.element_type, size)
+        return vectors.to_lanes([emit("vector.load", [place.memref, to_index(start.ir)], kind) for start in starts])
+
+    def load_record(self, node: Node) -> Sequence[ir.Value]:
+        if not self.is_varying(node.results[0]):
+            return super().load_record(node)
+        place, base, offsets = self._scattered(node)
+        if self.width < 4:
+            return [self._gather(place, base + part, offsets) for part in range(4)]
+        return self._pieces(place, self._starts(base, offsets), 4)
+
+    def _row(self, node: Node) -> tuple[Private, int, int]:
+        """A staged row's copy, its length, and how many of its elements are transposed at a time."""
+        kind, copy = node.results[0].type, self.places[node.results[0]]
+        assert isinstance(copy, Private)
+        return copy, kind.shape[0], min(self.width, PIECE_BITS // kind.element_type.width, 4)
+
+    def _stage(self, node: Node) -> None:
+        (place, base, offsets), (copy, length, size) = self._scattered(node), self._row(node)
+        starts = self._starts(base, offsets)
+        # The last piece may read past the row, into the next one or into the arena's padding.
+        with loop(length - length % size, 0, size) as first:
+            for element, vector in enumerate(self._pieces(place, [start + first for start in starts], size)):
+                self._write_private(copy, (first + element) * self.width, vector)
+        if tail := length % size:
+            for element, vector in enumerate(
+                self._pieces(place, [start + (length - tail) for start in starts], size)[:tail]
+            ):
+                self._write_private(copy, lift(length - tail + element) * self.width, vector)
+
+    def _write_back(self, node: Node) -> None:
+        (place, base, offsets), (copy, length, size) = self._scattered(node), self._row(node)
+        whole = length - length % size
+        all_active = lift(True) if self.mask is None else ~vectors.any_lane(vectors.negated(self.mask))
+        in_pieces, _ = branches(all_active)
+        with in_pieces:
+            starts = self._starts(base, offsets)
+            with loop(whole, 0, size) as first:
+                pieces = vectors.from_lanes(
+                    [self._read_private(copy, (first + part) * self.width) for part in range(size)]
+                )
+                for piece, start in zip(pieces, starts, strict=True):
+                    create("vector.store", [piece, place.memref, to_index((start + first).ir)])
+        with loop(length, all_active * whole) as element:
+            self._scatter(place, base + element, offsets, self._read_private(copy, element * self.width))

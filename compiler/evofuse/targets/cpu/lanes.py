@@ -1,0 +1,229 @@
+"""Running the passes of a parallel loop side by side, one in each SIMD lane, with masks for branches and loops.
+
+A value with a stride is held as lane 0's scalar, and only a varying one as a vector. Code runs only while at least one
+lane is active, so whatever is uniform stays plain scalar code.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+from evofuse.analysis.costs import ITEMS
+from evofuse.analysis.strides import Strides
+from evofuse.analysis.tree import Block, Node
+from evofuse.builder.control import loop
+from evofuse.builder.ops import BOOL, I64, create, emit, type_of
+from evofuse.builder.scalar import Scalar, lift
+from evofuse.targets.cpu import vectors
+from evofuse.targets.cpu.vectors import any_lane, binary, blend, both, filled, first_lanes, splat, vector_type
+from evofuse.targets.emitter import Emitter, Site, attributes_of, word_type
+from evofuse_dialects.mlir import ir
+
+_DIVISIONS = ("arith.divui", "arith.divsi", "arith.remui", "arith.remsi")
+_LESS_THAN = 2
+SPECULATED_OPS = 12  # A side of a branch with no more arithmetic than this runs without asking whether a lane needs it.
+PEELED_OPS = 60  # A loop with no more ops than this gets a second, masked copy for its last pass.
+
+
+class LaneEmitter(Emitter):
+    def __init__(self, source: ir.OpView, sites: dict[Site, int]) -> None:
+        super().__init__(source, sites)
+        self.chosen: dict[Node, Strides] = {}
+        self.strides: Strides | None = None  # None outside the loops that run in lanes.
+        self.width = 1
+        self.mask: ir.Value | None = None  # None when all lanes are active.
+        for name in ("kernel.fail", "kernel.atomic", "func.call"):
+            self.rules[name] = self._lane_by_lane(self.rules.get(name, super().plain))
+
+    def is_varying(self, value: ir.Value) -> bool:
+        return self.strides is not None and self.strides[value] is None
+
+    def varies(self, values: Sequence[ir.Value]) -> bool:
+        return self.strides is not None and self.strides.varies(values)
+
+    def type_of(self, value: ir.Value) -> ir.Type:
+        return vector_type(word_type(value.type), self.width) if self.is_varying(value) else word_type(value.type)
+
+    def vector(self, value: ir.Value) -> ir.Value:
+        assert self.strides is not None
+        held, stride = self.values[value], self.strides[value]
+        if stride is None:
+            return held
+        same = splat(held, self.width)
+        return binary("addi", same, vectors.ramp(held.type, self.width, stride)) if stride else same
+
+    def like(self, value: ir.Value, target: ir.Value) -> ir.Value:
+        return self.vector(value) if self.is_varying(target) else self.values[value]
+
+    def full_mask(self) -> ir.Value:
+        return filled(1, vector_type(type_of(BOOL), self.width)) if self.mask is None else self.mask
+
+    @contextmanager
+    def masked(self, mask: ir.Value | None) -> Iterator[None]:
+        outer, self.mask = self.mask, mask
+        yield
+        self.mask = outer
+
+    def plain(self, node: Node) -> Sequence[ir.Value]:
+        if self.strides is None or self.strides[node.results[0]] is not None:
+            return super().plain(node)
+        compares_line = node.name == "arith.cmpi" and [self.strides[side] for side in node.operands] == [1, 0]
+        if (
+            compares_line
+            and node.op.attributes["predicate"].value == _LESS_THAN
+            and node.operands[0] in self.strides.aligned
+        ):
+            line, limit = (Scalar.of(self.values[side]).to(I64) for side in node.operands)
+            return [first_lanes(vectors.saturated_gap(limit, line), self.width)]
+        operands = [self.vector(operand) for operand in node.operands]
+        if node.name in _DIVISIONS and self.varies(node.operands[1:]):
+            operands[1] = blend(self.mask, operands[1], filled(1, operands[1].type))
+        return ir.Operation.create(node.name, self.types(node.results), operands, attributes_of(node)).results
+
+    def _lane_by_lane(
+        self, rule: Callable[[Node], Sequence[ir.Value] | None]
+    ) -> Callable[[Node], Sequence[ir.Value] | None]:
+        def in_turn(node: Node) -> Sequence[ir.Value] | None:
+            if self.strides is None or (node.name == "func.call" and not self.varies(node.operands)):
+                return rule(node)
+            inputs = [
+                value for value in (*node.operands, *[self.item] * (self.item is not None)) if self.varies([value])
+            ]
+            wide, types, mask = [self.vector(value) for value in inputs], self.types(node.results), self.full_mask()
+            saved = self.values, self.strides
+            op = create(
+                "scf.for",
+                [*(lift(n).ir for n in (0, self.width, 1)), *(filled(0, kind) for kind in types)],
+                types,
+                regions=1,
+            )
+            with self.region(op, [type_of(I64), *types]) as (counter, *so_far):
+                lane = Scalar(counter, I64)
+                active = create("scf.if", [vectors.extract(mask, lane)], types, regions=2)
+                with self.region(active):
+                    own = {value: vectors.extract(vector, lane) for value, vector in zip(inputs, wide, strict=True)}
+                    self.values, self.strides = self.values | own, None
+                    results = rule(node) or ()
+                    create("scf.yield", [vectors.insert(*pair, lane) for pair in zip(results, so_far, strict=True)])
+                with self.region(active, number=1):
+                    create("scf.yield", so_far)
+                create("scf.yield", active.results)
+            self.values, self.strides = saved
+            return op.results
+
+        return in_turn
+
+    def branch(self, node: Node) -> Sequence[ir.Value]:
+        if not self.varies(node.operands):
+            return super().branch(node)
+        holds = self.vector(node.operands[0])
+        sides = zip(node.blocks, (holds, vectors.negated(holds)), strict=False)
+        outcomes = [self._side(block, both(self.mask, taken), node.results) for block, taken in sides]
+        return [blend(holds, *pair) for pair in zip(*outcomes, strict=True)]
+
+    def _side(self, block: Block, mask: ir.Value, results: Sequence[ir.Value]) -> Sequence[ir.Value]:
+        harmless = all(
+            node.name.startswith(("arith.", "math.")) and node.name not in _DIVISIONS for node in block.nodes
+        )
+        with self.masked(mask):
+            if harmless and len(block.nodes) <= SPECULATED_OPS:
+                return self.yielded(block, (), results)
+            op = create("scf.if", [any_lane(mask).ir], self.types(results), regions=2)
+            with self.region(op):
+                create("scf.yield", self.yielded(block, (), results))
+        with self.region(op, number=1):
+            create("scf.yield", [filled(0, kind) for kind in self.types(results)])
+        return op.results
+
+    def for_loop(self, node: Node) -> Sequence[ir.Value]:
+        if self.strides is None:
+            return self._in_lanes(node) if node in self.chosen else super().for_loop(node)
+        if not self.strides.diverges(node):
+            return super().for_loop(node)
+        (body,), (first, end, step, *initial) = node.blocks, node.operands
+        counter, *carried = body.arguments
+
+        def test(arguments: Sequence[ir.Value]) -> tuple[ir.Value, Sequence[ir.Value]]:
+            self.values.update(zip(body.arguments, arguments, strict=True))
+            below = emit(
+                "arith.cmpi", [self.vector(counter), self.vector(end)], self.full_mask().type, predicate=_LESS_THAN
+            )
+            return below, arguments
+
+        def advance(arguments: Sequence[ir.Value]) -> Sequence[ir.Value]:
+            following = self.yielded(body, arguments, carried)
+            return [binary("addi", arguments[0], self.like(step, counter)), *following]
+
+        start = self.all_like([first, *initial], body.arguments)
+        return self._until_all_leave(node, start, self.types(body.arguments), carried, test, advance)
+
+    def while_loop(self, node: Node) -> Sequence[ir.Value]:
+        if self.strides is None or not self.strides.diverges(node):
+            return super().while_loop(node)
+        before, after = node.blocks
+        condition, *passed = before.yielded
+
+        def test(arguments: Sequence[ir.Value]) -> tuple[ir.Value, Sequence[ir.Value]]:
+            self.run(before, arguments)
+            return self.vector(condition), self.all_like(passed, after.arguments)
+
+        start = self.all_like(node.operands, before.arguments)
+        return self._until_all_leave(
+            node,
+            start,
+            self.types(after.arguments),
+            passed,
+            test,
+            lambda arguments: self.yielded(after, arguments, before.arguments),
+        )
+
+    def _until_all_leave(
+        self,
+        node: Node,
+        start: Sequence[ir.Value],
+        passed_types: Sequence[ir.Type],
+        leaving: Sequence[ir.Value],
+        test: Callable[[Sequence[ir.Value]], tuple[ir.Value, Sequence[ir.Value]]],
+        advance: Callable[[Sequence[ir.Value]], Sequence[ir.Value]],
+    ) -> Sequence[ir.Value]:
+        """A lane that has left goes on computing nonsense under its mask. Only the results that are used are kept."""
+        used = [number for number, result in enumerate(node.results) if any(result.uses)]
+        extra = [self.full_mask(), *(filled(0, self.type_of(node.results[number])) for number in used)]
+        extra_types = [value.type for value in extra]
+        op = create("scf.while", [*start, *extra], [*passed_types, *extra_types], regions=2)
+        with self.region(op, [*(value.type for value in start), *extra_types]) as arguments:
+            mask, *kept = arguments[len(start) :]
+            with self.masked(mask):
+                goes_on, passed = test(arguments[: len(start)])
+            kept = [blend(mask, self.vector(leaving[number]), old) for number, old in zip(used, kept, strict=True)]
+            staying = both(mask, goes_on)
+            create("scf.condition", [any_lane(staying).ir, *passed, staying, *kept])
+        with self.region(op, [*passed_types, *extra_types], 1) as arguments, self.masked(arguments[len(passed_types)]):
+            create("scf.yield", [*advance(arguments[: len(passed_types)]), *arguments[len(passed_types) :]])
+        results = dict(zip(used, list(op.results)[len(passed_types) + 1 :], strict=True))
+        return [results.get(number) for number in range(len(node.results))]
+
+    def _in_lanes(self, node: Node) -> Sequence[ir.Value]:
+        (body,), (first, end) = node.blocks, (Scalar.of(self.values[bound]) for bound in node.operands[:2])
+        self.strides = self.chosen[node]
+        width = self.width = self.strides.width
+        count = node.exact_trips
+        if ITEMS in node.op.attributes:
+            self.item, count = body.arguments[0], node.op.attributes[ITEMS].value
+
+        def one_pass(start: Scalar, mask: ir.Value | None) -> None:
+            with self.masked(mask):
+                self.run(body, [start.ir])
+
+        whole = count is not None and count % width == 0
+        peeled = not whole and node.exact_trips is not None and sum(1 for _ in body.walk()) <= PEELED_OPS
+        if peeled or (node.exact_trips or width) < width:
+            last = end - (end - first) % width
+            with loop(last, first, width) as start:
+                if last.constant != first.constant:
+                    one_pass(start, None)
+            one_pass(last, first_lanes(end - last, width))
+        else:
+            with loop(end, first, width) as start:
+                one_pass(start, None if whole else first_lanes(end - start, width))
+        self.strides, self.width = None, 1
+        return []

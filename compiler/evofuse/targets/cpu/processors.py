@@ -1,0 +1,70 @@
+"""The processors that code can be made for."""
+
+import platform
+import re
+from dataclasses import dataclass
+
+import llvmlite.binding as llvm
+
+from evofuse.analysis.costs import Lanes
+from evofuse.targets.llvm import target_machine
+from evofuse_runtime.errors import UserError, suggest
+from evofuse_runtime.processor import host_features
+
+AVX512 = Lanes(16, 512, gather=7, scatter=12, record=4, transpose=0.6)
+AVX2 = Lanes(8, 256, gather=7, scatter=12, record=4, transpose=0.7)
+NEON = Lanes(8, 128, gather=5, scatter=6, record=3, transpose=0.9)
+
+_V3 = ("avx", "avx2", "bmi", "bmi2", "f16c", "fma", "lzcnt", "movbe")
+_V4 = (*_V3, "avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl")
+_LEVELS = {"x86-64-v3": ("x86_64", _V3), "x86-64-v4": ("x86_64", _V4), "armv8-a": ("aarch64", ())}
+
+
+@dataclass(frozen=True)
+class Processor:
+    """`features` are those that the code may use, which the runtime checks before it runs any."""
+
+    triple: str
+    name: str
+    features: tuple[str, ...]
+    tuned_for: str
+
+    @property
+    def is_x86(self) -> bool:
+        return self.triple.startswith("x86_64")
+
+    @property
+    def lanes(self) -> Lanes:
+        return NEON if not self.is_x86 else AVX512 if "avx512f" in self.features else AVX2
+
+    @property
+    def machine(self) -> llvm.TargetMachine:
+        base = self.name if self.is_x86 else "generic"
+        return target_machine(self.triple, base, "")
+
+
+def processor(name: str | None) -> Processor:
+    """The named level of instructions or, without a name, the best that this machine has."""
+    host = llvm.get_process_triple()
+    if name in (None, "native"):
+        fitting = [
+            level
+            for level, (kind, needs) in _LEVELS.items()
+            if _kind(host) == kind and host_features().issuperset(needs)
+        ]
+        if not fitting:
+            raise UserError(
+                f"this processor ({platform.machine()}) is not supported",
+                help="evofuse needs AVX2 and FMA, or 64-bit Arm",
+            )
+        return Processor(host, fitting[-1], _LEVELS[fitting[-1]][1], llvm.get_host_cpu_name())
+    if name not in _LEVELS:
+        raise UserError(
+            f"there is no processor `{name}`", help=suggest(name, _LEVELS) or f"use one of {', '.join(_LEVELS)}"
+        )
+    kind, needs = _LEVELS[name]
+    return Processor(host if _kind(host) == kind else f"{kind}-unknown-linux-gnu", name, needs, "generic")
+
+
+def _kind(triple: str) -> str:
+    return re.sub("^arm64$", "aarch64", triple.split("-")[0])

@@ -1,0 +1,76 @@
+"""The CPU's tail of the pipeline."""
+
+from collections.abc import Sequence
+
+from evofuse.analysis.costs import ITEMS, Choices
+from evofuse.builder.ops import ops_of
+from evofuse.passes.refill import REFILLS, refill_lanes
+from evofuse.targets.arena import Arena
+from evofuse.targets.atomics import define_record_fault
+from evofuse.targets.cpu.driver import Driver, Job
+from evofuse.targets.cpu.lane_memory import CpuEmitter
+from evofuse.targets.cpu.processors import Processor
+from evofuse.targets.llvm import TO_LLVM_DIALECT, run_passes, translate
+from evofuse.targets.target import Build, Step, Target
+from evofuse_dialects.mlir import ir
+
+KERNEL_WORK = 20_000  # A parallel loop with less work than this is never worth sharing between threads.
+
+
+class Cpu(Target):
+    name = "cpu"
+    grain = 128
+
+    def __init__(self, processor: Processor) -> None:
+        self.processor = processor
+        self.triple, self.cpu, self.features = processor.triple, processor.name, processor.features
+        self.lanes = processor.lanes
+
+    def is_large(self, items: int, work: float) -> bool:
+        return work >= KERNEL_WORK
+
+    def steps(self) -> Sequence[Step]:
+        return [
+            Step("refill-lanes", lambda build: refill_lanes(build.module, build.kernels, self.lanes)),
+            Step("vectorize", self.vectorize, stage="vector"),
+            Step("convert-to-llvm", lambda build: run_passes(build.module, *TO_LLVM_DIALECT)),
+            Step("optimize", self.optimize, stage="llvm"),
+            Step("emit-object", self.emit_object, stage="asm"),
+        ]
+
+    def vectorize(self, build: Build) -> None:
+        source, kernels, jobs = build.module, {kernel.name: kernel for kernel in build.kernels}, []
+        build.module, build.arena = ir.Module.create(), Arena.plan(source)
+        with ir.InsertionPoint(build.module.body):
+            define_record_fault()
+            for op in ops_of(source.body):
+                if op.name == "func.func":
+                    emitter = CpuEmitter(op, build.sites)
+                    choices = Choices(emitter.body, self.lanes)
+                    emitter.chosen = choices.chosen
+                    signature = emitter.emit(cold=emitter.name not in kernels)
+                    if kernel := kernels.get(emitter.name):
+                        widths = [
+                            strides.width for loop, strides in choices.chosen.items() if ITEMS in loop.op.attributes
+                        ]
+                        refills = REFILLS in op.attributes
+                        jobs.append(Job(kernel, signature, max(widths, default=1), choices.cost, refills))
+                        strategy = (
+                            "individuals in lanes" if widths else "genes in lanes" if choices.chosen else "scalar"
+                        )
+                        build.launched(kernel, jobs[-1].width, strategy + ", refilled" * refills)
+            driver = Driver(build.arena, jobs, self.processor.is_x86)
+            driver.emit()
+        build.scratch_bytes = driver.scratch_bytes
+        run_passes(build.module, "mem2reg", "cse")
+
+    def optimize(self, build: Build) -> None:
+        build.optimized = translate(build.module, self.processor.machine)
+        build.text = lambda: str(build.optimized)
+
+    def emit_object(self, build: Build) -> None:
+        machine, optimized = self.processor.machine, build.optimized
+        if build.inspected:
+            assembly = machine.emit_assembly(optimized.clone())
+            build.text = lambda: assembly
+        build.code = machine.emit_object(optimized)

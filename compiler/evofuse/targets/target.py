@@ -1,0 +1,80 @@
+"""What the shared head of the pipeline hands to a target, and gets back."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from evofuse.analysis.costs import Lanes
+from evofuse.frontend.program import Graph
+from evofuse.frontend.syntax import Source
+from evofuse.lowering.graph import Lowering
+from evofuse.passes.outline import Kernel
+from evofuse.targets.arena import Arena
+from evofuse.targets.emitter import Site
+from evofuse_dialects.mlir import ir
+from evofuse_runtime.errors import Span
+from evofuse_runtime.manifest import PHASES, Launch
+
+
+@dataclass
+class Build:
+    """One compile. Each step fills in a little more."""
+
+    source: Source
+    settings: Mapping[str, Any]
+    inspected: bool  # Whether anyone will ask for `text`.
+    graph: Graph = field(init=False)
+    module: ir.Module = field(init=False)
+    lowering: Lowering = field(init=False)
+    kernels: list[Kernel] = field(init=False)
+    arena: Arena = field(init=False)
+    optimized: Any = field(init=False)
+    code: bytes = field(init=False)
+    scratch_bytes: int = 0
+    sites: dict[Site, int] = field(default_factory=dict)
+    launches: dict[str, list[Launch]] = field(default_factory=lambda: {phase: [] for phase in PHASES})
+    text: Callable[[], str] | None = None  # Once the program is no longer `module`.
+
+    def span(self, location: ir.Location | None) -> Span | None:
+        if not isinstance(location, ir.FileLineColLoc):
+            return None
+        line, column = location.start_line, location.start_col
+        return Span(
+            location.filename,
+            line,
+            column,
+            location.end_col - column,
+            self.graph.sources[location.filename].lines[line - 1],
+        )
+
+    def launched(self, kernel: Kernel, width: int, strategy: str) -> None:
+        launch = Launch(
+            kernel.name, kernel.items, kernel.rounds, kernel.guard, self.span(kernel.location), width, strategy
+        )
+        self.launches[kernel.phase].append(launch)
+
+
+@dataclass(frozen=True)
+class Step:
+    """A pass. If it has a `stage`, `evofuse ir` shows the program after it under that name."""
+
+    name: str
+    run: Callable[[Build], None]
+    stage: str | None = None
+
+
+class Target:
+    name: str
+    triple: str
+    cpu: str
+    features: tuple[str, ...]
+    lanes: Lanes
+    grain: int  # How many elements of a merge one thread takes.
+
+    def is_large(self, items: int, work: float) -> bool:
+        """Whether a parallel loop is worth a kernel of its own."""
+        raise NotImplementedError
+
+    def steps(self) -> Sequence[Step]:
+        """From kernels of scalar code to `Build.code`."""
+        raise NotImplementedError

@@ -1,0 +1,9 @@
+"""The names by which the runtime and a CPU experiment's own driver meet."""
+
+# int64 run(arena, scratch, phase, last_generation), on one thread, and int64 work(arena, scratch) on each other.
+RUN, WORK = "evofuse_run", "evofuse_work"
+
+THREADS = "team.threads"
+DISMISSED = "team.dismissed"  # Ends `work`.
+PROFILED = "team.profiled"  # Times every generation, and not just a few.
+ELAPSED = "team.elapsed"  # The nanoseconds of each launch, over those that were timed.
