@@ -48,7 +48,7 @@ def is_healthy(fault: ir.Value) -> Scalar:
 def out_of_line(cold: bool = False) -> dict[str, object]:
     """The attributes of a function that only this module calls, and that is not inlined."""
     linkage = ir.Attribute.parse("#llvm.linkage<internal>")
-    return {"llvm.linkage": linkage, "no_inline": None, "llvm.passthrough": ["cold"] * cold + ["nounwind"]}
+    return {"llvm.linkage": linkage, "llvm.passthrough": ["noinline", "nounwind", *["cold"] * cold]}
 
 
 def define_record_fault() -> None:
