@@ -66,6 +66,13 @@ def exp(x: Scalar) -> Scalar:
     return _scale(1 + q, shifted, x)
 
 
+def exp_normal(x: Scalar) -> Scalar:
+    """`exp(x)` without a branch, which stops at the ends of the normal numbers."""
+    limit = _NORMAL_BELOW[x.dtype]
+    shifted, q = _reduced(clip(x, -limit, limit))
+    return scale_normal(1 + q, shifted)
+
+
 def cosh(x: Scalar) -> Scalar:
     size = abs(x)
     shifted, q = _reduced(size)

@@ -128,6 +128,7 @@ class Pair:
     """What a crossover has to work with, in one field.
 
     The second of two children has the parents the other way round, and the same `draws`. `own_draws` are its alone.
+    The field starts at gene `offset` of all that are crossed, and `cuts` are the same draws in each of their fields.
     """
 
     field: Field
@@ -136,6 +137,8 @@ class Pair:
     is_second_child: Scalar
     draws: Draws
     own_draws: Draws
+    offset: int
+    cuts: Draws
 
 
 @breeding_rule(Crossover)
@@ -144,16 +147,15 @@ def _crossover(op: Crossover, breeding: Breeding, i: Scalar) -> Genes:
     elder = pair * op.children
     crossed = _happens(op, breeding.draws(op, elder))
     parents = zip(breeding.fields, breeding.genes(op.mothers, pair), breeding.genes(op.fathers, pair), strict=True)
-    children = []
+    children, offset, fields = [], 0, len(breeding.fields)
     for number, (field, *both) in enumerate(parents):
         mother, father = (genes.stored() for genes in both)
         first, second = pick(field, is_second, mother, father), pick(field, is_second, father, mother)
         if op.acts_on(field):
-            own = breeding.draws(op, i, number + len(breeding.fields))
-            child = crossover_rule[type(op)](
-                op, Pair(field, first, second, is_second, breeding.draws(op, elder, number), own)
-            )
-            first = pick(field, crossed, first, child)
+            shared, own = breeding.draws(op, elder, number), breeding.draws(op, i, fields + number)
+            given = Pair(field, first, second, is_second, shared, own, offset, breeding.draws(op, elder, 2 * fields))
+            first = pick(field, crossed, first, crossover_rule[type(op)](op, given))
+            offset += field.length
         children.append(first)
     return children
 

@@ -1,8 +1,11 @@
 """Mutation: a changed copy of each individual."""
 
-from evofuse_dialects.declare import Number
-from evofuse_dialects.ga.base import NUMERIC, Members, Variation
+from evofuse_dialects.declare import InvalidOp, Number, Word
+from evofuse_dialects.ga.base import EVERY_KIND, NUMERIC, Members, Scope, Variation
 from evofuse_dialects.ga.types import Population
+from evofuse_dialects.nn import INITS
+
+ORDERED = (*NUMERIC, "integer")
 
 
 class Mutation(Variation):
@@ -28,3 +31,112 @@ class GaussianMutate(Mutation, name="gaussian_mutate"):
     strays = True
     rate = Number(low=0, high=1)
     std = Number(low=0)
+
+
+class UniformMutate(Mutation, name="uniform_mutate"):
+    """Replaces a gene with one drawn evenly from `low` to `high`, or without them from all that the genome allows.
+
+    A network has no bounds, so without `low` and `high` its genes are drawn as `ga.init` draws them.
+
+    children = ga.uniform_mutate(children, rate=0.02)
+    """
+
+    rate = Number(low=0, high=1)
+    low = Number(None)
+    high = Number(None)
+
+    def infer(self) -> Population:
+        population = super().infer()
+        given = [name for name in ("low", "high") if getattr(self, name) is not None]
+        for field in filter(self.acts_on, population.genome.fields if given else ()):
+            if field.kind not in ORDERED:
+                raise InvalidOp(f"{field.kind} genes have no `{given[0]}`", given[0], "leave it out")
+            if field.kind == "mlp" and len(given) == 1:
+                raise InvalidOp("a network has no bounds of its own", given[0], "give both `low` and `high`")
+        return population
+
+
+class CreepMutate(Mutation, name="creep_mutate"):
+    """Adds uniform noise from `-step` to `step`. For integers it is a whole number in that range.
+
+    children = ga.creep_mutate(children, rate=0.1, step=0.01)
+    """
+
+    suits = ORDERED
+    strays = True
+    rate = Number(low=0, high=1)
+    step = Number(low=0)
+
+
+class NeuronReinitMutate(Mutation, name="neuron_reinit_mutate"):
+    """Draws all the weights into a neuron afresh, and keeps its bias. Here `rate` is the chance for each neuron.
+
+    Without `init`, the weights are drawn as the network's first ones were.
+
+    children = ga.neuron_reinit_mutate(children, rate=0.01, init="he")
+    """
+
+    suits = ("mlp",)
+    rate = Number(low=0, high=1)
+    init = Word(None, choices=INITS)
+
+
+class PolynomialMutate(Mutation, name="polynomial_mutate"):
+    """Polynomial mutation, in the bounded form of NSGA-II. A larger `eta` makes smaller steps.
+
+    For integers the step is rounded away from zero.
+
+    children = ga.polynomial_mutate(children, rate=1 / 30, eta=20)
+    """
+
+    suits = ("real", "integer")
+    strays = True
+    rate = Number(low=0, high=1)
+    eta = Number(20.0, low=0)
+
+
+class BitFlipMutate(Mutation, name="bit_flip_mutate"):
+    """Turns a 0 into a 1, and a 1 into a 0.
+
+    children = ga.bit_flip_mutate(children, rate=0.01)
+    """
+
+    suits = ("binary",)
+    rate = Number(low=0, high=1)
+
+
+class Rearrangement(Mutation):
+    """A mutation that moves genes to other places."""
+
+    scope = Scope.INDIVIDUAL
+    suits = tuple(kind for kind in EVERY_KIND if kind != "mlp")
+
+
+class SwapMutate(Rearrangement, name="swap_mutate"):
+    """Exchanges the genes at two different random places.
+
+    children = ga.swap_mutate(children, probability=0.2)
+    """
+
+
+class InversionMutate(Rearrangement, name="inversion_mutate"):
+    """Reverses a random stretch of two or more genes.
+
+    children = ga.inversion_mutate(children, probability=0.3)
+    """
+
+
+class DefaultMutate(Mutation, name="mutate"):
+    """A mutation that suits the genome, chosen field by field.
+
+    The rate is one over the number of genes in the genome, and at most one half. Reals and integers get
+    `ga.polynomial_mutate` with `eta=20`, bits `ga.bit_flip_mutate`, and text and choices `ga.uniform_mutate`. A network
+    gets `ga.gaussian_mutate` with `std=0.1` and a rate of at least 0.1. A permutation gets `ga.inversion_mutate` with
+    probability one half.
+
+    children = ga.mutate(children)
+    """
+
+    scope = Scope.INDIVIDUAL
+    suits = EVERY_KIND
+    strays = True
