@@ -73,7 +73,7 @@ class Buffer:
         stored = np.ascontiguousarray(values.ravel().astype(U8 if values.dtype == BOOL else values.dtype))
         contents = ir.DenseElementsAttr.get(stored, signless=True)
         symbols = [op.attributes for op in current_module().regions[0].blocks[0].operations]
-        twins = (symbol["sym_name"].value for symbol in symbols if symbol.get("initial_value") == contents)
+        twins = (symbol["sym_name"].value for symbol in symbols if symbol.get("initial_value", "") == contents)
         name = next(twins, f"table.{len(symbols)}")
         table = Buffer.named(name, values.dtype, stored.size, initial_value=contents, **{ARGUMENT: None})
         is_whole = values.dtype.kind in "iu" and values.size

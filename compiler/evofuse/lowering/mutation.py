@@ -92,12 +92,12 @@ def _creep(op: mutation.CreepMutate, field: Field, genes: Array, draws: Draws) -
 
 @mutation_rule(mutation.NeuronReinitMutate)
 def _neuron_reinit(op: mutation.NeuronReinitMutate, field: Field, genes: Array, draws: Draws) -> Array:
-    hit, start = Buffer.local(BOOL, field.length).fill(lambda _: False), 0
+    neurons = draws.chances(sum(field.layers[1:]), Scalar.of(op.rate)).snapshot().buffer()
+    hit, start, first = Buffer.local(BOOL, field.length).fill(lambda _: False), 0, 0
     for inputs, outputs in pairwise(field.layers):
-        neurons = draws.chances(outputs, Scalar.of(op.rate))
         weights = Array.over(hit.view(start, inputs * outputs), (inputs, outputs), writable=True)
-        weights.assign(neurons.remap(weights.shape, lambda index: index[1:]))
-        start += (inputs + 1) * outputs
+        weights.assign(Array.over(neurons.view(first, outputs)).remap(weights.shape, lambda index: index[1:]))
+        start, first = start + (inputs + 1) * outputs, first + outputs
     fresh = random_weights(field, op.init or field.init, draws)
     return _where_hit(field, Array.over(hit), genes, lambda _, j: fresh[j])
 
