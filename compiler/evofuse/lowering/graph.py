@@ -141,6 +141,8 @@ class _State:
         """Begins a phase, in which `stand_ins` are the current values. Gives the half that holds them."""
         lowering = self.lowering
         kernel.Phase.build(phase=phase)
+        for members in lowering.members.values():
+            members.known.clear()
         half = Buffer.named(manifest.GENERATION, I64, 1, **{ARGUMENT: None})[0] & 1
         for name, value in zip(self.types, stand_ins, strict=True):
             if is_population(value):

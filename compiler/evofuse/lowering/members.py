@@ -1,13 +1,17 @@
 """A population is columns of references and scores. Selecting and joining change only these, never a genome."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
+from typing import Any, TypeVar
 
-from evofuse.builder.ops import F64, I32, I64, DType
+from evofuse.builder.ops import F64, I32, I64, DType, ancestors
 from evofuse.builder.scalar import Like, Scalar, is_nan, lift, select
 from evofuse.builder.sorting import LAST, Key, order_key
 from evofuse.lowering.grid import Column, Grid, Reader
 from evofuse_dialects.ga.types import MAXIMIZE, Population
+from evofuse_dialects.mlir import ir
+
+T = TypeVar("T")
 
 ROW, VIOLATION = "row", "violation"
 
@@ -29,6 +33,7 @@ class Members:
     grid: Grid
     columns: dict[str, Reader]
     origins: dict["Members", Reader] = field(default_factory=dict)
+    known: dict[Hashable, tuple[ir.Block, Any]] = field(default_factory=dict, init=False)  # Emptied with each phase.
 
     @staticmethod
     def stored(population: Population, grid: Grid, columns: dict[str, Column]) -> "Members":
@@ -37,6 +42,19 @@ class Members:
     @property
     def count(self) -> int:
         return self.type.count
+
+    def recall(self, what: Hashable) -> Any:
+        """What `derive` has computed on every path to here, or None."""
+        home, value = self.known.get(what, (None, None))
+        here = ir.InsertionPoint.current.block
+        around = (op.operation.block for op in (here.owner, *ancestors(here.owner))[:-1])
+        return value if home is not None and home in (here, *around) else None
+
+    def derive(self, what: Hashable, compute: Callable[[], T]) -> T:
+        """`compute()`, which runs once however many operators need it."""
+        if self.recall(what) is None:
+            self.known[what] = ir.InsertionPoint.current.block, compute()
+        return self.known[what][1]
 
     def read(self, name: str, i: Like) -> Scalar:
         return Scalar(0, F64) if name == VIOLATION and name not in self.columns else self.columns[name](i)
@@ -61,6 +79,9 @@ class Members:
         origins = {self: place} | {source: through(origin) for source, origin in self.origins.items()}
         return Members(self.type.resized(count), self.grid, columns, origins)
 
+    def at(self, indices: Column) -> "Members":
+        return self.take(indices.length, lambda i: indices[i].to(I64).within(0, self.count - 1))
+
     def merged(self, grid: Grid) -> "Members":
         """All islands as one, on a grid of one island."""
 
@@ -73,7 +94,8 @@ class Members:
 
         if self.type.islands == 1:
             return self
-        return Members(self.type.merged(), grid, {name: across(column) for name, column in self.columns.items()})
+        columns = {name: across(column) for name, column in self.columns.items()}
+        return self.derive("merged", lambda: Members(self.type.merged(), grid, columns))
 
     def store(self, columns: dict[str, Column], start: int = 0) -> None:
         with self.grid.each(self.count) as i:

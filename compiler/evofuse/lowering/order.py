@@ -11,6 +11,7 @@ from evofuse.builder.scalar import Like, Scalar, lift, maximum, minimum, select
 from evofuse.builder.sorting import LAST, Key, argsort, key_width
 from evofuse.lowering.grid import REDUCE_BLOCK, Grid, Reader
 from evofuse.lowering.members import Members
+from evofuse.lowering.pareto import fronts_of
 
 Order = Callable[[Like], Key]
 
@@ -19,7 +20,7 @@ FEW = 16  # Up to this many are found one by one, which is cheaper than sorting.
 
 def order_of(members: Members) -> Order:
     """Less is better. Among equal keys, the lower index is."""
-    return members.key
+    return fronts_of(members).key if len(members.type.directions) > 1 else members.key
 
 
 def first_places(grid: Grid, count: int, key: Order, wanted: int) -> Reader:
@@ -62,6 +63,19 @@ def _few(grid: Grid, count: int, key: Order, wanted: int, candidate: Reader) -> 
     return lambda rank: found[rank].to(I64).within(0, 2**31 - 1)
 
 
+def ranking(members: Members, wanted: int) -> Reader:
+    """The indices of the best `wanted`, the best first."""
+    if (whole := members.recall(("ranking", members.count))) is not None:
+        return whole
+    wanted = members.count if wanted > FEW else wanted
+    return members.derive(
+        ("ranking", wanted), lambda: first_places(members.grid, members.count, order_of(members), wanted)
+    )
+
+
 def best(members: Members, count: int) -> Members:
     """The best first."""
-    return members.take(count, first_places(members.grid, members.count, order_of(members), count))
+    chosen = members.take(count, ranking(members, count))
+    if len(members.type.directions) == 1:  # Crowding, in contrast, depends on who else is there.
+        chosen.derive(("ranking", count), lambda: lift)
+    return chosen

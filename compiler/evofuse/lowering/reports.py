@@ -1,15 +1,18 @@
 """What is read from populations: the history, the result, and the arrays that a pipeline asks for."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from evofuse.builder.control import Var, loop
 from evofuse.builder.memory import Buffer, Combine, reduce
-from evofuse.builder.ops import F32, F64, I64
+from evofuse.builder.ops import F32, F64, I32, I64
 from evofuse.builder.scalar import Like, Scalar, is_nan, lift, select, sqrt
 from evofuse.builder.sorting import precedes
 from evofuse.lowering.graph import Lowering
+from evofuse.lowering.grid import Reader
 from evofuse.lowering.members import ROW, VIOLATION, Members, either, objective
-from evofuse.lowering.order import first_places
+from evofuse.lowering.order import best, first_places
+from evofuse.lowering.pareto import fronts_of
 from evofuse.lowering.pool import Pool
 from evofuse.lowering.rules import population_rule
 from evofuse_dialects.ga import structure
@@ -21,7 +24,7 @@ SAMPLED_GENES = 64
 
 
 def diversity(members: Members, pool: Pool) -> Scalar:
-    """The mean Euclidean distance within a few pairs, from a window of their genes. Unordered genes differ by 0 or 1."""
+    """The mean Euclidean distance within a few pairs, over a window of genes. Unordered genes differ by 0 or 1."""
     count, total = members.count, Var(0.0)
     pairs = min(SAMPLED_PAIRS, count // 2)
     with loop(pairs) as pair:
@@ -49,7 +52,10 @@ def _statistics(members: Members, number: int) -> tuple[Members, dict[str, Scala
     def over_numbers(term: Callable[[Scalar], Like]) -> Callable[[], Scalar]:
         return grid.reduce(Combine.SUM, count, F64, lambda i: select(is_nan(value := values(i)), 0.0, term(value)))
 
-    leader = members.take(1, first_places(grid, count, lambda i: members.key(i, number), 1))
+    if len(members.type.directions) == 1:
+        leader = best(members, 1)
+    else:
+        leader = members.take(1, first_places(grid, count, lambda i: members.key(i, number), 1))
     numbers = grid.reduce(Combine.SUM, count, I64, lambda i: ~is_nan(values(i)))()
     mean = over_numbers(lambda value: value)() / numbers
     spread = sqrt(over_numbers(lambda value: (value - mean) * (value - mean))() / numbers)
@@ -83,7 +89,13 @@ def _record(op: structure.Record, lowering: Lowering) -> Members:
 @population_rule(structure.Result)
 def _result(op: structure.Result, lowering: Lowering) -> None:
     lowering.last = lowering.published("last", lowering[op.population])
-    lowering.winners = lowering.published("winners", lowering[op.champion])
+    members = lowering[op.population].merged(lowering.grid())
+    if len(members.type.directions) == 1:
+        lowering.winners = lowering.published("winners", lowering[op.champion])
+    else:
+        fronts = fronts_of(members)
+        first = members.grid.tabulate(I32, members.count, lambda i: fronts.rank(i) == 0)
+        lowering.winners = replace(lowering.last, columns=lowering.last.columns | {"front": first.name})
 
 
 @population_rule(structure.Read)
@@ -93,6 +105,10 @@ def _read(op: structure.Read, lowering: Lowering) -> None:
     if op.what == "diversity":
         destination[0] = diversity(members, pool)
         return
+    columns: dict[str, Reader] = {VIOLATION: lambda i: members.read(VIOLATION, i)}
+    if op.what in ("pareto_rank", "crowding_distance"):
+        fronts = fronts_of(members)
+        columns = {"pareto_rank": fronts.rank, "crowding_distance": fronts.crowding}
     with members.grid.each(members.count) as i:
         if op.what == "genes":
             genes = pool.rows(members.read(ROW, i))[op.field]
@@ -101,4 +117,4 @@ def _read(op: structure.Read, lowering: Lowering) -> None:
             for number in range(objectives):
                 destination[i * objectives + number] = members.read(objective(number), i)
         else:
-            destination[i] = members.read(op.what, i)
+            destination[i] = columns[op.what](i)

@@ -2,20 +2,22 @@
 
 from collections.abc import Callable
 
-from evofuse.builder.control import Var, loop
+from evofuse.builder.control import Var, branches, loop, loop_while, when
 from evofuse.builder.ops import I32, I64
-from evofuse.builder.scalar import Scalar, clip, lift, minimum, select
-from evofuse.builder.sorting import argsort, precedes
+from evofuse.builder.scalar import Like, Scalar, clip, lift, minimum, select
+from evofuse.builder.sorting import Key, argsort, precedes
 from evofuse.lowering.graph import Lowering
-from evofuse.lowering.grid import Reader
+from evofuse.lowering.grid import Column, Reader
 from evofuse.lowering.members import ROW, Members
-from evofuse.lowering.order import best, order_of
+from evofuse.lowering.order import best, order_of, ranking
 from evofuse.lowering.random import Draws, below
 from evofuse.lowering.rules import population_rule
+from evofuse.lowering.wheel import Wheel, anyone, fitness_wheel, rank_wheel
 from evofuse_dialects.ga import selection
 from evofuse_dialects.ga.types import Population
 
 DIRECT_TOURNAMENT = 8  # A larger one draws a rank in the sorted population.
+SHUFFLE_STREAM, OFFSET_STREAM = 8, 9  # Past those that a spin of the wheel takes.
 
 
 def _places(lowering: Lowering, others: Members, source: Members) -> Reader:
@@ -27,25 +29,31 @@ def _places(lowering: Lowering, others: Members, source: Members) -> Reader:
     with grid.once(), loop(source.count) as i:
         place_of_row[source.read(ROW, i)] = i
 
-    def place(i: object) -> Scalar:
-        row = others.read(ROW, i)  # type: ignore[arg-type]
+    def place(i: Like) -> Scalar:
+        row = others.read(ROW, i)
         guess = clip(place_of_row[row].to(I64), 0, source.count - 1)
         return select(source.read(ROW, guess) == row, guess, source.count)
 
     return place
 
 
+def _barred(op: selection.RandomSelection, lowering: Lowering) -> Reader:
+    """The index that each pick must not be, which is the population's count if all are allowed."""
+    source = lowering[op.population]
+    if op.unlike is None:
+        return lambda _: lift(source.count)
+    places = _places(lowering, lowering[op.unlike], source)
+    return lambda i: places(i).within(0, source.count)
+
+
+def _draws(op: selection.RandomSelection, source: Members, i: Like, first_stream: int = 0) -> Draws:
+    return Draws(Scalar.of(op.key), op.site, source.grid.number(i, Population.of(op.result).count), first_stream)
+
+
 def picks(op: selection.RandomSelection, lowering: Lowering, pick: Callable[[Draws, Scalar], Scalar]) -> Members:
-    """`pick(draws, barred)` gives an index other than `barred`, which is the population's count if all are allowed."""
-    source, count = lowering[op.population], Population.of(op.result).count
-    grid = source.grid
-    barred = _places(lowering, lowering[op.unlike], source) if op.unlike is not None else lambda _: lift(source.count)
-
-    def one(i: Scalar) -> Scalar:
-        return pick(Draws(Scalar.of(op.key), op.site, grid.number(i, count)), barred(i).within(0, source.count))
-
-    chosen = grid.tabulate(I32, count, one)
-    return source.take(count, lambda i: chosen[i].to(I64).within(0, source.count - 1))
+    """`pick(draws, barred)` gives an index other than `barred`."""
+    source, count, barred = lowering[op.population], Population.of(op.result).count, _barred(op, lowering)
+    return source.at(source.grid.tabulate(I32, count, lambda i: pick(_draws(op, source, i), barred(i))))
 
 
 @population_rule(selection.TournamentSelect)
@@ -73,7 +81,7 @@ def _tournament(op: selection.TournamentSelect, lowering: Lowering) -> Members:
 
     if size <= DIRECT_TOURNAMENT:
         return picks(op, lowering, direct)
-    ranked = argsort(source.grid, count, key)
+    ranked = ranking(source, count)
 
     def by_rank(draws: Draws, barred: Scalar) -> Scalar:
         # The least of Floyd's sample is the least of its raw draws.
@@ -87,8 +95,68 @@ def _tournament(op: selection.TournamentSelect, lowering: Lowering) -> Members:
     return picks(op, lowering, by_rank)
 
 
+@population_rule(selection.RandomSelect)
+def _random(op: selection.RandomSelect, lowering: Lowering) -> Members:
+    count = lowering[op.population].count
+    return picks(op, lowering, lambda draws, barred: anyone(draws, count, barred))
+
+
+@population_rule(selection.RouletteSelect)
+def _roulette(op: selection.RouletteSelect, lowering: Lowering) -> Members:
+    return picks(op, lowering, fitness_wheel(lowering[op.population], op.window).spin)
+
+
+@population_rule(selection.RankSelect)
+def _rank(op: selection.RankSelect, lowering: Lowering) -> Members:
+    return picks(op, lowering, rank_wheel(lowering[op.population], Scalar.of(op.pressure)).spin)
+
+
+@population_rule(selection.SusSelect)
+def _universal(op: selection.SusSelect, lowering: Lowering) -> Members:
+    source, count = lowering[op.population], Population.of(op.result).count
+    grid, wheel = source.grid, fitness_wheel(source, op.window)
+
+    def lot(i: Scalar) -> Key:
+        return [_draws(op, source, i, SHUFFLE_STREAM).unit().bits_as(I64)]
+
+    shuffled = argsort(grid, count, lot)
+    offset = grid.tabulate(I64, 1, lambda _: below(_draws(op, source, 0, OFFSET_STREAM).words(), wheel.total()))
+
+    def under_pointer(i: Scalar) -> Scalar:
+        # (offset + pointer * total) // count, without overflow.
+        pointer, total = shuffled(i), wheel.total()
+        return wheel.owner(pointer * (total // count) + (offset[0] + pointer * (total % count)) // count)
+
+    chosen = grid.tabulate(I32, count, under_pointer)
+    if op.unlike is not None:
+        _part_twins(chosen, _barred(op, lowering), wheel, lambda i: _draws(op, source, i))
+    return source.at(chosen)
+
+
+def _part_twins(chosen: Column, barred: Reader, wheel: Wheel, draws: Callable[[Scalar], Draws]) -> None:
+    """Swaps each barred pick with another, which keeps the shares. Where no swap can help, it spins the wheel."""
+    count = chosen.length
+    with chosen.grid.once():
+        partner, refusals = Var(0, (0, count - 1)), Var(0)
+        with loop(count) as i, when((twin := chosen[i].to(I64)) == barred(i)):
+            # Once every place has refused, all of them hold or bar this individual, and no other is left to part.
+            with loop_while(
+                lambda: (refusals.get() < count) & ((chosen[partner.get()] == twin) | (barred(partner.get()) == twin)),
+                trips=2,
+            ):
+                partner.set((partner.get() + 1) % count)
+                refusals.set(refusals.get() + 1)
+            swap, spin = branches(refusals.get() < count)
+            with swap:
+                chosen[i], chosen[partner.get()] = chosen[partner.get()], twin
+                refusals.set(0)
+            with spin:
+                chosen[i] = wheel.spin(draws(i), barred(i))
+
+
+@population_rule(selection.Nsga2Select)
 @population_rule(selection.BestSelect)
-def _best_select(op: selection.BestSelect, lowering: Lowering) -> Members:
+def _truncation(op: selection.Truncation, lowering: Lowering) -> Members:
     return best(lowering[op.population], Population.of(op.result).count)
 
 

@@ -1,7 +1,7 @@
 """Replacement: who makes up the next generation."""
 
 from evofuse_dialects.declare import Count, InvalidOp
-from evofuse_dialects.ga.base import Members, Operator, joined
+from evofuse_dialects.ga.base import Members, Operator, joined, require_same_count
 from evofuse_dialects.ga.types import Population
 
 
@@ -23,4 +23,33 @@ class GenerationalReplacement(Operator, name="generational_replacement"):
         if self.elitism + new.count < old.count:
             message = f"{self.elitism} elites and {new.count} children cannot fill {old.count} places"
             raise InvalidOp(message, "new", "breed more children, or use `ga.steady_state_replacement`")
+        return joined(old, new, old.count, "new")
+
+
+class SteadyStateReplacement(Operator, name="steady_state_replacement"):
+    """Each child takes the place of the worst individual, if it is better. Everyone else stays in place.
+
+    pop = ga.steady_state_replacement(pop, children)
+    """
+
+    population = Members(scored=True)
+    children = Members(scored=True)
+
+    def infer(self) -> Population:
+        old = Population.of(self.population)
+        return joined(old, Population.of(self.children), old.count, "children")
+
+
+class PairwiseReplacement(Operator, name="pairwise_replacement"):
+    """Individual i is the better of `old[i]` and `new[i]`. The new one wins a tie.
+
+    pop = ga.pairwise_replacement(pop, trials)
+    """
+
+    old = Members(scored=True)
+    new = Members(scored=True)
+
+    def infer(self) -> Population:
+        old, new = Population.of(self.old), Population.of(self.new)
+        require_same_count(old, new, "new")
         return joined(old, new, old.count, "new")

@@ -1,8 +1,10 @@
 """Selection. It yields references to individuals, never copies."""
 
-from evofuse_dialects.declare import Count, InvalidOp
+from evofuse_dialects.declare import Count, Flag, InvalidOp, Number
 from evofuse_dialects.ga.base import Members, Operator, require_same_genome
-from evofuse_dialects.ga.types import Population
+from evofuse_dialects.ga.types import MINIMIZE, Population
+
+WINDOW_ADVICE = "use `ga.rank_select`, or pass `window=True`, which weighs by the distance from the worst"
 
 
 class Selection(Operator):
@@ -47,11 +49,60 @@ class TournamentSelect(RandomSelection, name="tournament_select"):
         return super().infer()
 
 
-class BestSelect(Selection, name="best_select"):
-    """The best `count` individuals, the best first.
+class ProportionalSelection(RandomSelection):
+    """An individual's weight is its fitness or, with `window=True`, its distance from the worst."""
 
-    survivors = ga.best_select(pop, count=20)
+    window = Flag(False)
+
+    def infer(self) -> Population:
+        directions = Population.of(self.population).directions
+        if len(directions) > 1:
+            message = f"`{self.name}` weighs by one fitness, but this population has {len(directions)} objectives"
+            raise InvalidOp(message, help="use `ga.tournament_select` or `ga.rank_select`")
+        if directions == (MINIMIZE,) and not self.window:
+            message = f"`{self.name}` favours a higher fitness, but this population's is minimised"
+            raise InvalidOp(message, help=WINDOW_ADVICE)
+        return super().infer()
+
+
+class RouletteSelect(ProportionalSelection, name="roulette_select"):
+    """Each pick has a chance in proportion to fitness or, with `window=True`, to the distance from the worst.
+
+    NaN has no chance, and neither has an infeasible individual once there is a feasible one.
+
+    mothers = ga.roulette_select(pop)
     """
+
+
+class SusSelect(ProportionalSelection, name="sus_select"):
+    """Stochastic universal sampling: each is picked its share of times, rounded up or down, in shuffled order.
+
+    The shares are those of `ga.roulette_select`.
+
+    mothers = ga.sus_select(pop)
+    """
+
+
+class RankSelect(RandomSelection, name="rank_select"):
+    """Each pick has a chance that rises in a line from 1 for the worst to `pressure` for the best.
+
+    mothers = ga.rank_select(pop, pressure=2.0)
+    """
+
+    pressure = Number(2.0, low=1)
+
+
+class RandomSelect(RandomSelection, name="random_select"):
+    """Each pick is anyone, with equal chance. The population need not be scored.
+
+    others = ga.random_select(pop, unlike=pop)
+    """
+
+    population = Members()
+
+
+class Truncation(Selection):
+    """The first `count` in the population's order."""
 
     def infer(self) -> Population:
         picks, available = super().infer(), Population.of(self.population).count
@@ -59,6 +110,20 @@ class BestSelect(Selection, name="best_select"):
             message = f"`count` must be from 1 to {available}, the population's size, but is {picks.count}"
             raise InvalidOp(message, "count")
         return picks
+
+
+class BestSelect(Truncation, name="best_select"):
+    """The best `count` individuals, the best first.
+
+    survivors = ga.best_select(pop, count=20)
+    """
+
+
+class Nsga2Select(Truncation, name="nsga2_select"):
+    """The survivors of NSGA-II: whole Pareto fronts while they fit, and then the least crowded of the next.
+
+    pop = ga.concat(pop, children) |> ga.nsga2_select(count=100)
+    """
 
 
 class Best(Operator, name="best"):
