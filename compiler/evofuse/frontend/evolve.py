@@ -14,6 +14,7 @@ from evofuse.frontend.conversions import as_condition, as_integer
 from evofuse.frontend.inputs import argument
 from evofuse.frontend.joins import Kind, Storage, join
 from evofuse.frontend.library.operators import as_population
+from evofuse.frontend.memory import Memory
 from evofuse.frontend.paths import Mark, load, open_loop, settle_kinds, store
 from evofuse.frontend.scopes import Names
 from evofuse.frontend.statements import LOGGED, STOPPED
@@ -92,21 +93,33 @@ def _logged_names(tracer: Tracer, node: Evolve) -> list[str]:
 
 
 def evolve(tracer: Tracer, node: Evolve, live_after: Names) -> None:
-    frame, target = tracer.frame, node.target.id
+    """What operators keep between generations shows only when the body is traced, so it is then traced again."""
+    mark, before = Mark(tracer), (tracer.champion, tracer.evaluations)
+    tracer.memory = memory = Memory(_logged_names(tracer, node))
+    _loop(tracer, node, live_after, memory)
+    if memory.wanted:
+        mark.rewind()
+        tracer.champion, tracer.evaluations = before
+        _loop(tracer, node, live_after, memory)
+    tracer.memory = Memory([])
+
+
+def _loop(tracer: Tracer, node: Evolve, live_after: Names, memory: Memory) -> None:
+    frame, target, remembered = tracer.frame, node.target.id, dict(memory.wanted)
     with tracer.at(node.target):
         first = as_population(tracer.lookup(target), f"`{target}`")
         if not first.type.directions:
             raise UserError(
                 f"`{target}` must be scored before the loop", help="pass it through `ga.evaluate_population`"
             )
-    limit, logs = _limit(tracer, node), _logged_names(tracer, node)
-    unlogged = dict.fromkeys(logs, Scalar(math.nan, F64))
+    limit, logs = _limit(tracer, node), memory.logs
+    unlogged = dict.fromkeys([*logs, *memory.columns.values()], Scalar(math.nan, F64))
     changed = scopes.bound(node.body) | (scopes.written(node) & frame.env.keys())
     if "generation" in changed:
         raise UserError("`generation` is counted by the loop, and cannot be assigned in it")
     live = scopes.exposed(node.body) | live_after | frame.captured | {target}
-    names = [target, CHAMPION, EVALUATIONS, *sorted((changed & live & frame.env.keys()) - {target})]
-    frame.env |= {CHAMPION: record(first, None, lift(0), unlogged), EVALUATIONS: tracer.evaluations.get()}
+    names = [target, CHAMPION, EVALUATIONS, *remembered, *sorted((changed & live & frame.env.keys()) - {target})]
+    frame.env |= {CHAMPION: record(first, None, lift(0), unlogged), EVALUATIONS: tracer.evaluations.get()} | remembered
     mark = Mark(tracer)
     kept = {name: map_arrays(Array.read_only, value) for name, value in mark.env.items() if name not in changed}
     extras = {LOGGED + name: value for name, value in unlogged.items()} | {STOPPED: Scalar(False, BOOL)}
@@ -127,6 +140,7 @@ def evolve(tracer: Tracer, node: Evolve, live_after: Names) -> None:
             _import(head := make(kinds), list(block.arguments))
             start = frame.env = kept | load(head) | extras
             tracer.champion, tracer.evaluations = start[CHAMPION], Var(start[EVALUATIONS])
+            memory.cells = {name: Var(start[name]) for name in remembered}
             frame.returned, generation = Var(False), argument(manifest.GENERATION, I64)[0].within(0, 2**62) + 1
             top = Mark(tracer)
             with tracer.inside(**enter_generation(tracer, generation)), open_loop(tracer, state := Loop(in_loop)):
@@ -148,6 +162,9 @@ def evolve(tracer: Tracer, node: Evolve, live_after: Names) -> None:
         store(edge, {name: tail[name] for name in names if name not in (CHAMPION, EVALUATIONS)} | notes, live)
     with ir.InsertionPoint(op.body):
         logged = {name: notes[LOGGED + name].get() for name in logs}
+        logged |= {memory.columns[name]: memory.cells[name].get() for name in remembered if name in memory.columns}
+        for name in remembered:
+            tail[name].put(memory.cells[name].get())
         tail[CHAMPION].put(record(tail[target].get(), tracer.champion, traced["generation"], logged))
         tail[EVALUATIONS].put(tracer.evaluations.get())
         structure.Yield.build(yielded=[*_exported(tail).values(), notes[STOPPED].get().ir])

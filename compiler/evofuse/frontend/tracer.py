@@ -11,6 +11,7 @@ from evofuse.builder.control import Var, check
 from evofuse.builder.ops import I64, type_of
 from evofuse.builder.scalar import Like, Scalar, lift
 from evofuse.frontend.joins import UNBOUND
+from evofuse.frontend.memory import Memory
 from evofuse.frontend.scopes import Names
 from evofuse.frontend.syntax import Source
 from evofuse.frontend.values import FollowOn, MaybeUnbound, Unusable, Value, map_arrays
@@ -94,6 +95,7 @@ class Tracer:
         self.requirements = 0  # How many `ga.require` have been traced.
         self.evaluations = Var(Scalar(0, I64))
         self.champion: Value = None  # The best individual up to the last generation, once the loop has begun.
+        self.memory = Memory([])
 
     @contextmanager
     def at(self, node: ast.AST) -> Iterator[None]:

@@ -37,7 +37,8 @@ def _with_noise(field: Field, genes: Array, draws: Draws, rate: Scalar, std: Sca
 
 
 @mutation_rule(mutation.GaussianMutate)
-def _gaussian(op: mutation.GaussianMutate, field: Field, genes: Array, draws: Draws) -> Array:
+@mutation_rule(mutation.AdaptiveMutate)
+def _gaussian(op: mutation.GaussianMutate | mutation.AdaptiveMutate, field: Field, genes: Array, draws: Draws) -> Array:
     return _with_noise(field, genes, draws, Scalar.of(op.rate), Scalar.of(op.std))
 
 

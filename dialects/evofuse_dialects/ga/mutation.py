@@ -1,6 +1,6 @@
 """Mutation: a changed copy of each individual."""
 
-from evofuse_dialects.declare import InvalidOp, Number, Word
+from evofuse_dialects.declare import Count, InvalidOp, Number, Word
 from evofuse_dialects.ga.base import EVERY_KIND, NUMERIC, Members, Scope, Variation
 from evofuse_dialects.ga.types import Population
 from evofuse_dialects.nn import INITS
@@ -31,6 +31,24 @@ class GaussianMutate(Mutation, name="gaussian_mutate"):
     strays = True
     rate = Number(low=0, high=1)
     std = Number(low=0)
+
+
+class AdaptiveMutate(Mutation, name="adaptive_mutate"):
+    """`ga.gaussian_mutate` with a rate that starts at `rate` and then follows the progress of the run.
+
+    In each later generation the rate is multiplied by 0.9 if the best of `watch` set a record within the last `window`
+    generations, and otherwise by 1.1. It stays from 0.01 to 0.5, and is the column `mutation_rate` of the history.
+    Without `watch`, it follows the population that evolves.
+
+    children = ga.adaptive_mutate(children, rate=0.1, std=0.05, watch=pop)
+    """
+
+    suits = NUMERIC
+    strays = True
+    rate = Number(low=0, high=1)
+    std = Number(0.05, low=0)
+    watch = Members(None, scored=True)
+    window = Count(5)
 
 
 class UniformMutate(Mutation, name="uniform_mutate"):

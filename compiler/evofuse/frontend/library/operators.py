@@ -138,11 +138,11 @@ def signature_of(op: type[Operator]) -> inspect.Signature:
     )
 
 
-def _provide(op: type[Operator]) -> None:
+def provide_operator(op: type[Operator], make: Callable[..., PopulationValue] = apply) -> None:
     signature = signature_of(op)
 
     def call(tracer: Tracer, *positional: Value, **named: Value) -> PopulationValue:
-        return apply(tracer, op, **signature.bind(*positional, **named).arguments)
+        return make(tracer, op, **signature.bind(*positional, **named).arguments)
 
     tracer = inspect.Parameter("tracer", inspect.Parameter.POSITIONAL_ONLY)
     call.__signature__ = signature.replace(parameters=[tracer, *signature.parameters.values()])  # type: ignore[attr-defined]
@@ -151,7 +151,7 @@ def _provide(op: type[Operator]) -> None:
 
 for _op in GA.operations:
     if issubclass(_op, Operator) and not _op.bodies:
-        _provide(_op)
+        provide_operator(_op)
 
 
 def trace_function(

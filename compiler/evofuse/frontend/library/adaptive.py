@@ -1,0 +1,58 @@
+"""`ga.adaptive_mutate`, whose op is given the rate that the run's progress has led to."""
+
+from evofuse.builder.ops import F64, defining_op
+from evofuse.builder.scalar import Scalar, clip, is_nan, lift, select
+from evofuse.frontend.library.operators import apply, provide_operator
+from evofuse.frontend.library.scores import read
+from evofuse.frontend.tracer import Tracer
+from evofuse.frontend.values import PopulationValue, Value
+from evofuse_dialects.ga import mutation, selection
+from evofuse_dialects.ga.types import MINIMIZE
+from evofuse_dialects.mlir import ir
+from evofuse_runtime.errors import UserError
+
+LEAST_RATE, GREATEST_RATE = 0.01, 0.5
+SLOWER, FASTER = 0.9, 1.1
+
+
+def _sets_record(tracer: Tracer, watched: PopulationValue, name: str) -> Scalar:
+    """Whether the best of now is better than every one that this call has seen."""
+    if len(watched.type.directions) > 1:
+        advice = "use `ga.gaussian_mutate`, with a rate that depends on `generation`"
+        raise UserError("with several objectives there is no one best individual to watch", help=advice)
+    best = apply(tracer, selection.Best, population=watched)
+    fitness, violation = (read(tracer, best, what, F64, 1)[0] for what in ("fitness", "violation"))
+    cost = fitness if watched.type.directions == (MINIMIZE,) else -fitness
+    least_cost, least_violation = tracer.memory.cell(f"{name} cost"), tracer.memory.cell(f"{name} violation")
+    is_ahead = select(violation == least_violation.get(), cost < least_cost.get(), violation < least_violation.get())
+    is_record = ~is_nan(cost) & (is_nan(least_cost.get()) | is_ahead)
+    least_cost.set(select(is_record, cost, least_cost.get()))
+    least_violation.set(select(is_record, violation, least_violation.get()))
+    return is_record
+
+
+def _adapted(tracer: Tracer, op: mutation.AdaptiveMutate, name: str) -> Scalar:
+    watched = tracer.champion if op.watch is None else PopulationValue(op.watch)
+    if watched is None:
+        return clip(Scalar.of(op.rate), LEAST_RATE, GREATEST_RATE)
+    rate, stale = tracer.memory.cell(f"{name} rate"), tracer.memory.cell(f"{name} stale")
+    is_first, is_record = is_nan(rate.get()), _sets_record(tracer, watched, name)
+    stale.set(select(is_first, op.window, select(is_record, 0.0, stale.get() + 1)))
+    factor = select(stale.get() < op.window, lift(SLOWER), FASTER)
+    rate.set(clip(select(is_first, Scalar.of(op.rate), rate.get() * factor), LEAST_RATE, GREATEST_RATE))
+    tracer.memory.log(f"{name} rate", "mutation_rate")
+    return rate.get()
+
+
+def _adaptive_mutate(tracer: Tracer, kind: type[mutation.AdaptiveMutate], **given: Value) -> PopulationValue:
+    children = apply(tracer, kind, **given)
+    op = defining_op(children.value)
+    assert isinstance(op, kind)
+    with ir.InsertionPoint(op):
+        op.operands[kind.operand_groups.index(kind.arguments["rate"])] = _adapted(
+            tracer, op, f"call {tracer.site()}"
+        ).ir
+    return children
+
+
+provide_operator(mutation.AdaptiveMutate, _adaptive_mutate)
