@@ -49,6 +49,12 @@ def _bounds(n: Value, low: Value, high: Value) -> tuple[np.ndarray, np.ndarray]:
 
 @builtin("ga.real")
 def _real(n: Value = None, low: Value = None, high: Value = None, dtype: Value = "float64") -> GenomeValue:
+    """`n` real genes from `low` to `high`, or without `n` one number.
+
+    The bounds are inclusive. Each is one number, or one for each gene. `dtype` is `float64` or `float32`.
+
+    genome = ga.real(30, low=-5, high=5)
+    """
     kind, (lows, highs) = as_dtype(dtype), _bounds(n, low, high)
     if kind.kind != "f":
         raise UserError("real genes are float64 or float32", help="use `ga.integer` or `ga.binary`")
@@ -66,6 +72,12 @@ def _real(n: Value = None, low: Value = None, high: Value = None, dtype: Value =
 
 @builtin("ga.integer")
 def _integer(n: Value = None, low: Value = None, high: Value = None) -> GenomeValue:
+    """`n` whole numbers from `low` to `high`, or without `n` one number.
+
+    The bounds are inclusive. Each is one number, or one for each gene.
+
+    genome = ga.integer(8, low=1, high=6)
+    """
     lows, highs = _bounds(n, low, high)
     largest = max(np.abs(lows.astype(float)).max(), np.abs(highs.astype(float)).max())
     if largest >= 2**53 or (lows % 1).any() or (highs % 1).any():
@@ -77,16 +89,28 @@ def _integer(n: Value = None, low: Value = None, high: Value = None) -> GenomeVa
 
 @builtin("ga.binary")
 def _binary(n: Value = None) -> GenomeValue:
+    """`n` booleans, which count as 0 and 1, or without `n` one boolean.
+
+    genome = ga.binary(100)
+    """
     return _genome("binary", np.dtype(bool), n)
 
 
 @builtin("ga.permutation")
 def _permutation(n: Value) -> GenomeValue:
+    """The numbers from 0 to `n - 1`, in some order.
+
+    genome = ga.permutation(52)
+    """
     return _genome("permutation", I32, n, low=(0,), high=(_length(n) - 1,))
 
 
 @builtin("ga.text")
 def _text(n: Value, alphabet: Value) -> GenomeValue:
+    """`n` letters of `alphabet`. A function can compare them with a string, letter by letter.
+
+    genome = ga.text(9, alphabet="ABCDEFGHIJKLMNOPQRSTUVWXYZ")
+    """
     letters = tuple(map(ord, dict.fromkeys(static_string(alphabet, "`alphabet`"))))
     if not letters:
         raise UserError("the alphabet is empty")
@@ -95,6 +119,10 @@ def _text(n: Value, alphabet: Value) -> GenomeValue:
 
 @builtin("ga.choice")
 def _choice(values: Value, n: Value = None) -> GenomeValue:
+    """One of `values`, which are numbers or strings. With `n`, that many choices among numbers.
+
+    genome = ga.choice(["steel", "wood", "glass"])
+    """
     if isinstance(values, tuple) and any(isinstance(value, str) for value in values):
         labels = tuple(dict.fromkeys(static_string(value, "each of these choices") for value in values))
         if n is not None:
@@ -108,6 +136,10 @@ def _choice(values: Value, n: Value = None) -> GenomeValue:
 
 @builtin("ga.record")
 def _record(**fields: Value) -> GenomeValue:
+    """Named fields, each a genome of its own. A function reads `r.name`, and `r.replace(name=…)` is a changed copy.
+
+    genome = ga.record(teeth=ga.integer(low=12, high=60), radius=ga.real(low=1, high=9))
+    """
     if not fields:
         raise UserError("a record needs at least one field", help="such as `ga.record(x=ga.real(low=0, high=1))`")
     for name, part in fields.items():

@@ -16,6 +16,15 @@ from evofuse_runtime.errors import UserError
 
 @builtin("nn.mlp")
 def _mlp(sizes: Value, activation: Value = "tanh", output: Value = None, init: Value = "xavier") -> GenomeValue:
+    """The float32 weights of a network with layers of these `sizes`, the inputs first.
+
+    The activations are `"tanh"`, `"relu"`, `"sigmoid"`, `"steep_sigmoid"` and `"identity"`. That of the last layer is
+    `output`, if it is given. The first weights are normal with variance 2 / (inputs + outputs) for `"xavier"` or 2 /
+    inputs for `"he"`, or from -1 to 1 for `"uniform"`, and the first biases are 0. The genes are, layer by layer, the
+    weights as `[input][output]` and then the biases.
+
+    genome = nn.mlp([4, 8, 1], activation="tanh")
+    """
     given = static_array(sizes, "`sizes`")
     if given.ndim != 1 or len(given) < 2 or given.dtype.kind != "i" or given.min() < 1:
         raise UserError(
@@ -33,6 +42,10 @@ def _mlp(sizes: Value, activation: Value = "tanh", output: Value = None, init: V
 
 @builtin("nn.forward")
 def _forward(genome: Value, inputs: Value) -> Array:
+    """The array of outputs that a network gives for `inputs`.
+
+    push = nn.forward(network, [position, speed])[0]
+    """
     field = genome.tag if isinstance(genome, Array) and genome.rank == 1 else None
     if not isinstance(field, Field) or field.kind != "mlp":
         raise UserError(f"`nn.forward` needs the genome of a network, not {describe(genome)}")

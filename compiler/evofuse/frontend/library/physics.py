@@ -88,6 +88,10 @@ def _float32(value: Value, name: str, positive: bool = False) -> ir.Value:
 
 @builtin("physics.track", traced=True)
 def _read_track(tracer: Tracer, path: Value) -> Track:
+    """A closed track, read from a table of its centre line and widths. Its `.length` is in metres.
+
+    track = physics.track(path("circuit.csv"))
+    """
     track = Track(dataset(tracer, "track", path))
     track.tables()
     return track
@@ -95,6 +99,13 @@ def _read_track(tracer: Tracer, path: Value) -> Track:
 
 @builtin("physics.init_car")
 def _init_car(track: Value, at: Value = 0) -> Car:
+    """A car at rest on the centre line, `at` metres after the start.
+
+    It has `.x`, `.y`, `.heading`, `.speed`, `.time`, `.crashed` and `.progress`, which is metres along the centre line,
+    signed and summed over laps.
+
+    car = physics.init_car(track)
+    """
     check(abs(as_scalar(at, "`at`").to(F32)) < math.inf, "`at` must be a finite number, but is {}", at)
     return _new_car(physics.InitCar, _track(track), at=_float32(at, "at"), **track.tables())
 
@@ -103,6 +114,13 @@ def _init_car(track: Value, at: Value = 0) -> Car:
 def _car_update(
     car: Value, track: Value, steer: Value, throttle: Value, brake: Value = 0, dt: Value = 0.04, **constants: Value
 ) -> Car:
+    """The car after `dt` seconds. Once it is beyond a wall it has crashed, and stays as it is.
+
+    `steer` is clipped to -1 to 1, and `throttle` and `brake` to 0 to 1. The constants are `acceleration=15`,
+    `braking=20`, `top_speed=80`, `curvature=0.25` and `grip=25`, in metres and seconds.
+
+    car = physics.car_update(car, track, steer=0.1, throttle=1)
+    """
     for name in constants.keys() - physics.CONSTANTS.keys():
         raise UserError(
             f"`physics.car_update` has no argument `{name}`", help=suggest(name, [*physics.CONSTANTS, "dt"])
@@ -121,6 +139,12 @@ def _car_update(
 
 @builtin("physics.raycast")
 def _raycast(car: Value, track: Value, rays: Value = 5, fov: Value = 180, reach: Value = 50) -> Array:
+    """The distance to the first wall along each ray, divided by `reach` and at most 1.
+
+    The rays are spread evenly over `fov` degrees, from right to left.
+
+    seen = physics.raycast(car, track, rays=5, fov=180, reach=50)
+    """
     count, spread = static_int(rays, "`rays`", 1, 64), as_scalar(fov, "`fov`") * (math.pi / 180)
     check((spread >= 0) & (spread <= 2 * math.pi), "`fov` must be from 0 to 360 degrees, but is {}", fov)
     angles = [(spread * (ray / (count - 1) - 0.5 if count > 1 else 0)).to(F32).ir for ray in range(count)]

@@ -49,6 +49,12 @@ def _scaled(draw: Callable[[Value], Value], size: Value, formula: Callable[..., 
 
 @builtin("rng.uniform", traced=True)
 def _uniform(tracer: Tracer, low: Value = 0, high: Value = 1, size: Value = None, common: Value = False) -> Value:
+    """A number from `low` up to `high`, or with `size` an array of them.
+
+    Every call draws afresh, in every loop pass. With `common=True`, all individuals of a generation see the same draw.
+
+    angle = rng.uniform(-pi, pi)
+    """
     def formula(unit: Scalar, low: Scalar, high: Scalar) -> Scalar:
         return unit if (low.constant, high.constant) == (0, 1) else low + (high - low) * unit
 
@@ -57,6 +63,10 @@ def _uniform(tracer: Tracer, low: Value = 0, high: Value = 1, size: Value = None
 
 @builtin("rng.normal", traced=True)
 def _normal(tracer: Tracer, mean: Value = 0, std: Value = 1, size: Value = None, common: Value = False) -> Value:
+    """A number from the normal distribution. `size` and `common` are as for `rng.uniform`.
+
+    noise = rng.normal(std=0.1, size=30)
+    """
     def formula(standard: Scalar, mean: Scalar, std: Scalar) -> Scalar:
         check(std >= 0, "`std` must be at least 0, but is {}", std)
         return mean + std * standard
@@ -66,6 +76,10 @@ def _normal(tracer: Tracer, mean: Value = 0, std: Value = 1, size: Value = None,
 
 @builtin("rng.integer", traced=True)
 def _integer(tracer: Tracer, n: Value, *, size: Value = None, common: Value = False) -> Value:
+    """A whole number from 0 to `n - 1`. `size` and `common` are as for `rng.uniform`.
+
+    place = rng.integer(30)
+    """
     count = as_integer(n, "`n`")
     check(count > 0, "`rng.integer(n)` needs an `n` of at least 1, but it is {}", count)
     bound = maximum(count, 1)

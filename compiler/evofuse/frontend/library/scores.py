@@ -57,11 +57,19 @@ def _genomes(tracer: Tracer, population: PopulationValue, count: int | None) -> 
 
 @builtin("ga.genomes", traced=True)
 def _all_genomes(tracer: Tracer, population: Value) -> Value:
+    """All the genomes, one in each row. For a record, each field is such an array.
+
+    centre = mean(ga.genomes(pop), axis=0)
+    """
     return _genomes(tracer, as_population(population, "the argument"), population.type.total)
 
 
 @builtin("ga.fitness", traced=True)
 def _fitness(tracer: Tracer, population: Value) -> Array:
+    """The fitness of each individual. With several objectives, each has a row.
+
+    log worst = max(ga.fitness(pop))
+    """
     kind = _scored(population).type
     shape = [kind.total, len(kind.directions)][: 1 + (len(kind.directions) > 1)]
     return Array.over(read(tracer, population, "fitness", F64, math.prod(shape)), shape)
@@ -82,6 +90,10 @@ _column("crowding_distance", F64)
 
 @builtin("ga.diversity", traced=True)
 def _diversity(tracer: Tracer, population: Value) -> Scalar:
+    """How far apart the genomes are, estimated from a sample of fixed size.
+
+    stop when ga.diversity(pop) < 1e-9
+    """
     return read(tracer, as_population(population, "the argument"), "diversity", F64, 1)[0]
 
 
@@ -111,6 +123,10 @@ def _best(tracer: Tracer, population: Value) -> Individual:
 
 @builtin("ga.best_ever", traced=True)
 def _best_ever(tracer: Tracer, population: Value) -> Individual:
+    """The best individual that the evolving population has held, with its `.genome`, `.fitness` and `.violation`.
+
+    output record = ga.best_ever(pop).fitness
+    """
     now = _best(tracer, population)
     if tracer.champion is None:
         return now
@@ -131,6 +147,13 @@ def _shortfall(relation: ast.cmpop, a: Scalar, b: Scalar, tolerance: Scalar, sca
 
 @builtin("ga.require", on_syntax=True)
 def _require(tracer: Tracer, call: ast.Call) -> None:
+    """A constraint: `ga.require(a <= b, tolerance=0, scale=1)`, with `<=`, `>=` or `==`, of numbers or arrays.
+
+    In a fitness function, the shortfall beyond `tolerance`, divided by `scale`, adds to the individual's violation.
+    Less violation ranks before better fitness. Outside an evaluation it does nothing.
+
+    ga.require(weight <= capacity)
+    """
     test = call.args[0] if len(call.args) == 1 else None
     if not isinstance(test, ast.Compare) or not all(isinstance(op, ast.LtE | ast.GtE | ast.Eq) for op in test.ops):
         message = "`ga.require` takes one comparison with `<=`, `>=` or `==`, so that it can measure the shortfall"
