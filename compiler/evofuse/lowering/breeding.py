@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from evofuse.builder.array import Array
-from evofuse.builder.ops import F32, F64, I64, defining_op, inline, terminator
-from evofuse.builder.scalar import Like, Scalar, clip, select
+from evofuse.builder.ops import BOOL, F32, F64, I64, defining_op, inline, terminator
+from evofuse.builder.scalar import Like, Scalar, maximum, minimum, select
 from evofuse.lowering.graph import Lowering
 from evofuse.lowering.members import ROW, Members, column_types
 from evofuse.lowering.random import Draws
@@ -34,9 +34,8 @@ def bounds(field: Field, j: Scalar) -> tuple[Scalar, Scalar]:
     dtype = np.dtype(field.dtype)
     if field.kind == "mlp":
         return -(largest := Scalar(float(np.finfo(F32).max), F32)), largest
-    low, high = (
-        Array.of_constants(np.array(side, dtype))[j if len(side) > 1 else 0] for side in (field.low, field.high)
-    )
+    sides = ([min(field.values)], [max(field.values)]) if field.values else (field.low, field.high)
+    low, high = (Array.of_constants(np.array(side, dtype))[j if len(side) > 1 else 0] for side in sides)
     return low, high
 
 
@@ -98,11 +97,16 @@ def _gather(op: structure.Gather, breeding: Breeding, i: Scalar) -> Genes:
 
 
 def clipped(field: Field, genes: Array) -> Array:
-    if field.kind == "binary":
-        return per_gene(field, lambda j: genes[j] > 0)
-    if field.values:
-        return genes.astype(np.dtype(field.dtype))
-    return per_gene(field, lambda j: clip(genes[j], *bounds(field, j)).to(np.dtype(field.dtype)))
+    """Genes that are safe to store. NaN, which is a fault where it enters, becomes the lower bound."""
+    dtype = np.dtype(field.dtype)
+    if dtype == BOOL:
+        return genes.astype(BOOL)
+
+    def gene(j: Scalar) -> Scalar:
+        low, high = bounds(field, j)
+        return minimum(maximum(low, genes[j]), high).to(dtype)
+
+    return per_gene(field, gene)
 
 
 @breeding_rule(structure.Clip)

@@ -3,6 +3,7 @@
 import functools
 import math
 import operator
+from collections.abc import Callable
 from itertools import pairwise
 
 import numpy as np
@@ -10,9 +11,9 @@ import numpy as np
 from evofuse.builder.array import Array
 from evofuse.builder.control import Var, check, loop
 from evofuse.builder.genes import wide_dtype
-from evofuse.builder.memory import Buffer, Combine, reduce
+from evofuse.builder.memory import Buffer, Combine
 from evofuse.builder.ops import BOOL, F32, I32, I64, U8, inline
-from evofuse.builder.scalar import Scalar, clip, floor, is_nan, lift, minimum, select
+from evofuse.builder.scalar import Scalar, floor, is_nan, lift, minimum, select
 from evofuse.lowering.breeding import Breeding, Genes, bounds, clipped, per_gene, pick
 from evofuse.lowering.random import Draws
 from evofuse.lowering.rules import breeding_rule
@@ -87,44 +88,54 @@ def _is_choice(field: Field, gene: Scalar) -> Scalar:
     return found.get()
 
 
-def validate(field: Field, genes: Array, source: str, within_bounds: bool) -> None:
-    """Checks the genes that a user supplies. The fault names the first gene that is wrong."""
+def _is_outside(field: Field, gene: Scalar, j: Scalar) -> Scalar:
+    low, high = bounds(field, j)
+    if field.kind == "real" and np.dtype(field.dtype) == F32:
+        # The bounds were rounded inwards, so a gene on the bound that the user wrote is one step outside.
+        low, high = low - abs(low) * 2.0**-22, high + abs(high) * 2.0**-22
+    return (gene < low) | (gene > high)
+
+
+def _first_repeat(order: Array, length: int) -> Scalar:
+    """The place of the first item that an earlier place has too, or `length`."""
+    seen, first = Buffer.local(BOOL, length).fill(lambda _: False), Var(Scalar(length, I64))
+    with loop(length) as j:
+        item = order[j]
+        first.set(select(seen[item], minimum(first.get(), j), first.get()))
+        seen[item] = True
+    return first.get()
+
+
+def validated(field: Field, genes: Array, source: str, within_bounds: bool) -> Array:
+    """Checks the genes that a user supplies. The fault names the first gene that is wrong.
+
+    A kernel goes on after a fault, so what is no permutation is replaced by one that other operators can index with.
+    """
     length, name = field.length, f" of `{field.name}`" if field.name else ""
 
-    def require(problem: str, is_wrong: object) -> None:
-        first = reduce(Combine.MIN, length, I32, lambda j: select(is_wrong(genes[j], j), j, length))  # type: ignore[operator]
+    def report(problem: str, first: Scalar) -> None:
         check(first == length, f"gene {{}}{name} {source} {problem}", first)
+
+    def require(problem: str, is_wrong: Callable[[Scalar, Scalar], Scalar]) -> None:
+        report(problem, per_gene(field, lambda j: select(is_wrong(genes[j], j), j, length)).reduce(Combine.MIN, I32))
 
     if genes.dtype.kind == "f":
         require("is NaN", lambda gene, _: is_nan(gene))
         if wide_dtype(field).kind != "f":
             require("is not a whole number", lambda gene, _: floor(gene) != gene)
     if field.values:
-        require(
-            f"is not {'in the alphabet' if field.kind == 'text' else 'one of the choices'}",
-            lambda gene, _: ~_is_choice(field, gene),
-        )
-    elif field.kind == "binary" and within_bounds and genes.dtype != BOOL:
-        require("is neither 0 nor 1", lambda gene, _: (gene != 0) & (gene != 1))
-    elif field.kind != "binary" and (within_bounds or field.kind == "permutation"):
-        # A float32 bound was rounded inwards, so a start on the bound that the user wrote is one step outside.
-        slack = 2.0**-23 * (np.dtype(field.dtype) == F32)
-
-        def is_outside(gene: Scalar, j: Scalar) -> Scalar:
-            low, high = bounds(field, j)
-            return (
-                (gene < low - abs(low) * slack) | (gene > high + abs(high) * slack)
-                if slack and field.low
-                else (gene < low) | (gene > high)
-            )
-
-        require("is outside its bounds", is_outside)
-    if field.kind == "permutation":
-        seen = Buffer.local(BOOL, length).fill(lambda _: False)
-        with loop(length) as j:
-            place = clip(genes[j], 0, length - 1).to(I64)
-            check(~seen[place], f"gene {{}}{name} {source} repeats an earlier one, so this is no permutation", j)
-            seen[place] = True
+        among = "in the alphabet" if field.kind == "text" else "one of the choices"
+        require(f"is not {among}", lambda gene, _: ~_is_choice(field, gene))
+    elif field.kind == "binary":
+        if within_bounds and genes.dtype != BOOL:
+            require("is neither 0 nor 1", lambda gene, _: (gene != 0) & (gene != 1))
+    elif within_bounds or field.kind == "permutation":
+        require("is outside its bounds", functools.partial(_is_outside, field))
+    if field.kind != "permutation":
+        return genes
+    order = clipped(field, genes)
+    report("repeats an earlier one, so this is no permutation", repeat := _first_repeat(order, length))
+    return per_gene(field, lambda j: select(repeat == length, order[j], j))
 
 
 def _as_array(memref: ir.Value) -> Array:
@@ -139,7 +150,7 @@ def _init(op: Init, breeding: Breeding, i: Scalar) -> Genes:
         table = _as_array(memref)
         count = len(table.buffer()) // field.length
         given = table.reshape([count, field.length]).row(minimum(i, count - 1))
-        validate(field, given, "in `start`", within_bounds=True)
+        given = validated(field, given, "in `start`", within_bounds=True)
         genes[number] = pick(field, i < count, genes[number], clipped(field, given))
     return genes
 
@@ -148,6 +159,5 @@ def _init(op: Init, breeding: Breeding, i: Scalar) -> Genes:
 def _map(op: Map, breeding: Breeding, i: Scalar) -> Genes:
     parents = [genes.buffer().memref for parent in op.parents for genes in breeding.genes(parent, i)]
     child = [_as_array(memref) for memref in inline(op.function, [breeding.number(op, i).to(I64).ir, *parents])]
-    for field, genes in zip(breeding.fields, child, strict=True):
-        validate(field, genes, "from this function", within_bounds=False)
-    return child
+    fields = zip(breeding.fields, child, strict=True)
+    return [validated(field, genes, "from this function", within_bounds=False) for field, genes in fields]

@@ -1,6 +1,7 @@
 """Kinds of genome, and genomes as users' functions see them."""
 
 import dataclasses
+import itertools
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,7 +11,8 @@ from evofuse.builder.genes import stored_genes, wide_dtype
 from evofuse.builder.ops import F32, I32, I64
 from evofuse.builder.scalar import Scalar, lift
 from evofuse.frontend.constants import static_array, static_int, static_string
-from evofuse.frontend.conversions import as_array, differ, fit
+from evofuse.frontend.conversions import as_array, concatenate, differ, fit
+from evofuse.frontend.library.data import Table
 from evofuse.frontend.library.numbers import as_dtype
 from evofuse.frontend.library.registry import builtin
 from evofuse.frontend.values import GenomeValue, Label, Record, Value, describe
@@ -164,25 +166,45 @@ def present(genome: Genome, memrefs: Sequence[ir.Value], count: int | None = Non
 
 
 def accept(genome: Genome, value: Value, what: str, several: bool = False) -> list[Array]:
-    """The genes of each field, in its wide dtype, with one row for each genome."""
+    """The genes of each field, with one row for each genome. Only with `several` may there be more than one."""
     if not genome.is_record:
         return [_genes(genome.fields[0], value, what, several)]
     names = [field.name for field in genome.fields]
-    if isinstance(value, Array | tuple) and several and all(field.scalar for field in genome.fields):
-        table = _genes(Field("real", "float64", len(names)), value, what, several)
-        columns = (table.remap([table.shape[0], 1], lambda index, j=j: [index[0], lift(j)]) for j in range(len(names)))  # type: ignore[misc]
-        return list(columns)
+    if several and isinstance(value, tuple) and value and all(isinstance(part, Record) for part in value):
+        records = [accept(genome, part, what, several) for part in value]
+        return [concatenate(parts) for parts in zip(*records, strict=True)]
+    if several and isinstance(value, Array | tuple):
+        return _split(genome, value, what)
+    if several and isinstance(value, Table):
+        value = Record({name: value.subscript(name) for name in names})
     if not isinstance(value, Record) or list(value.fields) != names:
-        advice = "make one from a parent, with `.replace(…)`"
+        advice = "give an array of all its genes, in that order" if several else "make one with `parent.replace(…)`"
         raise UserError(f"{what} must be a record of {', '.join(names)}, not {describe(value)}", help=advice)
     return [_genes(field, value.fields[field.name], f"the field `{field.name}`", several) for field in genome.fields]
 
 
+def _split(genome: Genome, value: Value, what: str) -> list[Array]:
+    """The fields of records whose genes stand in rows, one field after another."""
+    *starts, total = itertools.accumulate((field.length for field in genome.fields), initial=0)
+    table = _genes(Field("real", "float64", total), value, what, several=True)
+
+    def columns(start: int, count: int) -> Array:
+        return table.remap([table.shape[0], count], lambda index: [index[0], index[1] + start])
+
+    return [columns(start, field.length) for start, field in zip(starts, genome.fields, strict=True)]
+
+
+def _unlabelled(field: Field, value: Value, what: str) -> Value:
+    """The number that stands for a string that was chosen."""
+    if isinstance(value, tuple):
+        return tuple(_unlabelled(field, item, what) for item in value)
+    if isinstance(value, Label) and value.fixed == field.labels:
+        return value.fields["index"]
+    return lift(field.labels.index(static_string(value, what, field.labels))) if isinstance(value, str) else value
+
+
 def _genes(field: Field, value: Value, what: str, several: bool) -> Array:
-    if field.labels and isinstance(value, str):
-        value = lift(field.labels.index(static_string(value, what, field.labels)))
-    elif isinstance(value, Label) and value.fixed == field.labels:
-        value = value.fields["index"]
+    value = _unlabelled(field, value, what) if field.labels else value
     genes = Array.of_items([value]) if isinstance(value, Scalar) else as_array(value, what)
     if field.scalar and genes.rank == 1:
         genes = genes.remap([genes.shape[0], 1], lambda index: index[:1])
