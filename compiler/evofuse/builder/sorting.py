@@ -70,36 +70,41 @@ def key_width(key: Callable[[Scalar], Key]) -> int:
         return len(key(nowhere))
 
 
-def argsort(workers: Workers, count: int, key: Callable[[Scalar], Key]) -> Callable[[Like], Scalar]:
-    """The index of the element in each place. Equal keys keep their order."""
+def argsort(
+    workers: Workers, count: int, key: Callable[[Scalar], Key], used: Callable[[], Scalar] | None = None
+) -> Callable[[Like], Scalar]:
+    """The index of the element in each place. Equal keys keep their order. With `used`, only that many are sorted."""
+    length = used or (lambda: lift(count))
     run = count if count <= SINGLE_RUN else RUN
     merges = math.ceil(math.log2(count / run))
     width = key_width(key)
     keys = [workers.column(I64, count) for _ in range(width)]
-    with workers.each(count) as i:
+    with workers.each(count) as i, when(i < length()):
         for column, part in zip(keys, key(i), strict=True):
             column[i] = part
     # Each merge goes from one half of these to the other.
     merged = [workers.column(I64, 2 * count) for _ in range(width if merges else 0)]
     order = workers.column(I32, count * (1 + bool(merges)))
-    with workers.each(count) as i:
+    with workers.each(count) as i, when(i < length()):
         start = (i >> RUN.bit_length() - 1) * RUN if merges else lift(0)
         own, place = [column[i] for column in keys], Var(start)
-        with loop(minimum(count - start, run)) as step:
+        with loop(minimum(length() - start, run)) as step:
             j = start + step
             place.set(place.get() + precedes([column[j] for column in keys], own, tie=j < i))
         for column, part in zip((order, *merged), (i, *own), strict=False):
             column[place.get()] = part
     if merges:
         chunk = min(workers.grain, 2 * RUN)
-        with workers.rounds(merges, -(-count // chunk)) as (number, item):
-            _merge_chunk(order, merged, count, number, item * chunk, chunk)
+        with workers.rounds(merges, -(-count // chunk)) as (number, item), when(item * chunk < length()):
+            _merge_chunk(order, merged, count, length(), number, item * chunk, chunk)
     return lambda place: order[lift(place) + merges % 2 * count].to(I64).within(0, count - 1)
 
 
-def _merge_chunk(order: Cells, keys: Sequence[Cells], count: int, number: Scalar, first: Scalar, chunk: int) -> None:
+def _merge_chunk(
+    order: Cells, keys: Sequence[Cells], half: int, count: Scalar, number: Scalar, first: Scalar, chunk: int
+) -> None:
     """Writes `chunk` places from `first` on, of the merge of the two runs that hold them."""
-    source, target = (number & 1) * count, (~number & 1) * count
+    source, target = (number & 1) * half, (~number & 1) * half
     run = lift(RUN) << number
     left = first & -(2 * run)
     middle = minimum(left + run, count)

@@ -12,6 +12,7 @@ from evofuse.builder.sorting import LAST, Key, argsort, key_width
 from evofuse.lowering.grid import REDUCE_BLOCK, Grid, Reader
 from evofuse.lowering.members import Members
 from evofuse.lowering.pareto import fronts_of
+from evofuse.lowering.survivors import INCUMBENTS, merged_places
 
 Order = Callable[[Like], Key]
 
@@ -75,7 +76,10 @@ def ranking(members: Members, wanted: int) -> Reader:
 
 def best(members: Members, count: int) -> Members:
     """The best first."""
-    chosen = members.take(count, ranking(members, count))
+    if FEW < count <= (members.recall(INCUMBENTS) or 0) and len(members.type.directions) == 1:
+        chosen = members.at(merged_places(members.grid, members.count, order_of(members), count))
+    else:
+        chosen = members.take(count, ranking(members, count))
     if len(members.type.directions) == 1:  # Crowding, in contrast, depends on who else is there.
         chosen.derive(("ranking", count), lambda: lift)
     return chosen

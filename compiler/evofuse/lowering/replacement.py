@@ -8,13 +8,17 @@ from evofuse.lowering.graph import Lowering
 from evofuse.lowering.members import Members, concatenate
 from evofuse.lowering.order import best, first_places, order_of
 from evofuse.lowering.rules import population_rule
+from evofuse.lowering.survivors import INCUMBENTS
 from evofuse_dialects.ga import populations, replacement
 from evofuse_dialects.ga.types import Population
 
 
 @population_rule(populations.Concat)
 def _concat(op: populations.Concat, lowering: Lowering) -> Members:
-    return concatenate(Population.of(op.result), [lowering[part] for part in op.parts])
+    parts = [lowering[part] for part in op.parts]
+    everyone = concatenate(Population.of(op.result), parts)
+    everyone.derive(INCUMBENTS, lambda: parts[0].count)
+    return everyone
 
 
 @population_rule(replacement.GenerationalReplacement)

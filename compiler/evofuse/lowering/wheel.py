@@ -71,7 +71,8 @@ def _fitness_weights(members: Members, window: bool) -> Reader:
     def weight(i: Like) -> Scalar:
         cost, violation = members.cost(i), members.read(VIOLATION, i)
         if window:
-            own = select(cost == worst(), 0.0, 0.5 * worst() - 0.5 * cost)  # Halves cannot overflow.
+            scale = select(worst() > 1, 0.5, 1.0)  # So that the distance cannot overflow.
+            own = select(cost == worst(), 0.0, scale * worst() - scale * cost)
         else:
             own, message = -cost, "selection in proportion to fitness needs no fitness below 0, but one is {}"
             check(~(own < 0) | (violation != 0), message, own, WINDOW_ADVICE)
