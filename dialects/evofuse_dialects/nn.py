@@ -36,3 +36,19 @@ class Forward(Op, dialect=NN, name="forward"):
         given = self.inputs.type.shape[0]
         if given != self.layers[0]:
             raise InvalidOp(f"this network takes {self.layers[0]} inputs, but is given {given}", "inputs")
+
+
+class Propagate(Op, dialect=NN, name="propagate"):
+    """Evaluates the nodes of a NEAT network in turn, and fills `outputs`.
+
+    `activity` has a value for each input and gene. It comes with the inputs and, if the network is recurrent, with
+    what the last step left.
+    """
+
+    returns = False
+    network = Operand()
+    activity = Operand()
+    outputs = Operand()
+    inputs = Static[int]()
+    activation = Word(choices=ACTIVATIONS)
+    output = Word(choices=ACTIVATIONS)

@@ -1,0 +1,84 @@
+"""How far apart two individuals are, by their genes or by their behaviour."""
+
+from dataclasses import dataclass
+
+from evofuse.builder.control import Var, loop, loop_while
+from evofuse.builder.memory import Buffer, Combine, reduce
+from evofuse.builder.network import USUAL_GENES, Network
+from evofuse.builder.ops import F64
+from evofuse.builder.scalar import Like, Scalar, lift, maximum, minimum, select, sqrt
+from evofuse.lowering.pool import Pool
+from evofuse_dialects.ga.types import Field
+
+SMALL_NETWORK = 20  # With fewer connections than this in both networks, mismatches are not divided by the size.
+
+
+@dataclass(frozen=True)
+class Coefficients:
+    """What an excess connection, a disjoint one and the mean difference of shared weights count for."""
+
+    excess: Like = 1.0
+    disjoint: Like = 1.0
+    weights: Like = 0.4
+    normalize: bool = True
+
+
+def network_distance(first: Network, second: Network, by: Coefficients) -> Scalar:
+    """NEAT's compatibility distance, in one pass over both. Biases count as weights, and nodes never as mismatches."""
+    i, j, gap = Var(0), Var(0), Var(0.0)
+    shared, disjoint, excess, first_size, second_size = (Var(0) for _ in range(5))
+    with loop_while(lambda: (i.get() < first.count) | (j.get() < second.count), trips=USUAL_GENES):
+        a, b = first.key(i.get()), second.key(j.get())
+        is_past_one = (i.get() == first.count) | (j.get() == second.count)
+        in_first, in_second = (a <= b) & first.is_connection(i.get()), (b <= a) & second.is_connection(j.get())
+        apart = abs(first.weight(i.get()).to(F64) - second.weight(j.get()).to(F64))
+        gap.set(gap.get() + select(a == b, apart, 0.0))
+        for counter, counts in (
+            (shared, a == b),
+            (disjoint, (in_first ^ in_second) & ~is_past_one),
+            (excess, (in_first ^ in_second) & is_past_one),
+            (first_size, in_first),
+            (second_size, in_second),
+            (i, a <= b),
+            (j, b <= a),
+        ):
+            counter.set(counter.get() + counts)
+    size, mismatch = maximum(first_size.get(), second_size.get()), by.excess * excess.get() + by.disjoint * disjoint.get()
+    if by.normalize:
+        mismatch /= select(size < SMALL_NETWORK, 1, size)
+    return mismatch + by.weights * gap.get() / maximum(shared.get(), 1)
+
+
+def _squared(field: Field, first: Buffer, second: Buffer) -> Scalar:
+    def gap(j: Scalar) -> Scalar:
+        a, b = first[j], second[j]
+        apart = (a != b).to(F64) if field.values or field.kind == "permutation" else a.to(F64) - b.to(F64)
+        return apart * apart
+
+    return reduce(Combine.SUM, field.length, F64, gap)
+
+
+def genomic_distance(pool: Pool, rows: tuple[Scalar, Scalar], by: Coefficients) -> Scalar:
+    """Euclidean over numbers, where unordered genes differ by 0 or 1, plus NEAT's distance over networks."""
+    squares, networks = list[Scalar](), list[Scalar]()
+    for number, field in enumerate(pool.genome.fields):
+        first, second = (pool.genes(number).view(pool.start(number, row), field.length) for row in rows)
+        if field.kind == "neat":
+            networks.append(network_distance(Network(first, field.layers[0]), Network(second, field.layers[0]), by))
+        else:
+            squares.append(_squared(field, first, second))
+    return sum(networks, sqrt(sum(squares, lift(0.0))))
+
+
+def behavioural_distance(first: Buffer, second: Buffer, cases: int) -> Scalar:
+    """The mean, over the test cases, of the Euclidean distance between the two responses."""
+    width, total = len(first) // cases, Var(0.0)
+    with loop(cases) as case:
+
+        def gap(j: Scalar) -> Scalar:
+            a, b = first[case * width + j], second[case * width + j]
+            apart = select(a == b, 0.0, a - b)
+            return apart * apart
+
+        total.set(total.get() + sqrt(reduce(Combine.SUM, width, F64, gap)))
+    return total.get() / cases
