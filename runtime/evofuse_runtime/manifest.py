@@ -95,7 +95,7 @@ class Launch:
 
 @dataclass(frozen=True)
 class Form:
-    """How to read a value: an array, a text, a choice among `labels`, a tuple, a record or a constant.
+    """How to read a value: an array, a text, a choice among `labels`, a tuple, a record, `neat` or a constant.
 
     An array's `lengths` name the buffers that hold those of its dimensions that are -1.
     """
@@ -108,6 +108,7 @@ class Form:
     labels: tuple[str, ...] = ()
     parts: dict[str, "Form"] = field(default_factory=dict)
     constant: str | None = None
+    network: dict[str, Any] = field(default_factory=dict)  # The settings of a NEAT network.
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ ID_BITS = HASH_BITS + 6
 SOURCE_MASK = (1 << ID_BITS) - 1
 ENABLED_SHIFT, LINK_SHIFT = 32, 33
 END = 1 << 62
+MAX_GENES = 1 << HASH_BITS - 1
 
 OUTGROWN = "a network has outgrown its room for {} nodes and connections"
 

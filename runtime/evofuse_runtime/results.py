@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from evofuse_runtime import neat
 from evofuse_runtime.device import Device
 from evofuse_runtime.manifest import Form, Roster
 
@@ -37,6 +38,8 @@ class Result:
 def _decode(form: Form, values: np.ndarray) -> Any:
     if form.kind == "text":
         return "".join(map(chr, values)) if values.ndim == 1 else [_decode(form, row) for row in values]
+    if form.kind == "neat":
+        return neat.decode(values, form.network) if values.ndim == 1 else [_decode(form, row) for row in values]
     if form.kind == "choice":
         return np.array(form.labels)[values].tolist()
     return values.copy() if values.ndim else values.item()
@@ -95,7 +98,7 @@ def digest(device: Device, roster: Roster | None) -> str:
         rows = device.read(roster.columns["row"], 0, roster.count)
         for field in fields(roster.genome):
             for genes in read_genes(device, roster, field, rows):
-                hashed.update(_canonical(genes))
+                hashed.update(_canonical(neat.used(genes) if field.kind == "neat" else genes))
         for name in sorted(roster.columns.keys() - {"row"}):
             hashed.update(_canonical(device.read(roster.columns[name], 0, roster.count)))
     return hashed.hexdigest()

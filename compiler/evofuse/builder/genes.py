@@ -1,8 +1,12 @@
 """How the genes of a field are stored, and what is known about them."""
 
+from typing import Any
+
 import numpy as np
 
+from evofuse.builder.array import Array
 from evofuse.builder.memory import Buffer
+from evofuse.builder.network import copy_used
 from evofuse.builder.ops import I64, DType
 from evofuse_dialects.ga.types import Field
 from evofuse_dialects.mlir import ir
@@ -16,4 +20,18 @@ def wide_dtype(field: Field) -> DType:
 def stored_genes(field: Field, memref: ir.Value) -> Buffer:
     """A memref of valid genes."""
     dtype, possible = np.dtype(field.dtype), (*field.low, *field.high, *field.values)
-    return Buffer(memref, dtype, (int(min(possible)), int(max(possible))) if dtype.kind == "i" else None)
+    return Buffer(memref, dtype, (int(min(possible)), int(max(possible))) if dtype.kind == "i" and possible else None)
+
+
+def store_genes(field: Field, row: Buffer, genes: Array) -> None:
+    """Of a NEAT network, only the part that is used."""
+    if field.kind == "neat":
+        copy_used(genes.__getitem__, row)
+    else:
+        Array.over(row, writable=True).assign(genes)
+
+
+def network_settings(field: Field) -> dict[str, Any]:
+    """What an exported NEAT network says of its kind."""
+    sizes = dict(zip(("inputs", "outputs"), field.layers, strict=True))
+    return sizes | {"activation": field.activation, "output": field.output, "recurrent": field.recurrent}

@@ -54,6 +54,11 @@ def nth_where(count: Like, holds: Test, number: Scalar) -> Scalar:
     return found.get()
 
 
+def copy_used(word: Callable[[Like], Scalar], row: Buffer) -> None:
+    with short_loop(used_words(word(0).within(0, capacity_of(len(row)))), parallel=True) as j:
+        row[j] = word(j)
+
+
 class Network:
     def __init__(self, words: Buffer, inputs: int) -> None:
         self.words = words
@@ -64,9 +69,7 @@ class Network:
         return Array.over(self.words, writable=True)
 
     def copy(self) -> "Network":
-        words, length = Buffer.local(I64, len(self.words)), used_words(self.count)
-        with short_loop(length, parallel=True) as j:
-            words[j] = self.words[j]
+        copy_used(self.words.__getitem__, words := Buffer.local(I64, len(self.words)))
         return Network(words, self.inputs)
 
     @property

@@ -105,7 +105,7 @@ def evolve(tracer: Tracer, node: Evolve, live_after: Names) -> None:
 
 
 def _loop(tracer: Tracer, node: Evolve, live_after: Names, memory: Memory) -> None:
-    frame, target, remembered = tracer.frame, node.target.id, dict(memory.wanted)
+    frame, target, remembered = tracer.frame, node.target.id, {name: first() for name, first in memory.wanted.items()}
     with tracer.at(node.target):
         first = as_population(tracer.lookup(target), f"`{target}`")
         if not first.type.directions:
@@ -140,7 +140,7 @@ def _loop(tracer: Tracer, node: Evolve, live_after: Names, memory: Memory) -> No
             _import(head := make(kinds), list(block.arguments))
             start = frame.env = kept | load(head) | extras
             tracer.champion, tracer.evaluations = start[CHAMPION], Var(start[EVALUATIONS])
-            memory.cells = {name: Var(start[name]) for name in remembered}
+            memory.cells = {name: head[name] for name in remembered}
             frame.returned, generation = Var(False), argument(manifest.GENERATION, I64)[0].within(0, 2**62) + 1
             top = Mark(tracer)
             with tracer.inside(**enter_generation(tracer, generation)), open_loop(tracer, state := Loop(in_loop)):

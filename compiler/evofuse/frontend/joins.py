@@ -105,7 +105,8 @@ def join(values: Sequence[Value], *, bounded: bool = True) -> Kind:
         tag = first.tag if all(value.tag == first.tag for value in values) else None
         return ArrayKind(common_type(*{(value.dtype, False) for value in values})[0], dims, tag)
     if isinstance(first, PopulationValue):
-        return replace(first.type, constrained=any(value.type.constrained for value in values))
+        constrained, shared = (any(getattr(value.type, flag) for value in values) for flag in ("constrained", "shared"))
+        return replace(first.type, constrained=constrained, shared=shared)
     template, names, _ = _parts(first)
     columns = zip(*(_parts(value)[2] for value in values), strict=True)
     return GroupKind(Same(template), names, tuple(join(column, bounded=bounded) for column in columns))
@@ -118,7 +119,7 @@ def _alike(first: Value, second: Value) -> bool:
                 first.is_fixed and second.is_fixed and first.shape != second.shape
             )
         case PopulationValue():
-            return replace(first.type, constrained=False) == replace(second.type, constrained=False)
+            return replace(first.type, constrained=second.type.constrained, shared=second.type.shared) == second.type
         case tuple() | Record():
             return Same(_parts(first)[0]) == Same(_parts(second)[0]) and _parts(first)[1] == _parts(second)[1]
     return isinstance(first, Scalar)

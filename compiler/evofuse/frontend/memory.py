@@ -1,12 +1,15 @@
-"""Numbers that operators keep from one generation to the next."""
+"""Values that operators keep from one generation to the next."""
 
 import itertools
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from evofuse.builder.control import Var
 from evofuse.builder.ops import F64
 from evofuse.builder.scalar import Scalar
+from evofuse.frontend.joins import Storage, join
+from evofuse.frontend.values import Value
 
 
 @dataclass
@@ -14,14 +17,22 @@ class Memory:
     """The loop carries each of `cells`, and logs those in `columns` beside the user's own `logs`."""
 
     logs: list[str]
-    wanted: dict[str, Scalar] = field(default_factory=dict)  # Each cell that was asked for, with its first value.
-    cells: dict[str, Var] = field(default_factory=dict)
+    wanted: dict[str, Callable[[], Value]] = field(default_factory=dict)  # What makes the first value of each cell.
+    cells: dict[str, Storage] = field(default_factory=dict)
     columns: dict[str, str] = field(default_factory=dict)
 
+    def storage(self, name: str, first: Callable[[], Value]) -> Storage:
+        """Room that holds `first()` until something is put there. The name must be one that no variable can have."""
+        self.wanted[name] = first
+        if name in self.cells:
+            return self.cells[name]
+        fresh = Storage(join([value := first()]))
+        fresh.put(value)
+        return fresh
+
     def cell(self, name: str) -> Var:
-        """A float64 that is NaN until it is first set. The name must be one that no variable can have."""
-        self.wanted[name] = Scalar(math.nan, F64)
-        return self.cells.get(name) or Var(self.wanted[name])
+        """A float64 that is NaN until it is first set."""
+        return self.storage(name, lambda: Scalar(math.nan, F64)).number
 
     def log(self, name: str, column: str) -> None:
         """Makes a cell a column of the history, which gets a number if its name is taken."""

@@ -1,10 +1,13 @@
 """`output`: putting a value where the runtime can read it."""
 
+from dataclasses import replace
+
 from evofuse.builder.array import Array, capacity
+from evofuse.builder.genes import network_settings
 from evofuse.builder.memory import Buffer
 from evofuse.builder.ops import I64
 from evofuse.builder.scalar import Scalar
-from evofuse.frontend.values import Label, PopulationValue, Record, Value, describe
+from evofuse.frontend.values import Label, NetworkValue, PopulationValue, Record, Value, describe
 from evofuse_runtime.errors import UserError
 from evofuse_runtime.manifest import Form
 
@@ -26,6 +29,8 @@ def publish(name: str, value: Value) -> Form:
         case Label():
             index = publish(name, value.fields["index"])
             return Form("choice", name, index.dtype, index.shape, labels=value.fixed)
+        case NetworkValue():
+            return replace(publish(name, value.fields["words"]), kind="neat", network=network_settings(value.fixed))
         case Record():
             return Form(
                 "record", parts={key: publish(f"{name}.{key}", read()) for key, read in value.attributes().items()}

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from evofuse.builder.array import Array, Dim
+from evofuse.builder.network import Network, count_where
 from evofuse.builder.scalar import Scalar
 from evofuse_dialects.ga.types import Genome, Population
 from evofuse_dialects.mlir import ir
@@ -53,6 +54,31 @@ class Label(Record):
     """A gene that chooses between the strings `fixed`, by its field `index`."""
 
     noun = "a choice of strings"
+
+
+class NetworkValue(Record):
+    """A NEAT network, or one in each row, in the field `words`. `fixed` is its `Field`."""
+
+    noun = "a NEAT network"
+
+    def changeable(self) -> Sequence[str]:
+        return ()
+
+    @property
+    def network(self) -> Network:
+        if self.fields["words"].rank > 1:
+            raise UserError("these are the networks of a whole population", help="take one with `ga.best(…).genome`")
+        return Network(self.fields["words"].buffer(), self.fixed.layers[0])
+
+    def attributes(self) -> dict[str, Callable[[], Value]]:
+        def count(test: Callable[[Network, Scalar], Scalar]) -> Scalar:
+            network = self.network
+            return count_where(network.count, lambda position: test(network, position))
+
+        return {
+            "hidden": lambda: count(Network.is_node) - self.fixed.layers[1],
+            "connections": lambda: count(Network.is_live_connection),
+        }
 
 
 @dataclass(frozen=True, eq=False)

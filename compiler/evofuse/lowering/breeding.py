@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from evofuse.builder.array import Array
+from evofuse.builder.genes import store_genes
 from evofuse.builder.ops import BOOL, F32, F64, I64, defining_op, inline, terminator
 from evofuse.builder.scalar import Like, Scalar, maximum, minimum, select
 from evofuse.lowering.graph import Lowering
@@ -80,8 +81,8 @@ def _fused(op: structure.Fused, lowering: Lowering) -> Members:
     with grid.each(population.count) as i:
         genes = None if gather else breeding.genes(source, i)
         rows = pool.rows(row(i), written=not gather)
-        for stored, child in zip(rows, genes or (), strict=False):
-            Array.over(stored, writable=True).assign(child)
+        for field, stored, child in zip(breeding.fields, rows, genes or (), strict=False):
+            store_genes(field, stored, child)
         if evaluation:
             values = inline(
                 evaluation.function, [breeding.number(evaluation, i).to(I64).ir, *(part.memref for part in rows)]
@@ -97,6 +98,8 @@ def _gather(op: structure.Gather, breeding: Breeding, i: Scalar) -> Genes:
 
 
 def clipped(field: Field, genes: Array) -> Array:
+    if field.kind == "neat":
+        return genes
     """Genes that are safe to store. NaN, which is a fault where it enters, becomes the lower bound."""
     dtype = np.dtype(field.dtype)
     if dtype == BOOL:

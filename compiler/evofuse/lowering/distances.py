@@ -1,14 +1,14 @@
 """How far apart two individuals are, by their genes or by their behaviour."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from evofuse.builder.control import Var, loop, loop_while
 from evofuse.builder.memory import Buffer, Combine, reduce
 from evofuse.builder.network import USUAL_GENES, Network
 from evofuse.builder.ops import F64
-from evofuse.builder.scalar import Like, Scalar, lift, maximum, minimum, select, sqrt
+from evofuse.builder.scalar import Like, Scalar, lift, maximum, select, sqrt
 from evofuse.lowering.pool import Pool
-from evofuse_dialects.ga.types import Field
 
 SMALL_NETWORK = 20  # With fewer connections than this in both networks, mismatches are not divided by the size.
 
@@ -43,31 +43,34 @@ def network_distance(first: Network, second: Network, by: Coefficients) -> Scala
             (j, b <= a),
         ):
             counter.set(counter.get() + counts)
-    size, mismatch = maximum(first_size.get(), second_size.get()), by.excess * excess.get() + by.disjoint * disjoint.get()
+    size, mismatch = (
+        maximum(first_size.get(), second_size.get()),
+        by.excess * excess.get() + by.disjoint * disjoint.get(),
+    )
     if by.normalize:
         mismatch /= select(size < SMALL_NETWORK, 1, size)
     return mismatch + by.weights * gap.get() / maximum(shared.get(), 1)
 
 
-def _squared(field: Field, first: Buffer, second: Buffer) -> Scalar:
+def field_distance(pool: Pool, number: int, rows: Sequence[Scalar], by: Coefficients | None = None) -> Scalar:
+    """NEAT's distance between networks. Otherwise Euclidean, where unordered genes differ by 0 or 1."""
+    field = pool.genome.fields[number]
+    first, second = (pool.genes(number).view(pool.start(number, row), field.length) for row in rows)
+    if field.kind == "neat":
+        return network_distance(Network(first, field.layers[0]), Network(second, field.layers[0]), by or Coefficients())
+
     def gap(j: Scalar) -> Scalar:
         a, b = first[j], second[j]
         apart = (a != b).to(F64) if field.values or field.kind == "permutation" else a.to(F64) - b.to(F64)
         return apart * apart
 
-    return reduce(Combine.SUM, field.length, F64, gap)
+    return sqrt(reduce(Combine.SUM, field.length, F64, gap))
 
 
-def genomic_distance(pool: Pool, rows: tuple[Scalar, Scalar], by: Coefficients) -> Scalar:
-    """Euclidean over numbers, where unordered genes differ by 0 or 1, plus NEAT's distance over networks."""
-    squares, networks = list[Scalar](), list[Scalar]()
-    for number, field in enumerate(pool.genome.fields):
-        first, second = (pool.genes(number).view(pool.start(number, row), field.length) for row in rows)
-        if field.kind == "neat":
-            networks.append(network_distance(Network(first, field.layers[0]), Network(second, field.layers[0]), by))
-        else:
-            squares.append(_squared(field, first, second))
-    return sum(networks, sqrt(sum(squares, lift(0.0))))
+def genomic_distance(pool: Pool, rows: Sequence[Scalar], by: Coefficients) -> Scalar:
+    """Euclidean over the fields of a record."""
+    parts = [field_distance(pool, number, rows, by) for number in range(len(pool.genome.fields))]
+    return parts[0] if len(parts) == 1 else sqrt(sum((part * part for part in parts), lift(0.0)))
 
 
 def behavioural_distance(first: Buffer, second: Buffer, cases: int) -> Scalar:

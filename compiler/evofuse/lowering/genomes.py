@@ -15,6 +15,7 @@ from evofuse.builder.memory import Buffer, Combine
 from evofuse.builder.ops import BOOL, F32, I32, I64, U8, inline
 from evofuse.builder.scalar import Scalar, floor, is_nan, lift, minimum, select
 from evofuse.lowering.breeding import Breeding, Genes, bounds, clipped, per_gene, pick
+from evofuse.lowering.neat import minimal_network
 from evofuse.lowering.random import Draws
 from evofuse.lowering.rules import breeding_rule
 from evofuse_dialects.ga.populations import Init, Map
@@ -54,6 +55,8 @@ def random_genes(field: Field, draws: Draws, needed: Array | None = None) -> Arr
     match field.kind:
         case "mlp":
             return random_weights(field, field.init, draws)
+        case "neat":
+            return minimal_network(field, draws)
         case "binary":
             return draws.chances(length, lift(0.5))
         case "permutation":
@@ -111,6 +114,8 @@ def validated(field: Field, genes: Array, source: str, within_bounds: bool) -> A
 
     A kernel goes on after a fault, so what is no permutation is replaced by one that other operators can index with.
     """
+    if field.kind == "neat":  # A pipeline cannot reach the words of a network.
+        return genes
     length, name = field.length, f" of `{field.name}`" if field.name else ""
 
     def report(problem: str, first: Scalar) -> None:

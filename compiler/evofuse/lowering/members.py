@@ -13,7 +13,8 @@ from evofuse_dialects.mlir import ir
 
 T = TypeVar("T")
 
-ROW, VIOLATION = "row", "violation"
+ROW, VIOLATION, NICHE = "row", "violation", "niche"
+UNLESS_STORED = {VIOLATION: 0, NICHE: 1}
 
 
 def objective(number: int) -> str:
@@ -22,6 +23,7 @@ def objective(number: int) -> str:
 
 def column_types(population: Population) -> dict[str, DType]:
     scores = [*map(objective, range(len(population.directions))), *[VIOLATION] * population.constrained]
+    scores += [NICHE] * population.shared
     return {ROW: I32} | dict.fromkeys(scores, F64)
 
 
@@ -57,12 +59,22 @@ class Members:
         return self.known[what][1]
 
     def read(self, name: str, i: Like) -> Scalar:
-        return Scalar(0, F64) if name == VIOLATION and name not in self.columns else self.columns[name](i)
+        return self.columns[name](i) if name in self.columns else Scalar(UNLESS_STORED[name], F64)
 
     def cost(self, i: Like, number: int = 0) -> Scalar:
-        """An objective, turned so that less is better."""
+        """An objective, turned so that less is better. Sharing a niche makes it worse, whatever its sign."""
         value = self.read(objective(number), i)
-        return -value if self.type.directions[number] == MAXIMIZE else value
+        cost = -value if self.type.directions[number] == MAXIMIZE else value
+        if NICHE not in self.columns:
+            return cost
+        return select(cost > 0, cost * (crowd := self.read(NICHE, i)), cost / crowd)
+
+    def raw(self) -> "Members":
+        """The same individuals, without any sharing of fitness."""
+        if NICHE not in self.columns:
+            return self
+        columns = {name: column for name, column in self.columns.items() if name != NICHE}
+        return Members(self.type, self.grid, columns, {self: lift} | self.origins)
 
     def key(self, i: Like, number: int = 0) -> Key:
         """The order by one objective: a number before NaN, then less violation, then fitness."""

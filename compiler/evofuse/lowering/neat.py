@@ -1,7 +1,6 @@
 """The rules of NEAT's operators. A child is copied once, as far as it is used, and then edited in place."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -10,10 +9,10 @@ from evofuse.builder.control import Var, check, loop_while, when
 from evofuse.builder.memory import Buffer
 from evofuse.builder.network import HEADER, Network, innovation, payload, short_loop
 from evofuse.builder.ops import F32, I64, U32, DType, defining_op
-from evofuse.builder.scalar import Like, Scalar, clip, fma, lift, minimum, select
+from evofuse.builder.scalar import Scalar, clip, fma, lift, minimum, select
 from evofuse.builder.sorting import precedes
 from evofuse.lowering import neat_topology
-from evofuse.lowering.breeding import Breeding, Genes, pick
+from evofuse.lowering.breeding import Breeding, Genes
 from evofuse.lowering.members import ROW
 from evofuse.lowering.random import Draws, Words, normals, units
 from evofuse.lowering.rules import breeding_rule
@@ -170,7 +169,9 @@ def _topology(op: neat.NeatMutateTopology, field: Field, network: Network, draws
         _toggle(network, enable, disable, draws)
     fates, picks = draws.stream()(0), draws.stream()
     chances = map(Scalar.of, (op.add_node, op.add_connection, op.remove_connection))
-    splits, joins, removes = ((chance > 0) & (_unit(fate) < chance) for fate, chance in zip(fates, chances, strict=False))
+    splits, joins, removes = (
+        (chance > 0) & (_unit(fate) < chance) for fate, chance in zip(fates, chances, strict=False)
+    )
     with when(splits | joins | removes):
         words = picks(0)
         with when(splits):

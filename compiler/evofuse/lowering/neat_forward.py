@@ -11,7 +11,11 @@ from evofuse_dialects import nn
 
 @expansion(nn.Propagate)
 def _propagate(op: nn.Propagate) -> list[Scalar]:
-    network, activity, outputs = Network(Buffer.of(op.network), op.inputs), Buffer.of(op.activity), Buffer.of(op.outputs)
+    network, activity, outputs = (
+        Network(Buffer.of(op.network), op.inputs),
+        Buffer.of(op.activity),
+        Buffer.of(op.outputs),
+    )
     hidden, last = ACTIVATIONS[op.activation], ACTIVATIONS[op.output]
     with network.nodes() as node:
         total = Var(network.weight(node))

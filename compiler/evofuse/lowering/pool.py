@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from evofuse.builder.control import when
-from evofuse.builder.genes import stored_genes
+from evofuse.builder.genes import network_settings, stored_genes
 from evofuse.builder.memory import Buffer
 from evofuse.builder.ops import BOOL, I32, I64
 from evofuse.builder.scalar import Scalar, lift
@@ -46,8 +46,13 @@ class Pool:
 
     def rows(self, row: Scalar, written: bool = False) -> list[Buffer]:
         """One genome, field by field."""
-        fields = enumerate(self.genome.fields)
-        return [self.genes(number).row(self.start(number, row), field.length, written) for number, field in fields]
+
+        def part(number: int, field: Field) -> Buffer:
+            genes, start = self.genes(number), self.start(number, row)
+            # Most of a NEAT network's row is unused, so no target should work on a copy of it.
+            return genes.view(start, field.length) if field.kind == "neat" else genes.row(start, field.length, written)
+
+        return [part(number, field) for number, field in enumerate(self.genome.fields)]
 
     def allot(self, count: int) -> Reader:
         """`count` rows that no one else has."""
@@ -69,6 +74,8 @@ class Pool:
     def form(self) -> Form:
         def part(number: int, field: Field) -> Form:
             self.genes(number)
+            if field.kind == "neat":
+                return Form("neat", self.names[number], field.dtype, (field.length,), network=network_settings(field))
             kind = "choice" if field.labels else "text" if field.kind == "text" else "array"
             return Form(
                 kind, self.names[number], field.dtype, () if field.scalar else (field.length,), labels=field.labels

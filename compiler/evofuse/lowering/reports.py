@@ -8,6 +8,7 @@ from evofuse.builder.memory import Buffer, Combine, reduce
 from evofuse.builder.ops import F32, F64, I32, I64
 from evofuse.builder.scalar import Like, Scalar, is_nan, lift, select, sqrt
 from evofuse.builder.sorting import precedes
+from evofuse.lowering.distances import field_distance
 from evofuse.lowering.graph import Lowering
 from evofuse.lowering.grid import Reader
 from evofuse.lowering.members import ROW, VIOLATION, Members, either, objective
@@ -31,6 +32,10 @@ def diversity(members: Members, pool: Pool) -> Scalar:
         first = pair * (count // 2) // max(pairs, 1)
         rows, squared = [members.read(ROW, i) for i in (first, count - 1 - first)], lift(0.0)
         for number, field in enumerate(pool.genome.fields):
+            if field.kind == "neat":
+                apart = field_distance(pool, number, rows)
+                squared += apart * apart
+                continue
             window, genes = min(field.length, SAMPLED_GENES), pool.genes(number)
             starts = [pool.start(number, row) + pair * (field.length - window) // max(pairs - 1, 1) for row in rows]
             dtype = F64 if genes.dtype.itemsize == 8 else F32
@@ -64,7 +69,7 @@ def _statistics(members: Members, number: int) -> tuple[Members, dict[str, Scala
 
 @population_rule(structure.Record)
 def _record(op: structure.Record, lowering: Lowering) -> Members:
-    members = lowering[op.population].merged(lowering.grid())
+    members = lowering[op.population].merged(lowering.grid()).raw()
     objectives, row, leaders = len(members.type.directions), dict[str, Scalar](), []
     for number in range(objectives):
         leader, columns = _statistics(members, number)

@@ -162,4 +162,4 @@ def _truncation(op: selection.Truncation, lowering: Lowering) -> Members:
 
 @population_rule(selection.Best)
 def _best(op: selection.Best, lowering: Lowering) -> Members:
-    return best(lowering[op.population].merged(lowering.grid()), 1)
+    return best(lowering[op.population].merged(lowering.grid()).raw(), 1)

@@ -14,7 +14,7 @@ from evofuse.builder.scalar import Like, Scalar, ceil, clip, floor, is_nan, lift
 from evofuse.builder.sorting import LAST, argsort, precedes
 from evofuse.lowering.graph import Lowering
 from evofuse.lowering.grid import Column
-from evofuse.lowering.members import VIOLATION, Members, concatenate, either
+from evofuse.lowering.members import ROW, VIOLATION, Members, concatenate, either
 from evofuse.lowering.niches import Metric, metric
 from evofuse.lowering.random import Draws, below, units
 from evofuse.lowering.rules import population_rule
@@ -75,7 +75,7 @@ def _assign(members: Members, known: Callable[[], Scalar], is_near: Metric) -> t
 
 @population_rule(niches.Speciate)
 def _speciate(op: niches.Speciate, lowering: Lowering) -> Members:
-    members = lowering[op.population]
+    members = lowering[op.population].raw()
     grid, count = members.grid, members.count
     old, new = (_table(niches.MEMORY, memref, members) for memref in (op.old_memory, op.memory))
     census = _table(niches.CENSUS, op.census, members)
@@ -173,7 +173,7 @@ def _share_out(op: niches.SpeciesSelect, members: Members, memory: Table, census
 
 @population_rule(niches.SpeciesSelect)
 def _select(op: niches.SpeciesSelect, lowering: Lowering) -> Members:
-    members = lowering[op.species]
+    members = lowering[op.species].raw()
     grid, count = members.grid, members.count
     memory, census = _table(niches.MEMORY, op.memory, members), _table(niches.CENSUS, op.census, members)
     owners, mothers = _share_out(op, members, memory, census), grid.column(I32, count)
@@ -191,6 +191,12 @@ def _select(op: niches.SpeciesSelect, lowering: Lowering) -> Members:
     return members.at(mothers)
 
 
+@population_rule(niches.Vacant)
+def _vacant(op: niches.Vacant, lowering: Lowering) -> Members:
+    population = Population.of(op.result)
+    return Members(population, lowering.grid(population.islands), {ROW: lambda _: Scalar(0, I32)})
+
+
 @population_rule(niches.Take)
 def _take(op: niches.Take, lowering: Lowering) -> Members:
     members = lowering[op.population]
@@ -199,7 +205,7 @@ def _take(op: niches.Take, lowering: Lowering) -> Members:
 
 @population_rule(niches.SpeciesReplacement)
 def _replacement(op: niches.SpeciesReplacement, lowering: Lowering) -> Members:
-    old, children = lowering[op.species], lowering[op.children]
+    old, children = lowering[op.species].raw(), lowering[op.children].raw()
     grid, count = old.grid, old.count
     memory, census = _table(niches.MEMORY, op.memory, old), _table(niches.CENSUS, op.census, old)
     elite_in = grid.tabulate(I32, count, lambda _: -1)

@@ -39,7 +39,7 @@ def _sources(op: ir.OpView) -> list[ir.Value]:
 def _steps_in_order(op: ir.OpView) -> bool:
     """Whether a user's function is a simulation or a search, which suits lanes where breeding suits genes."""
     return any(
-        isinstance(inner, nn.Forward | physics.OnTrack)
+        isinstance(inner, nn.Forward | nn.Propagate | physics.OnTrack)
         or (inner.name in ("scf.for", "scf.while") and "parallel" not in inner.attributes)
         for inner in descendants(op)
     )

@@ -1,5 +1,6 @@
 """What all genetic operators declare. Fusion works from these declarations alone."""
 
+import dataclasses
 import enum
 from collections.abc import Iterator
 
@@ -119,4 +120,4 @@ def joined(first: Population, second: Population, count: int, argument: str | No
         return first.unscored().resized(count)
     if first.directions != second.directions:
         raise InvalidOp("these populations were scored with different objectives or directions", argument)
-    return (first if first.constrained else second).resized(count)
+    return dataclasses.replace(first if first.constrained else second, count=count, shared=False)

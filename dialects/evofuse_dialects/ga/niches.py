@@ -104,6 +104,10 @@ class SpeciesSelect(Operator, name="species_select"):
         return Population.of(self.species)
 
 
+class Vacant(GaOp, name="vacant"):
+    """A population that only holds a place, as the representatives do before there is any species."""
+
+
 class Take(GaOp, name="take"):
     """The individuals at the `indices` in a memref."""
 

@@ -17,7 +17,7 @@ class GA(ext.Dialect, name="ga"):  # type: ignore[call-arg]
 
 @dataclass(frozen=True)
 class Field:
-    """A run of genes of one kind: real, integer, binary, permutation, text, choice or mlp."""
+    """A run of genes of one kind: real, integer, binary, permutation, text, choice, mlp or neat."""
 
     kind: str
     dtype: str
@@ -32,6 +32,10 @@ class Field:
     activation: str = ""
     output: str = ""
     init: str = ""
+    recurrent: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.kind}({', '.join(map(str, self.layers)) if self.kind == 'neat' else self.length})"
 
 
 @dataclass(frozen=True)
@@ -43,7 +47,7 @@ class Genome:
         return bool(self.fields[0].name)
 
     def __str__(self) -> str:
-        parts = [f"{field.name}{'=' * bool(field.name)}{field.kind}({field.length})" for field in self.fields]
+        parts = [f"{field.name}{'=' * bool(field.name)}{field}" for field in self.fields]
         return f"record({', '.join(parts)})" if self.is_record else parts[0]
 
 
@@ -56,6 +60,7 @@ class Population:
     directions: tuple[str, ...] = ()
     constrained: bool = False
     islands: int = 1
+    shared: bool = False  # Each has a niche count, by which its fitness counts for less.
 
     @property
     def total(self) -> int:

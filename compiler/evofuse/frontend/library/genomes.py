@@ -15,7 +15,7 @@ from evofuse.frontend.conversions import as_array, concatenate, differ, fit
 from evofuse.frontend.library.data import Table
 from evofuse.frontend.library.numbers import as_dtype
 from evofuse.frontend.library.registry import builtin
-from evofuse.frontend.values import GenomeValue, Label, Record, Value, describe
+from evofuse.frontend.values import GenomeValue, Label, NetworkValue, Record, Value, describe
 from evofuse_dialects.ga.types import Field, Genome
 from evofuse_dialects.mlir import ir
 from evofuse_runtime.errors import UserError
@@ -158,6 +158,8 @@ def present(genome: Genome, memrefs: Sequence[ir.Value], count: int | None = Non
     def part(field: Field, memref: ir.Value) -> Value:
         shape = [count] * (count is not None) + [field.length] * (not field.scalar)
         genes = dataclasses.replace(Array.over(stored_genes(field, memref), shape).astype(wide_dtype(field)), tag=field)  # type: ignore[arg-type]
+        if field.kind == "neat":
+            return NetworkValue({"words": Array.over(stored_genes(field, memref), shape)}, field)
         value = genes if shape else genes[()]
         return Label({"index": value}, field.labels) if field.labels else value
 
@@ -203,7 +205,23 @@ def _unlabelled(field: Field, value: Value, what: str) -> Value:
     return lift(field.labels.index(static_string(value, what, field.labels))) if isinstance(value, str) else value
 
 
+def _networks(field: Field, value: Value, what: str, several: bool) -> Array:
+    networks = value if several and isinstance(value, tuple) and value else (value,)
+    for network in networks:
+        if not isinstance(network, NetworkValue) or dataclasses.replace(network.fixed, name=field.name) != field:
+            advice = "write one out with `nn.network(kind, connections)`"
+            raise UserError(f"{what} must be a network of this population's kind, not {describe(network)}", help=advice)
+    if several and len(networks) == 1 and networks[0].fields["words"].rank == 2:
+        return networks[0].fields["words"]
+    rows = Array.empty([len(networks), field.length], I64)
+    for number, network in enumerate(networks):
+        rows.row(lift(number)).assign(Array.over(network.network.words))
+    return rows
+
+
 def _genes(field: Field, value: Value, what: str, several: bool) -> Array:
+    if field.kind == "neat":
+        return _networks(field, value, what, several)
     value = _unlabelled(field, value, what) if field.labels else value
     genes = Array.of_items([value]) if isinstance(value, Scalar) else as_array(value, what)
     if field.scalar and genes.rank == 1:

@@ -7,6 +7,7 @@ from evofuse.builder.scalar import Scalar
 from evofuse.frontend.constants import static_array, static_shape, static_string
 from evofuse.frontend.conversions import as_array
 from evofuse.frontend.library.genomes import MAX_GENES
+from evofuse.frontend.library.neat import propagate
 from evofuse.frontend.library.registry import builtin
 from evofuse.frontend.values import GenomeValue, Value, describe
 from evofuse_dialects import nn
@@ -41,17 +42,21 @@ def _mlp(sizes: Value, activation: Value = "tanh", output: Value = None, init: V
 
 
 @builtin("nn.forward")
-def _forward(genome: Value, inputs: Value) -> Array:
-    """The array of outputs that a network gives for `inputs`.
+def _forward(genome: Value, inputs: Value, state: Value = None) -> Value:
+    """The array of outputs that a network gives for `inputs`. A recurrent one takes a `state`, and gives the next too.
 
     push = nn.forward(network, [position, speed])[0]
     """
-    field = genome.tag if isinstance(genome, Array) and genome.rank == 1 else None
-    if not isinstance(field, Field) or field.kind != "mlp":
+    field = genome.tag if isinstance(genome, Array) and genome.rank == 1 else getattr(genome, "fixed", None)
+    if not isinstance(field, Field) or not field.layers:
         raise UserError(f"`nn.forward` needs the genome of a network, not {describe(genome)}")
     given = Array.of_items([inputs]) if isinstance(inputs, Scalar) else as_array(inputs, "`inputs`")
     if static_shape(given, "`inputs`") != field.layers[:1]:
         raise UserError(f"this network takes {field.layers[0]} inputs, but is given {describe(given)}")
+    if state is not None and not field.recurrent:
+        raise UserError("only a recurrent network has a state", help="make one with `nn.neat(…, recurrent=True)`")
+    if field.kind == "neat":
+        return propagate(genome, given, state)
     outputs = Buffer.local(F32, field.layers[-1])
     nn.Forward.build(
         weights=genome.buffer().memref,

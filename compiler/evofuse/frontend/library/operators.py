@@ -138,10 +138,10 @@ def signature_of(op: type[Operator]) -> inspect.Signature:
     )
 
 
-def provide_operator(op: type[Operator], make: Callable[..., PopulationValue] = apply) -> None:
+def provide_operator(op: type[Operator], make: Callable[..., Value] = apply) -> None:
     signature = signature_of(op)
 
-    def call(tracer: Tracer, *positional: Value, **named: Value) -> PopulationValue:
+    def call(tracer: Tracer, *positional: Value, **named: Value) -> Value:
         return make(tracer, op, **signature.bind(*positional, **named).arguments)
 
     tracer = inspect.Parameter("tracer", inspect.Parameter.POSITIONAL_ONLY)
