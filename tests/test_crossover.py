@@ -1,16 +1,14 @@
 """Each crossover against a plain statement of its formula or its distribution."""
 
 import itertools
-from collections import Counter
 
 import numpy as np
 import pytest
-from scipy import stats
 
+from distributions import assert_even, assert_same_distribution
 from support import run
 
 N = 4000
-UNLIKELY = 1e-4
 MOTHER, FATHER = [0.1, 0.5, 0.9, 0.3, 0.0], [0.4, 0.95, 0.2, 0.3, 1.0]
 ORDER, OTHER_ORDER = [3, 0, 6, 2, 5, 1, 4], [1, 6, 4, 0, 3, 2, 5]
 
@@ -25,14 +23,6 @@ def crossed(genome, mother, father, **calls):
         *(f"output {name} = ga.genomes(ga.{call})" for name, call in calls.items()),
     ]
     return run("\n".join(lines)).outputs
-
-
-def assert_even(rows, expected):
-    """The rows are those expected, each as often as it is listed there."""
-    seen, shares = Counter(map(tuple, rows.tolist())), Counter(map(tuple, expected))
-    assert seen.keys() == shares.keys()
-    counts = [len(rows) * share / len(expected) for share in shares.values()]
-    assert stats.chisquare([seen[row] for row in shares], counts).pvalue > UNLIKELY
 
 
 @pytest.fixture(scope="module")
@@ -108,12 +98,6 @@ def reals(request):
         sbx="sbx_crossover(a, b, eta=2, children=2)",
         default="crossover(a, b, children=2)",
     )
-
-
-def assert_same_distribution(children, expected):
-    # Rounding makes a copied float32 gene equal to the float64 that it came from.
-    for ours, theirs in zip(children.astype(float).round(6).T, expected.round(6).T, strict=True):
-        assert stats.ks_2samp(ours, theirs, method="asymp").pvalue > UNLIKELY
 
 
 def test_blend_is_uniform_around_the_parents(reals):
