@@ -4,7 +4,7 @@ from collections.abc import Callable
 from itertools import pairwise
 
 from evofuse.builder.array import Array
-from evofuse.builder.control import check, choose
+from evofuse.builder.control import choose
 from evofuse.builder.memory import Buffer
 from evofuse.builder.ops import BOOL, F64, I64
 from evofuse.builder.scalar import Scalar, ceil, clip, floor, fma, lift, maximum, minimum, select
@@ -52,8 +52,6 @@ def _redrawn(field: Field, genes: Array, draws: Draws, rate: Scalar) -> Array:
 def _uniform(op: mutation.UniformMutate, field: Field, genes: Array, draws: Draws) -> Array:
     if op.low is None and op.high is None:
         return _redrawn(field, genes, draws, Scalar.of(op.rate))
-    if op.low is not None and op.high is not None:
-        check(Scalar.of(op.low) <= Scalar.of(op.high), "`low` must be at most `high`, but is {}", Scalar.of(op.low))
 
     def ends(j: Scalar) -> list[Scalar]:
         sides = zip((op.low, op.high), bounds(field, j), strict=True)

@@ -1,5 +1,6 @@
-"""`ga.adaptive_mutate`, whose op is given the rate that the run's progress has led to."""
+"""The mutations whose calls need more than their declarations say."""
 
+from evofuse.builder.control import check
 from evofuse.builder.ops import F64, defining_op
 from evofuse.builder.scalar import Scalar, clip, is_nan, lift, select
 from evofuse.frontend.library.operators import apply, provide_operator
@@ -45,6 +46,7 @@ def _adapted(tracer: Tracer, op: mutation.AdaptiveMutate, name: str) -> Scalar:
 
 
 def _adaptive_mutate(tracer: Tracer, kind: type[mutation.AdaptiveMutate], **given: Value) -> PopulationValue:
+    """The op is given the rate that the run's progress has led to."""
     children = apply(tracer, kind, **given)
     op = defining_op(children.value)
     assert isinstance(op, kind)
@@ -55,4 +57,14 @@ def _adaptive_mutate(tracer: Tracer, kind: type[mutation.AdaptiveMutate], **give
     return children
 
 
+def _uniform_mutate(tracer: Tracer, kind: type[mutation.UniformMutate], **given: Value) -> PopulationValue:
+    children, low, high = apply(tracer, kind, **given), given.get("low"), given.get("high")
+    if low is not None and high is not None:
+        if (low <= high).constant is False:
+            raise UserError(f"`low` must be at most `high`, but they are {low.constant:g} and {high.constant:g}")
+        check(low <= high, "`low` must be at most `high`, but is {}", low)
+    return children
+
+
+provide_operator(mutation.UniformMutate, _uniform_mutate)
 provide_operator(mutation.AdaptiveMutate, _adaptive_mutate)
