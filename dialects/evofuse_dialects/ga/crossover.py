@@ -1,4 +1,9 @@
-"""Crossover: children from pairs of parents."""
+"""Crossover: children from pairs of parents.
+
+A crossover pairs `mothers[i]` with `fathers[i]`. A pair is crossed with `probability`, and otherwise copied. With
+`children=2`, the second child follows the first, and has the parents the other way round. In a record, a crossover acts
+on every field, or with `field="name"` on that one, and the rest come from the first parent. Genes stay in their bounds.
+"""
 
 from evofuse_dialects.declare import Count, InvalidOp, Number
 from evofuse_dialects.ga.base import (
@@ -14,8 +19,6 @@ from evofuse_dialects.ga.types import Population
 
 
 class Crossover(Variation):
-    """A pair is crossed with `probability`, and otherwise copied. It has 1 or 2 `children`, side by side."""
-
     family = "crossover"
     mothers = Members()
     fathers = Members()

@@ -1,4 +1,8 @@
-"""Mutation: a changed copy of each individual."""
+"""Mutation: a changed copy of each individual.
+
+An individual is mutated with `probability`, and `rate` is then the chance for each gene. In a record, a mutation acts
+on every field, or with `field="name"` on that one. Genes are clipped to their bounds.
+"""
 
 from evofuse_dialects.declare import Count, InvalidOp, Number, Word
 from evofuse_dialects.ga.base import EVERY_KIND, NUMERIC, Members, Scope, Variation
@@ -9,8 +13,6 @@ ORDERED = (*NUMERIC, "integer")
 
 
 class Mutation(Variation):
-    """An individual is mutated with `probability`. A `rate` is the chance for each gene."""
-
     family = "mutation"
     population = Members()
     probability = Number(1.0, low=0, high=1)

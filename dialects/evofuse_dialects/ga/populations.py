@@ -21,6 +21,9 @@ from evofuse_dialects.ga.types import Population
 class Init(Breeder, name="init"):
     """`count` random genomes on each island. `start` gives the first one, or the first several.
 
+    Several are the rows of an array, or a list of genomes. For a record, `start` is a record, a table with a column for
+    each field, or an array of all its genes, field after field. A gene that the genome does not allow is an error.
+
     pop = ga.init(100, ga.real(30, low=0, high=1))
     """
 
@@ -52,6 +55,9 @@ class Concat(Operator, name="concat"):
 
 class Map(Breeder, name="map"):
     """Child i is what `function` makes of the i-th genome of each population.
+
+    The function comes last. What it returns is clipped to the genome's bounds. A NaN, a value that is not one of the
+    choices, and a permutation that is none are errors.
 
     trials = ga.map(pop, ga.random_select(pop), trial)
     """
