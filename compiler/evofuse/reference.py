@@ -27,6 +27,7 @@ TITLES = {
     "replacement": "Replacement",
     "networks": "Networks",
     "neat": "NEAT",
+    "niches": "Niches",
     "physics": "Physics",
     "random": "Random numbers",
 }

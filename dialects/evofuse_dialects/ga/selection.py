@@ -1,4 +1,8 @@
-"""Selection. It yields references to individuals, never copies."""
+"""Selection. It yields references to individuals, never copies.
+
+A selection picks `count` individuals, by default as many as there are. With `unlike=parents`, pick i is never the same
+individual as `parents[i]`.
+"""
 
 from evofuse_dialects.declare import Count, Flag, InvalidOp, Number
 from evofuse_dialects.ga.base import Members, Operator, require_same_genome

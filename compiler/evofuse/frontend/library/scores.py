@@ -75,17 +75,18 @@ def _fitness(tracer: Tracer, population: Value) -> Array:
     return Array.over(read(tracer, population, "fitness", F64, math.prod(shape)), shape)
 
 
-def _column(what: str, dtype: DType) -> Callable[[Tracer, Value], Array]:
+def _column(what: str, dtype: DType, meaning: str) -> Callable[[Tracer, Value], Array]:
     @builtin(f"ga.{what}", traced=True)
     def column(tracer: Tracer, population: Value) -> Array:
         return Array.over(read(tracer, _scored(population), what, dtype, population.type.total))
 
+    column.__doc__ = f"{meaning}\n\noutput {what} = ga.{what}(pop)"
     return column
 
 
-_violation = _column("violation", F64)
-_column("pareto_rank", I64)
-_column("crowding_distance", F64)
+_violation = _column("violation", F64, "The total shortfall of each individual from `ga.require`. 0 is feasible.")
+_column("pareto_rank", I64, "The Pareto front of each individual. The first is 0.")
+_column("crowding_distance", F64, "The crowding distance of each individual within its front, as in NSGA-II.")
 
 
 @builtin("ga.diversity", traced=True)

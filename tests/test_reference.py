@@ -1,0 +1,48 @@
+"""The reference of operators, which is generated from their declarations."""
+
+from pathlib import Path
+
+import pytest
+
+from evofuse import pipeline, reference
+from evofuse.frontend.syntax import Source
+from evofuse_dialects.ga import GA
+from evofuse_runtime.errors import UserError
+
+SECTIONS = reference.sections()
+GENOMES = {
+    "real": "ga.real(4, low=0, high=1)",
+    "mlp": "nn.mlp([2, 1])",
+    "binary": "ga.binary(4)",
+    "permutation": "ga.permutation(4)",
+}
+
+
+def test_the_page_is_current():
+    page = Path(__file__).parents[1] / "docs" / "operators.md"
+    assert page.read_text("utf-8") == reference.markdown() + "\n", "run `evofuse ops --markdown > docs/operators.md`"
+
+
+def test_every_entry_has_a_description_and_an_example():
+    entries = [entry for section in SECTIONS.values() for entry in section]
+    assert [entry.name for entry in entries if not entry.paragraphs or f"{entry.name}(" not in entry.example] == []
+
+
+@pytest.mark.parametrize("entry", SECTIONS["Crossover"] + SECTIONS["Mutation"], ids=lambda entry: entry.name)
+def test_the_example_of_a_crossover_or_mutation_is_accepted(entry):
+    kind = next(op.suits[0] for op in GA.operations if entry.name == op.OPERATION_NAME)
+    pop = f"pop = ga.init(4, {GENOMES[kind]}) |> ga.evaluate_population(minimize=sum)"
+    pipeline.check(Source("test.ga", f"{pop}\nmothers, fathers, children = pop, pop, pop\n{entry.example}\n"), {})
+
+
+def test_an_entry_states_the_declaration():
+    text = reference.describe("sbx_crossover")
+    assert text.startswith('ga.sbx_crossover(mothers, fathers, eta=20.0, probability=1.0, children=1, field="")')
+    assert "`probability` from 0 to 1" in text
+    assert "Genomes: real, mlp." in text
+
+
+def test_a_misspelt_name_gets_a_suggestion():
+    with pytest.raises(UserError, match="there is no operator `gausian_mutate`") as caught:
+        reference.describe("gausian_mutate")
+    assert "gaussian_mutate" in caught.value.help
