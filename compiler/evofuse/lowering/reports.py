@@ -63,7 +63,7 @@ def _statistics(members: Members, number: int) -> tuple[Members, dict[str, Scala
         leader = members.take(1, first_places(grid, count, lambda i: members.key(i, number), 1))
     numbers = grid.reduce(Combine.SUM, count, I64, lambda i: ~is_nan(values(i)))()
     mean = over_numbers(lambda value: value)() / numbers
-    spread = sqrt(over_numbers(lambda value: (value - mean) * (value - mean))() / numbers)
+    spread = sqrt(over_numbers(lambda value: select(value == mean, 0.0, (value - mean) * (value - mean)))() / numbers)
     return leader, {"best": leader.read(objective(number), 0), "mean": mean, "spread": spread, "nans": count - numbers}
 
 

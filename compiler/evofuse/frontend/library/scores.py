@@ -129,10 +129,10 @@ def _best_ever(tracer: Tracer, population: Value) -> Individual:
     output record = ga.best_ever(pop).fitness
     """
     now = _best(tracer, population)
-    if tracer.champion is None:
-        return now
     if len(population.type.directions) > 1:
         raise UserError("with several objectives there is no one best individual", help="use `ga.pareto_rank`")
+    if tracer.champion is None:
+        return now
     with _outside_individual(tracer):
         both = finish(tracer, begin(tracer, populations.Concat, parts=(tracer.champion, now.fields["one"])))
     return _best(tracer, both)
