@@ -47,6 +47,10 @@ class Snapshot:
 
 
 def _target(options: Options) -> Target:
+    if options.target == "cuda":
+        from evofuse.targets.cuda.target import Cuda
+
+        return Cuda()
     from evofuse.targets.cpu.processors import processor
     from evofuse.targets.cpu.target import Cpu
 

@@ -14,6 +14,10 @@ from evofuse_runtime.errors import UserError
 
 
 def open_device(artifact: Artifact, threads: int) -> Device:
+    if artifact.manifest.target == "cuda":
+        from evofuse_runtime.cuda import CudaDevice
+
+        return CudaDevice(artifact)
     return CpuDevice(artifact, threads)
 
 

@@ -91,6 +91,7 @@ class Launch:
     span: Span | None = None
     width: int = 1
     strategy: str = ""
+    grid: tuple[int, int] = (1, 1)  # On a GPU: the blocks, and the threads in each.
 
 
 @dataclass(frozen=True)

@@ -47,9 +47,9 @@ class Build:
             self.graph.sources[location.filename].lines[line - 1],
         )
 
-    def launched(self, kernel: Kernel, width: int, strategy: str) -> None:
+    def launched(self, kernel: Kernel, width: int, strategy: str, grid: tuple[int, int] = (1, 1)) -> None:
         launch = Launch(
-            kernel.name, kernel.items, kernel.rounds, kernel.guard, self.span(kernel.location), width, strategy
+            kernel.name, kernel.items, kernel.rounds, kernel.guard, self.span(kernel.location), width, strategy, grid
         )
         self.launches[kernel.phase].append(launch)
 

@@ -1,0 +1,85 @@
+"""The functions that the runtime launches: one around each kernel, and two that count generations."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from evofuse.builder.control import when
+from evofuse.builder.memory import Buffer
+from evofuse.builder.ops import I64, U8, add_block, call, create, emit, to_index, type_of
+from evofuse.builder.scalar import Like, Scalar, lift
+from evofuse.passes.outline import Kernel
+from evofuse.targets.arena import Arena
+from evofuse.targets.atomics import is_healthy
+from evofuse.targets.cuda import threads
+from evofuse.targets.cuda.mapping import Mapping
+from evofuse.targets.cuda.threads import WARP
+from evofuse.targets.emitter import Signature
+from evofuse_dialects.mlir import ir
+from evofuse_runtime import manifest
+from evofuse_runtime.cuda_names import BEGIN, COUNT, GOES_ON, LAST_GENERATION, entry_of
+
+
+class Entries:
+    """Each takes the arena, the scratch and one int64."""
+
+    def __init__(self, arena: Arena) -> None:
+        self.arena = arena
+        for name in (GOES_ON, LAST_GENERATION):
+            arena.add(name, I64, 1)
+
+    @contextmanager
+    def entry(self, name: str, block: int, scratch_bytes: int = 0) -> Iterator[Scalar]:
+        memories = [ir.MemRefType.get([max(size, 1)], type_of(U8)) for size in (self.arena.size, scratch_bytes)]
+        types = [*memories, type_of(I64)]
+        op = create(
+            "gpu.func",
+            regions=1,
+            sym_name=name,
+            function_type=ir.TypeAttr.get(ir.FunctionType.get(types, [])),
+            known_block_size=ir.DenseI32ArrayAttr.get([block, 1, 1]),
+            kernel=None,
+        )
+        with ir.InsertionPoint(body := add_block(op, types)):
+            self.memory, self.scratch, number = body.arguments
+            yield Scalar.of(number)
+            create("gpu.return")
+
+    def __getitem__(self, name: str) -> Buffer:
+        slot = self.arena.slots[name]
+        return Buffer(_view(self.memory, slot.offset, ir.MemRefType.get([slot.length], type_of(I64))), I64)
+
+    def healthy(self) -> Scalar:
+        return is_healthy(self[manifest.FAULT].memref)
+
+    def around(self, kernel: Kernel, mapping: Mapping, signature: Signature, scratch_bytes: int) -> None:
+        with self.entry(entry_of(kernel.name), mapping.block, scratch_bytes) as current_round:
+            thread = threads.in_grid(mapping.block)
+            wanted = threads.in_all(self.healthy()) if mapping.width > 1 else self.healthy()
+            for flag in filter(None, (kernel.guard, GOES_ON if kernel.phase == "step" else None)):
+                wanted &= self[flag][0] != 0
+            with when(wanted):
+                buffers = [
+                    _view(self.memory, self.arena.slots[key].offset, kind)
+                    if isinstance(key, str)
+                    else _view(self.scratch, thread // WARP * signature.scratch_bytes + key, kind)
+                    for key, kind in signature.buffers
+                ]
+                call(kernel.name, [(thread // mapping.width).ir, lift(kernel.items).ir, current_round.ir, *buffers])
+
+    def counters(self) -> None:
+        with self.entry(BEGIN, 1) as last_generation:
+            self[LAST_GENERATION][0] = last_generation
+            self._decide()
+        with self.entry(COUNT, 1), when(self[GOES_ON][0] != 0):
+            whole = self.healthy()
+            self[manifest.GENERATION][0] += whole
+            self[manifest.STOPPED][0] *= whole
+            self._decide()
+
+    def _decide(self) -> None:
+        is_due = self[manifest.GENERATION][0] < self[LAST_GENERATION][0]
+        self[GOES_ON][0] = is_due & (self[manifest.STOPPED][0] == 0) & self.healthy()
+
+
+def _view(memory: ir.Value, offset: Like, kind: ir.Type) -> ir.Value:
+    return emit("memref.view", [memory, to_index(lift(offset).ir)], kind)

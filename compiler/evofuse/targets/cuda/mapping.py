@@ -1,0 +1,71 @@
+"""Choosing whether a thread or a whole warp takes each item of a kernel, and what that means for its arrays."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from evofuse.analysis.costs import ITEMS, Choices, Lanes
+from evofuse.analysis.strides import VIEWS
+from evofuse.analysis.tree import Block, Node
+from evofuse.targets.cuda.threads import WARP
+from evofuse_dialects.mlir import ir
+
+LANES = Lanes(WARP, WARP * 32, gather=1, scatter=1.5, record=1, transpose=1)
+BUSY_WARPS = 2048  # About as many as a large GPU runs in the time of one.
+LARGE_BLOCK = 128
+REUSE = 4  # A row is worth a copy if each gene is touched more often than this.
+
+
+@dataclass(frozen=True)
+class Mapping:
+    """`width` threads share an item, and share out the passes of the `spread` loops. A block has `block` threads."""
+
+    width: int = 1
+    spread: frozenset[Node] = frozenset()
+    block: int = 1
+
+    @staticmethod
+    def of(body: Block, items: int) -> "Mapping":
+        loop = next((node for node in body.nodes if ITEMS in node.op.attributes), None)
+        inner = Choices(loop.blocks[0] if loop else body, LANES)
+        width = WARP if inner.chosen else 1
+        if loop and inner.chosen and loop in (outer := Choices(body, LANES)).chosen:
+            warps = -(-items // WARP)
+            if outer.cost / warps * max(warps, BUSY_WARPS) < inner.cost * max(items, BUSY_WARPS):
+                width = 1
+        # Small blocks spread a small kernel over more multiprocessors.
+        block = LARGE_BLOCK if items * width >= BUSY_WARPS * WARP // 2 else min(items * width, WARP)
+        return Mapping(width, frozenset(inner.chosen if width > 1 else ()), block)
+
+    @property
+    def strategy(self) -> str:
+        return "a warp for each item" if self.width > 1 else "a thread for each item"
+
+
+class Accesses:
+    """`spread_writes` are the arrays that a spread loop writes. `counts` are about how often each is accessed."""
+
+    def __init__(self, body: Block, mapping: Mapping) -> None:
+        self.spread = mapping.spread
+        self.parents: dict[ir.Value, ir.Value] = {}
+        self.spread_writes: set[ir.Value] = set()
+        self.counts = Counter[ir.Value]()
+        self.made: dict[ir.Value, int] = {}
+        self._visit(body, 1, False)
+
+    def is_reused(self, row: ir.Value) -> bool:
+        return self.counts[row] > REUSE * row.type.shape[0] * self.made[row]
+
+    def _visit(self, block: Block, times: int, is_spread: bool) -> None:
+        for node in block.nodes:
+            for inner in node.blocks:
+                passes = 1 if node.name == "scf.if" else max(node.trips, 1)
+                self._visit(inner, times * passes, is_spread or node in self.spread)
+            if node.name in VIEWS:
+                self.parents[node.results[0]], self.made[node.results[0]] = node.operands[0], times
+            elif node.name in ("memref.load", "memref.store", "kernel.load_record", "kernel.atomic"):
+                memref = node.operands[node.name == "memref.store"]
+                while memref is not None:
+                    self.counts[memref] += times
+                    if is_spread and node.name in ("memref.store", "kernel.atomic"):
+                        self.spread_writes.add(memref)
+                    memref = self.parents.get(memref)

@@ -1,0 +1,44 @@
+"""From the `gpu` dialect to NVVM. Upstream's pass would turn `sqrt`, `fma` and the like into calls of libdevice."""
+
+from evofuse.builder.ops import (
+    I32,
+    add_block,
+    blocks_of,
+    create,
+    descendants,
+    emit,
+    function,
+    inline,
+    move_here,
+    ops_of,
+    replace,
+    to_index,
+    type_of,
+)
+from evofuse.targets.llvm import TO_LLVM_DIALECT, run_passes
+from evofuse_dialects.mlir import ir
+
+_REGISTERS = {"gpu.thread_id": "tid", "gpu.block_id": "ctaid", "gpu.grid_dim": "nctaid"}
+
+
+def gpu_to_nvvm(module: ir.Module) -> None:
+    for op in [op for op in descendants(module.operation) if op.name in (*_REGISTERS, "gpu.func")]:
+        with ir.InsertionPoint(op), op.location:
+            if op.name == "gpu.func":
+                _entry(op)
+            else:
+                replace(op, [to_index(emit(f"nvvm.read.ptx.sreg.{_REGISTERS[op.name]}.x", (), type_of(I32)))])
+    (kernels,) = ops_of(module.body)
+    with ir.InsertionPoint(module.body):
+        move_here(ops_of(blocks_of(kernels)[0]))
+    kernels.erase()
+    run_passes(module, *TO_LLVM_DIALECT)
+
+
+def _entry(op: ir.OpView) -> None:
+    types = op.attributes["function_type"].value.inputs
+    marks = {"nvvm.kernel": None, "nvvm.maxntid": op.attributes["known_block_size"]}
+    with ir.InsertionPoint(body := add_block(function(op.attributes["sym_name"].value, types, (), **marks), types)):
+        inline(blocks_of(op)[0], list(body.arguments))
+        create("func.return")
+    op.erase()

@@ -1,0 +1,91 @@
+"""The GPU's tail of the pipeline."""
+
+from collections.abc import Sequence
+
+from evofuse.builder.ops import add_block, create, ops_of
+from evofuse.passes.outline import Kernel
+from evofuse.targets.arena import Arena
+from evofuse.targets.atomics import define_record_fault
+from evofuse.targets.cuda.entries import Entries
+from evofuse.targets.cuda.mapping import LANES, Mapping
+from evofuse.targets.cuda.nvvm import gpu_to_nvvm
+from evofuse.targets.cuda.threads import MOST_THREADS, WARP
+from evofuse.targets.cuda.warps import WarpEmitter
+from evofuse.targets.llvm import run_passes, target_machine, translate
+from evofuse.targets.target import Build, Step, Target
+from evofuse_dialects.mlir import ir
+
+KERNEL_WORK = 4_000  # One warp does less work than this sooner than another kernel starts.
+KERNEL_ITEMS = 512  # With this many, one warp would mostly wait for memory.
+SCRATCH_BYTES = 512 << 20  # Past this, fewer threads take more items each.
+
+
+class Cuda(Target):
+    name = "cuda"
+    triple = "nvptx64-nvidia-cuda"
+    cpu = "sm_75"  # The driver compiles PTX for any GPU that is not older.
+    features = ()
+    lanes = LANES
+    grain = 4
+
+    def __init__(self) -> None:
+        self.machine = target_machine(self.triple, self.cpu, "+ptx70")
+
+    def is_large(self, items: int, work: float) -> bool:
+        return work >= KERNEL_WORK or items >= KERNEL_ITEMS
+
+    def steps(self) -> Sequence[Step]:
+        return [
+            Step("map-to-threads", self.map_to_threads, stage="gpu"),
+            Step("gpu-to-nvvm", lambda build: gpu_to_nvvm(build.module)),
+            Step("optimize", self.optimize, stage="llvm"),
+            Step("emit-ptx", self.emit_ptx, stage="ptx"),
+        ]
+
+    def map_to_threads(self, build: Build) -> None:
+        source, kernels = build.module, {kernel.name: kernel for kernel in build.kernels}
+        build.module, build.arena = ir.Module.create(), Arena.plan(source)
+        with ir.InsertionPoint(build.module.body):
+            body = add_block(create("gpu.module", regions=1, sym_name="kernels"))
+        with ir.InsertionPoint(body):
+            define_record_fault()
+            entries = Entries(build.arena)
+            for op in ops_of(source.body):
+                if op.name != "func.func":
+                    continue
+                if kernel := kernels.get(op.attributes["sym_name"].value):
+                    _emit_kernel(build, kernel, WarpEmitter(op, build.sites, kernel.items), entries)
+                else:
+                    WarpEmitter(op, build.sites, None).emit(cold=True)
+            entries.counters()
+        run_passes(build.module, "mem2reg", "cse")
+
+    def optimize(self, build: Build) -> None:
+        # MLIR's default aligns an int64 to four bytes, which would split every access to one.
+        build.module.operation.attributes["llvm.data_layout"] = ir.StringAttr.get(str(self.machine.target_data))
+        build.optimized = translate(build.module, self.machine)
+        build.text = lambda: str(build.optimized)
+
+    def emit_ptx(self, build: Build) -> None:
+        text = self.machine.emit_assembly(build.optimized)
+        build.code, build.text = text.encode(), lambda: text
+
+
+def _emit_kernel(build: Build, kernel: Kernel, emitter: WarpEmitter, entries: Entries) -> None:
+    signature, mapping = emitter.emit(), emitter.mapping
+    attributes = emitter.entry.owner.attributes
+    attributes["llvm.passthrough"] = ir.Attribute.parse('["alwaysinline", "convergent", "nounwind"]')
+    if mapping.width > 1:
+        # With `noalias`, LLVM would carry values across a barrier behind which another thread has changed them.
+        del attributes["arg_attrs"]
+    block_bytes = signature.scratch_bytes * -(-mapping.block // WARP)
+    blocks = _blocks(kernel, mapping, block_bytes)
+    build.scratch_bytes = max(build.scratch_bytes, blocks * block_bytes)
+    with emitter.source.location:
+        entries.around(kernel, mapping, signature, blocks * block_bytes)
+    build.launched(kernel, mapping.width, mapping.strategy, grid=(blocks, mapping.block))
+
+
+def _blocks(kernel: Kernel, mapping: Mapping, block_bytes: int) -> int:
+    wanted = -(-min(kernel.items * mapping.width, MOST_THREADS) // mapping.block)
+    return max(min(wanted, SCRATCH_BYTES // max(block_bytes, 1)), 1)
