@@ -11,10 +11,12 @@ from evofuse.builder.ops import constant_of
 from evofuse_dialects.mlir import ir
 
 ITEMS = "items"  # On the loop that is a kernel: how many passes it has over all threads.
+IN_LANES = "in_lanes"  # On a loop for which the choice has been made.
 
 _FREE = {"arith.constant", "arith.index_cast", "memref.get_global", "kernel.view", "kernel.row", "ub.poison", *LOCALS}
 _DEAR = {"arith.divf": 8, "math.sqrt": 10, "kernel.math": 30, "kernel.atomic": 20}
 _DIVISIONS = {"arith.divui", "arith.divsi", "arith.remui", "arith.remsi"}
+MOST_LANES = 32
 DIVERGENCE = 1.5  # Lanes wait for the slowest of them.
 STAGED_BYTES = 1 << 20  # Past this, transposed genomes fall out of the cache.
 
@@ -69,17 +71,24 @@ class Choices:
         if not node.is_parallel or trips < 2 or node.results:
             return trips * (inside + 1)
         exact = is_kernel or node.exact_trips is not None
-        width = min(self.lanes.width, 1 << (trips * (1 if exact else 2) - 1).bit_length())
+        widest = self.lanes.width * (2 if not is_kernel and self._is_narrow(node) else 1)
+        width = min(widest, MOST_LANES, 1 << (trips * (1 if exact else 2) - 1).bit_length())
         strides = Strides(node, width, is_kernel or constant_of(node.operands[0]) == 0)
-        in_lanes = -(-trips // width) * (self._in_lanes(node.blocks[0], strides) + 1)
-        if in_lanes >= trips * (inside + 1):
+        in_lanes = -(-trips // width) * (self.in_lanes(node.blocks[0], strides) + 1)
+        if in_lanes >= trips * (inside + 1) and IN_LANES not in node.op.attributes:
             return trips * (inside + 1)
         for inner in node.blocks[0].walk():
             self.chosen.pop(inner, None)
         self.chosen[node] = strides
         return in_lanes
 
-    def _in_lanes(self, block: Block, strides: Strides) -> float:
+    def _is_narrow(self, loop: Node) -> bool:
+        """Whether each float of a pass fits one register, so that a second pass beside it hides the latency."""
+        types = {result.type for node in loop.blocks[0].walk() for result in node.results}
+        widest = max((kind.width for kind in types if isinstance(kind, ir.FloatType)), default=64)
+        return widest * self.lanes.width <= self.lanes.register_bits
+
+    def in_lanes(self, block: Block, strides: Strides) -> float:
         return sum(self._node_in_lanes(node, strides) for node in block.nodes)
 
     def _node_in_lanes(self, node: Node, strides: Strides) -> float:
@@ -89,7 +98,7 @@ class Choices:
             return 1.25 * max(1, width * _bits(value) / lanes.register_bits)
 
         if node.blocks:
-            inside = sum(self._in_lanes(block, strides) for block in node.blocks)
+            inside = sum(self.in_lanes(block, strides) for block in node.blocks)
             if name == "scf.if":
                 return 2 + (0 if node.is_rare else inside if strides.varies(node.operands) else inside / 2)
             return node.trips * (inside + 1) * (DIVERGENCE if strides.diverges(node) else 1)

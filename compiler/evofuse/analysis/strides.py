@@ -23,10 +23,10 @@ def add(*strides: Stride) -> Stride:
 class Strides:
     """`private` are the memrefs of which each lane has its own. The stride of any other is that of its offset."""
 
-    def __init__(self, loop: Node, width: int, starts_aligned: bool) -> None:
+    def __init__(self, loop: Node, width: int, starts_aligned: bool, varying: Sequence[ir.Value] = ()) -> None:
         self.width = width
         body = loop.blocks[0]
-        self.strides: dict[ir.Value, Stride] = {body.arguments[0]: 1}
+        self.strides: dict[ir.Value, Stride] = {body.arguments[0]: 1, **dict.fromkeys(varying)}
         # Lines that rise by 1 from a multiple of the width, and so never cross one.
         self.aligned: set[ir.Value] = {body.arguments[0]} if starts_aligned else set()
         self.private: set[ir.Value] = set()

@@ -22,6 +22,11 @@ class Block:
         *nodes, last = map(Node.of, block.operations)
         return Block(list(block.arguments), nodes, last.operands)
 
+    @property
+    def is_rare(self) -> bool:
+        """Whether this side of a branch leads to a fault or to a seldom-used function."""
+        return any(node.name in ("kernel.fail", "func.call") for node in self.nodes)
+
     def walk(self) -> Iterator["Node"]:
         for node in self.nodes:
             yield node
@@ -62,5 +67,4 @@ class Node:
 
     @property
     def is_rare(self) -> bool:
-        """Whether this branch only leads to a fault or to a seldom-used function."""
-        return any(node.name in ("kernel.fail", "func.call") for block in self.blocks for node in block.nodes)
+        return any(block.is_rare for block in self.blocks)

@@ -17,6 +17,7 @@ from evofuse.lowering.variation import finite, rough_power
 from evofuse_dialects.ga import mutation
 from evofuse_dialects.ga.types import Field, Population
 
+SPARSE_LENGTH, SPARSE_RATE = 192, 0.3  # From this length and below this rate, skipping from hit to hit is quicker.
 WHOLE_LIMIT = 2.0**54  # Beyond every integer gene, and beyond every distance between two.
 
 
@@ -31,9 +32,29 @@ def _where_hit(field: Field, hit: Array, genes: Array, change: Callable[[Scalar,
 
 
 def _with_noise(field: Field, genes: Array, draws: Draws, rate: Scalar, std: Scalar) -> Array:
-    hit = draws.chances(field.length, rate)
-    noise, scale = draws.normals(field.length, genes.dtype, needed=hit), finite(std, genes.dtype)
-    return _where_hit(field, hit, genes, lambda old, j: fma(scale, noise[j], old))
+    scale, sparse_draws = finite(std, genes.dtype), draws.fork()
+
+    def gene_by_gene(genes: Array) -> Array:
+        hit = draws.chances(field.length, rate)
+        noise = draws.normals(field.length, genes.dtype, needed=hit)
+        return _where_hit(field, hit, genes, lambda old, j: fma(scale, noise[j], old))
+
+    def hit_by_hit() -> list[Scalar]:
+        def add(j: Scalar, noise: Scalar) -> None:
+            row[j] = fma(scale, noise, row[j])
+
+        sparse_draws.each_hit(field.length, rate, genes.dtype, add)
+        return []
+
+    def all_at_once() -> list[Scalar]:
+        row.fill(gene_by_gene(Array.over(row)).__getitem__)
+        return []
+
+    if field.length < SPARSE_LENGTH:
+        return gene_by_gene(genes)
+    row = genes.copy().buffer()
+    choose(rate < SPARSE_RATE, hit_by_hit, all_at_once)
+    return Array.over(row)
 
 
 @mutation_rule(mutation.GaussianMutate)

@@ -12,6 +12,8 @@ from evofuse.builder.scalar import Like, Scalar, clip, floor, fma, lift, maximum
 from evofuse.lowering.rules import expansion
 from evofuse_dialects import physics
 
+GATES_AT_ONCE = 3  # Reading several gates before looking at any hides the time that each takes to arrive.
+
 
 class Point(NamedTuple):
     x: Scalar
@@ -191,23 +193,23 @@ def _walk(
     """
     gate, passed = Var(track.next(car.cell) if forward else car.cell), Var(Scalar(0, I32))
     flags, more = [Var(flag) for flag in going], Var(_any(going))
-    with loop_while(more.get, trips=10 if forward else 2):
-        number = gate.get()
-        left, right = track.gate(number, car.position)
-        if not forward:
-            left, right = right, left
-        area, across = left.cross(right), left.to(right)
+    stride = GATES_AT_ONCE if forward else 1
+    with loop_while(more.get, trips=4 if forward else 2):
+        numbers = [gate.get()]
+        for _ in range(stride):
+            numbers.append(track.next(numbers[-1]) if forward else track.previous(numbers[-1]))
+        gate.set(numbers[-1])
+        gates = [track.gate(number, car.position)[:: 1 if forward else -1] for number in numbers[:-1]]
+        area, across = gates[-1][0].cross(gates[-1][1]), gates[-1][0].to(gates[-1][1])
         is_far = (area * area > reach * reach * across.dot(across)) | (passed.get() >= track.count)
-        gate.set(following := track.next(number) if forward else track.previous(number))
-        entered = select(is_far, -1, number if forward else following)
-        through = [
-            flag.get() & ray.has_on_left(left) & ~ray.has_on_left(right) for flag, ray in zip(flags, rays, strict=True)
-        ]
-        for flag, cell, passes in zip(flags, cells, through, strict=True):
-            flag.set(passes)
-            cell.set(select(passes, entered, cell.get()))
-        more.set(_any(through) & ~is_far)
-        passed.set(passed.get() + 1)
+        entered = numbers[:-1] if forward else numbers[1:]
+        entered[-1] = select(is_far, -1, entered[-1])
+        for ray, flag, cell in zip(rays, flags, cells, strict=True):
+            for (left, right), number in zip(gates, entered, strict=True):
+                flag.set(flag.get() & ray.has_on_left(left) & ~ray.has_on_left(right))
+                cell.set(select(flag.get(), number, cell.get()))
+        more.set(_any([flag.get() for flag in flags]) & ~is_far)
+        passed.set(passed.get() + stride)
 
 
 def _any(flags: list[Scalar]) -> Scalar:

@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterator, Sequence
 
 from evofuse.builder.array import Array
 from evofuse.builder.control import Var, loop, loop_while, when
+from evofuse.builder.maths import log
 from evofuse.builder.memory import Buffer
 from evofuse.builder.ops import BOOL, F32, F64, I32, I64, U32, U64, DType
-from evofuse.builder.scalar import Like, Scalar, lift, minimum, select, sqrt
+from evofuse.builder.scalar import Like, Scalar, lift, maximum, minimum, select, sqrt
 from evofuse.elementary import log_normal, sincos_turns
 from evofuse.lowering.rules import expansion
 from evofuse_dialects import rng
@@ -16,7 +17,9 @@ Words = Sequence[Scalar]
 
 MULTIPLIERS = (0xD2511F53, 0xCD9E8D57)
 KEY_STEPS = (0x9E3779B9, 0xBB67AE85)
-DENSE_CHANCES = 64  # Up to this many chances cost a word each. More are drawn a bit at a time.
+SKIPPING_LENGTH = 256  # In a longer table, stretches that no one needs are not drawn.
+HITS_AT_ONCE = 64
+DENSE_CHANCES = 8  # Up to this many chances cost a word each. More are drawn a bit at a time.
 
 
 def _high_half(a: Scalar, b: Like) -> Scalar:
@@ -24,17 +27,14 @@ def _high_half(a: Scalar, b: Like) -> Scalar:
 
 
 def philox(counter: Sequence[Like], key: Scalar) -> Words:
-    a, b, c, d = (lift(word).to(U32) for word in counter)
-    low, high = key.to(U32), (key.to(U64) >> 32).to(U32)
+    # The words stay in 64 bits, with anything in their upper halves: SIMD multiplies them like that, with no shuffle.
+    a, b, c, d = (lift(word).to(U32).to(U64) for word in counter)
+    low, high = key.to(U64), key.to(U64) >> 32
     for _ in range(10):
-        a, b, c, d = (
-            _high_half(c, MULTIPLIERS[1]) ^ b ^ low,
-            c * MULTIPLIERS[1],
-            _high_half(a, MULTIPLIERS[0]) ^ d ^ high,
-            a * MULTIPLIERS[0],
-        )
+        first, second = (a & 0xFFFFFFFF) * MULTIPLIERS[0], (c & 0xFFFFFFFF) * MULTIPLIERS[1]
+        a, b, c, d = (second >> 32) ^ b ^ low, second, (first >> 32) ^ d ^ high, first
         low, high = low + KEY_STEPS[0], high + KEY_STEPS[1]
-    return a, b, c, d
+    return [word.to(U32) for word in (a, b, c, d)]
 
 
 def _mix(bits: Scalar) -> Scalar:
@@ -94,6 +94,12 @@ class Draws:
             (index, self.individual, self.site, number + (lift(attempt) << 24)), self.key
         )
 
+    def fork(self) -> "Draws":
+        """Two streams for code that may or may not be built, so that the others are the same either way."""
+        first = next(self.streams)
+        next(self.streams)
+        return Draws(self.key, self.site, self.individual, first)
+
     def words(self) -> Iterator[Scalar]:
         stream = self.stream()
         return (word for index in itertools.count() for word in stream(index))
@@ -110,7 +116,7 @@ class Draws:
         each: int = 4,
     ) -> Array:
         calls, stream = -(-count // each), self.stream()
-        sparse = needed is not None and count > 256
+        sparse = needed is not None and count > SKIPPING_LENGTH
         calls = -(-calls // 32) * 32 if sparse else calls
         table = Buffer.local(dtype, each * calls)
         with loop(calls, parallel=True) as j:
@@ -150,11 +156,12 @@ class Draws:
             return Array((count,), BOOL, lambda index: (words.element(index) < limit) | certain)
         # The 32 numbers of a word are compared with the rate from their first bit on, until all are decided.
         stream, threshold = self.stream(), (rate * 2.0**52).to(I64).to(U64) << 12
-        masks = Buffer.local(U32, -(-count // 32) + 4)  # `_table` may look a little past the end.
-        for spare in range(len(masks) - 4, len(masks)):
+        needed = -(-count // 32)
+        masks = Buffer.local(U32, needed + 4 * (count > SKIPPING_LENGTH))  # `_table` may look a little past the end.
+        for spare in range(needed, len(masks)):
             masks[spare] = 0
-        with loop(len(masks) - 4, parallel=True) as j:
-            hits, undecided = Var(select(rate >= 1, ~Scalar(0, U32), 0)), Var(~Scalar(0, U32))
+        with loop(needed, parallel=True) as j:
+            hits, undecided = Var(select(rate >= 1, ~Scalar(0, U32), 0)), Var(Scalar(2 ** min(count, 32) - 1, U32))
             remaining, attempt = Var(threshold), Var(0)
             with loop_while(lambda: (undecided.get() != 0) & (remaining.get() != 0), trips=3):
                 for word in stream(j, attempt.get()):
@@ -165,6 +172,29 @@ class Draws:
                 attempt.set(attempt.get() + 1)
             masks[j] = hits.get()
         return Array((count,), BOOL, lambda index: masks[index[0] >> 5] & (Scalar(1, U32) << (index[0] & 31)) != 0)
+
+    def each_hit(self, count: int, rate: Scalar, dtype: DType, visit: Callable[[Scalar, Scalar], None]) -> None:
+        """Calls `visit(j, normal draw)` for each j with chance `rate`, at a cost that follows the number of hits."""
+        streams, scale = (self.stream(), self.stream()), (1 / maximum(-log(1 - rate), 1e-30)).to(F32)
+        places, noise = Buffer.local(I32, HITS_AT_ONCE), Buffer.local(dtype, HITS_AT_ONCE)
+        last, batch, half = Var(Scalar(-1, I32)), Var(0), HITS_AT_ONCE // 2
+        with loop_while(lambda: last.get() < count - 1, trips=count // 512 + 1):
+            first = batch.get()
+            batch.set(first + half)
+            with loop(half, parallel=True) as k:
+                words = streams[0](first + k)
+                pair = normals(words[:2] if dtype == F32 else streams[1](first + k), dtype)
+                for side, (word, normal) in enumerate(zip(words[2:], pair, strict=True)):
+                    open_unit = ((word >> 8) | 1).to(I32).to(F32) * 2.0**-24
+                    places[k + side * half] = minimum(-log_normal(open_unit) * scale, count).to(I32) + 1
+                    noise[k + side * half] = normal
+            step = Var(0)
+            with loop_while(lambda: (step.get() < HITS_AT_ONCE) & (last.get() < count), trips=HITS_AT_ONCE):
+                k = step.get()
+                step.set(k + 1)
+                last.set(place := last.get() + places[k])
+                with when(place < count):
+                    visit(place.to(I64).within(0, count - 1), noise[k])
 
 
 def _words(op: rng.Draw) -> Words:

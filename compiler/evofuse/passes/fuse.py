@@ -1,7 +1,5 @@
 """Grouping operators into kernels, from what each declares about itself."""
 
-import networkx as nx
-
 from evofuse.builder.ops import add_block, after, ancestors, defining_op, descendants, move_here
 from evofuse_dialects import nn, physics
 from evofuse_dialects.declare import PACK, users
@@ -45,7 +43,7 @@ def _steps_in_order(op: ir.OpView) -> bool:
     )
 
 
-def _fuses(producer: ir.OpView | None, consumer: Operator) -> bool:
+def _fuses(producer: ir.OpView | None, consumer: Operator, root: Operator) -> bool:
     """Child i of the producer goes only to child i of the consumer, so no one else needs it stored."""
     return (
         isinstance(producer, Breeder)
@@ -54,8 +52,8 @@ def _fuses(producer: ir.OpView | None, consumer: Operator) -> bool:
         and producer.operation.block == consumer.operation.block
         and Population.of(producer.result).count == Population.of(consumer.result).count
         and not (_steps_in_order(producer) or _steps_in_order(consumer))
-        and not (len(producer.regions) and _memory_changes_between(producer, consumer))
-        and not (getattr(producer, "start", None) and _memory_changes_between(producer, consumer))
+        and not (len(producer.regions) and _memory_changes_between(producer, root))
+        and not (getattr(producer, "start", None) and _memory_changes_between(producer, root))
     )
 
 
@@ -75,14 +73,14 @@ def fuse(module: ir.Module, enabled: bool = True) -> None:
     operators = [
         op for op in descendants(module.operation) if isinstance(op, Operator) and op.scope is not Scope.POPULATION
     ]
-    graph = nx.DiGraph()
-    graph.add_nodes_from(range(len(operators)))
-    numbers = {op: number for number, op in enumerate(operators)}
-    for number, consumer in enumerate(operators if enabled else ()):
-        producers = (defining_op(source) for source in _sources(consumer))
-        graph.add_edges_from((numbers[producer], number) for producer in producers if _fuses(producer, consumer))
-    for group in nx.weakly_connected_components(graph):
-        _wrap([operators[number] for number in sorted(group)])
+    # A fused operator has one consumer, so each group is a tree, and is found from its root.
+    roots: dict[ir.OpView, Operator] = {}
+    for consumer in reversed(operators):
+        root = roots.setdefault(consumer, consumer)
+        producers = map(defining_op, _sources(consumer)) if enabled else ()
+        roots.update((producer, root) for producer in producers if _fuses(producer, consumer, root))
+    for group in [[op for op in operators if roots[op] == root] for root in dict.fromkeys(roots.values())]:
+        _wrap(group)
 
 
 def _wrap(group: list[Operator]) -> None:

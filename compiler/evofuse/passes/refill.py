@@ -1,6 +1,241 @@
-CURSOR = "team.cursor"
-REFILLS = "refills"
+"""Giving a lane a new individual as soon as its last one is done.
+
+Simulations end at different times, and a lane that has ended would wait for the slowest. So the code of one individual
+is made resumable: its main loop runs a slice of passes at a time, and between slices each lane goes on from wherever
+it is, claiming the next individual when it has finished one. This is still scalar code, which lanes run like any other.
+"""
+
+from collections.abc import Callable, Sequence
+
+from evofuse.analysis.costs import IN_LANES, ITEMS, Choices, Lanes, work
+from evofuse.analysis.strides import Strides
+from evofuse.analysis.tree import Block, Node
+from evofuse.builder.control import Var, alive, branches, loop, loop_while, when
+from evofuse.builder.memory import Buffer
+from evofuse.builder.ops import (
+    I64,
+    add_block,
+    after,
+    ancestors,
+    create,
+    descendants,
+    emit,
+    inline,
+    move_here,
+    ops_of,
+    segments,
+    terminator,
+)
+from evofuse.builder.scalar import Scalar
+from evofuse.passes.outline import Kernel
+from evofuse.targets.llvm import run_passes
+from evofuse_dialects.mlir import ir
+
+CURSOR = "team.cursor"  # The next item that no lane has claimed.
+REFILLS = "refills"  # On a kernel that claims its own items.
+
+SLICE = 16
+LONG_LOOP = 64
+TOLERATED_COST = 1.25  # Lanes that are at different passes can no longer share what depends on the pass.
+
+Path = list[tuple[Node, Block]]  # From the loop over items inwards: each op, and its block that holds the next.
 
 
-def refill_lanes(module, kernels, lanes):
-    pass
+def refill_lanes(module: ir.Module, kernels: Sequence[Kernel], lanes: Lanes) -> None:
+    functions, changed = ir.SymbolTable(module.operation), False
+    for kernel in kernels:
+        function = functions[kernel.name]
+        if kernel.items > lanes.width and any(op.name == "scf.while" for op in descendants(function)):
+            body = Block.of(function.regions[0].blocks[0])
+            if path := _path_to_main_loop(body, lanes):
+                _Machine(path, kernel.items)
+                function.attributes[REFILLS], changed = ir.UnitAttr.get(), True
+    if changed:
+        run_passes(module, "mem2reg", "canonicalize", "cse")
+
+
+def _divergent_loops(node: Node, strides: Strides) -> list[Path]:
+    if node.name != "scf.if" and ITEMS not in node.op.attributes and strides.diverges(node) and node.trips >= LONG_LOOP:
+        return [[(node, node.blocks[-1])]]
+    blocks = node.blocks if node.name == "scf.if" else node.blocks[-1:]
+    inner = ((block, child) for block in blocks for child in block.nodes if child.blocks)
+    return [[(node, block), *path] for block, child in inner for path in _divergent_loops(child, strides)]
+
+
+def _path_to_main_loop(body: Block, lanes: Lanes) -> Path | None:
+    choices = Choices(body, lanes)
+    items = next((node for node in choices.chosen if ITEMS in node.op.attributes), None)
+    if items is None or not (paths := _divergent_loops(items, strides := choices.chosen[items])):
+        return None
+    path = max(paths, key=lambda path: work(path[-1][0]))
+    main, (child, _) = path[-1][0], path[1]
+    passes = [argument for node, _ in path[1:] for block in node.blocks for argument in block.arguments]
+    apart = Strides(items, strides.width, False, varying=passes)
+    early = (
+        node
+        for (_, block), (inner, _) in zip(path, path[1:], strict=False)
+        for node in block.nodes[: block.nodes.index(inner)]
+    )
+    worthwhile = (
+        2 * work(child) > sum(map(work, items.blocks[0].nodes))
+        and choices.in_lanes(main.blocks[-1], apart) < TOLERATED_COST * choices.in_lanes(main.blocks[-1], strides)
+        and not any(node.name == "kernel.row" and node.op.written for node in early)
+    )
+    return path if worthwhile else None
+
+
+class _Machine:
+    """Rewrites the loop over items. Every op on the path becomes an `if` in one loop, with its state in cells."""
+
+    def __init__(self, path: Path, items: int) -> None:
+        old, self.items = path[0][0].op, items
+        with ir.InsertionPoint(old), old.location:
+            lanes = create(
+                "scf.for", old.operands, regions=1, **{name: old.attributes[name] for name in old.attributes}
+            )
+            lanes.attributes[IN_LANES] = ir.UnitAttr.get()
+            with ir.InsertionPoint(block := add_block(lanes, [old.operands[0].type])):
+                finished = Var(False)
+                self.top = ir.InsertionPoint(finished.cell.owner)
+                with loop_while(lambda: ~finished.get()):
+                    finished.set(self.resume(path)[0])
+                create("scf.yield")
+            old.erase()
+            for op in list(descendants(lanes))[::-1]:
+                for value in op.results:
+                    self.reach_all_uses(value, block)
+
+    def cells(self, values: Sequence[ir.Value]) -> list[ir.Value]:
+        with self.top:
+            return [emit("memref.alloca", (), ir.MemRefType.get([], value.type), **segments(0, 0)) for value in values]
+
+    def flag(self) -> Var:
+        with self.top:
+            return Var(False)
+
+    def resume(self, path: Path, state: list[ir.Value] | None = None) -> tuple[Scalar, list[ir.Value]]:
+        """Takes the first op of the path a little further. Gives whether it has ended, and the cells of its results."""
+        node, block = path[0]
+        if node.name == "scf.if":
+            return self.resume_branch(path)
+        passed, going = self.cells(block.arguments), self.flag()
+        state = state or []
+
+        def test() -> Scalar:
+            holds, values = self.test(node, _read(state))
+            _write(passed, values)
+            going.set(holds)
+            return holds
+
+        def advance(yielded: Sequence[ir.Value]) -> None:
+            counter = (
+                [(Scalar.of(_read(passed)[0]) + Scalar.of(node.op.operands[2])).ir] if node.name == "scf.for" else []
+            )
+            _write(state, [*counter, *yielded][: len(state)])
+
+        if len(path) == 1:
+            count = Var(0)
+            with loop_while(lambda: test() & (count.get() < SLICE), trips=SLICE):
+                count.set(count.get() + 1)
+                advance(inline(_raw(node, block), _read(passed)))
+        else:
+            entered = self.flag()
+            with when(~entered.get()):
+                test()
+            with when(going.get()):
+                self.resume_block(path, entered, lambda: _read(passed), advance)
+        return ~going.get(), passed[node.name == "scf.for" :]
+
+    def test(self, node: Node, state: Sequence[ir.Value]) -> tuple[Scalar, Sequence[ir.Value]]:
+        if ITEMS in node.op.attributes:
+            item = Buffer.named(CURSOR, I64, 1).atomic("add", 0, 1)
+            return (item < self.items) & alive(), [item.ir]
+        if node.name == "scf.for":
+            return Scalar.of(state[0]) < Scalar.of(node.op.operands[1]), state
+        holds, *values = inline(_raw(node, node.blocks[0]), state)
+        return Scalar.of(holds), values
+
+    def resume_branch(self, path: Path) -> tuple[Scalar, list[ir.Value]]:
+        (node, on_path), ended = path[0], self.flag()
+        results = self.cells(node.results)
+        for side, block in zip(branches(Scalar.of(node.op.operands[0])), [*node.blocks, None], strict=False):
+            with side:
+                if block is on_path:
+                    ended.set(self.resume_block(path, self.flag(), list, lambda values: _write(results, values)))
+                else:
+                    _write(results, inline(_raw(node, block), ()) if block else ())
+                    ended.set(True)
+        return ended.get(), results
+
+    def resume_block(
+        self,
+        path: Path,
+        entered: Var,
+        arguments: Callable[[], list[ir.Value]],
+        leave: Callable[[Sequence[ir.Value]], None],
+    ) -> Scalar:
+        block, inner = _raw(*path[0]), path[1][0].op
+        ops = ops_of(block)[:-1]
+        split = ops.index(inner)
+        initial = [] if inner.name == "scf.if" else list(inner.operands)
+        if inner.name == "scf.for":
+            del initial[1:3]
+        state = self.cells(initial)
+        with when(~entered.get()):
+            move_here(ops[:split])
+            _write(state, initial)
+            entered.set(True)
+            with ir.InsertionPoint.at_block_begin(ir.InsertionPoint.current.block):
+                for formal, actual in zip(block.arguments, arguments(), strict=True):
+                    formal.replace_all_uses_with(actual)
+        ended, results = self.resume(path[1:], state)
+        with when(ended):
+            for result, value in zip(inner.results, _read(results), strict=True):
+                result.replace_all_uses_with(value)
+            move_here(ops[split + 1 :])
+            leave(list(terminator(block).operands))
+            entered.set(False)
+        return ended
+
+    def reach_all_uses(self, value: ir.Value, top: ir.Block) -> None:
+        """Carries a value to the uses that are no longer within the block that defines it."""
+        op = value.owner.opview
+        home = op.operation.block
+        if home == top or not (strays := [use for use in value.uses if not _is_within(use.owner, home, top)]):
+            return
+        if op.name == "kernel.local":
+            with self.top:
+                move_here([op])
+        elif op.name == "kernel.row":
+            with self.top:
+                copy = Buffer.local(Buffer.of(value).dtype, value.type.shape[0])
+            with after(op), loop(len(copy)) as j:
+                copy[j] = Buffer.of(value)[j]
+            for use in strays:
+                use.owner.operands[use.operand_number] = copy.memref
+        else:
+            cell = None if isinstance(value.type, ir.MemRefType) else self.cells([value])
+            if cell:
+                with after(op):
+                    _write(cell, [value])
+            for use in strays:
+                with ir.InsertionPoint(use.owner):
+                    use.owner.operands[use.operand_number] = _read(cell)[0] if cell else op.clone().result
+
+
+def _raw(node: Node, block: Block) -> ir.Block:
+    return node.op.regions[node.blocks.index(block)].blocks[0]
+
+
+def _is_within(op: ir.OpView, block: ir.Block, top: ir.Block) -> bool:
+    blocks = (outer.operation.block for outer in (op, *ancestors(op)))
+    return next(around for around in blocks if around in (block, top)) == block
+
+
+def _read(cells: Sequence[ir.Value]) -> list[ir.Value]:
+    return [emit("memref.load", [cell], cell.type.element_type) for cell in cells]
+
+
+def _write(cells: Sequence[ir.Value], values: Sequence[ir.Value]) -> None:
+    for cell, value in zip(cells, values, strict=True):
+        create("memref.store", [value, cell])

@@ -104,8 +104,15 @@ class Emitter:
     def run(self, block: Block, arguments: Sequence[ir.Value] = ()) -> None:
         self.values.update(zip(block.arguments, arguments, strict=True))
         for node in block.nodes:
-            if results := self.rules.get(node.name, self.plain)(node):
-                self.values.update(zip(node.results, results, strict=True))
+            self.visit(node)
+        self.leave(block)
+
+    def visit(self, node: Node) -> None:
+        if results := self.rules.get(node.name, self.plain)(node):
+            self.values.update(zip(node.results, results, strict=True))
+
+    def leave(self, block: Block) -> None:
+        """What a target must do at the end of a block."""
 
     def yielded(self, block: Block, arguments: Sequence[ir.Value], targets: Sequence[ir.Value]) -> list[ir.Value]:
         self.run(block, arguments)

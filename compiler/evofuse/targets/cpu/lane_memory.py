@@ -8,8 +8,9 @@ from dataclasses import dataclass
 
 from evofuse.analysis.tree import Block, Node
 from evofuse.builder.control import branches, loop
-from evofuse.builder.ops import I32, I64, create, emit, to_index, type_of
+from evofuse.builder.ops import I32, I64, create, dtype_of, emit, to_index, type_of
 from evofuse.builder.scalar import Scalar, lift
+from evofuse.targets.atomics import pointer
 from evofuse.targets.cpu import vectors
 from evofuse.targets.cpu.lanes import LaneEmitter
 from evofuse.targets.cpu.vectors import binary, blend, filled, vector_type
@@ -27,8 +28,7 @@ class Private(Place):
 
 
 class CpuEmitter(LaneEmitter):
-    def run(self, block: Block, arguments: Sequence[ir.Value] = ()) -> None:
-        super().run(block, arguments)
+    def leave(self, block: Block) -> None:
         for node in block.nodes if self.strides else ():
             if self._is_staged(node) and node.op.written:
                 self._write_back(node)
@@ -138,10 +138,19 @@ class CpuEmitter(LaneEmitter):
         place, base, step = self._access(node.operands[0], node.operands[1:2])
         return place, base, vectors.ramp(type_of(I32), self.width, step) if isinstance(step, int) else step
 
-    def _starts(self, base: Scalar, offsets: ir.Value) -> list[Scalar]:
-        """Each lane's position. That of a lane that is not active is safe to read."""
-        safe = blend(self.mask, offsets, filled(0, offsets.type))
-        return [base + Scalar.of(vectors.extract(safe, lift(lane))).to(I64) for lane in range(self.width)]
+    def _starts(self, place: Place, base: Scalar, offsets: ir.Value, length: int) -> list[Scalar]:
+        """Where each lane's `length` elements begin. Those of a lane that is not active are safe to read.
+
+        They are clamped and not masked, as a loop could otherwise not read ahead of its own test.
+        """
+        positions = binary("addi", offsets, vectors.splat(base.to(dtype_of(offsets.type.element_type)).ir, self.width))
+        safe = binary("minui", positions, filled(place.memref.type.shape[0] - length, offsets.type))
+        # Through memory, and volatile so that it stays there: taking lanes out of a register is several times dearer.
+        element = safe.type.element_type
+        spilled = self.allocate(ir.MemRefType.get([self.width], element))
+        create("vector.store", [safe, spilled, to_index(lift(0).ir)])
+        places = (pointer(spilled, lane * element.width // 8) for lane in range(self.width))
+        return [Scalar.of(emit("llvm.load", [at], element, volatile_=None)).to(I64) for at in places]
 
     def _pieces(self, place: Place, starts: Sequence[Scalar], size: int) -> list[ir.Value]:
         """`size` elements from each start, as that many vectors. Plain loads and shuffles beat as many gathers."""
@@ -154,7 +163,7 @@ class CpuEmitter(LaneEmitter):
         place, base, offsets = self._scattered(node)
         if self.width < 4:
             return [self._gather(place, base + part, offsets) for part in range(4)]
-        return self._pieces(place, self._starts(base, offsets), 4)
+        return self._pieces(place, self._starts(place, base, offsets, 4), 4)
 
     def _row(self, node: Node) -> tuple[Private, int, int]:
         """A staged row's copy, its length, and how many of its elements are transposed at a time."""
@@ -164,7 +173,7 @@ class CpuEmitter(LaneEmitter):
 
     def _stage(self, node: Node) -> None:
         (place, base, offsets), (copy, length, size) = self._scattered(node), self._row(node)
-        starts = self._starts(base, offsets)
+        starts = self._starts(place, base, offsets, length)
         # The last piece may read past the row, into the next one or into the arena's padding.
         with loop(length - length % size, 0, size) as first:
             for element, vector in enumerate(self._pieces(place, [start + first for start in starts], size)):
@@ -181,7 +190,7 @@ class CpuEmitter(LaneEmitter):
         all_active = lift(True) if self.mask is None else ~vectors.any_lane(vectors.negated(self.mask))
         in_pieces, _ = branches(all_active)
         with in_pieces:
-            starts = self._starts(base, offsets)
+            starts = self._starts(place, base, offsets, length)
             with loop(whole, 0, size) as first:
                 pieces = vectors.from_lanes(
                     [self._read_private(copy, (first + part) * self.width) for part in range(size)]

@@ -13,6 +13,7 @@ from evofuse.analysis.tree import Block, Node
 from evofuse.builder.control import loop
 from evofuse.builder.ops import BOOL, I64, create, emit, type_of
 from evofuse.builder.scalar import Scalar, lift
+from evofuse.passes.refill import REFILLS
 from evofuse.targets.cpu import vectors
 from evofuse.targets.cpu.vectors import any_lane, binary, blend, both, filled, first_lanes, splat, vector_type
 from evofuse.targets.emitter import Emitter, Site, attributes_of, word_type
@@ -21,6 +22,7 @@ from evofuse_dialects.mlir import ir
 _DIVISIONS = ("arith.divui", "arith.divsi", "arith.remui", "arith.remsi")
 _LESS_THAN = 2
 SPECULATED_OPS = 12  # A side of a branch with no more arithmetic than this runs without asking whether a lane needs it.
+MIXED_OPS = 700  # The most ops in the passes of an inner loop that are mixed.
 PEELED_OPS = 60  # A loop with no more ops than this gets a second, masked copy for its last pass.
 
 
@@ -127,7 +129,10 @@ class LaneEmitter(Emitter):
         with self.masked(mask):
             if harmless and len(block.nodes) <= SPECULATED_OPS:
                 return self.yielded(block, (), results)
-            op = create("scf.if", [any_lane(mask).ir], self.types(results), regions=2)
+            needed = any_lane(mask).ir
+            if block.is_rare:  # Otherwise the registers are spilled on the usual path too.
+                needed = emit("llvm.intr.expect", [needed, lift(False).ir], needed.type)
+            op = create("scf.if", [needed], self.types(results), regions=2)
             with self.region(op):
                 create("scf.yield", self.yielded(block, (), results))
         with self.region(op, number=1):
@@ -137,6 +142,8 @@ class LaneEmitter(Emitter):
     def for_loop(self, node: Node) -> Sequence[ir.Value]:
         if self.strides is None:
             return self._in_lanes(node) if node in self.chosen else super().for_loop(node)
+        if (together := self._passes_together(node)) > 1:
+            return self._interleaved(node, together)
         if not self.strides.diverges(node):
             return super().for_loop(node)
         (body,), (first, end, step, *initial) = node.blocks, node.operands
@@ -155,6 +162,28 @@ class LaneEmitter(Emitter):
 
         start = self.all_like([first, *initial], body.arguments)
         return self._until_all_leave(node, start, self.types(body.arguments), carried, test, advance)
+
+    def _passes_together(self, node: Node) -> int:
+        """One pass is mostly a chain in which each op waits for the last, so a few are mixed to keep the units busy."""
+        if not node.is_parallel or node.results or (trips := node.exact_trips) is None:
+            return 1
+        size = sum(self.varies(inner.results) for inner in node.blocks[0].walk())
+        return next(
+            count for count in (8, 6, 5, 4, 3, 2, 1) if count == 1 or (trips % count == 0 and count * size <= MIXED_OPS)
+        )
+
+    def _interleaved(self, node: Node, together: int) -> Sequence[ir.Value]:
+        (body,), (first, end) = node.blocks, (Scalar.of(self.values[bound]) for bound in node.operands[:2])
+        with loop(end, first, together) as start:
+            passes = [
+                (self.values | {body.arguments[0]: (start + step).ir}, dict(self.places)) for step in range(together)
+            ]
+            for inner in body.nodes:
+                for self.values, self.places in passes:  # noqa: B020
+                    self.visit(inner)
+            for self.values, self.places in passes:  # noqa: B020
+                self.leave(body)
+        return []
 
     def while_loop(self, node: Node) -> Sequence[ir.Value]:
         if self.strides is None or not self.strides.diverges(node):
@@ -209,6 +238,8 @@ class LaneEmitter(Emitter):
         count = node.exact_trips
         if ITEMS in node.op.attributes:
             self.item, count = body.arguments[0], node.op.attributes[ITEMS].value
+        if REFILLS in self.source.attributes:  # The passes are the lanes themselves.
+            self.item, count = None, width
 
         def one_pass(start: Scalar, mask: ir.Value | None) -> None:
             with self.masked(mask):
