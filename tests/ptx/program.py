@@ -1,0 +1,83 @@
+"""Reading PTX, and translating each function to LLVM IR in which a thread can stop and go on later."""
+
+import re
+from dataclasses import dataclass, field
+
+from ptx.instructions import PtxError, Writer, translate
+
+SPECIAL = ("%tid.x", "%ctaid.x", "%nctaid.x", "stack", "argument0", "argument1", "argument2")
+GAP = 256  # Between two arrays, and below the first.
+
+HELPERS = """
+declare zeroext i1 @ptx_failed()
+declare i64 @ptx_check(i64, i64, i64, i64)
+declare ptr @ptx_place(i64)
+declare ptr @ptx_read(i64, i64)
+declare void @ptx_write(i64, i64, i64, i64)
+declare void @ptx_offer(i64)
+declare i64 @ptx_offered(i64)
+declare i64 @ptx_all_offered()
+"""
+
+_FUNCTION = re.compile(
+    r"^(?:\.visible )?\.(entry|func)\s+(?:\(\.param \.\w+ (\w+)\)\s*)?([\w$]+)\s*\(([^)]*)\)([^{;]*)(?:;|\{(.*?)^\})",
+    re.M | re.S,
+)
+_ARRAY = re.compile(r"\.(shared|local) \.align (\d+) \.[bufs](\d+)\s+([\w$]+)(?:\[(\d+)\])?")
+
+
+@dataclass
+class Function:
+    """`shared` and `local` are the (start, end) of its arrays."""
+
+    name: str
+    parameters: list[str]
+    most_threads: int
+    shared: list[tuple[int, int]] = field(default_factory=list)
+    local: list[tuple[int, int]] = field(default_factory=list)
+
+
+class Program:
+    def __init__(self, text):
+        self.lines = text.splitlines()
+        text = re.sub(r"//.*", "", text)
+        outside = re.sub(r"^\.(version|target|address_size) .*", "", _FUNCTION.sub("", text), flags=re.M)
+        if outside.strip():
+            raise PtxError(f"unknown declaration: {outside.split(';')[0].strip()}")
+        self.slots = {name: number for number, name in enumerate(SPECIAL)}
+        self.entries, definitions = {}, []
+        for match in _FUNCTION.finditer(text):
+            kind, _, name, parameters, directives, body = match.groups()
+            if body is None:
+                continue
+            most = re.search(r"\.maxntid (\d+)", directives)
+            function = Function(name, re.findall(r"(\w+)\s*(?:,|$)", parameters), int(most[1]) if most else 1024)
+            if kind == "entry":
+                self.entries[name] = function
+            definitions.append(self._define(function, kind == "entry", body, text.count("\n", 0, match.start(6)) + 1))
+        self.llvm = HELPERS + "\n".join(definitions)
+
+    def _define(self, function, is_entry, body, first_line):
+        writer = Writer(function.name, self.slots, is_entry)
+        if is_entry:
+            writer.aliases = dict(zip(function.parameters, SPECIAL[-3:], strict=True))
+        for number, line in enumerate(body.split("\n"), first_line):
+            writer.line = number
+            for statement in filter(None, (part.strip() for part in re.sub(r"^\s*\{|\}\s*$", "", line).split(";"))):
+                if array := _ARRAY.fullmatch(statement):
+                    self._declare(function, writer, *array.groups())
+                elif statement.endswith(":"):
+                    writer.label(statement[:-1])
+                elif not statement.startswith((".reg ", ".param ", '.pragma "nounroll"')):
+                    translate(writer, statement)
+        return writer.finish()
+
+    @staticmethod
+    def _declare(function, writer, space, alignment, bits, name, length):
+        if not writer.is_entry:
+            raise PtxError(f"{function.name} has arrays, and is not an entry")
+        arrays = getattr(function, space)
+        # No better aligned than it asks to be.
+        start = ((arrays[-1][1] if arrays else 0) // GAP + 2) * GAP + int(alignment)
+        arrays.append((start, start + int(length or 1) * int(bits) // 8))
+        writer.arrays[name] = space, start
