@@ -10,8 +10,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from evofuse.frontend.parser import parse, read_source
-from evofuse.frontend.syntax import Evolve, Log, Output, Param, Source, Stop
+from evofuse.frontend.parser import parse
+from evofuse.frontend.syntax import Evolve, Log, Output, Param, Source, Stop, read_source
 from evofuse_runtime.errors import Span, UserError, UserErrors
 
 

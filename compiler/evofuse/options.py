@@ -2,6 +2,10 @@
 
 from dataclasses import dataclass
 
+from evofuse_runtime.settings import WrongSetting
+
+TARGETS = ("cpu", "cuda")
+
 
 @dataclass(frozen=True)
 class Options:
@@ -10,3 +14,10 @@ class Options:
     target: str = "cpu"
     cpu: str | None = None
     fuse: bool = True
+
+    def __post_init__(self) -> None:
+        if self.target not in TARGETS:
+            raise WrongSetting(
+                f"there is no target {self.target!r}",
+                help=f"use {' or '.join(TARGETS)}; from Python, set a param of this name with `params={{...}}`",
+            )

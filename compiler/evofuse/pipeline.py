@@ -26,7 +26,8 @@ from evofuse.targets.target import Build, Step, Target
 from evofuse_dialects.mlir import ir
 from evofuse_runtime import manifest
 from evofuse_runtime.artifact import Artifact
-from evofuse_runtime.errors import Span
+from evofuse_runtime.errors import Span, suggest
+from evofuse_runtime.settings import WrongSetting, original
 
 RECURSION_LIMIT = 20_000  # The frontend follows the nesting of a source, through every call.
 
@@ -115,7 +116,14 @@ def snapshots(
     """The program after each pass, up to the stage `until`."""
     with _compiling():
         build, taken = Build(source, settings, inspected=True), []
-        for step in _steps(options, _target(options)):
+        steps = _steps(options, _target(options))
+        stages = [step.stage for step in steps if step.stage]
+        if until is not None and until not in stages:
+            raise WrongSetting(
+                f"the target {options.target} has no stage `{until}`",
+                help=suggest(until, stages) or f"it has {', '.join(stages)}",
+            )
+        for step in steps:
             began = time.perf_counter()
             step.run(build)
             seconds = time.perf_counter() - began
@@ -162,4 +170,5 @@ def _artifact(build: Build, target: Target) -> Artifact:
         winners=lowered.winners,
     )
     data = {buffer: dataset.arrays[name] for dataset in datasets for name, buffer in dataset.buffers.items()}
-    return Artifact(described, build.code, build.arena.constants | data)
+    originals = tuple(original(dataset.place.origin) for dataset in datasets)
+    return Artifact(described, build.code, build.arena.constants | data, originals)

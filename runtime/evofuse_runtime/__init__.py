@@ -1,1 +1,19 @@
 """Loads a compiled experiment, runs it and keeps its results."""
+
+import os
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from evofuse_runtime.experiment import Experiment
+
+__all__ = ["load"]
+
+
+def load(path: str | os.PathLike[str]) -> "Experiment":
+    """A compiled `.evx` file. It holds native code, so trust it as you would a program."""
+    from pathlib import Path
+
+    from evofuse_runtime import evx
+    from evofuse_runtime.experiment import Experiment
+
+    return Experiment(evx.read(Path(path)))

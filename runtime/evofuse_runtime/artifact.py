@@ -7,10 +7,22 @@ import numpy as np
 from evofuse_runtime.manifest import Manifest
 
 
+@dataclass(frozen=True)
+class Original:
+    """A data file as it was read, or an array from Python as a `.npy` file. A run's folder keeps a copy."""
+
+    name: str
+    content: bytes
+
+
 @dataclass(frozen=True, eq=False)
 class Artifact:
-    """`code` is an object file or PTX. `arrays` are what buffers hold before a run: constants, and the data."""
+    """`code` is an object file or PTX. `arrays` are what buffers hold before a run: constants, and the data.
+
+    There is an original for each of the manifest's inputs.
+    """
 
     manifest: Manifest
     code: bytes
     arrays: dict[str, np.ndarray]
+    originals: tuple[Original, ...] = ()

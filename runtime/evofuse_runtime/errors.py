@@ -1,6 +1,5 @@
 """Faults in a user's pipeline or data. Any other exception is a bug in evofuse."""
 
-import difflib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -53,5 +52,7 @@ class UserErrors(UserError):
 
 def suggest(name: str, known: Iterable[str]) -> str | None:
     """A help line with the known name nearest to a misspelt one."""
+    import difflib
+
     close = difflib.get_close_matches(name, list(known), n=1)
     return f"did you mean `{close[0]}`?" if close else None

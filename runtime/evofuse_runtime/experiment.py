@@ -1,77 +1,70 @@
-"""Running a compiled experiment."""
+"""A compiled experiment, ready to run."""
 
 import os
-import time
-from contextlib import closing
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
 
-import numpy as np
-
-from evofuse_runtime import manifest, results
+from evofuse_runtime import binding, evx
 from evofuse_runtime.artifact import Artifact
-from evofuse_runtime.cpu import CpuDevice
-from evofuse_runtime.device import Device
-from evofuse_runtime.errors import UserError
-
-
-def open_device(artifact: Artifact, threads: int) -> Device:
-    if artifact.manifest.target == "cuda":
-        from evofuse_runtime.cuda import CudaDevice
-
-        return CudaDevice(artifact)
-    return CpuDevice(artifact, threads)
+from evofuse_runtime.conduct import Callback, Watcher, conduct, require_time_limit
+from evofuse_runtime.results import Result
+from evofuse_runtime.session import Session
 
 
 class Experiment:
-    def __init__(self, artifact: Artifact) -> None:
+    """Where a param has the name of one of a method's own arguments, set it through `params`."""
+
+    def __init__(self, artifact: Artifact, compile_seconds: float = 0.0) -> None:
         self.artifact = artifact
         self.manifest = artifact.manifest
+        self.compile_seconds = compile_seconds
 
-    def run(self, seed: int = 0, threads: int | None = None) -> results.Result:
-        described = self.manifest
-        with closing(open_device(self.artifact, threads or len(os.sched_getaffinity(0)))) as device:
-            for name, values in self.artifact.arrays.items():
-                device.write(name, values)
-            for param in described.params.values():
-                if param.buffer:
-                    device.write(param.buffer, param.default if param.value is None else param.value)
-            device.write(manifest.SEED, seed)
-            began = time.perf_counter()
-            self._run(device, "setup")
-            limit, done, rows = int(device.read(manifest.LIMIT)[0]), 0, [self._history(device, 0, 0)]
-            while done != limit and not device.read(manifest.STOPPED)[0]:
-                self._run(
-                    device,
-                    "step",
-                    done + manifest.HISTORY_ROWS if limit < 0 else min(done + manifest.HISTORY_ROWS, limit),
-                )
-                rows.append(self._history(device, done + 1, done := int(device.read(manifest.GENERATION)[0])))
-            self._run(device, "finish")
-            winners = results.read_individuals(device, described.winners) if described.winners else []
-            several = bool(described.winners and len(described.winners.directions) > 1)
-            return results.Result(
-                generations=done,
-                evaluations=int(device.read(manifest.EVALUATIONS)[0]),
-                stopped_by="condition" if device.read(manifest.STOPPED)[0] else "generations",
-                best=winners[0] if winners and not several else None,
-                front=winners if several else None,
-                outputs={name: results.read_value(device, form) for name, form in described.outputs.items()},
-                history=dict(zip(described.columns, np.concatenate(rows).T, strict=True)),
-                seconds=time.perf_counter() - began,
-                digest=results.digest(device, described.last),
-            )
+    @property
+    def params(self) -> dict[str, Any]:
+        """Each param's value. It is None for a default that the pipeline computes."""
+        return {name: binding.current_value(param) for name, param in self.manifest.params.items()}
 
-    def _run(self, device: Device, phase: str, last_generation: int = 0) -> None:
-        device.run(phase, last_generation)
-        fault = device.read(manifest.FAULT)
-        if fault[0] > 0:
-            site = self.manifest.sites[fault[0] - 1]
-            raise UserError(
-                site.message.replace("{}", f"{fault[2:].view(np.float64)[0]:.15g}"), site.span, site.help or None
-            )
+    def with_params(self, params: Mapping[str, Any]) -> "Experiment":
+        """The same code with other numbers, or other data of the same shapes."""
+        return Experiment(binding.rebind(self.artifact, params))
 
-    def _history(self, device: Device, first: int, last: int) -> np.ndarray:
-        if not self.manifest.columns:
-            return np.empty((0, 0))
-        return device.read(manifest.HISTORY).reshape(manifest.HISTORY_ROWS, -1)[
-            np.arange(first, last + 1) % manifest.HISTORY_ROWS
-        ]
+    def session(self, seed: int = 0, threads: int | None = None) -> Session:
+        """A run to take step by step."""
+        return Session(self.artifact, seed, threads)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes a `.evx` file, which holds the data too."""
+        evx.write(self.artifact, Path(path))
+
+    def run(
+        self,
+        seed: int = 0,
+        threads: int | None = None,
+        *,
+        callback: Callable[[Session], object] | None = None,
+        time_limit: float | None = None,
+        out: str | os.PathLike[str] | None = None,
+        checkpoint_every: int | None = None,
+        profile: bool = False,
+        watchers: Sequence[Watcher] = (),
+        params: Mapping[str, Any] | None = None,
+        **settings: Any,
+    ) -> Result:
+        """Runs to the end. `callback` sees each generation, and stops the run by returning True.
+
+        With `out`, the run keeps its results and checkpoints in that new folder.
+        """
+        require_time_limit(time_limit)
+        chosen = self.with_params({**(params or {}), **settings}) if params or settings else self
+        everyone = [*watchers, Callback(callback)] if callback else list(watchers)
+        with Session(chosen.artifact, seed, threads, profile, chosen.compile_seconds) as session, ExitStack() as stack:
+            if out is not None:
+                from evofuse_runtime.folder import RunFolder
+                from evofuse_runtime.keeper import Keeper, require_interval
+
+                require_interval(checkpoint_every)
+                folder = stack.enter_context(RunFolder.create(Path(out), chosen.artifact, session.seed))
+                everyone.insert(0, Keeper(folder, checkpoint_every))
+            return conduct(session, everyone, time_limit)

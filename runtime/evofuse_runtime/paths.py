@@ -1,8 +1,12 @@
-"""Where evofuse keeps what it can make again."""
+"""Where evofuse keeps what it can make again, and how it writes files."""
 
 import os
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
+
+DRAFT = ".draft"
 
 
 def cache_folder() -> Path:
@@ -18,11 +22,21 @@ def cache_folder() -> Path:
     return folder
 
 
-def write_atomically(path: Path, content: bytes) -> None:
-    """Replace a file in one step, so that no other process sees it half written."""
-    draft = path.with_name(f".{path.name}.{os.urandom(6).hex()}")
+@contextmanager
+def atomically(path: Path, durable: bool = False) -> Iterator[BinaryIO]:
+    """Replaces a file in one step, so that no one sees it half written: if `durable`, not even after a power cut."""
+    draft = path.parent / f".{path.name}.{os.urandom(6).hex()}{DRAFT}"
     try:
-        draft.write_bytes(content)
+        with draft.open("wb") as stream:
+            yield stream
+            if durable:
+                stream.flush()
+                os.fsync(stream)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def write_atomically(path: Path, content: bytes, durable: bool = False) -> None:
+    with atomically(path, durable) as stream:
+        stream.write(content)

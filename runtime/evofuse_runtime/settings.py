@@ -9,8 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from evofuse_runtime import data
+from evofuse_runtime import archive, data
+from evofuse_runtime.artifact import Original
 from evofuse_runtime.errors import Span, UserError, suggest
+
+DATA = "data."  # The setting `data.0` stands in for the first data that a pipeline reads, wherever that was.
+ARRAY_FILE = "array from Python.npy"
 
 
 class Typed(str):
@@ -23,7 +27,7 @@ class WrongSetting(UserError):
 
 def require_known(settings: Mapping[str, Any], params: Sequence[str]) -> None:
     for name in settings:
-        if name not in params:
+        if name not in params and not name.startswith(DATA):
             known = f"it has {', '.join(params)}" if params else "it has none"
             raise WrongSetting(f"the pipeline has no param `{name}`", help=suggest(name, params) or known)
 
@@ -57,9 +61,7 @@ def coerce(name: str, kind: str, given: Any) -> Any:
 def _literal(text: str) -> Any:
     words = {"true": True, "false": False, "inf": np.inf, "-inf": -np.inf}
     try:
-        return (
-            words.get(text.strip().lower(), None) if text.strip().lower() in words else ast.literal_eval(text.strip())
-        )
+        return words.get(text.strip().lower()) if text.strip().lower() in words else ast.literal_eval(text.strip())
     except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
         return text
 
@@ -81,6 +83,20 @@ def read(
 
 def row_count(origin: Path | np.ndarray) -> int:
     return len(origin) if isinstance(origin, np.ndarray) else data.row_count(origin)
+
+
+def original(origin: Path | np.ndarray) -> Original:
+    if isinstance(origin, np.ndarray):
+        return Original(ARRAY_FILE, archive.npy(_without_objects(np.asarray(origin))))
+    return Original(origin.name, origin.read_bytes())
+
+
+def _without_objects(array: np.ndarray) -> np.ndarray:
+    """A table may have columns of Python objects, which no pipeline reads and only a pickle could hold."""
+    if not array.dtype.hasobject:
+        return array
+    names = [name for name in array.dtype.names or () if not array[name].dtype.hasobject]
+    return array[names].astype([(name, array[name].dtype) for name in names])
 
 
 def digest(arrays: Mapping[str, np.ndarray]) -> str:

@@ -17,7 +17,7 @@ from evofuse_runtime import settings
 from evofuse_runtime.errors import Span, UserError
 from evofuse_runtime.manifest import Input, Param
 
-PARAM, DATA = "param.", "data."
+PARAM, DATA = "param.", settings.DATA
 
 
 def argument(name: str, dtype: np.dtype[Any], length: int = 1) -> Buffer:
@@ -85,6 +85,9 @@ class Inputs:
         if name in self.params:
             raise UserError(f"there is already a param `{name}`")
         kind, plain = _kind_and_value(default)
+        if isinstance(default, Place) and default.param and name not in self.given:
+            self.params[name] = Param(name, kind, None, None, None)
+            return default  # It follows the other param.
         value = settings.coerce(name, kind, self.given[name]) if name in self.given else plain
         chosen = value if name in self.given and not isinstance(value, np.ndarray) else None
         varies = kind in ("int", "float") and value is not None and PARAM + name not in self.fixed
@@ -102,6 +105,8 @@ class Inputs:
     def dataset(self, kind: str, place: Place, span: Span) -> Dataset:
         name = f"{DATA}{len(self.datasets)}"
         key = kind, place.param or place.origin
+        if name in self.given:
+            place = replace(place, origin=self.given[name])
         return self.datasets.setdefault(key, Dataset(name, kind, place, span, name in self.fixed))
 
 

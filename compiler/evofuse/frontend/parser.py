@@ -18,32 +18,10 @@ from lark import Lark, Token, Transformer, UnexpectedToken, v_args
 from evofuse.frontend import syntax_errors
 from evofuse.frontend.syntax import Evolve, Log, Output, Param, Source, Stop
 from evofuse.frontend.syntax_errors import MAX_DEPTH, Layout, Slip, place
-from evofuse_runtime.errors import Span, UserError, UserErrors
+from evofuse_runtime.errors import UserError, UserErrors
 from evofuse_runtime.paths import cache_folder, write_atomically
 
-MAX_BYTES = 1 << 20
 MAX_ERRORS = 20
-
-
-def read_source(path: Path) -> Source:
-    """Read a UTF-8 file, with or without a byte-order mark and with any line ends."""
-    try:
-        with path.open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise UserError(f"cannot read {path}: {error.strerror}", help="give the path of a .ga file") from None
-    if len(content) > MAX_BYTES:
-        raise UserError(
-            f"{path} is larger than 1 MB, the limit for a pipeline",
-            Span(str(path), 1),
-            "keep tables in files of their own and read them with `data.csv` or `data.array`",
-        )
-    try:
-        text = io.TextIOWrapper(io.BytesIO(content), encoding="utf-8-sig").read()
-    except UnicodeDecodeError as error:
-        span = Span(str(path), len(error.object[: error.start + 1].splitlines()))
-        raise UserError("this file is not UTF-8 text", span, "save it with the encoding UTF-8") from None
-    return Source(str(path), text)
 
 
 def parse(source: Source) -> list[ast.stmt]:

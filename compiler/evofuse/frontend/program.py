@@ -18,8 +18,8 @@ from evofuse.frontend.evolve import enter_generation, evolve, record
 from evofuse.frontend.inputs import Inputs, argument
 from evofuse.frontend.library.registry import BUILTINS
 from evofuse.frontend.outputs import publish
-from evofuse.frontend.parser import parse, read_source
-from evofuse.frontend.syntax import Evolve, Output, Param, Source
+from evofuse.frontend.parser import parse
+from evofuse.frontend.syntax import Evolve, Output, Param, Source, read_source
 from evofuse.frontend.tracer import MAX_TRACED, Context, Frame, Tracer
 from evofuse.frontend.values import FollowOn, PopulationValue, Unusable
 from evofuse_dialects.ga import structure

@@ -1,12 +1,16 @@
 """A pipeline's text, and the statements that the language adds to Python's `ast`."""
 
 import ast
+import io
 import re
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from evofuse_runtime.errors import Span
+from evofuse_runtime.errors import Span, UserError
+
+MAX_BYTES = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,27 @@ class Source:
         if end is None or getattr(node, "end_lineno", line) != line:
             end = len(text.rstrip())
         return Span(self.file, line, start + 1, max(end - start, 1), text)
+
+
+def read_source(path: Path) -> Source:
+    """Read a UTF-8 file, with or without a byte-order mark and with any line ends."""
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise UserError(f"cannot read {path}: {error.strerror}", help="give the path of a .ga file") from None
+    if len(content) > MAX_BYTES:
+        raise UserError(
+            f"{path} is larger than 1 MB, the limit for a pipeline",
+            Span(str(path), 1),
+            "keep tables in files of their own and read them with `data.csv` or `data.array`",
+        )
+    try:
+        text = io.TextIOWrapper(io.BytesIO(content), encoding="utf-8-sig").read()
+    except UnicodeDecodeError as error:
+        span = Span(str(path), len(error.object[: error.start + 1].splitlines()))
+        raise UserError("this file is not UTF-8 text", span, "save it with the encoding UTF-8") from None
+    return Source(str(path), text)
 
 
 class _Named(ast.stmt):

@@ -1,0 +1,111 @@
+"""Compiling and resuming from Python."""
+
+import os
+import textwrap
+import time
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from evofuse import cache
+from evofuse.frontend.syntax import Source, read_source
+from evofuse.options import Options
+from evofuse_runtime.binding import NeedsCompile, rebind
+from evofuse_runtime.conduct import Callback, Watcher, conduct, require_time_limit
+from evofuse_runtime.experiment import Experiment
+from evofuse_runtime.results import Result
+from evofuse_runtime.session import Session
+
+UNNAMED = "pipeline.ga"  # The name of a source that is given as text. Its paths are relative to the working folder.
+
+Pipeline = str | os.PathLike[str] | Source
+
+
+def source_of(pipeline: Pipeline) -> Source:
+    """A string is the source itself if it has several lines or an assignment, and otherwise a path."""
+    if isinstance(pipeline, Source):
+        return pipeline
+    if isinstance(pipeline, str) and ("\n" in pipeline or ("=" in pipeline and not pipeline.endswith(".ga"))):
+        return Source(UNNAMED, textwrap.dedent(pipeline))
+    return read_source(Path(pipeline).expanduser())
+
+
+class Program(Experiment):
+    """An experiment that has its source at hand, and so can take any params."""
+
+    def __init__(self, source: Source, settings: Mapping[str, Any], options: Options) -> None:
+        self.source, self.settings, self.options = source, dict(settings), options
+        began = time.perf_counter()
+        artifact = cache.compiled(source, settings, options)
+        super().__init__(artifact, time.perf_counter() - began)
+
+    def with_params(self, params: Mapping[str, Any]) -> "Program":
+        """Compiles again only if the code depends on one of them."""
+        try:
+            artifact = rebind(self.artifact, params)
+        except NeedsCompile:
+            return Program(self.source, {**self.settings, **params}, self.options)
+        program = Program.__new__(Program)
+        program.source, program.settings, program.options = self.source, {**self.settings, **params}, self.options
+        Experiment.__init__(program, artifact)
+        return program
+
+    def ir(self, stage: str = "fused") -> str:
+        """The program at one stage of its compilation."""
+        return ir_text(self.source, self.settings, self.options, stage)
+
+
+def ir_text(source: Source, settings: Mapping[str, Any], options: Options, stage: str) -> str:
+    from evofuse import pipeline
+
+    return pipeline.snapshots(source, settings, options, until=stage)[-1].text
+
+
+def compile(
+    pipeline: Pipeline,
+    /,
+    *,
+    target: str = "cpu",
+    cpu: str | None = None,
+    fuse: bool = True,
+    params: Mapping[str, Any] | None = None,
+    **settings: Any,
+) -> Program:
+    """Compiles a `.ga` file or its text, through the cache. Other keywords set the pipeline's params."""
+    return Program(source_of(pipeline), {**(params or {}), **settings}, Options(target, cpu, fuse))
+
+
+def check(pipeline: Pipeline, /, *, params: Mapping[str, Any] | None = None, **settings: Any) -> None:
+    """Raises UserError for every fault that can be found without running."""
+    from evofuse.pipeline import check as check_source
+
+    check_source(source_of(pipeline), {**(params or {}), **settings})
+
+
+def resume(
+    folder: str | os.PathLike[str],
+    /,
+    *,
+    threads: int | None = None,
+    target: str | None = None,
+    fuse: bool = True,
+    callback: Callable[[Session], object] | None = None,
+    time_limit: float | None = None,
+    checkpoint_every: int | None = None,
+    watchers: Sequence[Watcher] = (),
+    params: Mapping[str, Any] | None = None,
+    **settings: Any,
+) -> Result:
+    """Goes on from a run's last checkpoint. Params that are set here stay set."""
+    from evofuse_runtime.folder import RunFolder
+    from evofuse_runtime.keeper import Keeper, require_interval
+
+    require_time_limit(time_limit)
+    require_interval(checkpoint_every)
+    changes = {**(params or {}), **settings}
+    with RunFolder.reopen(Path(folder)) as kept:
+        options = Options(target or kept.recipe.target, fuse=fuse)
+        program = Program(read_source(kept.source), kept.settings() | changes, options)
+        keeper = Keeper(kept.amended(program.manifest, changes), checkpoint_every, kept.latest_state())
+        with Session(program.artifact, kept.recipe.seed, threads, compile_seconds=program.compile_seconds) as session:
+            return conduct(session, [keeper, *watchers, *([Callback(callback)] if callback else [])], time_limit)

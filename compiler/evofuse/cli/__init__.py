@@ -1,0 +1,28 @@
+"""The command line. A command is a function in a module here, which imports what is heavy only when it runs."""
+
+import typer
+
+from evofuse.cli import building, running
+from evofuse.cli.common import reporting
+
+app = typer.Typer(
+    help="A graph compiler for genetic algorithms.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+COMMANDS = {
+    "run": running.run,
+    "resume": running.resume,
+    "compile": building.compile_file,
+    "check": building.check,
+    "ir": building.show_ir,
+}
+for _name, _command in COMMANDS.items():
+    app.command(_name)(reporting(_command))
+
+
+def main() -> None:
+    app(prog_name="evofuse")

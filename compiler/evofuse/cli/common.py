@@ -1,0 +1,74 @@
+"""What all commands share: options, JSON output, and the way that faults become messages and exit statuses."""
+
+import dataclasses
+import functools
+import json
+import sys
+import warnings
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from evofuse_runtime.errors import UserError
+from evofuse_runtime.settings import Typed, WrongSetting
+
+FAULT, WRONG_CALL, INTERRUPTED = 1, 2, 130
+
+PipelineFile = Annotated[Path, typer.Argument(metavar="FILE", help="A .ga pipeline.")]
+Settings = Annotated[
+    list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Set a param. It may be repeated.")
+]
+Target = Annotated[str, typer.Option(metavar="cpu|cuda", help="What to run on.")]
+Cpu = Annotated[
+    str | None, typer.Option(metavar="NAME", help="x86-64-v3, x86-64-v4 or armv8-a. By default, this machine's.")
+]
+NoFuse = Annotated[bool, typer.Option("--no-fuse", help="Give each operator a kernel of its own.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
+Seed = Annotated[int, typer.Option(min=0, max=2**63 - 1, metavar="N", help="The same seed gives the same result.")]
+Threads = Annotated[int | None, typer.Option(metavar="N", help="By default, one for each core.")]
+
+
+def parse_settings(pairs: Sequence[str] | None) -> dict[str, Any]:
+    """Of a name that is set twice, the later value holds."""
+    settings: dict[str, Any] = {}
+    for pair in pairs or ():
+        name, equals, value = pair.partition("=")
+        if not equals or not name.strip().isidentifier():
+            raise WrongSetting(f"`--set {pair}` is not a name and a value", help="write `--set name=value`")
+        settings[name.strip()] = Typed(value)
+    return settings
+
+
+def print_json(content: dict[str, Any]) -> None:
+    print(json.dumps(content, allow_nan=False))
+
+
+def _described(error: UserError) -> dict[str, Any]:
+    place = dataclasses.asdict(error.span) if error.span else {}
+    return {"message": error.message, **place, "notes": error.notes, "help": error.help}
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    print(f"warning: {message}", file=sys.stderr)
+
+
+def reporting(command: Callable[..., None]) -> Callable[..., None]:
+    """If the command has an argument `as_json` and that is set, its faults are printed as JSON too."""
+
+    @functools.wraps(command)
+    def guarded(**arguments: Any) -> None:
+        try:
+            with warnings.catch_warnings():
+                warnings.showwarning = _show_warning
+                command(**arguments)
+        except UserError as error:
+            print(error, file=sys.stderr)
+            if arguments.get("as_json"):
+                print_json({"errors": [_described(part) for part in getattr(error, "errors", [error])]})
+            raise typer.Exit(WRONG_CALL if isinstance(error, WrongSetting) else FAULT) from None
+        except KeyboardInterrupt:
+            raise typer.Exit(INTERRUPTED) from None
+
+    return guarded

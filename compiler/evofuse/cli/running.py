@@ -1,0 +1,143 @@
+"""`run` and `resume`."""
+
+import os
+import re
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import evofuse_runtime
+from evofuse import api
+from evofuse.cli.common import AsJson, NoFuse, Seed, Settings, Threads, parse_settings, print_json
+from evofuse.cli.summary import summary
+from evofuse_runtime.conduct import Watcher
+from evofuse_runtime.experiment import Experiment
+from evofuse_runtime.results import Interrupted, Result
+from evofuse_runtime.settings import WrongSetting
+
+RUNS = Path("runs")
+_UNITS = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
+
+TimeLimit = Annotated[str | None, typer.Option(metavar="TIME", help="Stop after this long: 90, 90s, 15m, 8h or 2d.")]
+CheckpointEvery = Annotated[
+    int | None, typer.Option(metavar="N", help="Generations between checkpoints. By default they go by the clock.")
+]
+AnyTarget = Annotated[str | None, typer.Option(metavar="cpu|cuda", help="What to run on.")]
+
+
+def parse_time(text: str | None) -> float | None:
+    if text is None:
+        return None
+    match = re.fullmatch(r"(\d+\.?\d*|\.\d+) *([a-z]*)", text.strip().lower())
+    if not match or match[2] not in _UNITS:
+        raise WrongSetting(f"`{text}` is not a length of time", help="write it as 90, 90s, 15m, 8h or 2d")
+    return float(match[1]) * _UNITS[match[2]]
+
+
+def new_folder(file: Path) -> Path:
+    """The random part keeps apart runs that start in the same second."""
+    return RUNS / f"{file.stem[:100]}-{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(3).hex()}"
+
+
+def open_experiment(file: Path, settings: list[str] | None, target: str | None, no_fuse: bool) -> Experiment:
+    """A `.evx` file as it is, or a pipeline through the cache."""
+    if file.suffix.lower() != ".evx":
+        return api.compile(file, target=target or "cpu", fuse=not no_fuse, params=parse_settings(settings))
+    experiment = evofuse_runtime.load(file)
+    if no_fuse or target not in (None, experiment.manifest.target):
+        raise WrongSetting(
+            f"`{file}` is already compiled, for the target {experiment.manifest.target}",
+            help="give `--target` and `--no-fuse` to `evofuse compile`",
+        )
+    return experiment.with_params(parse_settings(settings))
+
+
+def run(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A .ga pipeline, or a compiled .evx file.")],
+    settings: Settings = None,
+    seed: Seed = 0,
+    threads: Threads = None,
+    target: AnyTarget = None,
+    no_fuse: NoFuse = False,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="A new folder. By default, one under runs/.")] = None,
+    time_limit: TimeLimit = None,
+    checkpoint_every: CheckpointEvery = None,
+    profile: Annotated[bool, typer.Option("--profile", help="Time each kernel.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Run a pipeline, and keep the run in a folder."""
+    seconds = parse_time(time_limit)
+
+    def start(watchers: list[Watcher]) -> Result:
+        return open_experiment(file, settings, target, no_fuse).run(
+            seed,
+            threads,
+            time_limit=seconds,
+            out=out or new_folder(file),
+            checkpoint_every=checkpoint_every,
+            profile=profile,
+            watchers=watchers,
+        )
+
+    _present(start, as_json, seconds)
+
+
+def resume(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A run's folder.")],
+    settings: Settings = None,
+    threads: Threads = None,
+    target: AnyTarget = None,
+    no_fuse: NoFuse = False,
+    time_limit: TimeLimit = None,
+    checkpoint_every: CheckpointEvery = None,
+    as_json: AsJson = False,
+) -> None:
+    """Go on from a run's last checkpoint. --set generations=N extends the run."""
+    seconds = parse_time(time_limit)
+
+    def start(watchers: list[Watcher]) -> Result:
+        return api.resume(
+            folder,
+            threads=threads,
+            target=target,
+            fuse=not no_fuse,
+            time_limit=seconds,
+            checkpoint_every=checkpoint_every,
+            watchers=watchers,
+            params=parse_settings(settings),
+        )
+
+    _present(start, as_json, seconds)
+
+
+@contextmanager
+def _progress(time_limit: float | None) -> Iterator[list[Watcher]]:
+    if not sys.stderr.isatty():
+        yield []
+        return
+    from evofuse.cli.progress import ProgressLine
+
+    with ProgressLine(time_limit) as line:
+        yield [line]
+
+
+def _present(start: Callable[[list[Watcher]], Result], as_json: bool, time_limit: float | None) -> None:
+    def show(result: Result) -> None:
+        if as_json:
+            print_json(result.to_json() | {"folder": result.folder and str(result.folder)})
+        else:
+            print(summary(result))
+
+    try:
+        # What a user's Python code prints must not get into the JSON.
+        with _progress(time_limit) as watchers, redirect_stdout(sys.stderr if as_json else sys.stdout):
+            result = start(watchers)
+    except Interrupted as interruption:
+        show(interruption.result)
+        raise
+    show(result)

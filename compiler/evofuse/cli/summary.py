@@ -1,0 +1,94 @@
+"""A result, in a few lines for people."""
+
+import os
+import shlex
+from typing import Any
+
+import numpy as np
+
+from evofuse_runtime.populations import Individual
+from evofuse_runtime.results import Result
+
+SHOWN_ITEMS = 8
+_ENDINGS = {
+    "generations": "done",
+    "condition": "`stop when` held",
+    "time": "the time limit passed",
+    "interrupt": "interrupted",
+}
+
+
+def brief(value: Any) -> str:
+    match value:
+        case float():
+            return f"{value:.10g}"
+        case np.ndarray() if value.ndim > 1 and value.size > SHOWN_ITEMS:
+            return f"an array of shape {value.shape}"
+        case np.ndarray() | list():
+            first = value[:SHOWN_ITEMS].tolist() if isinstance(value, np.ndarray) else value[:SHOWN_ITEMS]
+            items = [f"{item:.6g}" if isinstance(item, float) else brief(item) for item in first]
+            return f"[{', '.join(items)}{f', ... {len(value):,} in all' if len(value) > SHOWN_ITEMS else ''}]"
+        case tuple():
+            return f"({', '.join(map(brief, value))})"
+        case dict():
+            return f"{{{', '.join(f'{name}: {brief(item)}' for name, item in value.items())}}}"
+    return repr(value)
+
+
+def duration(seconds: float) -> str:
+    if seconds < 60:
+        return f"{seconds * 1000:.3g} ms" if seconds < 0.9995 else f"{seconds:.3g} s"
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes // 60}:{minutes % 60:02}:{rest:02}"
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def _feasibility(individuals: list[Individual]) -> list[tuple[str, str]]:
+    if any(individual.feasible for individual in individuals):
+        return []
+    violation = brief(min(individual.violation for individual in individuals))
+    return [("INFEASIBLE", f"no individual met the constraints; the least violation is {violation}")]
+
+
+def _winners(result: Result) -> list[tuple[str, str]]:
+    if best := result.best:
+        return [*_feasibility([best]), ("best", brief(best.fitness)), ("genome", brief(best.genome))]
+    if front := result.front:
+        objectives = np.array([individual.fitness for individual in front]).T
+        ranges = [
+            (f"objective {number}", f"from {values.min():.6g} to {values.max():.6g}")
+            for number, values in enumerate(objectives)
+        ]
+        return [*_feasibility(front), ("front", _counted(len(front), "individual")), *ranges]
+    return []
+
+
+def _profile(result: Result) -> list[str]:
+    total = sum(kernel.seconds for kernel in result.profile) or 1
+    lines = ["", f"{'time':>9} {'share':>6}  {'phase':<6} {'items':>8} {'width':>5}  {'strategy':<30} line"]
+    for kernel in sorted(result.profile, key=lambda kernel: -kernel.seconds):
+        launch, span = kernel.launch, kernel.launch.span
+        place = f"{os.path.basename(span.file)}:{span.line}  {span.text.strip()[:48]}" if span else ""
+        lines.append(
+            f"{kernel.seconds * 1000:6.1f} ms {kernel.seconds / total:6.1%}  {kernel.phase:<6} {launch.items:>8,} "
+            f"{launch.width:>5}  {launch.strategy:<30} {place}"
+        )
+    return lines
+
+
+def summary(result: Result) -> str:
+    work = f"{_counted(result.generations, 'generation')}, {_counted(result.evaluations, 'evaluation')}"
+    headline = f"{_ENDINGS.get(result.stopped_by, 'stopped')}: {work} in {duration(result.seconds)}"
+    rows = [*_winners(result), *((name, brief(value)) for name, value in result.outputs.items())]
+    rows.append(("digest", result.digest[:16]))
+    if folder := result.folder:
+        shown = str(folder.relative_to(os.getcwd()) if folder.is_relative_to(os.getcwd()) else folder)
+        rows.append(("folder", shown))
+        if result.stopped_by in ("time", "interrupt"):
+            rows.append(("to go on", f"evofuse resume {shlex.quote(shown)}"))
+    width = max(len(name) for name, _ in rows)
+    lines = [headline, *(f"  {name:<{width}}  {text}" for name, text in rows)]
+    return "\n".join(lines + (_profile(result) if result.profile else []))

@@ -1,0 +1,122 @@
+"""Stopping native code on Ctrl-C, on SIGTERM or at a time.
+
+Python runs a signal's handler only between two of its own instructions, never during a native call. It does write the
+signal's number to a pipe at once, though, and a thread that waits at that pipe interrupts the device.
+"""
+
+import functools
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, Self
+
+INTERRUPT, TIME = "interrupt", "time"
+INSISTENCE = 1.0  # A signal this many seconds after the first ends a run that Python code is holding up.
+_DEFAULT_HANDLERS = {signal.SIGINT: signal.default_int_handler, signal.SIGTERM: signal.SIG_DFL}
+
+
+class _Listener:
+    def __init__(self) -> None:
+        self.alarm: Alarm | None = None
+        self.outlet, self.inlet = os.pipe()
+        os.set_blocking(self.inlet, False)
+        threading.Thread(target=self._listen, name="evofuse signals", daemon=True).start()
+
+    def _listen(self) -> None:
+        while received := os.read(self.outlet, 64):
+            self._pass_on(received)
+
+    def _pass_on(self, received: bytes) -> None:
+        if alarm := self.alarm:
+            if any(number in alarm.signals for number in received):
+                alarm.ring(INTERRUPT)
+            if alarm.earlier_inlet >= 0:  # An event loop was listening before us.
+                with suppress(OSError):
+                    os.write(alarm.earlier_inlet, received)
+
+
+@functools.cache
+def _listener(process: int) -> _Listener:
+    """One for each process, since a fork leaves threads behind."""
+    return _Listener()
+
+
+class Alarm:
+    """Within a `with` block, calls `interrupt` when the run must stop. `reason` then says why.
+
+    It takes over only those of `signals` for which the application has no handler of its own.
+    """
+
+    def __init__(self, interrupt: Callable[[], None], signals: tuple[signal.Signals, ...]) -> None:
+        self.interrupt = interrupt
+        self.reason: str | None = None
+        self.rung_at = 0.0
+        self.lock = threading.RLock()
+        self.timers: list[threading.Timer] = []
+        self.earlier_inlet, self.is_set = -1, True
+        in_main = threading.current_thread() is threading.main_thread()
+        self.signals = [
+            number for number in signals if in_main and signal.getsignal(number) == _DEFAULT_HANDLERS[number]
+        ]
+
+    def __enter__(self) -> Self:
+        if self.signals:
+            self.listener = _listener(os.getpid())
+            for number in self.signals:
+                signal.signal(number, self._handle)
+            self.earlier_inlet = signal.set_wakeup_fd(self.listener.inlet, warn_on_full_buffer=False)
+            self.outer, self.listener.alarm = self.listener.alarm, self
+            self.restored_inlet = self.earlier_inlet
+            if self.earlier_inlet == self.listener.inlet:
+                self.earlier_inlet = -1
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self.lock:
+            self.is_set = False
+        self.cancel_timers()
+        if self.signals:
+            self.listener.alarm = self.outer
+            signal.set_wakeup_fd(self.restored_inlet)
+            for number in self.signals:
+                signal.signal(number, _DEFAULT_HANDLERS[number])
+
+    def _handle(self, *_: Any) -> None:
+        if self.reason == INTERRUPT and time.monotonic() > self.rung_at + INSISTENCE:
+            raise KeyboardInterrupt
+        self.ring(INTERRUPT)
+
+    def ring(self, reason: str) -> None:
+        """Each reason interrupts once, so that a late echo of it cannot cut off the end of the run."""
+        with self.lock:
+            if self.is_set and self.reason not in (reason, INTERRUPT):
+                self.reason, self.rung_at = reason, time.monotonic()
+                self.interrupt()
+
+    def ring_after(self, seconds: float) -> None:
+        self._after(seconds, lambda: self.ring(TIME))
+
+    def cancel_timers(self) -> None:
+        while self.timers:
+            (timer := self.timers.pop()).cancel()
+            timer.join()
+
+    def grant(self, seconds: float, resume: Callable[[], None]) -> None:
+        """Lets the device run again after an interruption, but only for so long."""
+        with self.lock:
+            resume()
+            self._after(seconds, self._cut_off)
+
+    def _cut_off(self) -> None:
+        with self.lock:
+            if self.is_set:
+                self.interrupt()
+
+    def _after(self, seconds: float, action: Callable[[], None]) -> None:
+        timer = threading.Timer(min(seconds, threading.TIMEOUT_MAX), action)
+        timer.daemon = True
+        self.timers.append(timer)
+        timer.start()

@@ -1,0 +1,121 @@
+"""Writing a run to its folder as it goes: the history, checkpoints and the result."""
+
+import csv
+import io
+import json
+import time
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+from evofuse_runtime import archive
+from evofuse_runtime.conduct import Watcher
+from evofuse_runtime.folder import RECIPE, RunFolder
+from evofuse_runtime.paths import write_atomically
+from evofuse_runtime.results import Result
+from evofuse_runtime.session import Session, require_whole
+from evofuse_runtime.state import State
+
+HISTORY, RESULT = "history.csv", "result.json"
+RESULT_FORMAT = archive.Format("result", 1, "resume the run to write it again")
+LEAST_INTERVAL = 2.0
+INTERVAL_PER_COST = 50  # Checkpoints take 2% of the time at most.
+
+
+def require_interval(every: int | None) -> None:
+    if every is not None:
+        require_whole("the number of generations between checkpoints", every, 1, 2**62)
+
+
+def _lines(rows: np.ndarray) -> bytes:
+    line = "%d" + ",%r" * (rows.shape[1] - 1) + "\n"
+    return (line * len(rows) % tuple(rows.ravel().tolist())).encode()
+
+
+class Keeper(Watcher):
+    """A file that cannot be written is a warning: the run goes on, and tries again later.
+
+    With a `saved` state, the run is taken up from there.
+    """
+
+    guards_against_sigterm = True
+
+    def __init__(self, folder: RunFolder, every: int | None = None, saved: State | None = None) -> None:
+        self.folder, self.every, self.saved = folder, every, saved
+        self.rows_written: int | None = None
+        self.checkpointed = -1
+        self.next_time = time.monotonic() + LEAST_INTERVAL
+        self.failing: set[str] = set()
+
+    def begin(self, session: Session) -> None:
+        if self.saved is not None:
+            session.import_state(self.saved)
+            self.saved, self.checkpointed = None, session.generation
+        with self._writing(RECIPE):
+            self.folder.record_amendments(session.generation)
+        with self._writing(RESULT):
+            (self.folder.path / RESULT).unlink(missing_ok=True)
+        self._write_history(session, session.history.settled())
+        self._checkpoint_in_time(session)
+
+    def due(self, session: Session) -> int | None:
+        return self.every and (session.generation // self.every + 1) * self.every
+
+    def look(self, session: Session) -> bool:
+        if self.every and session.generation % self.every == 0:
+            self._checkpoint(session)
+        self._checkpoint_in_time(session)
+        self._write_history(session, session.history.settled())
+        return False
+
+    def end(self, session: Session) -> None:
+        self._checkpoint(session)
+        self._write_history(session, session.history.rows())
+
+    def finished(self, result: Result) -> None:
+        result.folder = self.folder.path
+        if winners := result.winners:
+            stem = "best" if len(winners.directions) == 1 else "front"
+            names = [f"{stem}.{part}.npy" for part in winners.form.parts] or [f"{stem}.npy"]
+            for name, genes in zip(names, winners.genes, strict=True):
+                with self._writing(name):
+                    write_atomically(self.folder.path / name, archive.npy(genes[0, ...] if stem == "best" else genes))
+        if result.evaluations or result.outputs or result.stopped_by != "interrupt":
+            with self._writing(RESULT):
+                text = json.dumps(RESULT_FORMAT.header(**result.to_json()), allow_nan=False)
+                write_atomically(self.folder.path / RESULT, f"{text}\n".encode())
+
+    def _checkpoint_in_time(self, session: Session) -> None:
+        if not self.every and (began := time.monotonic()) >= self.next_time:
+            self._checkpoint(session)
+            self.next_time = began + max(LEAST_INTERVAL, INTERVAL_PER_COST * (time.monotonic() - began))
+
+    def _checkpoint(self, session: Session) -> None:
+        if session.manifest.populations and session.generation != self.checkpointed:
+            with self._writing("a checkpoint"):
+                self.folder.save(session.export_state())
+                self.checkpointed = session.generation
+
+    def _write_history(self, session: Session, rows: np.ndarray) -> None:
+        """Appends, unless the file is new, is an earlier attempt's, or may have been cut off by a failed write."""
+        written, self.rows_written = self.rows_written, None
+        with self._writing(HISTORY):
+            if written is None:
+                csv.writer(header := io.StringIO(), lineterminator="\n").writerow(session.history.columns)
+                write_atomically(self.folder.path / HISTORY, header.getvalue().encode() + _lines(rows))
+            elif written < len(rows):
+                with (self.folder.path / HISTORY).open("ab") as stream:
+                    stream.write(_lines(rows[written:]))
+            self.rows_written = len(rows)
+
+    @contextmanager
+    def _writing(self, what: str) -> Iterator[None]:
+        try:
+            yield
+            self.failing.discard(what)
+        except OSError as error:
+            if what not in self.failing:
+                warnings.warn(f"cannot write {what} in `{self.folder.path}`: {error.strerror}", RuntimeWarning, 1)
+            self.failing.add(what)

@@ -1,0 +1,131 @@
+"""Reading values and populations out of a device."""
+
+import hashlib
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from evofuse_runtime import neat
+from evofuse_runtime.device import Device
+from evofuse_runtime.manifest import Form, Manifest, Roster
+
+ROW, FRONT, VIOLATION = "row", "front", "violation"
+
+
+@dataclass(frozen=True)
+class Individual:
+    """`fitness` is a number, or a tuple with several objectives."""
+
+    fitness: Any
+    violation: float
+    genome: Any
+
+    @property
+    def feasible(self) -> bool:
+        return self.violation == 0
+
+
+@dataclass(frozen=True, eq=False)
+class Population:
+    """A copy of a population. `genes` has an array for each field, and each of `columns` an entry for everyone."""
+
+    form: Form
+    directions: tuple[str, ...]
+    genes: list[np.ndarray]
+    columns: dict[str, np.ndarray]
+
+    def __len__(self) -> int:
+        return len(self.genes[0])
+
+    @property
+    def fitness(self) -> np.ndarray:
+        """One number for each individual, or one row with several objectives."""
+        scores = [self.columns[f"objective{number}"] for number in range(len(self.directions))]
+        return np.stack(scores, axis=1) if len(scores) > 1 else scores[0]
+
+    def genome(self, index: int) -> Any:
+        parts = [decode(form, genes[index]) for form, genes in zip(fields(self.form), self.genes, strict=True)]
+        return dict(zip(self.form.parts, parts, strict=True)) if self.form.parts else parts[0]
+
+    def individuals(self) -> list[Individual]:
+        violations = self.columns[VIOLATION].tolist() if VIOLATION in self.columns else [0.0] * len(self)
+        return [
+            Individual(tuple(score) if isinstance(score, list) else score, violations[index], self.genome(index))
+            for index, score in enumerate(self.fitness.astype(float).tolist())
+        ]
+
+    def digest(self) -> str:
+        hashed = hashlib.sha256()
+        for form, genes in zip(fields(self.form), self.genes, strict=True):
+            hashed.update(_canonical(genes[_used(genes)] if form.kind == "neat" else genes).data)
+        for name in sorted(self.columns):
+            hashed.update(_canonical(self.columns[name]).data)
+        return hashed.hexdigest()
+
+
+def _used(networks: np.ndarray) -> np.ndarray:
+    return np.arange(networks.shape[1]) < neat.used_words(networks[:, :1])
+
+
+def _canonical(values: np.ndarray) -> np.ndarray:
+    """Targets may differ in the sign of a zero or of a NaN."""
+    if values.dtype.kind != "f":
+        return np.ascontiguousarray(values)
+    values = np.add(values, 0, order="C")
+    values[np.isnan(values)] = np.nan
+    return values
+
+
+def decode(form: Form, values: np.ndarray) -> Any:
+    if form.kind == "text":
+        return "".join(map(chr, values.tolist())) if values.ndim == 1 else [decode(form, row) for row in values]
+    if form.kind == "neat":
+        return neat.decode(values, form.network) if values.ndim == 1 else [decode(form, row) for row in values]
+    if form.kind == "choice":
+        return np.array(form.labels)[values].tolist()
+    return values.copy() if values.ndim else values.item()
+
+
+def read_value(device: Device, form: Form) -> Any:
+    if form.kind in ("record", "tuple"):
+        parts = {name: read_value(device, part) for name, part in form.parts.items()}
+        return parts if form.kind == "record" else tuple(parts.values())
+    if form.kind == "constant":
+        return form.constant
+    lengths = (int(device.read(name)[0]) for name in form.lengths)
+    shape = [next(lengths) if dim < 0 else dim for dim in form.shape]
+    return decode(form, device.read(form.buffer, 0, math.prod(shape)).view(form.dtype).reshape(shape))
+
+
+def fields(genome: Form) -> list[Form]:
+    return list(genome.parts.values()) or [genome]
+
+
+def read_genes(device: Device, field: Form, stride: int, rows: np.ndarray) -> np.ndarray:
+    """The genes of one field in each of these rows of its pool."""
+    # One row is fetched alone, since a device may have to copy what is read.
+    first, end = (int(rows[0]), int(rows[0]) + 1) if len(rows) == 1 else (0, None)
+    pool = device.read(field.buffer, first * stride, end and end * stride).view(field.dtype).reshape(-1, stride)
+    return pool[rows - first if first else rows, : math.prod(field.shape)].reshape(len(rows), *field.shape)
+
+
+def read_columns(device: Device, roster: Roster, half: int = 0) -> dict[str, np.ndarray]:
+    start = half * roster.count
+    return {name: device.read(buffer, start, start + roster.count).copy() for name, buffer in roster.columns.items()}
+
+
+def stride_of(described: Manifest, roster: Roster, field: Form) -> int:
+    return described.buffers[field.buffer].length // roster.capacity
+
+
+def read_population(device: Device, described: Manifest, roster: Roster, half: int = 0) -> Population:
+    """Of a roster with the column `front`, only those on the first."""
+    columns = read_columns(device, roster, half)
+    if FRONT in columns:
+        chosen = columns[FRONT] == 1
+        columns = {name: column[chosen] for name, column in columns.items()}
+    rows = columns.pop(ROW)
+    genes = [read_genes(device, field, stride_of(described, roster, field), rows) for field in fields(roster.genome)]
+    return Population(roster.genome, roster.directions, genes, columns)

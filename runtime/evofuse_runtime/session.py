@@ -1,0 +1,228 @@
+"""One run, step by step: `setup`, then `advance` as often as wanted, then `finish`."""
+
+import numbers
+import time
+from typing import Any, Self
+
+import numpy as np
+
+from evofuse_runtime import manifest, state, team
+from evofuse_runtime.artifact import Artifact
+from evofuse_runtime.binding import current_value
+from evofuse_runtime.device import Device
+from evofuse_runtime.errors import Span, UserError
+from evofuse_runtime.history import History
+from evofuse_runtime.manifest import HISTORY_ROWS
+from evofuse_runtime.populations import FRONT, ROW, Individual, Population, read_population, read_value
+from evofuse_runtime.results import KernelTime, Result
+from evofuse_runtime.settings import WrongSetting
+
+MAX_THREADS = 1024
+CHAMPION, EVALUATION_COUNT = "best ever", "evaluation count"  # What every loop carries.
+HISTORY = "history"
+_UNWRITTEN = -1
+
+
+def open_device(artifact: Artifact, threads: int | None) -> Device:
+    if artifact.manifest.target == "cuda":
+        from evofuse_runtime.cuda import CudaDevice
+
+        return CudaDevice(artifact)
+    from evofuse_runtime.cpu import CpuDevice
+    from evofuse_runtime.processor import core_count
+
+    return CpuDevice(artifact, threads or core_count())
+
+
+def require_whole(name: str, value: Any, low: int, high: int) -> int:
+    if not isinstance(value, int | numbers.Integral) or isinstance(value, bool) or not low <= int(value) <= high:
+        raise WrongSetting(f"{name} must be a whole number from {low} to {high}, but is {value!r}")
+    return int(value)
+
+
+class Session:
+    """Use it in a `with` block. Between two calls the state is that of a whole generation, even after a fault.
+
+    `generation` is the last one completed, or -1 while there is no first population.
+    """
+
+    def __init__(
+        self,
+        artifact: Artifact,
+        seed: int = 0,
+        threads: int | None = None,
+        profile: bool = False,
+        compile_seconds: float = 0.0,
+    ) -> None:
+        self.compile_seconds = compile_seconds
+        self.manifest = artifact.manifest
+        self.seed = require_whole("the seed", seed, 0, 2**63 - 1)
+        threads = None if threads is None else require_whole("the number of threads", threads, 1, MAX_THREADS)
+        self.device = device = open_device(artifact, threads)
+        self.history = History(self.manifest.columns)
+        self.generation, self.limit, self.stopped = -1, 0, False
+        self.profiled = profile and team.PROFILED in self.manifest.buffers
+        for name, values in artifact.arrays.items():
+            if name in self.manifest.buffers:
+                device.write(name, values)
+        for param in self.manifest.params.values():
+            if param.buffer and param.buffer in self.manifest.buffers:
+                device.write(param.buffer, current_value(param))
+        device.write(manifest.SEED, self.seed)
+        if self.profiled:
+            device.write(team.PROFILED, 1)
+        self.began = time.perf_counter()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.device.close()
+
+    @property
+    def done(self) -> bool:
+        """Whether the pipeline has run its generations, or stopped itself."""
+        return self.stopped or 0 <= self.limit <= self.generation
+
+    @property
+    def seconds(self) -> float:
+        return time.perf_counter() - self.began
+
+    @property
+    def population(self) -> Population:
+        """A copy of the population that the loop evolves."""
+        return self.carried_population(next(iter(self.manifest.populations)))
+
+    @property
+    def best(self) -> Individual:
+        """The best individual so far."""
+        return self.carried_population(CHAMPION).individuals()[0]
+
+    def carried_population(self, name: str) -> Population:
+        return read_population(self.device, self.manifest, self.manifest.populations[name], self.generation % 2)
+
+    def setup(self) -> bool:
+        """Makes the first population. Like `advance`, it gives False if the device was interrupted."""
+        self.began = time.perf_counter()
+        self.device.run("setup")
+        if not self._is_healthy("before the loop" if self.manifest.populations else None):
+            return False
+        self.limit = self._number(manifest.LIMIT)
+        self._collect(0)
+        return True
+
+    def advance(self, generation: int | None = None) -> bool:
+        """Runs up to this generation, or until it is `done`."""
+        while not self.done and (generation is None or self.generation < generation):
+            last = min(self.generation + HISTORY_ROWS, generation or 2**62, self.limit if self.limit >= 0 else 2**62)
+            try:
+                self.device.run("step", last)
+            finally:
+                self._collect(self._number(manifest.GENERATION))
+            if not self._is_healthy(f"in generation {self.generation + 1}"):
+                return False
+        return True
+
+    def export_state(self) -> state.State:
+        return state.export_state(self.device, self.manifest) | {HISTORY: self.history.rows().copy()}
+
+    def import_state(self, saved: state.State) -> None:
+        """After `setup`, takes over what a session of the same pipeline exported, on any target."""
+        if HISTORY not in saved or saved[HISTORY].shape[1:] != (len(self.history.columns),):
+            raise state.ForeignState("its history has other columns")
+        state.import_state(self.device, self.manifest, saved)
+        self.history.restore(saved[HISTORY])
+        self.generation, self.stopped = self._number(manifest.GENERATION), bool(self._number(manifest.STOPPED))
+
+    def clear_fault(self) -> None:
+        self.device.write(manifest.FAULT, manifest.HEALTHY)
+
+    def finish(self, stopped_by: str | None = None) -> Result:
+        """Runs what follows the loop. If that is interrupted, the result has no outputs."""
+        if self.generation < 0:
+            return Result(0, 0, stopped_by or "interrupt", {}, self.seconds, self.history.table(), None, None)
+        described, device = self.manifest, self.device
+        marks = self._mark_unwritten() if described.populations else []
+        device.run("finish")
+        whole = self._is_healthy("after the loop")
+        published = whole or all((device.read(buffer) != _UNWRITTEN).all() for buffer in marks)
+        if published:
+            winners = described.winners and read_population(device, described, described.winners)
+        else:
+            winners = self.carried_population(CHAMPION) if len(self.population.directions) == 1 else None
+        outputs = {name: read_value(device, form) for name, form in described.outputs.items()} if whole else {}
+        seconds = self.seconds
+        result = Result(
+            generations=self.generation,
+            evaluations=self._number(manifest.EVALUATIONS) if whole else self._evaluations(),
+            stopped_by=stopped_by or ("interrupt" if not whole else "condition" if self.stopped else "generations"),
+            outputs=outputs,
+            seconds=seconds,
+            history=self.history.table(),
+            winners=winners,
+            population=described.last and read_population(device, described, described.last)
+            if published
+            else self.population,
+            profile=self._profile() if self.profiled else [],
+            compile_seconds=self.compile_seconds,
+        )
+        if result.stopped_by != "interrupt":
+            self._require_a_number(result)
+        return result
+
+    def _mark_unwritten(self) -> list[str]:
+        """Lets `finish` tell whether the result was stored before an interruption."""
+        rosters = [roster for roster in (self.manifest.last, self.manifest.winners) if roster]
+        marks = {roster.columns[name]: roster.count for roster in rosters for name in {ROW, FRONT} & {*roster.columns}}
+        for buffer, count in marks.items():
+            self.device.write(buffer, np.full(count, _UNWRITTEN, self.manifest.buffers[buffer].dtype))
+        return list(marks)
+
+    def _evaluations(self) -> int:
+        if buffer := self.manifest.carried.get(EVALUATION_COUNT):
+            return int(self.device.read(buffer)[self.generation % 2])
+        return self._number(manifest.EVALUATIONS)
+
+    def _number(self, buffer: str) -> int:
+        return int(self.device.read(buffer)[0])
+
+    def _collect(self, generation: int) -> None:
+        """Takes the new rows out of the device's ring."""
+        first, self.generation = self.generation + 1, generation
+        self.stopped = bool(self._number(manifest.STOPPED))
+        width = len(self.manifest.columns)
+        while width and first <= generation:
+            start = first % HISTORY_ROWS
+            count = min(generation + 1 - first, HISTORY_ROWS - start)
+            rows = self.device.read(manifest.HISTORY, start * width, (start + count) * width)
+            self.history.extend(first, rows.reshape(count, width))
+            first += count
+
+    def _is_healthy(self, moment: str | None) -> bool:
+        fault = self.device.read(manifest.FAULT)
+        if fault[0] <= manifest.HEALTHY:
+            return bool(fault[0] == manifest.HEALTHY)
+        site, value = self.manifest.sites[fault[0] - 1], fault[2:].view(np.float64)[0]
+        error = UserError(site.message.replace("{}", f"{value:.15g}"), site.span, site.help or None)
+        circumstances = [moment, f"for individual {fault[1]}" if fault[1] >= 0 else None, f"with seed {self.seed}"]
+        error.notes.append(f"this happened {', '.join(filter(None, circumstances))}")
+        raise error
+
+    def _require_a_number(self, result: Result) -> None:
+        if result.winners is None or not np.isnan(result.winners.fitness).all(axis=0).any():
+            return
+        several = len(result.winners.directions) > 1
+        bests = [f"best{number}" for number in range(len(result.winners.directions))] if several else ["best"]
+        if any(np.isnan(result.history.get(name, np.nan)).all() for name in bests):
+            file, text = next(iter(self.manifest.sources.items()))
+            lines = [Span(file, number, text=line) for number, line in enumerate(text.split("\n"), 1)]
+            raise UserError(
+                f"no individual ever had a number as its fitness: all {result.evaluations:,} evaluations gave NaN",
+                next((line for line in lines if "evaluate_population" in line.text), lines[0]),
+                "look for 0 / 0, inf - inf, or the root or logarithm of a negative number in the fitness function",
+            )
+
+    def _profile(self) -> list[KernelTime]:
+        launches = [(phase, launch) for phase in manifest.PHASES for launch in self.manifest.launches[phase]]
+        elapsed = self.device.read(team.ELAPSED).tolist()
+        return [KernelTime(phase, launch, elapsed[number] / 1e9) for number, (phase, launch) in enumerate(launches)]

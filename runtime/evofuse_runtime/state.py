@@ -1,0 +1,106 @@
+"""The loop's state between two generations, as named arrays that say nothing of how the code lays it out.
+
+Populations with one kind of genome share a table of their distinct genomes, in order of first appearance, and each
+individual's `row` is a place in that table. The table is named after the first of them.
+"""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+
+from evofuse_runtime import manifest
+from evofuse_runtime.device import Device
+from evofuse_runtime.errors import UserError
+from evofuse_runtime.manifest import Form, Manifest, Roster
+from evofuse_runtime.populations import ROW, fields, read_columns, read_genes, stride_of
+
+State = dict[str, np.ndarray]
+
+
+class ForeignState(UserError):
+    """The state does not belong to a program of this shape."""
+
+    def __init__(self, detail: str) -> None:
+        super().__init__(
+            f"the saved state does not fit this pipeline: {detail}",
+            help="a run cannot go on with other sizes or types; start a new one, with `start=` for the best genomes",
+        )
+
+
+def _pool(roster: Roster) -> str:
+    return fields(roster.genome)[0].buffer
+
+
+def _families(described: Manifest) -> list[dict[str, Roster]]:
+    families: dict[str, dict[str, Roster]] = {}
+    for name, roster in described.populations.items():
+        families.setdefault(_pool(roster), {})[name] = roster
+    return list(families.values())
+
+
+def _tables(family: Mapping[str, Roster]) -> dict[str, Form]:
+    name, roster = next(iter(family.items()))
+    return {f"genes/{name}/{part}": field for part, field in (roster.genome.parts or {"all": roster.genome}).items()}
+
+
+def export_state(device: Device, described: Manifest) -> State:
+    state = {name: device.read(name).copy() for name in (manifest.GENERATION, manifest.STOPPED)}
+    half = int(state[manifest.GENERATION][0]) % 2
+    for name, buffer in described.carried.items():
+        length = described.buffers[buffer].length // 2
+        state[f"carried/{name}"] = device.read(buffer, half * length, (half + 1) * length).copy()
+    for family in _families(described):
+        columns = {name: read_columns(device, roster, half) for name, roster in family.items()}
+        rows = np.concatenate([own[ROW] for own in columns.values()])
+        distinct = rows[np.sort(np.unique(rows, return_index=True)[1])]
+        roster = next(iter(family.values()))
+        places = np.zeros(roster.capacity, np.int64)
+        places[distinct] = np.arange(len(distinct))
+        for name, own in columns.items():
+            state |= {f"population/{name}/{part}": values for part, values in (own | {ROW: places[own[ROW]]}).items()}
+        for key, field in _tables(family).items():
+            state[key] = read_genes(device, field, stride_of(described, roster, field), distinct)
+    return state
+
+
+def import_state(device: Device, described: Manifest, state: State) -> None:
+    """After `setup`, which makes all that the loop reads but never changes."""
+
+    def saved(key: str, dtype: str, *shape: int) -> np.ndarray:
+        if key not in state:
+            raise ForeignState(f"it lacks `{key}`")
+        if (values := state[key]).dtype != dtype or values.shape != shape:
+            raise ForeignState(f"`{key}` is {values.dtype} of shape {values.shape}, not {dtype} of shape {shape}")
+        return values
+
+    half = int(saved(manifest.GENERATION, "int64", 1)[0]) % 2
+    for name, buffer in described.carried.items():
+        slot = described.buffers[buffer]
+        device.write(buffer, saved(f"carried/{name}", slot.dtype, slot.length // 2), half * (slot.length // 2))
+    for family in _families(described):
+        places = {name: saved(f"population/{name}/{ROW}", "int64", roster.count) for name, roster in family.items()}
+        count, roster = 1 + max(int(own.max()) for own in places.values()), next(iter(family.values()))
+        free = _unpinned_rows(device, described, roster)[:count]
+        if len(free) < count or min(own.min() for own in places.values()) < 0:
+            raise ForeignState("an individual has no genome")
+        for key, field in _tables(family).items():
+            stored = np.array(device.read(field.buffer, 0, (int(free[-1]) + 1) * stride_of(described, roster, field)))
+            pool = stored.view(field.dtype).reshape(free[-1] + 1, -1)
+            pool[free, : math.prod(field.shape)] = saved(key, field.dtype, count, *field.shape).reshape(count, -1)
+            device.write(field.buffer, stored)
+        for name, own in family.items():
+            for part, buffer in own.columns.items():
+                dtype, key = described.buffers[buffer].dtype, f"population/{name}/{part}"
+                values = free[places[name]].astype(dtype) if part == ROW else saved(key, dtype, own.count)
+                device.write(buffer, values, half * own.count)
+    for name in (manifest.GENERATION, manifest.STOPPED):
+        device.write(name, saved(name, "int64", 1))
+
+
+def _unpinned_rows(device: Device, described: Manifest, roster: Roster) -> np.ndarray:
+    free = np.ones(roster.capacity, bool)
+    for pinned in described.pinned:
+        if _pool(pinned) == _pool(roster):
+            free[device.read(pinned.columns[ROW], 0, pinned.count)] = False
+    return np.flatnonzero(free)
