@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from evofuse import cache
-from evofuse.frontend.syntax import Source, read_source
+from evofuse.frontend.syntax import Source, decode_source, read_source
 from evofuse.options import Options
 from evofuse_runtime.binding import NeedsCompile, rebind
 from evofuse_runtime.conduct import Callback, Watcher, conduct, require_time_limit
@@ -26,7 +26,7 @@ def source_of(pipeline: Pipeline) -> Source:
     if isinstance(pipeline, Source):
         return pipeline
     if isinstance(pipeline, str) and ("\n" in pipeline or ("=" in pipeline and not pipeline.endswith(".ga"))):
-        return Source(UNNAMED, textwrap.dedent(pipeline))
+        return decode_source(UNNAMED, textwrap.dedent(pipeline).encode(errors="replace"))
     return read_source(Path(pipeline).expanduser())
 
 

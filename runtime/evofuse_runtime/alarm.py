@@ -14,6 +14,7 @@ from contextlib import suppress
 from typing import Any, Self
 
 INTERRUPT, TIME = "interrupt", "time"
+GRACE_SECONDS = {INTERRUPT: 0.5, TIME: 10.0}
 INSISTENCE = 1.0  # A signal this many seconds after the first ends a run that Python code is holding up.
 _DEFAULT_HANDLERS = {signal.SIGINT: signal.default_int_handler, signal.SIGTERM: signal.SIG_DFL}
 
@@ -54,6 +55,7 @@ class Alarm:
         self.interrupt = interrupt
         self.reason: str | None = None
         self.rung_at = 0.0
+        self.deadline: float | None = None
         self.lock = threading.RLock()
         self.timers: list[threading.Timer] = []
         self.earlier_inlet, self.is_set = -1, True
@@ -77,7 +79,7 @@ class Alarm:
     def __exit__(self, *_: object) -> None:
         with self.lock:
             self.is_set = False
-        self.cancel_timers()
+        self._cancel_timers()
         if self.signals:
             self.listener.alarm = self.outer
             signal.set_wakeup_fd(self.restored_inlet)
@@ -97,23 +99,29 @@ class Alarm:
                 self.interrupt()
 
     def ring_after(self, seconds: float) -> None:
+        self.deadline = time.monotonic() + seconds
         self._after(seconds, lambda: self.ring(TIME))
 
-    def cancel_timers(self) -> None:
-        while self.timers:
-            (timer := self.timers.pop()).cancel()
-            timer.join()
-
-    def grant(self, seconds: float, resume: Callable[[], None]) -> None:
-        """Lets the device run again after an interruption, but only for so long."""
+    def allow_ending(self, clear_fault: Callable[[], None]) -> None:
+        """Lets the device run what follows the loop: once the run must stop, only for a moment of grace."""
+        self._cancel_timers()
         with self.lock:
-            resume()
-            self._after(seconds, self._cut_off)
+            if self.reason:
+                clear_fault()
+                self._after(GRACE_SECONDS[self.reason], self._cut_off)
+            elif self.deadline is not None:
+                self._after(self.deadline - time.monotonic() + GRACE_SECONDS[TIME], self._cut_off)
 
     def _cut_off(self) -> None:
         with self.lock:
             if self.is_set:
+                self.reason = self.reason or TIME
                 self.interrupt()
+
+    def _cancel_timers(self) -> None:
+        while self.timers:
+            (timer := self.timers.pop()).cancel()
+            timer.join()
 
     def _after(self, seconds: float, action: Callable[[], None]) -> None:
         timer = threading.Timer(min(seconds, threading.TIMEOUT_MAX), action)

@@ -11,8 +11,6 @@ from evofuse_runtime.session import Session
 from evofuse_runtime.settings import WrongSetting
 
 LOOK_SECONDS = 0.1
-# How long what follows the loop may take once the run has been told to stop.
-GRACE_SECONDS = {INTERRUPT: 0.5, TIME: 10.0}
 
 
 class Watcher:
@@ -74,11 +72,8 @@ def conduct(session: Session, watchers: Sequence[Watcher] = (), time_limit: floa
                 f"the time limit of {time_limit:g} s passed before the first population was scored",
                 help="allow more time, or look for a `while` loop that never ends",
             )
-        alarm.cancel_timers()
-        reason = alarm.reason
-        if reason:
-            alarm.grant(GRACE_SECONDS[reason], session.clear_fault)
-        result = session.finish(None if session.done else reason or ("callback" if called_off else None))
+        alarm.allow_ending(session.clear_fault)
+        result = session.finish(None if session.done else alarm.reason or ("callback" if called_off else None))
         if alarm.reason == INTERRUPT or result.stopped_by == INTERRUPT:
             result.stopped_by = alarm.reason or INTERRUPT
         for watcher in watchers:

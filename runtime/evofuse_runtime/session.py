@@ -2,6 +2,7 @@
 
 import numbers
 import time
+import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -133,6 +134,11 @@ class Session:
         state.import_state(self.device, self.manifest, saved)
         self.history.restore(saved[HISTORY])
         self.generation, self.stopped = self._number(manifest.GENERATION), bool(self._number(manifest.STOPPED))
+        if 0 <= self.limit < self.generation:
+            raise WrongSetting(
+                f"the run is at generation {self.generation}, and so cannot end at {self.limit}",
+                help="the number of generations counts from the start of the run",
+            )
 
     def clear_fault(self) -> None:
         self.device.write(manifest.FAULT, manifest.HEALTHY)
@@ -152,6 +158,8 @@ class Session:
             winners = self.carried_population(CHAMPION) if len(self.population.directions) == 1 else None
         outputs = {name: read_value(device, form) for name, form in described.outputs.items()} if whole else {}
         seconds = self.seconds
+        if described.outputs and not whole:
+            warnings.warn("the outputs are left out, since the run was stopped before they were ready", RuntimeWarning, 1)
         result = Result(
             generations=self.generation,
             evaluations=self._number(manifest.EVALUATIONS) if whole else self._evaluations(),

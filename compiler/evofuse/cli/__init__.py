@@ -1,5 +1,9 @@
 """The command line. A command is a function in a module here, which imports what is heavy only when it runs."""
 
+import io
+import sys
+from typing import Annotated
+
 import typer
 
 from evofuse.cli import building, running
@@ -24,5 +28,22 @@ for _name, _command in COMMANDS.items():
     app.command(_name)(reporting(_command))
 
 
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"evofuse {version('evofuse')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _common(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    pass
+
+
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A terminal's encoding must not cost the result.
     app(prog_name="evofuse")
