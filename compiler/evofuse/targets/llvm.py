@@ -5,7 +5,7 @@ import functools
 import llvmlite.binding as llvm
 import numpy as np
 
-from evofuse.builder.ops import descendants, emit, replace
+from evofuse.builder.ops import after, create, descendants, emit, replace
 from evofuse_dialects.mlir import PassManager, ir, translate_to_llvm_ir
 
 TO_LLVM_DIALECT = (
@@ -40,6 +40,11 @@ def translate(module: ir.Module, machine: llvm.TargetMachine) -> llvm.ModuleRef:
     for op in list(descendants(module.operation)):
         if op.name == "llvm.mlir.constant":
             _spell_as_integer(op)
+        elif op.name == "llvm.alloca":
+            # LLVM 22.1's SROA joins vector stores that are out of order into a use before its definition. It does not
+            # try that on memory with a lifetime marker.
+            with after(op), op.location:
+                create("llvm.intr.lifetime.start", [op.result])
     parsed = llvm.parse_assembly(translate_to_llvm_ir(module.operation))
     parsed.triple, parsed.data_layout = machine.triple, str(machine.target_data)
     options = llvm.create_pipeline_tuning_options(speed_level=2)
