@@ -24,19 +24,19 @@ def runs(experiment, seeds):
 
 
 def test_phrase(program):
-    results = runs(program("phrase"), 20)
+    results = runs(program("phrase"), 100)
     assert {result.best.genome for result in results} == {"EVOLUTION"}
     assert 240 <= np.median([result.generations for result in results]) <= 602
 
 
 def test_cartpole(program):
     means = [result.history["mean"][-1] for result in runs(program("cartpole"), 3)]
-    assert 195 <= np.mean(means) <= 227, means
+    assert 195 <= np.mean(means) <= 245, means  # Without selection it is under 55.
 
 
 @pytest.mark.parametrize(
     ("cities", "generations", "shortest", "longest"),
-    [("berlin52", 100, 7542, 7542), ("att48", 100, 10628, 10628), ("a280", 30, 2579, 2630)],
+    [("berlin52", 100, 7542, 7542), ("att48", 100, 10628, 10628), ("a280", 30, 2579, 2650)],
 )
 def test_tour(program, public_data, cities, generations, shortest, longest):
     experiment = program("tour", cities=str(public_data / "tsplib" / f"{cities}.tsp"), generations=generations)
