@@ -159,7 +159,9 @@ class Session:
         outputs = {name: read_value(device, form) for name, form in described.outputs.items()} if whole else {}
         seconds = self.seconds
         if described.outputs and not whole:
-            warnings.warn("the outputs are left out, since the run was stopped before they were ready", RuntimeWarning, 1)
+            warnings.warn(
+                "the outputs are left out, since the run was stopped before they were ready", RuntimeWarning, 1
+            )
         result = Result(
             generations=self.generation,
             evaluations=self._number(manifest.EVALUATIONS) if whole else self._evaluations(),

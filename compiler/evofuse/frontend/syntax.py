@@ -40,18 +40,22 @@ def read_source(path: Path) -> Source:
             content = file.read(MAX_BYTES + 1)
     except OSError as error:
         raise UserError(f"cannot read {path}: {error.strerror}", help="give the path of a .ga file") from None
+    return decode_source(str(path), content)
+
+
+def decode_source(name: str, content: bytes) -> Source:
     if len(content) > MAX_BYTES:
         raise UserError(
-            f"{path} is larger than 1 MB, the limit for a pipeline",
-            Span(str(path), 1),
+            f"{name} is larger than 1 MB, the limit for a pipeline",
+            Span(name, 1),
             "keep tables in files of their own and read them with `data.csv` or `data.array`",
         )
     try:
         text = io.TextIOWrapper(io.BytesIO(content), encoding="utf-8-sig").read()
     except UnicodeDecodeError as error:
-        span = Span(str(path), len(error.object[: error.start + 1].splitlines()))
+        span = Span(name, len(error.object[: error.start + 1].splitlines()))
         raise UserError("this file is not UTF-8 text", span, "save it with the encoding UTF-8") from None
-    return Source(str(path), text)
+    return Source(name, text)
 
 
 class _Named(ast.stmt):
