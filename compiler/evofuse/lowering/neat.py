@@ -24,6 +24,7 @@ from evofuse_runtime.neat import END
 
 LARGEST = float(np.finfo(F32).max)
 PERTURB_RATE, RESET_RATE = 0.9, 0.1
+NEW_WEIGHT_STD = 2.0
 
 
 def _for_each_gene(
@@ -61,7 +62,7 @@ def _shares(op: ir.OpView, **defaults: float) -> list[Scalar]:
 
 
 def minimal_network(field: Field, draws: Draws) -> Array:
-    """Every input feeds every output. Weights and biases are standard normal."""
+    """Every input feeds every output. Weights and biases are normal."""
     inputs, outputs = field.layers
     network, fan = Network(Buffer.local(I64, field.length), inputs), inputs + 1
     weights, count = draws.normals(outputs * fan, F32), outputs * fan
@@ -71,7 +72,7 @@ def minimal_network(field: Field, draws: Draws) -> Array:
         output, source = gene // fan, gene % fan - 1
         following = select(output == outputs - 1, 0, gene + fan + inputs)
         network.set_key(gene, innovation(source, output + inputs))
-        network.set_payload(gene, payload(select(source < 0, following, source), weights[gene]))
+        network.set_payload(gene, payload(select(source < 0, following, source), weights[gene] * NEW_WEIGHT_STD))
     network.set_key(count, END)
     return network.as_array()
 
@@ -144,14 +145,14 @@ def _mutation_of(kind: type[Mutation]) -> Callable[[Callable[..., None]], Callab
 @_mutation_of(neat.NeatMutateWeights)
 def _weights(op: neat.NeatMutateWeights, field: Field, network: Network, draws: Draws) -> None:
     shared, own, reset = _shares(op, shared_rate=0, perturb_rate=PERTURB_RATE, reset_rate=RESET_RATE)
+    limit = _as_float32(op.limit)
     shared_step = lift(0.0) if shared.constant == 0 else _normal(draws.stream()(0))
     noises, fates = _for_each_gene(network, draws, [F32, F32], lambda words: [_normal(words), _unit(words[2])])
     with short_loop(network.count) as gene:
         old, noise, fate = network.weight(gene), noises[gene], fates[gene]
         stepped = fma(select(fate < shared.to(F32), shared_step, noise), _as_float32(op.std), old)
-        otherwise = select(fate < (shared + own + reset).to(F32), noise * _as_float32(op.reset_std), old)
-        new = select(fate < (shared + own).to(F32), stepped, otherwise)
-        network.set_gene(gene, clip(new, -LARGEST, LARGEST), network.enabled(gene))
+        new = select(fate < (shared + own).to(F32), stepped, noise * _as_float32(op.reset_std))
+        network.set_gene(gene, select(fate < (shared + own + reset).to(F32), clip(new, -limit, limit), old), network.enabled(gene))
 
 
 def _toggle(network: Network, enable: Scalar, disable: Scalar, draws: Draws) -> None:
@@ -177,6 +178,6 @@ def _topology(op: neat.NeatMutateTopology, field: Field, network: Network, draws
         with when(splits):
             neat_topology.add_node(network, fates[3])
         with when(joins):
-            neat_topology.add_connection(network, (words[2], words[3]), _normal(words), field.recurrent)
+            neat_topology.add_connection(network, (words[2], words[3]), _normal(words) * NEW_WEIGHT_STD, field.recurrent)
         with when(removes):
             neat_topology.remove_connection(network, picks(1)[0])

@@ -37,6 +37,7 @@ class NeatMutateWeights(Mutation, name="neat_mutate_weights"):
     """Each weight and bias takes a step that all share, takes a step of its own, is drawn afresh, or stays.
 
     Steps are normal with `std`, and fresh weights with `reset_std`. The three rates may add up to less than 1.
+    A changed weight is clipped to ±`limit`.
 
     children = ga.neat_mutate_weights(children, probability=0.8)
     """
@@ -46,8 +47,9 @@ class NeatMutateWeights(Mutation, name="neat_mutate_weights"):
     shared_rate = Number(0.0, low=0, high=1)
     perturb_rate = Number(None, low=0, high=1)
     reset_rate = Number(None, low=0, high=1)
-    std = Number(1.0, low=0)
-    reset_std = Number(1.0, low=0)
+    std = Number(0.5, low=0)
+    reset_std = Number(3.0, low=0)
+    limit = Number(5.0, low=0)
 
 
 class NeatMutateTopology(Mutation, name="neat_mutate_topology"):
@@ -63,5 +65,5 @@ class NeatMutateTopology(Mutation, name="neat_mutate_topology"):
     add_node = Number(0.03, low=0, high=1)
     add_connection = Number(0.05, low=0, high=1)
     remove_connection = Number(0.0, low=0, high=1)
-    enable_rate = Number(0.0, low=0, high=1)
+    enable_rate = Number(0.02, low=0, high=1)
     disable_rate = Number(0.0, low=0, high=1)

@@ -130,7 +130,7 @@ class SpeciesReplacement(Operator, name="species_replacement"):
     species = Members(scored=True)
     children = Members()
     elitism = Count(1, low=0)
-    min_size = Count(6)
+    min_size = Count(1)
     memory = Operand(hidden=True)
     census = Operand(hidden=True)
 
