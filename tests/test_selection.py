@@ -190,3 +190,30 @@ def test_a_negative_fitness_is_an_error_at_the_selection():
         run(f"{HEAD}output picks = ga.genomes(ga.roulette_select(pop))")
     assert caught.value.span.line == 7
     assert "rank_select" in caught.value.help and "window=True" in caught.value.help
+
+
+EVERYTHING = """
+def score(x):
+    return floor(100 * x[1])
+def scores(x):
+    return x[1], floor(9 * x[2]), x[3]
+def twins(a, b):
+    return sum(ga.genomes(a)[:, 0] == ga.genomes(b)[:, 0])
+pop = ga.init(1100, ga.real(4, low=0, high=1), islands=3) |> ga.evaluate_population(maximize=score)
+output homes = ga.genomes(pop)[:, 0]
+mothers = ga.roulette_select(pop)
+fathers = ga.sus_select(pop, unlike=mothers)
+output twins = twins(mothers, fathers)
+evolve pop for 2:
+    picks = ga.concat(mothers, fathers) |> ga.evaluate_population(minimize=scores) |> ga.nsga2_select(count=900)
+    pop = ga.concat(pop, ga.evaluate_population(picks, maximize=score)) |> ga.best_select(count=1100)
+output last = ga.genomes(pop)[:, 0]
+"""
+
+
+def test_islands_keep_apart_and_any_threads_or_lanes_pick_alike():
+    result = run(EVERYTHING, threads=2)
+    assert result.outputs["twins"] == 0
+    for last, home in zip(result.outputs["last"].reshape(3, -1), result.outputs["homes"].reshape(3, -1), strict=True):
+        assert np.isin(last, home).all()
+    assert run(EVERYTHING, cpu="x86-64-v3").digest == result.digest
