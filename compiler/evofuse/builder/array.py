@@ -1,7 +1,6 @@
 """Arrays as functions from an index to an element, so that a chain of array operations is one loop."""
 
 import functools
-import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
@@ -14,13 +13,15 @@ from evofuse.builder.control import loop, probe
 from evofuse.builder.memory import Buffer, Combine, reduce
 from evofuse.builder.ops import F64, DType, after
 from evofuse.builder.scalar import Like, Scalar, common_type, lift
+from evofuse_dialects.mlir import ir
 
 Dim = int | Scalar
 Index = Sequence[Scalar]
 
 SEQUENTIAL_LENGTH = 16  # Up to this length a reduction goes from left to right.
 UNROLLED_SIZE = 4  # Up to this size an array is kept as separate numbers.
-FOLDED_SIZE = 1 << 14  # Up to this size, work on constant arrays is done while compiling.
+FOLDED_SIZE = 1 << 10  # Up to this size, work on constant arrays is done while compiling,
+FOLDED_COUNT = 1 << 14  # and up to this one, a reduction of integers, which may decide a shape.
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,10 +89,16 @@ class Array:
     @staticmethod
     def generate(shape: Sequence[Dim], element: Callable[[Index], Scalar], *sources: "Array") -> "Array":
         """A lazy array whose elements are computed from those of `sources`."""
+        location = ir.Location.current
+
+        def located(index: Index) -> Scalar:
+            with location:  # A fault belongs to the line that made the array, and not to the one that reads it.
+                return element(index)
+
         with probe() as nowhere:
             dtype = element([nowhere] * len(shape)).dtype
         reads = frozenset[object]().union(*(source.reads for source in sources))
-        return Array(tuple(shape), dtype, element, reads=reads, cheap=False)
+        return Array(tuple(shape), dtype, located, reads=reads, cheap=False)
 
     @property
     def rank(self) -> int:
@@ -102,32 +109,41 @@ class Array:
         return all(isinstance(dim, int) for dim in self.shape)
 
     @property
+    def fixed_shape(self) -> tuple[int, ...]:
+        assert self.is_fixed
+        return tuple(lift(dim).high for dim in self.shape)
+
+    @property
+    def is_single(self) -> bool:
+        return self.is_fixed and capacity(self.shape) == 1
+
+    @property
     def size(self) -> Dim:
         return as_dim(math.prod(self.shape))
 
     def __getitem__(self, index: Like | tuple[Like, ...]) -> Scalar:
         return self.element([lift(part) for part in (index if isinstance(index, tuple) else (index,))])
 
+    def __setitem__(self, index: Like | tuple[Like, ...], value: Scalar) -> None:
+        assert self.put is not None
+        self.put([lift(part) for part in (index if isinstance(index, tuple) else (index,))], value)
+
     def items(self) -> Iterator[Scalar]:
         """Every element of an array of fixed shape, in order."""
-        return (self[index] for index in itertools.product(*map(range, self.shape)))  # type: ignore[arg-type]
+        return (self[index] for index in np.ndindex(self.fixed_shape))
 
     def remap(self, shape: Sequence[Dim], source: Callable[[Index], Index]) -> "Array":
         """A view whose element at `index` is this array's at `source(index)`."""
-        put = self.put
 
         def put_through(index: Index, value: Scalar) -> None:
-            put(source(index), value)  # type: ignore[misc]
+            self[tuple(source(index))] = value
 
         view = replace(self, shape=tuple(shape), element=lambda index: self.element(source(index)), flat=None, tag=None)
-        return replace(view, put=put_through if put else None, unrolled=self.unrolled and view.is_fixed)
+        return replace(view, put=put_through if self.put else None, unrolled=self.unrolled and view.is_fixed)
 
     def row(self, number: Scalar) -> "Array":
-        view, flat, size = (
-            self.remap(self.shape[1:], lambda index: [number, *index]),
-            self.flat,
-            capacity(self.shape[1:]),
-        )
+        view = self.remap(self.shape[1:], lambda index: [number, *index])
+        flat, size = self.flat, capacity(self.shape[1:])
         if not number.is_constant:
             view = replace(view, constant=False, unrolled=False)
         return replace(view, flat=lambda: flat().view(number * size, size)) if flat and self.is_fixed else view
@@ -153,10 +169,9 @@ class Array:
         """Overwrites every element with that of `source`, which has this shape."""
         if source.reads & self.reads:
             source = source.snapshot()
-        assert self.put is not None
         if self.is_fixed and (source.unrolled or capacity(self.shape) <= 1):
-            for index in itertools.product(*map(range, self.shape)):  # type: ignore[arg-type]
-                self.put([lift(part) for part in index], source[index])
+            for index in np.ndindex(self.fixed_shape):
+                self[index] = source[index]
             return
         with ExitStack() as loops:
             outer = [loops.enter_context(loop(dim, parallel=True)) for dim in self.shape[:-1]]
@@ -166,7 +181,7 @@ class Array:
                 line.fill(lambda j: source.element([*outer, j]), length)
             else:
                 with loop(self.shape[-1], parallel=True) as j:
-                    self.put([*outer, j], source.element([*outer, j]))
+                    self[*outer, j] = source[*outer, j]
 
     def copy(self) -> "Array":
         """A new array that can be written."""
@@ -176,10 +191,23 @@ class Array:
 
     def snapshot(self) -> "Array":
         """The elements as they are now, computed once."""
-        small = SEQUENTIAL_LENGTH if self.unrolled else FOLDED_SIZE // 16 if self.constant else UNROLLED_SIZE
+        small = SEQUENTIAL_LENGTH if self.unrolled else FOLDED_SIZE if self.constant else UNROLLED_SIZE
         if self.is_fixed and capacity(self.shape) <= small:
-            return replace(Array.of_items(list(self.items()), self.shape, self.dtype), tag=self.tag)  # type: ignore[arg-type]
-        return replace(self.copy(), put=None, reads=frozenset())
+            return replace(Array.of_items(list(self.items()), self.fixed_shape, self.dtype), tag=self.tag)
+        stored = replace(self.copy(), put=None, reads=frozenset())
+        if not (self.constant and self.is_fixed):
+            return stored
+        known: dict[tuple[int, ...], Scalar] = {}
+
+        def element(index: Index) -> Scalar:
+            """A large constant array is folded only where that is asked for."""
+            if not all(part.is_constant for part in index):
+                return stored.element(index)
+            place = tuple(part.low for part in index)
+            value = known[place] if place in known else self.element(index)
+            return known.setdefault(place, value) if value.is_constant else stored.element(index)
+
+        return replace(stored, element=element, constant=True)
 
     def stored(self) -> "Array":
         """This array, such that reading an element again costs little."""
@@ -193,7 +221,8 @@ class Array:
     def reduce(self, combine: Combine, dtype: DType | None = None) -> Scalar:
         flat, kind = self.flattened(), self.dtype if dtype is None else dtype
         length = flat.shape[0]
-        short = FOLDED_SIZE if flat.constant else SEQUENTIAL_LENGTH if flat.unrolled else UNROLLED_SIZE
+        folded = FOLDED_SIZE if kind.kind == "f" else FOLDED_COUNT
+        short = folded if flat.constant else SEQUENTIAL_LENGTH if flat.unrolled else UNROLLED_SIZE
         if isinstance(length, int) and length <= short:
             return functools.reduce(combine, (item.to(kind) for item in flat.items()), combine.identity(kind)).to(kind)
         return reduce(combine, length, kind, flat.__getitem__)
@@ -221,4 +250,4 @@ def unravel(position: Scalar, shape: Sequence[Dim]) -> list[Scalar]:
         divisor = lift(dim) + (lift(dim) == 0)
         index.append(position % divisor)
         position = position // divisor
-    return [position, *reversed(index)]
+    return [position, *reversed(index)] if shape else []

@@ -99,7 +99,7 @@ def loop(stop: Like, start: Like = 0, step: int = 1, *, parallel: bool = False) 
     marks: dict[str, object] = {PARALLEL: None} if parallel else {}
     if not (first.is_constant and last.is_constant) and (longest := (last.high - first.low) // step) < 2**30:
         marks[TRIPS] = longest // 2 + 1
-    op = create("scf.for", [first.ir, last.ir, lift(step).ir], regions=1, **marks)  # type: ignore[arg-type]
+    op = create("scf.for", [first.ir, last.ir, lift(step).ir], regions=1, **marks)
     block = _enter(op, [type_of(I64)])
     with at_end(block):
         yield Scalar(block.arguments[0], I64, weak=True, bounds=(first.low, max(first.low, last.high - 1)))

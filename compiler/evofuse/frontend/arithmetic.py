@@ -7,22 +7,31 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from evofuse.builder import maths
-from evofuse.builder.array import Array, Index
-from evofuse.builder.control import Var, check, loop_while
+from evofuse.builder.array import FOLDED_SIZE, Array, Index, capacity
+from evofuse.builder.control import Var, loop_while
+from evofuse.builder.folding import limits
 from evofuse.builder.memory import Combine
 from evofuse.builder.ops import BOOL, I64
-from evofuse.builder.scalar import Scalar, convert, copysign, floats, floor, lift, minimum, numbers, select, sqrt
-from evofuse.frontend.conversions import as_array, as_condition, broadcast, differ, elementwise, fit, sized
-from evofuse.frontend.values import LIST, Label, Sequenced, Value, describe, shape_text
+from evofuse.builder.scalar import Scalar, clip, convert, copysign, floats, floor, lift, minimum, numbers, select, sqrt
+from evofuse.frontend.conversions import (
+    as_array,
+    as_condition,
+    broadcast,
+    differ,
+    elementwise,
+    fit,
+    sized,
+    within_limit,
+)
+from evofuse.frontend.faults import require
+from evofuse.frontend.values import Label, Sequenced, Value, describe, is_list, shape_text
 from evofuse_runtime.errors import UserError
 
 MULTIPLIED_POWER = 4  # Up to this whole exponent, a float's power is a product.
 
 
 def _divisor(divisor: Scalar) -> Scalar:
-    if divisor.constant == 0:
-        raise UserError("integer division by zero")
-    check(divisor != 0, "integer division by zero")
+    require(divisor != 0, "integer division by zero", advice="test the divisor first")
     safe = select(divisor == 0, 1, divisor)
     return safe.within(1, safe.high) if divisor.low >= 0 else safe
 
@@ -67,7 +76,7 @@ def power(first: Scalar, second: Scalar) -> Scalar:
         return maths.power(base, exponent)
     if exponent.is_constant and exponent.constant >= 0:
         return _product(base, exponent.constant)
-    check(exponent >= 0, "an integer cannot be raised to the negative power {}", exponent, "make the base a float")
+    require(exponent >= 0, "an integer cannot be raised to the negative power {}", exponent, "make the base a float")
     result, square, left = Var(1, weak=base.weak), Var(base), Var(exponent)
     with loop_while(lambda: left.get() > 0, trips=4):
         result.set(select(left.get() & 1 == 1, result.get() * square.get(), result.get()))
@@ -89,7 +98,7 @@ def _bitwise(function: Callable[[Scalar, Scalar], Scalar]) -> Callable[[Scalar, 
 
 def _shift(left: bool, first: Scalar, second: Scalar) -> Scalar:
     a, count = numbers(first, second)
-    check(count >= 0, "cannot shift by the negative count {}", count)
+    require(count >= 0, "cannot shift by the negative count {}", count)
     safe = minimum(count, 63) & 63
     return select(count > 63, 0, a << safe) if left else a >> safe
 
@@ -118,25 +127,45 @@ RELATIONS: dict[type[ast.AST], Callable[[Value, Value], Value]] = {
 }
 
 
-def _is_list(value: Value) -> bool:
-    return isinstance(value, tuple) or (isinstance(value, Array) and value.tag == LIST)
+# How to work out, with Python's integers, what may not fit in 64 bits.
+_EXACT: dict[type[ast.AST], Callable[[int, int], float]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Pow: lambda base, exponent: base ** clip(exponent, 0, 64).constant,
+    ast.LShift: lambda number, count: number << clip(count, 0, 64).constant,
+}
+
+
+def _as_python_would(op: ast.operator, left: Scalar, right: Scalar) -> None:
+    """Refuses what gives single integers another result than Python's."""
+    if left.is_float or right.is_float:
+        return
+    if isinstance(op, ast.Div):
+        require(right != 0, "integer division by zero", advice="test the divisor first, or make one side a float")
+    elif left.is_constant and right.is_constant and left.weak and right.weak and type(op) in _EXACT:
+        least, greatest = limits(I64)
+        if not least <= _EXACT[type(op)](int(left.constant), int(right.constant)) <= greatest:
+            raise UserError("this integer does not fit in 64 bits", help="make one side a float, as in `10.0 ** 20`")
 
 
 def binary(op: ast.operator, left: Value, right: Value) -> Value:
     if isinstance(op, ast.MatMult):
         return matmul(left, right)
     if isinstance(op, ast.Add) and isinstance(left, str | tuple) and type(left) is type(right):
-        return left + right
-    if isinstance(op, ast.Add) and _is_list(left) and _is_list(right):
+        return within_limit(operator.add(left, right))
+    if isinstance(op, ast.Add) and is_list(left) and is_list(right):
         advice = "join them with `[*a, *b]`, or add their elements with `array(a) + b`"
         raise UserError("`+` between two lists could join them or add their elements", help=advice)
     for repeated, count in ((left, right), (right, left)):
-        if isinstance(op, ast.Mult) and _is_list(repeated) and isinstance(count, Scalar) and not count.is_float:
+        if isinstance(op, ast.Mult) and is_list(repeated) and isinstance(count, Scalar) and not count.is_float:
             advice = "repeat with `zeros(n)` or `[x for _ in range(n)]`, or multiply the elements with `array(a) * n`"
             raise UserError("a list times an integer could repeat it or multiply its elements", help=advice)
     for operand in (left, right):
         if not isinstance(operand, Scalar | Array | tuple):
             raise UserError(f"cannot do arithmetic with {describe(operand)}")
+    if isinstance(left, Scalar) and isinstance(right, Scalar):
+        _as_python_would(op, left, right)
     return elementwise(BINARY[type(op)], left, right)
 
 
@@ -161,8 +190,9 @@ def compare(op: ast.cmpop, left: Value, right: Value) -> Value:
     if isinstance(op, ast.Eq | ast.NotEq) and (equal := _whole_equality(left, right)) is not None:
         return equal ^ isinstance(op, ast.NotEq)
     letters = [lift(ord(side)) if isinstance(side, str) and len(side) == 1 else side for side in (left, right)]
-    if isinstance(left, tuple) and isinstance(right, tuple):
-        raise UserError("tuples have no order here", help="compare their items one by one")
+    if is_list(left) and is_list(right):
+        advice = "write `array(a)` on one side, and reduce the result with `all(…)` or `any(…)`"
+        raise UserError("two lists or tuples could be compared as wholes or element by element", help=advice)
     return elementwise(relation, *letters)
 
 
@@ -217,8 +247,12 @@ def matmul(left: Value, right: Value) -> Scalar | Array:
 
     def element(index: Index) -> Scalar:
         lines = [side.remap(side.shape[-1:], lambda k: [*index, k[0]]) for side in (first, second)]
-        return total(Array.generate(lines[0].shape, lambda k: lines[0].element(k) * lines[1].element(k)))
+        terms = Array.generate(lines[0].shape, lambda k: lines[0].element(k) * lines[1].element(k))
+        return total(replace(terms, constant=a.constant and b.constant and all(part.is_constant for part in index)))
 
+    product = Array.generate(sized(first.shape[:-1]), element, a, b)
     return replace(
-        Array.generate(sized(first.shape[:-1]), element, a, b), unrolled=a.unrolled and b.unrolled
+        product,
+        unrolled=a.unrolled and b.unrolled,
+        constant=a.constant and b.constant and capacity(first.shape) <= FOLDED_SIZE,
     ).snapshot()

@@ -1,41 +1,84 @@
 """List comprehensions and generator expressions. Both give an array, or a tuple of what no array can hold."""
 
 import ast
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field, replace
 
 from evofuse.builder.array import UNROLLED_SIZE, Array, Dim, capacity
-from evofuse.builder.control import PARALLEL, Var, when
-from evofuse.builder.ops import I64
-from evofuse.builder.scalar import Scalar, lift
+from evofuse.builder.control import PARALLEL, Var, check, when
+from evofuse.builder.memory import Combine
+from evofuse.builder.ops import BOOL, I64
+from evofuse.builder.scalar import Scalar, lift, numbers
 from evofuse.frontend import expressions, loops, scopes, statements
-from evofuse.frontend.constants import NotConstant, static_int, static_shape
-from evofuse.frontend.conversions import MAX_ELEMENTS, as_array, as_condition, sized
+from evofuse.frontend.constants import static_int, static_shape
+from evofuse.frontend.conversions import Unbounded, as_array, as_condition, as_scalar, sized
+from evofuse.frontend.faults import NotConstant
 from evofuse.frontend.paths import Mark
+from evofuse.frontend.sequences import as_sequence, unrolled_length
 from evofuse.frontend.tracer import Frame, Tracer
-from evofuse.frontend.values import LIST, Value
+from evofuse.frontend.values import LIST, LIST_OF_LISTS, Builtin, Sequenced, Value, is_list
 from evofuse_dialects.mlir import ir
 
 Comprehension = ast.ListComp | ast.GeneratorExp
+
+_REDUCTIONS = {
+    "sum": Combine.SUM,
+    "mean": Combine.SUM,
+    "prod": Combine.PRODUCT,
+    "min": Combine.MIN,
+    "max": Combine.MAX,
+    "all": Combine.MIN,
+    "any": Combine.MAX,
+}
 
 
 class _OnlyUnrolled(Exception):
     """The items can only be made one by one."""
 
 
-def comprehend(tracer: Tracer, node: Comprehension) -> Value:
+@dataclass
+class _Nest:
+    """The loops of a comprehension."""
+
+    lengths: list[Dim] = field(default_factory=list)
+    counters: list[Scalar] = field(default_factory=list)
+
+
+@contextmanager
+def _scope(tracer: Tracer, node: Comprehension) -> Iterator[Sequenced]:
+    """Gives the first sequence, which belongs to the scope outside."""
     outer = tracer.frame
-    frame = Frame(outer.source, outer, scopes.bound(clause.target for clause in node.generators))
-    first = loops.as_sequence(expressions.evaluate(tracer, node.generators[0].iter))
-    with tracer.inside(frame):
-        mark, counters = Mark(tracer), set[ir.Value]()
+    with tracer.at(node.generators[0].iter):
+        first = as_sequence(expressions.evaluate(tracer, node.generators[0].iter))
+    with tracer.inside(Frame(outer.source, outer, scopes.bound(clause.target for clause in node.generators))):
+        yield first
+
+
+@contextmanager
+def _each_item(tracer: Tracer, node: Comprehension, first: Sequenced, nest: _Nest) -> Iterator[Value]:
+    with ExitStack() as inside:
+        for number, clause in enumerate(node.generators):
+            sequence = as_sequence(expressions.evaluate(tracer, clause.iter)) if number else first
+            if sequence.unrolled or lift(sequence.length).high == 0 or loops.must_unroll(tracer):
+                raise _OnlyUnrolled
+            nest.lengths.append(sequence.length)
+            nest.counters.append(inside.enter_context(loops.passes(tracer, sequence.length)))
+            statements.assign(tracer, clause.target, sequence.item(nest.counters[-1]))
+            for test in clause.ifs:
+                inside.enter_context(when(as_condition(expressions.evaluate(tracer, test))))
+        yield expressions.evaluate(tracer, node.elt)
+
+
+def comprehend(tracer: Tracer, node: Comprehension) -> Value:
+    with _scope(tracer, node) as first:
+        mark, nest = Mark(tracer), _Nest()
         try:
-            return _rolled(tracer, node, first, counters)
+            return _rolled(tracer, node, first, nest)
         except _OnlyUnrolled:
             pass
         except NotConstant as error:
-            if not error.sources & counters:
+            if not any(counter.ir in error.sources for counter in nest.counters):
                 raise
         mark.rewind()
         items: list[Value] = []
@@ -43,51 +86,72 @@ def comprehend(tracer: Tracer, node: Comprehension) -> Value:
         return expressions.list_of(items)
 
 
-def _rolled(tracer: Tracer, node: Comprehension, first: Value, counters: set[ir.Value]) -> Array:
-    mark, requirements = Mark(tracer), tracer.requirements
-    count, lengths = Var(Scalar(0, I64)), list[Dim]()
-    with ExitStack() as nest:
-        for number, clause in enumerate(node.generators):
-            sequence = loops.as_sequence(expressions.evaluate(tracer, clause.iter)) if number else first
-            if sequence.unrolled or lift(sequence.length).high == 0:
-                raise _OnlyUnrolled
-            if lift(sequence.length).high > MAX_ELEMENTS:
-                static_int(sequence.length, "the length of a comprehension", high=MAX_ELEMENTS)
-            lengths.append(sequence.length)
-            counter = nest.enter_context(loops.passes(tracer, sequence.length))
-            counters.add(counter.ir)
-            statements.assign(tracer, clause.target, sequence.item(counter))
-            for test in clause.ifs:
-                nest.enter_context(when(as_condition(expressions.evaluate(tracer, test))))
-        item = expressions.evaluate(tracer, node.elt)
+def _rolled(tracer: Tracer, node: Comprehension, first: Sequenced, nest: _Nest) -> Array:
+    mark, requirements, count = Mark(tracer), tracer.requirements, Var(Scalar(0, I64))
+    filtered = any(clause.ifs for clause in node.generators)
+    is_map = len(node.generators) == 1 and not filtered
+    with _each_item(tracer, node, first, nest) as item:
         if not expressions.is_numeric(item):
             raise _OnlyUnrolled
         part = item if isinstance(item, Scalar) else as_array(item)
         inner = static_shape(part, "each item") if isinstance(part, Array) else ()
-        most = capacity(lengths)
+        most, counter = capacity(sized(nest.lengths)), nest.counters[0]
         with mark.before():
             room = Array.empty(sized([most, *inner]), part.dtype)
-        filtered = any(clause.ifs for clause in node.generators)
-        is_map = len(lengths) == 1 and not filtered
         place = counter if is_map else count.get().within(0, most - 1)
         if isinstance(part, Array):
             room.row(place).assign(part)
         else:
-            room.buffer()[place] = part
+            room[place] = part
         if not is_map:
             count.set(place + 1)
         elif isinstance(counter.ir, ir.BlockArgument) and requirements == tracer.requirements:
             counter.ir.owner.owner.attributes[PARALLEL] = ir.UnitAttr.get()
-    regular = not filtered and all(isinstance(length, int) for length in lengths)
-    length = lengths[0] if is_map else most if regular else count.get().within(0, most).weakened()
-    array = replace(Array.over(room.buffer(), [length, *inner]), tag=LIST)
+    regular = not filtered and all(isinstance(length, int) for length in nest.lengths)
+    length = nest.lengths[0] if is_map else most if regular else count.get().within(0, most).weakened()
+    array = replace(Array.over(room.buffer(), [length, *inner]), tag=LIST_OF_LISTS if is_list(item) else LIST)
     return array.snapshot() if array.is_fixed and capacity(array.shape) <= UNROLLED_SIZE else array
 
 
+def is_reduction(callee: Builtin, call: ast.Call) -> bool:
+    alone = len(call.args) == 1 and not call.keywords and isinstance(call.func, ast.Name)
+    return alone and callee.name in _REDUCTIONS and isinstance(call.args[0], Comprehension)
+
+
+def reduce(tracer: Tracer, callee: Builtin, call: ast.Call) -> Value:
+    """`sum(… for …)` and the like. Items that are too many to count while compiling are not stored."""
+    node, mark = call.args[0], Mark(tracer)
+    assert isinstance(node, Comprehension)
+    try:
+        return callee.body(expressions.evaluate(tracer, node))
+    except Unbounded as error:
+        if tracer.inputs.remedy(error):
+            raise
+        mark.rewind()
+        try:
+            return _one_by_one(tracer, callee.name, node)
+        except _OnlyUnrolled:
+            raise error from None
+
+
+def _one_by_one(tracer: Tracer, name: str, node: Comprehension) -> Scalar:
+    combine, count, mark = _REDUCTIONS[name], Var(0, weak=True), Mark(tracer)
+    with _scope(tracer, node) as first, _each_item(tracer, node, first, _Nest()) as item:
+        given = as_scalar(item, "each item")
+        number = given.to(BOOL) if name in ("any", "all") else numbers(given)[0]
+        with mark.before():
+            total = Var(combine.identity(number.dtype))
+        total.set(combine(total.get(), number))
+        count.set(count.get() + 1)
+    if name in ("min", "max"):
+        check(count.get() > 0, "an empty array has no least or greatest element")
+    return total.get() / count.get() if name == "mean" else total.get()
+
+
 def _unrolled(
-    tracer: Tracer, clauses: Sequence[ast.comprehension], sequence: Value, collect: Callable[[], None]
+    tracer: Tracer, clauses: Sequence[ast.comprehension], sequence: Sequenced, collect: Callable[[], None]
 ) -> None:
-    for number in range(loops.unrolled_length(sequence.length, "the length of this comprehension")):
+    for number in range(unrolled_length(sequence.length, "the length of this comprehension")):
         with tracer.inside(path=(*tracer.context.path, number)):
             statements.assign(tracer, clauses[0].target, sequence.item(lift(number)))
             tests = (as_condition(expressions.evaluate(tracer, test)) for test in clauses[0].ifs)
@@ -96,6 +160,4 @@ def _unrolled(
             if len(clauses) == 1:
                 collect()
             else:
-                _unrolled(
-                    tracer, clauses[1:], loops.as_sequence(expressions.evaluate(tracer, clauses[1].iter)), collect
-                )
+                _unrolled(tracer, clauses[1:], as_sequence(expressions.evaluate(tracer, clauses[1].iter)), collect)

@@ -4,43 +4,19 @@ Params, data and loop counters start out as run-time values. When one turns out 
 which, and the tracer goes back to fix that param or to unroll that loop.
 """
 
+import math
 from collections.abc import Iterable
 
 import numpy as np
 
 from evofuse.builder.array import Array
-from evofuse.builder.ops import defining_op, descendants
 from evofuse.builder.scalar import Scalar
 from evofuse.frontend.conversions import as_array, as_scalar
+from evofuse.frontend.faults import NotConstant
 from evofuse.frontend.values import Value, describe
-from evofuse_dialects.mlir import ir
 from evofuse_runtime.errors import UserError
 
-_ADVICE = "it can depend on numbers, params and data, but not on genes, random draws or `generation`"
-
-
-class NotConstant(UserError):
-    """`sources` are all the values that this one depends on, and `globals` the params and data among them."""
-
-    def __init__(self, message: str, values: Iterable[ir.Value], help: str | None = _ADVICE) -> None:
-        super().__init__(message, help=help)
-        self.globals: set[str] = set()
-        self.sources: set[ir.Value] = set()
-        pending = list(values)
-        while pending:
-            if (value := pending.pop()) in self.sources:
-                continue
-            self.sources.add(value)
-            if (op := defining_op(value)) is None:
-                continue
-            if op.name == "memref.get_global":
-                self.globals.add(op.attributes["name"].value)
-            else:
-                # What is in memory depends on whatever may have put it there.
-                users = [use.owner for use in value.uses] if isinstance(value.type, ir.MemRefType) else []
-                for source in (op, *users):
-                    pending += [operand for inner in (source, *descendants(source)) for operand in inner.operands]
-                    pending += source.results if source.name == "kernel.view" else []
+MAX_LISTED = 2**20
 
 
 def static_number(value: Value, what: str) -> float:
@@ -72,6 +48,10 @@ def static_array(value: Value, what: str) -> np.ndarray:
         return np.array(static_number(value, what))
     array = as_array(value, what)
     shape = static_shape(array, what)
+    if math.prod(shape) > MAX_LISTED:
+        raise UserError(
+            f"{what} has {math.prod(shape):,} numbers, over the limit of {MAX_LISTED:,}", help="give one for all"
+        )
     return np.array([static_number(item, what) for item in array.items()], array.dtype).reshape(shape)
 
 

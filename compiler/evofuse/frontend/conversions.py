@@ -3,6 +3,8 @@
 import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
+from typing import TypeVar
 
 import numpy as np
 
@@ -10,10 +12,19 @@ from evofuse.builder.array import SEQUENTIAL_LENGTH, Array, Dim, Index, capacity
 from evofuse.builder.control import check
 from evofuse.builder.ops import BOOL, F64, I64
 from evofuse.builder.scalar import Scalar, common_type, lift, minimum, select
-from evofuse.frontend.values import Sequenced, Value, describe, shape_text
+from evofuse.frontend.faults import NotConstant
+from evofuse.frontend.values import Sequenced, Value, describe, is_list, leaves, shape_text
 from evofuse_runtime.errors import UserError
 
 MAX_ELEMENTS = 2**30
+MAX_RANK = 32
+MAX_ITEMS = 20_000
+
+Group = TypeVar("Group", str, tuple[Value, ...])
+
+
+class Unbounded(NotConstant):
+    """An array would have a length with no known limit."""
 
 
 def as_scalar(value: Value, what: str = "this") -> Scalar:
@@ -31,9 +42,14 @@ def as_integer(value: Value, what: str) -> Scalar:
 
 def as_condition(value: Value) -> Scalar:
     if isinstance(value, Array):
-        if value.size == 1 and value.is_fixed:
+        if is_list(value):
+            advice = "write `len(a) > 0`, `any(a)` or `all(a)`"
+            raise UserError("a list as a condition could ask for its length or for its elements", help=advice)
+        if value.is_single:
             return as_condition(next(value.items()))
         raise UserError(f"{describe(value)} is neither true nor false", help="use `any(…)` or `all(…)`")
+    if isinstance(value, Sequenced):
+        return lift(value.length) > 0
     return value.to(BOOL) if isinstance(value, Scalar) else lift(bool(value))
 
 
@@ -45,18 +61,34 @@ def as_array(value: Value, what: str = "this") -> Array:
             return Array.of_constants(np.array([ord(letter) for letter in value], I64))
         case tuple():
             return stack(value)
-        case Sequenced(unrolled=False):
-            array = Array.generate([value.length], lambda index: as_scalar(value.item(index[0]), "an item"))
-            return replace(array, constant=array.is_fixed and as_scalar(value.item(lift(0))).is_constant)
+        case Sequenced(unrolled=True):
+            return stack([value.item(lift(number)) for number in range(lift(value.length).high)])
+        case Sequenced():
+            if lift(value.length).high == 0:
+                return stack([])
+            array = Array.generate(sized([value.length]), lambda index: as_scalar(value.item(index[0]), "each item"))
+            constant = array.is_fixed and not value.reads and array[0].is_constant
+            return replace(array, constant=constant, reads=value.reads)
     raise UserError(f"{what} must be an array, not {describe(value)}")
 
 
 def sized(shape: Sequence[Dim]) -> tuple[Dim, ...]:
     if capacity(shape) > MAX_ELEMENTS:
-        raise UserError(
-            f"an array of shape {shape_text(tuple(shape))} would be over the limit of {MAX_ELEMENTS:,} elements"
-        )
+        if unknown := [dim.ir for dim in shape if isinstance(dim, Scalar) and dim.high > MAX_ELEMENTS]:
+            advice = "limit it, as in `min(n, 100)`, or write a loop"
+            raise Unbounded("the greatest length of this array must be known when compiling", unknown, advice)
+        shown = shape_text(tuple(lift(dim).high for dim in shape))
+        raise UserError(f"an array of shape {shown} would be over the limit of {MAX_ELEMENTS:,} elements")
+    if len(shape) > MAX_RANK:
+        raise UserError(f"an array has at most {MAX_RANK} axes, not {len(shape)}")
     return tuple(shape)
+
+
+def within_limit(group: Group) -> Group:
+    parts = group if isinstance(group, str) else leaves(group)
+    if any(True for _ in itertools.islice(parts, MAX_ITEMS, None)):
+        raise UserError(f"a tuple or string is limited to {MAX_ITEMS:,} items in all", help="use an array")
+    return group
 
 
 def stack(values: Sequence[Value]) -> Array:
@@ -79,17 +111,23 @@ def concatenate(parts: Sequence[Array]) -> Array:
     dtype = common_type(*{(part.dtype, False) for part in parts if capacity(part.shape)} or {(F64, False)})[0]
     inner = parts[0].shape[1:]
     for part in parts:
-        if part.rank != parts[0].rank:
+        if part.rank != parts[0].rank or any(map(differ, part.shape[1:], inner)):
             raise UserError(f"cannot join shapes {shape_text(parts[0].shape)} and {shape_text(part.shape)}")
     parts = [fit(part, (part.shape[0], *inner)) for part in parts]
     starts = list(itertools.accumulate((part.shape[0] for part in parts), initial=0))
     shape = sized((starts[-1], *inner))
     if all(part.is_fixed and (part.unrolled or part.constant) for part in parts) and capacity(shape) <= 4096:
-        return Array.of_items([item for part in parts for item in part.items()], shape, dtype)  # type: ignore[arg-type]
+        return Array.of_items(
+            [item for part in parts for item in part.items()], tuple(lift(dim).high for dim in shape), dtype
+        )
     joined = Array.empty(shape, dtype)
     for start, part in zip(starts, parts, strict=False):
-        joined.remap(part.shape, lambda index, start=start: [index[0] + start, *index[1:]]).assign(part)  # type: ignore[misc]
+        joined.remap(part.shape, partial(_shifted, start)).assign(part)
     return replace(joined, put=None, reads=frozenset())
+
+
+def _shifted(start: Dim, index: Index) -> Index:
+    return [index[0] + start, *index[1:]]
 
 
 def differ(first: Dim, second: Dim) -> bool:

@@ -16,8 +16,8 @@ from evofuse.frontend.joins import Kind, Storage, join
 from evofuse.frontend.library.operators import as_population
 from evofuse.frontend.memory import Memory
 from evofuse.frontend.paths import Mark, load, open_loop, settle_kinds, store
-from evofuse.frontend.scopes import Names
-from evofuse.frontend.statements import LOGGED, STOPPED
+from evofuse.frontend.scopes import LOGGED, Names
+from evofuse.frontend.statements import STOPPED
 from evofuse.frontend.syntax import Evolve, Log, Stop
 from evofuse.frontend.tracer import Env, Loop, Tracer, fold
 from evofuse.frontend.values import PopulationValue, Unusable, Value, map_arrays
@@ -32,7 +32,9 @@ CHAMPION, EVALUATIONS = "best ever", "evaluation count"  # Carried, under names 
 
 def enter_generation(tracer: Tracer, number: Scalar) -> dict[str, Value]:
     """Binds `generation`, and gives the context in which draws belong to it."""
-    tracer.frame.env["generation"] = number.weakened()
+    frame = tracer.frame
+    frame.env.pop("generation", None)
+    (frame.parent or frame).env["generation"] = number.weakened()  # Among the built-ins, where imported files see it.
     return {"key": fold(argument(manifest.SEED, I64)[0], number)}
 
 
@@ -114,7 +116,9 @@ def _loop(tracer: Tracer, node: Evolve, live_after: Names, memory: Memory) -> No
             )
     limit, logs = _limit(tracer, node), memory.logs
     unlogged = dict.fromkeys([*logs, *memory.columns.values()], Scalar(math.nan, F64))
-    changed = scopes.bound(node.body) | (scopes.written(node) & frame.env.keys())
+    changed = scopes.bound(node.body) - {LOGGED + name for name in logs} | (
+        scopes.written(node.body) & frame.env.keys()
+    )
     if "generation" in changed:
         raise UserError("`generation` is counted by the loop, and cannot be assigned in it")
     live = scopes.exposed(node.body) | live_after | frame.captured | {target}
@@ -125,7 +129,8 @@ def _loop(tracer: Tracer, node: Evolve, live_after: Names, memory: Memory) -> No
     extras = {LOGGED + name: value for name, value in unlogged.items()} | {STOPPED: Scalar(False, BOOL)}
     in_loop = live.union(names, extras)
     # A `stop when` at the very end skips nothing, so it needs no path of its own.
-    *body, last = node.body if isinstance(node.body[-1], Stop) else [*node.body, None]
+    last = node.body[-1] if isinstance(node.body[-1], Stop) else None
+    body = node.body[:-1] if last else node.body
     traced: dict[str, Value] = {}
 
     def make(kinds: dict[str, Kind]) -> dict[str, Storage]:

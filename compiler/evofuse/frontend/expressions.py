@@ -6,20 +6,22 @@ import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from evofuse.builder.array import Array
+from evofuse.builder.array import Array, capacity
 from evofuse.builder.control import branches
 from evofuse.builder.folding import limits
 from evofuse.builder.ops import I64
-from evofuse.builder.scalar import Scalar, lift
-from evofuse.frontend import arithmetic, comprehensions, indexing, loops, scopes, statements
-from evofuse.frontend.constants import NotConstant
-from evofuse.frontend.conversions import as_array, as_condition, concatenate, stack
+from evofuse.builder.scalar import Scalar, common_type, lift
+from evofuse.frontend import arithmetic, comprehensions, indexing, scopes, statements
+from evofuse.frontend.conversions import as_array, as_condition, concatenate, stack, within_limit
+from evofuse.frontend.faults import NotConstant
 from evofuse.frontend.joins import Mismatch
 from evofuse.frontend.library import members
 from evofuse.frontend.paths import Mark, merge_values
+from evofuse.frontend.sequences import items_of
+from evofuse.frontend.spelling import no_such_argument
 from evofuse.frontend.tracer import Tracer
-from evofuse.frontend.values import LIST, Builtin, Function, Value, describe
-from evofuse_runtime.errors import UserError, suggest
+from evofuse.frontend.values import LIST, LIST_OF_LISTS, Builtin, Function, Value, describe, is_list
+from evofuse_runtime.errors import UserError
 
 
 def evaluate(tracer: Tracer, node: ast.expr) -> Value:
@@ -54,7 +56,7 @@ def _evaluate(tracer: Tracer, node: ast.expr, of: Callable[[ast.expr], Value]) -
         case ast.IfExp():
             return _either(tracer, as_condition(of(node.test)), lambda: of(node.body), lambda: of(node.orelse))
         case ast.Tuple():
-            return tuple(spread(tracer, node.elts))
+            return within_limit(tuple(spread(tracer, node.elts)))
         case ast.List():
             return _list(tracer, node)
         case ast.ListComp() | ast.GeneratorExp():
@@ -65,6 +67,12 @@ def _evaluate(tracer: Tracer, node: ast.expr, of: Callable[[ast.expr], Value]) -
             callee = of(node.func)
             if isinstance(callee, Builtin) and callee.on_syntax:
                 return callee.body(tracer, node)
+            if isinstance(callee, Builtin) and comprehensions.is_reduction(callee, node):
+                return comprehensions.reduce(tracer, callee, node)
+            for keyword in node.keywords:
+                if isinstance(callee, Builtin) and (error := no_such_argument(callee, str(keyword.arg))):
+                    error.span = tracer.frame.source.span(keyword)
+                    raise error
             named = {str(keyword.arg): of(keyword.value) for keyword in node.keywords}
             return call(tracer, callee, spread(tracer, node.args), named)
     raise UserError("this cannot stand here")
@@ -79,17 +87,14 @@ def call(tracer: Tracer, callee: Value, positional: Sequence[Value], named: dict
     if isinstance(callee, Function):
         return statements.call(tracer, callee, positional, named)
     if not isinstance(callee, Builtin) or callee.on_syntax:
-        raise UserError(f"{describe(callee)} cannot be called like this")
+        raise UserError(f"{describe(callee)} cannot be called", help="has a variable taken the function's name?")
     arguments = [tracer, *positional] if callee.traced else positional
     signature = inspect.signature(callee.body)
     try:
         signature.bind(*arguments, **named)
     except TypeError as fault:
-        names = list(signature.parameters)[callee.traced :]
-        open_ended = any(parameter.kind is parameter.VAR_KEYWORD for parameter in signature.parameters.values())
-        unknown = next((name for name in named if name not in names and not open_ended), None)
-        message = f"`{callee.name}` has no argument `{unknown}`" if unknown else f"`{callee.name}`: {fault}"
-        raise UserError(message, help=suggest(unknown or "", names) or f"it takes ({', '.join(names)})") from None
+        names = ", ".join(list(signature.parameters)[callee.traced :])
+        raise UserError(f"`{callee.name}`: {fault}".replace("'", "`"), help=f"it takes ({names})") from None
     return callee.body(*arguments, **named)
 
 
@@ -97,10 +102,7 @@ def spread(tracer: Tracer, nodes: Sequence[ast.expr]) -> list[Value]:
     values = []
     for node in nodes:
         if isinstance(node, ast.Starred):
-            sequence = loops.as_sequence(evaluate(tracer, node.value))
-            values += [
-                sequence.item(lift(i)) for i in range(loops.unrolled_length(sequence.length, "what `*` spreads"))
-            ]
+            values += items_of(evaluate(tracer, node.value), "the length of what `*` spreads")
         else:
             values.append(evaluate(tracer, node))
     return values
@@ -109,8 +111,8 @@ def spread(tracer: Tracer, nodes: Sequence[ast.expr]) -> list[Value]:
 def list_of(items: Sequence[Value]) -> Value:
     """An array, if the items are numbers or arrays. A list of anything else is a tuple."""
     if all(is_numeric(item) for item in items):
-        return replace(stack(items), tag=LIST)
-    return tuple(items)
+        return replace(stack(items), tag=LIST_OF_LISTS if any(map(is_list, items)) else LIST)
+    return within_limit(tuple(items))
 
 
 def is_numeric(value: Value) -> bool:
@@ -119,28 +121,20 @@ def is_numeric(value: Value) -> bool:
 
 def _list(tracer: Tracer, node: ast.List) -> Value:
     values = [evaluate(tracer, part.value if isinstance(part, ast.Starred) else part) for part in node.elts]
-    starred = [isinstance(part, ast.Starred) for part in node.elts]
-    if not any(starred):
-        return list_of(values)
-    if any(
-        star and isinstance(value, tuple) and not is_numeric(value) for star, value in zip(starred, values, strict=True)
-    ):
-        return tuple(item for star, value in zip(starred, values, strict=True) for item in (value if star else [value]))
-    spread_arrays = {
-        number: as_array(value, "what `*` spreads") for number, value in enumerate(values) if starred[number]
-    }
-    zeros = [Scalar(0, array.dtype) for array in spread_arrays.values()]
-    # A lone number takes the type of the arrays that it is listed with.
-    parts = [
-        spread_arrays.get(number)
-        or (
-            Array.of_items([value], dtype=Array.of_items([*zeros, Scalar(0, value.dtype, value.weak)]).dtype)
-            if isinstance(value, Scalar)
-            else stack([value])
-        )
-        for number, value in enumerate(values)
-    ]
-    return replace(concatenate(parts), tag=LIST)
+    starred = {number for number, part in enumerate(node.elts) if isinstance(part, ast.Starred)}
+    if not starred or any(isinstance(values[number], tuple) and not is_numeric(values[number]) for number in starred):
+        groups = (items_of(value, "what `*` spreads") if i in starred else [value] for i, value in enumerate(values))
+        return list_of([item for group in groups for item in group])
+    arrays = {number: as_array(values[number], "what `*` spreads") for number in starred}
+    kinds = {(array.dtype, False) for array in arrays.values() if capacity(array.shape)}
+
+    def alone(value: Value) -> Array:
+        """A lone number takes the type of the arrays that it is listed with."""
+        if isinstance(value, Scalar):
+            return Array.of_items([value], dtype=common_type((value.dtype, value.weak), *kinds)[0])
+        return stack([value])
+
+    return replace(concatenate([arrays.get(i) or alone(value) for i, value in enumerate(values)]), tag=LIST)
 
 
 def _either(tracer: Tracer, condition: Scalar, if_true: Callable[[], Value], if_false: Callable[[], Value]) -> Value:

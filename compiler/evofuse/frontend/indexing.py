@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from evofuse.builder.array import Array, Dim, Index, as_dim, capacity
-from evofuse.builder.control import Var, check, loop, when
+from evofuse.builder.control import Var, loop, when
 from evofuse.builder.ops import BOOL, I64, constant_of, defining_op
 from evofuse.builder.scalar import Scalar, clip, lift, maximum, select
-from evofuse.frontend.constants import NotConstant, static_int
-from evofuse.frontend.conversions import as_array, as_integer, as_scalar, broadcast, elementwise, fit
-from evofuse.frontend.values import LIST, Sequenced, Value, describe
+from evofuse.frontend.constants import static_int
+from evofuse.frontend.conversions import as_array, as_integer, as_scalar, broadcast, differ, elementwise, fit, sized
+from evofuse.frontend.faults import NotConstant, require
+from evofuse.frontend.values import LIST, LIST_OF_LISTS, Sequenced, Value, describe, is_list, map_arrays, shape_text
 from evofuse_dialects.mlir import ir
 from evofuse_runtime.errors import UserError
 
@@ -30,7 +31,7 @@ def checked_index(value: Value, length: Dim) -> Scalar:
         raise UserError("an empty array has no elements to index")
     wrapped = select(index < 0, index + length, index)
     inside = (index >= -length) & (index < length)
-    check(inside, message, index)
+    require(inside, message, index, "indices count from 0, and negative ones from the end")
     return select(inside, wrapped, 0).within(0, max(lift(length).high - 1, 0))
 
 
@@ -86,18 +87,23 @@ def _slice(part: Slice, length: Dim) -> tuple[Scalar, int, Dim]:
 
 
 def _where_true(mask: Array) -> Array:
-    chosen, count = Array.empty([capacity(mask.shape)], I64), Var(0, bounds=(0, capacity(mask.shape)))
+    chosen, count = Array.empty([capacity(mask.shape)], I64), Var(0, (0, capacity(mask.shape)), True)
     chosen.buffer()[0] = 0
     with loop(mask.shape[0]) as j, when(mask[j]):
         chosen.buffer()[count.get()] = j
         count.set(count.get() + 1)
-    return Array.over(replace(chosen.buffer(), bounds=(0, capacity(mask.shape) - 1)), [count.get()])
+    last = max(capacity(mask.shape) - 1, 0)
+    return Array.over(replace(chosen.buffer(), bounds=(0, last)), [count.get() if capacity(mask.shape) else 0])
 
 
 def _picks(part: Value, length: Dim) -> Array:
     picks = as_array(part, "an index")
     if picks.dtype == BOOL:
+        if picks.rank > 1 or differ(picks.shape[0], length):
+            raise UserError(f"a mask of shape {shape_text(picks.shape)} does not fit {shape_text((length,))}")
         return _where_true(fit(picks, [length]))
+    if not capacity(picks.shape):
+        return picks.astype(I64)
     return as_array(elementwise(lambda index: checked_index(index, length), picks))
 
 
@@ -143,7 +149,7 @@ def view(array: Array, parts: Sequence[Value]) -> Array:
             for axis in axes
         ]
 
-    result = array.remap([*shape[:picked_at], *picked_shape, *shape[picked_at:]], source)
+    result = array.remap(sized([*shape[:picked_at], *picked_shape, *shape[picked_at:]]), source)
     fixed = all(axis is None or (axis if isinstance(axis, Scalar) else axis[0]).is_constant for axis in axes)
     fixed = fixed and all(pick.constant for pick in picks)
     result = replace(result, constant=result.constant and fixed, unrolled=result.unrolled and fixed and not picks)
@@ -159,8 +165,11 @@ def subscript(container: Value, key: Value) -> Value:
                 return part[()]
             if not part.cheap:
                 return part.read_only()
-            if container.tag == LIST:  # A slice of a list is a copy, where that of an array is a view.
-                return replace(part.read_only() if isinstance(key, Slice) else part, tag=LIST)
+            if is_list(container) and isinstance(key, Slice):  # A copy, where the slice of an array is a view.
+                return replace(part.read_only(), tag=container.tag)
+            if is_list(container):
+                is_row = container.tag == LIST_OF_LISTS and isinstance(key, Scalar)
+                return replace(part, tag=None if not is_row else LIST if part.rank == 1 else LIST_OF_LISTS)
             return part
         case tuple() | str() if isinstance(key, Slice):
             bounds = (
@@ -185,16 +194,21 @@ def subscript(container: Value, key: Value) -> Value:
 
 def store(container: Value, key: Value, value: Value) -> None:
     if not isinstance(container, Array):
-        raise UserError(f"cannot assign to an item of {describe(container)}")
+        advice = "make it a list, with `[…]`" if isinstance(container, tuple) else None
+        raise UserError(f"cannot assign to an item of {describe(container)}", help=advice)
     if container.put is None:
         raise UserError("this array cannot be changed from here", help="change a copy: `a = a.copy()`")
+    key = map_arrays(lambda picks: picks.snapshot() if picks.reads & container.reads else picks, key)
     target = view(container, key if isinstance(key, tuple) else (key,))
     if isinstance(value, str) and len(value) == 1:
         value = lift(ord(value))
     if target.rank == 0:
         number = as_scalar(value, "one element")
         require_storable(number, container)
-        target.put((), number)  # type: ignore[misc]
+        if container.dtype == BOOL and is_list(container):
+            advice = "make it a list of integers, as in `[0, 0]`"
+            require((number >= 0) & (number <= 1), "a list of booleans cannot hold {}", number, advice)
+        target[()] = number
     else:
         overwrite(target, value)
 
@@ -203,7 +217,10 @@ def overwrite(target: Array, value: Value) -> None:
     if isinstance(value, Scalar):
         source = Array(target.shape, value.dtype, lambda _: value)
     else:
-        source = fit(as_array(value, "the right side"), target.shape)
+        source = as_array(value, "the right side")
+        while source.rank > target.rank and isinstance(source.shape[0], int) and source.shape[0] == 1:
+            source = source.row(lift(0))
+        source = fit(source, target.shape)
     require_storable(value if isinstance(value, Scalar) else source, target)
     if target.cheap:
         target.assign(source)
@@ -211,7 +228,7 @@ def overwrite(target: Array, value: Value) -> None:
     # An index array may name one element twice, and then the last value stays.
     flat, values = target.flattened(), source.snapshot().flattened()
     with loop(flat.shape[0]) as j:
-        flat.put([j], values[j])  # type: ignore[misc]
+        flat[j] = values[j]
 
 
 def require_storable(value: Scalar | Array, target: Array) -> None:

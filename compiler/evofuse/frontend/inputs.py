@@ -12,10 +12,11 @@ from evofuse.builder.memory import ARGUMENT, Buffer
 from evofuse.builder.ops import I32, I64
 from evofuse.builder.scalar import Scalar, lift
 from evofuse.frontend.constants import static_array
+from evofuse.frontend.faults import NotConstant
 from evofuse.frontend.values import LIST, Place, Value, describe
 from evofuse_runtime import settings
 from evofuse_runtime.errors import Span, UserError
-from evofuse_runtime.manifest import Input, Param
+from evofuse_runtime.manifest import GENERATION, SEED, Input, Param
 
 PARAM, DATA = "param.", settings.DATA
 
@@ -76,10 +77,12 @@ class Inputs:
     def are_params(self, names: set[str]) -> bool:
         return bool(names) and all(name.startswith(PARAM) for name in names)
 
-    def fixable(self, names: set[str]) -> set[str]:
-        """What to fix so that these globals become constants."""
-        datasets = {name.rsplit(".", 1)[0] for name in names if name.startswith(DATA)}
-        return ({name for name in names if name.startswith(PARAM)} | datasets) - self.fixed
+    def remedy(self, error: NotConstant) -> set[str]:
+        """The params and data to fix, or else the loops to unroll, so that a value may become a constant."""
+        params = {name for name in error.globals if name.startswith(PARAM)}
+        datasets = {name.rsplit(".", 1)[0] for name in error.globals if name.startswith(DATA)}
+        hopeless = error.evolves or error.globals & {SEED, GENERATION}
+        return (params | datasets) - self.fixed or (set() if hopeless else error.loops - self.fixed)
 
     def declare(self, name: str, default: Value) -> Value:
         if name in self.params:

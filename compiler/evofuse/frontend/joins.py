@@ -11,7 +11,17 @@ from evofuse.builder.control import Var
 from evofuse.builder.memory import Buffer
 from evofuse.builder.ops import I64, DType
 from evofuse.builder.scalar import Bounds, Scalar, common_type, lift
-from evofuse.frontend.values import MaybeUnbound, PopulationValue, Record, Unusable, Value, describe, map_arrays
+from evofuse.frontend.conversions import sized
+from evofuse.frontend.values import (
+    Function,
+    MaybeUnbound,
+    PopulationValue,
+    Record,
+    Unusable,
+    Value,
+    describe,
+    map_arrays,
+)
 from evofuse_dialects.ga import structure
 from evofuse_dialects.ga.types import Population
 from evofuse_dialects.mlir import ir
@@ -71,6 +81,8 @@ Kind = NumberKind | ArrayKind | Population | Same | GroupKind | OptionalKind
 def _identical(first: Value, second: Value) -> bool:
     if isinstance(first, Record) and not first.fields:
         return type(first) is type(second) and first.fixed == second.fixed and not second.fields
+    if isinstance(first, Function) and isinstance(second, Function) and not first.defaults:
+        return first.node is second.node and first.frame is second.frame
     return first is second or (isinstance(first, str) and isinstance(second, str) and first == second)
 
 
@@ -101,7 +113,8 @@ def join(values: Sequence[Value], *, bounded: bool = True) -> Kind:
         return NumberKind(dtype, weak, bounds if bounded and dtype.kind == "i" else None)
     if isinstance(first, Array):
         columns = zip(*([lift(dim) for dim in value.shape] for value in values), strict=True)
-        dims = tuple((min(dim.low for dim in column), max(dim.high for dim in column)) for column in columns)
+        ranges = [(min(dim.low for dim in column), max(dim.high for dim in column)) for column in columns]
+        dims = tuple((low if low == high or bounded else 0, high) for low, high in ranges)
         tag = first.tag if all(value.tag == first.tag for value in values) else None
         return ArrayKind(common_type(*{(value.dtype, False) for value in values})[0], dims, tag)
     if isinstance(first, PopulationValue):
@@ -136,7 +149,7 @@ class Storage:
             case NumberKind():
                 self.number = Var(Scalar(0, kind.dtype), kind.bounds, kind.weak)
             case ArrayKind():
-                self.array = Array.empty([capacity([high for _, high in kind.dims])], kind.dtype)
+                self.array = Array.empty([capacity(sized([high for _, high in kind.dims]))], kind.dtype)
                 self.lengths = [
                     low if low == high else Var(Scalar(low, I64), (low, high), True) for low, high in kind.dims
                 ]

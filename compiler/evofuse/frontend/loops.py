@@ -4,40 +4,24 @@ import ast
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 
-from evofuse.builder.array import Array, Dim
+from evofuse.builder.array import Dim
 from evofuse.builder.control import Var, alive, choose, loop, loop_while, when
 from evofuse.builder.ops import I64
 from evofuse.builder.scalar import Like, Scalar, lift, select
 from evofuse.frontend import expressions, scopes, statements
-from evofuse.frontend.constants import NotConstant, static_int
 from evofuse.frontend.conversions import as_condition
-from evofuse.frontend.indexing import subscript
+from evofuse.frontend.faults import NotConstant, loop_name
 from evofuse.frontend.joins import Kind, Storage
 from evofuse.frontend.paths import LoopMismatch, Mark, load, merge, open_loop, rebound, settle_kinds, store
 from evofuse.frontend.scopes import Names
+from evofuse.frontend.sequences import as_sequence, unrolled_length
+from evofuse.frontend.syntax import Stop
 from evofuse.frontend.tracer import Edge, Env, Loop, Tracer
-from evofuse.frontend.values import Sequenced, Value, describe
+from evofuse.frontend.values import Sequenced, Value
 from evofuse_dialects.mlir import ir
-from evofuse_runtime.errors import UserError
 
-MAX_UNROLLED = 1000
+MISMATCHED_PASSES = 16  # A loop in which a variable changes its shape is unrolled, if it is no longer than this.
 UNPOLLED_PASSES = 1 << 24  # Loops that may make more passes than this ask whether the run was interrupted.
-
-
-def as_sequence(value: Value) -> Sequenced:
-    match value:
-        case Sequenced():
-            return value
-        case Array():
-            array = value.stored()
-            return Sequenced(array.shape[0], lambda index: subscript(array, index))
-        case tuple() | str():
-            return Sequenced(len(value), lambda index: subscript(value, index), unrolled=True)
-    raise UserError(f"cannot go through the items of {describe(value)}")
-
-
-def unrolled_length(length: Dim, what: str = "the length of this loop") -> int:
-    return static_int(lift(length), what, high=MAX_UNROLLED)
 
 
 @contextmanager
@@ -53,8 +37,8 @@ def passes(tracer: Tracer, length: Dim | None, goes_on: Callable[[], Like] | Non
     """A loop of at most `length` passes, that ends early when `goes_on()` is false or the run is interrupted."""
     longest = UNPOLLED_PASSES + 1 if length is None else lift(length).high
     polls, unpolled = longest > UNPOLLED_PASSES, tracer.context.unpolled * max(longest, 1)
-    if not polls and unpolled > UNPOLLED_PASSES:
-        length, unpolled = select(alive(), length, 0), longest  # type: ignore[arg-type]
+    if length is not None and not polls and unpolled > UNPOLLED_PASSES:
+        length, unpolled = select(alive(), length, 0), longest
     if length is not None and not polls and goes_on is None:
         with loop(length) as counter, _pass(tracer, counter, unpolled):
             yield counter
@@ -73,6 +57,16 @@ def passes(tracer: Tracer, length: Dim | None, goes_on: Callable[[], Like] | Non
             yield counter
 
 
+def _live_in(tracer: Tracer, node: ast.For | ast.While, live_after: Names) -> Names:
+    carried = tracer.frame.loops[0].live if tracer.frame.loops and Stop in scopes.exits([node]) else frozenset()
+    return scopes.live_before([node], live_after, carried)[0]
+
+
+def must_unroll(tracer: Tracer) -> bool:
+    """Whether an earlier trace found that something computed by the loop here decides a shape."""
+    return loop_name(ir.Location.current) in tracer.inputs.fixed
+
+
 def _rolled(
     tracer: Tracer,
     node: ast.For | ast.While,
@@ -80,7 +74,7 @@ def _rolled(
     begin: Callable[[Callable[[], Env], Var | None], AbstractContextManager[None]],
 ) -> Edge | None:
     frame, mark = tracer.frame, Mark(tracer)
-    live = scopes.live_before([node], live_after, frozenset())[0]
+    live = _live_in(tracer, node, live_after)
     assigned = scopes.bound([node])
     names = rebound(mark.env, assigned & live, assigned - scopes.bound([node], augmented=False))
     kept = {name: value for name, value in mark.env.items() if name in live or name not in assigned}
@@ -106,7 +100,8 @@ def _rolled(
     settle_kinds(mark, names, trace)
     for edge in result["edges"]:
         store(edge, result["storages"], live)
-    if isinstance(node, ast.While) and getattr(node.test, "value", False) is True and not result["broke"]:
+    endless = isinstance(node, ast.While) and isinstance(node.test, ast.Constant) and node.test.value
+    if endless and mark.jumped() and not result["broke"]:
         return None
     with when(~frame.returned.get()) if frame.returned and mark.jumped() else mark.point:
         return Edge(ir.InsertionPoint.current, kept | load(result["storages"]))
@@ -127,13 +122,15 @@ def while_loop(tracer: Tracer, node: ast.While, live: Names) -> Edge | None:
 
 
 def for_loop(tracer: Tracer, node: ast.For, live: Names) -> Edge | None:
+    changes = scopes.bound([node.target]) & scopes.written(node.body)
     with tracer.at(node.iter):
-        sequence = as_sequence(expressions.evaluate(tracer, node.iter))
+        sequence = as_sequence(expressions.evaluate(tracer, scopes.as_tuple(node.iter) if changes else node.iter))
     counters: set[ir.Value] = set()
 
     @contextmanager
     def begin(head: Callable[[], Env], going: Var | None) -> Iterator[None]:
         with passes(tracer, sequence.length, going.get if going else None) as counter:
+            counters.clear()  # That of an earlier trace is gone.
             counters.add(counter.ir)
             tracer.frame.env = head()
             statements.assign(tracer, node.target, sequence.item(counter))
@@ -141,10 +138,10 @@ def for_loop(tracer: Tracer, node: ast.For, live: Names) -> Edge | None:
 
     mark = Mark(tracer)
     try:
-        if not sequence.unrolled and lift(sequence.length).high > 0:
+        if not (sequence.unrolled or must_unroll(tracer)) and lift(sequence.length).high > 0:
             return _rolled(tracer, node, live, begin)
     except LoopMismatch:
-        if not (isinstance(sequence.length, int) and sequence.length <= 16):
+        if not (isinstance(sequence.length, int) and sequence.length <= MISMATCHED_PASSES):
             raise
     except NotConstant as error:
         if not error.sources & counters:
@@ -154,11 +151,11 @@ def for_loop(tracer: Tracer, node: ast.For, live: Names) -> Edge | None:
 
 
 def _unrolled(tracer: Tracer, node: ast.For, sequence: Sequenced, live_after: Names) -> Edge | None:
-    live = scopes.live_before([node], live_after, frozenset())[0]
+    live = _live_in(tracer, node, live_after)
     mark, state = Mark(tracer), Loop(live)
     end: Edge | None = tracer.here()
     with ExitStack() as points, open_loop(tracer, state):
-        for number in range(unrolled_length(sequence.length)):
+        for number in range(unrolled_length(sequence.length, "the length of this loop")):
             if end is None:
                 break
             points.enter_context(end.point)

@@ -7,10 +7,10 @@ from evofuse.builder.array import Array
 from evofuse.builder.control import Var, when
 from evofuse.builder.ops import ops_of
 from evofuse.builder.scalar import Scalar, lift
-from evofuse.frontend.constants import NotConstant
+from evofuse.frontend.faults import NotConstant, Tentative
 from evofuse.frontend.joins import UNBOUND, Kind, Mismatch, Same, Storage, join, put_all
 from evofuse.frontend.scopes import Names
-from evofuse.frontend.tracer import Edge, Env, Tracer
+from evofuse.frontend.tracer import Edge, Env, Loop, Tracer
 from evofuse.frontend.values import Unusable, Value, arrays_in
 from evofuse_dialects.mlir import ir
 from evofuse_runtime.errors import UserError
@@ -132,14 +132,14 @@ def settle_kinds(mark: Mark, names: Sequence[str], trace: Callable[[dict[str, Ki
     raise UserError("an array in this loop grows with every pass", help="make it at its full size before the loop")
 
 
-class LoopMismatch(UserError):
+class LoopMismatch(Tentative):
     def __init__(self, name: str, mismatch: Mismatch) -> None:
         message = f"`{name}` is {mismatch.first} when this loop starts, but {mismatch.second} after a pass"
         super().__init__(message, help="a variable keeps its shape and kind from one pass to the next")
 
 
 @contextmanager
-def open_loop(tracer: Tracer, loop: Value) -> Iterator[None]:
+def open_loop(tracer: Tracer, loop: Loop) -> Iterator[None]:
     frame = tracer.frame
     frame.loops.append(loop)
     try:

@@ -3,32 +3,34 @@
 import ast
 import dataclasses
 import importlib
+import itertools
 import pkgutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from evofuse.builder.memory import Buffer
 from evofuse.builder.ops import I64, add_block, create, function
-from evofuse.builder.scalar import lift
+from evofuse.builder.scalar import Scalar, lift
 from evofuse.frontend import expressions, library, scopes, statements
-from evofuse.frontend.constants import NotConstant
 from evofuse.frontend.evolve import enter_generation, evolve, record
+from evofuse.frontend.faults import FollowOn, NotConstant, together
 from evofuse.frontend.inputs import Inputs, argument
 from evofuse.frontend.library.registry import BUILTINS
 from evofuse.frontend.outputs import publish
 from evofuse.frontend.parser import parse
+from evofuse.frontend.spelling import misspellings, unknown_names
 from evofuse.frontend.syntax import Evolve, Output, Param, Source, read_source
-from evofuse.frontend.tracer import MAX_TRACED, Context, Frame, Tracer
-from evofuse.frontend.values import FollowOn, PopulationValue, Unusable
+from evofuse.frontend.tracer import Context, Frame, Tracer
+from evofuse.frontend.values import PopulationValue, Unusable
 from evofuse_dialects.ga import structure
 from evofuse_dialects.mlir import ir
 from evofuse_runtime import manifest, settings
-from evofuse_runtime.errors import UserError, UserErrors, suggest
+from evofuse_runtime.errors import UserError, suggest
 
 PIPELINE = "pipeline"
-MAX_ERRORS = 20
+MAX_MISSPELT = 20
 
 for _module in pkgutil.iter_modules(library.__path__):
     importlib.import_module(f"{library.__name__}.{_module.name}")
@@ -63,25 +65,6 @@ def build_graph(source: Source, given: Mapping[str, Any]) -> Graph:
             fixed |= fix.args[0]
 
 
-def _unknown_names(source: Source, tree: Sequence[ast.stmt]) -> Iterator[UserError]:
-    """Misspelt names, also in functions that nothing calls."""
-    known = scopes.bound(tree) | BUILTINS.keys() | {"generation"}
-    for statement in tree:
-        for name in scopes.free_reads(statement):
-            if name.id not in known:
-                nearby = {
-                    node.id if isinstance(node, ast.Name) else node.arg
-                    for node in ast.walk(statement)
-                    if isinstance(node, ast.arg)
-                    or isinstance(getattr(node, "ctx", None), ast.Store)
-                    and isinstance(node, ast.Name)
-                }
-                advice = "its functions are built in: write `sin(x)`" if name.id in ("np", "numpy", "math") else None
-                yield UserError(
-                    f"there is no `{name.id}`", source.span(name), advice or suggest(name.id, known | nearby)
-                )
-
-
 class _Program:
     def __init__(self, source: Source, inputs: Inputs, trees: dict[Source, list[ast.stmt]]) -> None:
         self.trees = trees
@@ -90,50 +73,49 @@ class _Program:
         self.outputs: dict[str, manifest.Form] = {}
         self.errors: list[UserError] = []
         self.evolved = False
-        self.builtins = Frame(source, None, frozenset(), env=BUILTINS)
+        self.builtins = Frame(source, None, frozenset(), env=dict(BUILTINS))
         self.tracer = Tracer(self.builtins, Context(lift(0)), inputs)
+        self.enter_generation(lift(0))
         frame = self.file(source, main=True)
         if self.errors:
-            unique = {(error.span, "" if error.span else error.message): error for error in reversed(self.errors)}
-            errors = sorted(
-                unique.values(), key=lambda error: (error.span.file, error.span.line) if error.span else ("", 0)
-            )
-            raise errors[0] if len(errors) == 1 else UserErrors(errors[:MAX_ERRORS])
+            raise together(self.errors)
         settings.require_known(inputs.given, list(inputs.params))
         scored = [value for value in frame.env.values() if isinstance(value, PopulationValue) and value.type.directions]
         if scored and not self.evolved:
             structure.Result.build(population=scored[-1].value, champion=record(scored[-1], None, lift(0), {}).value)
         Buffer.named(manifest.EVALUATIONS, I64, 1)[0] = self.tracer.evaluations.get()
 
+    def enter_generation(self, number: Scalar) -> None:
+        self.tracer.context = dataclasses.replace(self.tracer.context, **enter_generation(self.tracer, number))
+
     def file(self, source: Source, main: bool) -> Frame:
         if source not in self.trees:
             self.trees[source] = parse(source)
         tree, tracer = self.trees[source], self.tracer
         self.sources[source.file] = source
-        self.errors += (unknown := list(_unknown_names(source, tree)))
+        self.errors += itertools.islice(misspellings(source, tree), MAX_MISSPELT)
         frame = Frame(source, self.builtins, scopes.bound(tree), scopes.written(tree), scopes.captured(tree))
-        frame.env = {error.message.split("`")[1]: Unusable(FollowOn("")) for error in unknown}
+        frame.env = {name.id: Unusable(FollowOn()) for name, _ in unknown_names(tree)}
+        # An importer may ask for any name, and with no loop any name may hold the result.
+        has_loop = any(isinstance(node, Evolve) for node in tree)
+        kept = frame.local if not main else frozenset() if has_loop else frame.local - frame.written
         with tracer.inside(frame):
-            tracer.context = dataclasses.replace(tracer.context, **enter_generation(tracer, lift(0)))
-            for node, live in zip(tree, scopes.live_before(tree, frame.local, frozenset())[1:], strict=True):
+            for node, live in zip(tree, scopes.live_before(tree, kept, frozenset())[1:], strict=True):
                 self.guarded(node, live | frame.captured, main)
         return frame
 
     def guarded(self, node: ast.stmt, live: scopes.Names, main: bool) -> None:
-        """A fault spoils only the names that its statement assigns, so that the rest can still be checked."""
         frame, before = self.tracer.frame, dict(self.tracer.frame.env)
         try:
-            if self.tracer.traced <= MAX_TRACED:
-                with self.tracer.at(node):
-                    self.statement(node, live, main)
+            with self.tracer.at(node):
+                self.statement(node, live, main)
         except settings.WrongSetting:
             raise
         except UserError as error:
-            if isinstance(error, NotConstant) and (names := self.tracer.inputs.fixable(error.globals)):
+            if isinstance(error, NotConstant) and (names := self.tracer.inputs.remedy(error)):
                 raise _Fix(names) from None
-            if not isinstance(error, FollowOn):
-                self.errors += getattr(error, "errors", [error])
-            frame.env = before | dict.fromkeys(scopes.bound([node]), Unusable(FollowOn("")))
+            self.errors.append(error)
+            frame.env = before | statements.spoilt_by(node)
 
     def statement(self, node: ast.stmt, live: scopes.Names, main: bool) -> None:
         tracer = self.tracer
@@ -149,16 +131,14 @@ class _Program:
                     raise UserError("a pipeline has one `evolve` loop", help="branch on `generation` for stages")
                 self.evolved = True
                 evolve(tracer, node, live)
-                last = argument(manifest.GENERATION, I64)[0]
-                tracer.context = dataclasses.replace(tracer.context, **enter_generation(tracer, last))
+                self.enter_generation(argument(manifest.GENERATION, I64)[0])
             case Output():
                 if node.name in self.outputs:
                     raise UserError(f"there is already an output `{node.name}`")
                 self.outputs[node.name] = publish(f"output.{node.name}", expressions.evaluate(tracer, node.value))
             case _:
                 edge = statements.statement(tracer, node, live)
-                if edge is None:
-                    raise UserError("this loop never ends", help="`while True` needs a `break`")
+                assert edge is not None  # Only a function or the loop can be left early.
                 tracer.frame.env = edge.env
 
     def take_from(self, node: ast.ImportFrom) -> None:

@@ -4,9 +4,11 @@ import ast
 import functools
 from collections.abc import Iterable, Iterator, Sequence
 
-from evofuse.frontend.syntax import Evolve, Param, Stop
+from evofuse.frontend.syntax import Log, Param, Stop
 
 Names = frozenset[str]
+
+LOGGED = "log "  # A logged value is a variable with this before its name, which no name in a program can have.
 
 _COMPREHENSIONS = ast.ListComp | ast.GeneratorExp
 
@@ -43,6 +45,8 @@ def bound(nodes: Iterable[ast.AST], augmented: bool = True) -> Names:
             case ast.Name(id=name, ctx=ast.Store()) | ast.FunctionDef(name=name) | Param(name=name):
                 if node not in skipped:
                     names.add(name)
+            case Log():
+                names.add(LOGGED + node.name)
             case ast.alias():
                 names.add(node.asname or node.name)
     return frozenset(names)
@@ -137,18 +141,23 @@ def _aliased(node: ast.AST) -> Iterator[str]:
             yield from _aliased(value)
 
 
-def written(body: Sequence[ast.stmt] | Evolve) -> Names:
+def as_tuple(node: ast.expr) -> ast.expr:
+    """A list's items as a tuple, which holds arrays themselves where a list would hold copies."""
+    return ast.copy_location(ast.Tuple(node.elts, ast.Load()), node) if isinstance(node, ast.List) else node
+
+
+def written(body: Sequence[ast.stmt]) -> Names:
     """The names whose arrays may be changed in place, through them or through a view."""
     names: set[str] = set()
     views: list[tuple[Names, set[str]]] = []
-    for node in (inner for outer in getattr(body, "body", body) for inner in _own_nodes(outer)):
+    for node in (inner for outer in body for inner in _own_nodes(outer)):
         match node:
             case ast.Subscript(ctx=ast.Store()) | ast.AugAssign():
                 names.update(_aliased(getattr(node, "target", node)))
             case ast.Assign():
                 views.append((bound(node.targets), {*_aliased(node.value), *bound(node.targets[1:])}))
             case ast.For():
-                views.append((bound([node.target]), set(_aliased(node.iter))))
+                views.append((bound([node.target]), set(_aliased(as_tuple(node.iter)))))
     while more := {source for targets, sources in views if targets & names for source in sources} - names:
         names |= more
     return frozenset(names)

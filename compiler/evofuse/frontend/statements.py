@@ -9,34 +9,56 @@ from contextlib import ExitStack
 
 from evofuse.builder.array import Array
 from evofuse.builder.control import Var, branches, check
+from evofuse.builder.ops import F64
 from evofuse.builder.scalar import Scalar, lift
 from evofuse.frontend import arithmetic, expressions, indexing, loops, scopes
-from evofuse.frontend.constants import NotConstant, static_string
+from evofuse.frontend.constants import static_string
 from evofuse.frontend.conversions import as_condition, differ, fit
+from evofuse.frontend.faults import FollowOn, NotConstant, Tentative, separately, together
 from evofuse.frontend.joins import Mismatch
 from evofuse.frontend.paths import Mark, merge, merge_values
-from evofuse.frontend.scopes import Names
+from evofuse.frontend.scopes import LOGGED, Names
+from evofuse.frontend.sequences import items_of
 from evofuse.frontend.syntax import Log, Stop
-from evofuse.frontend.tracer import Edge, Frame, Tracer
-from evofuse.frontend.values import Function, Value, arrays_in, describe, map_arrays
+from evofuse.frontend.tracer import Edge, Env, Frame, Tracer
+from evofuse.frontend.values import Function, Unusable, Value, arrays_in, describe, map_arrays
 from evofuse_dialects.mlir import ir
 from evofuse_runtime.errors import UserError, suggest
 
-LOGGED = "log "  # A logged value is a variable with this before its name, which no name in a program can have.
 STOPPED = "stop when"
 
 
 def block(tracer: Tracer, body: Sequence[ast.stmt], live: Names) -> Edge | None:
     frame = tracer.frame
     jump_live = frozenset[str]().union(*(loop.live for loop in frame.loops))
+    errors: list[UserError] = []
+    end = None
     with ExitStack() as points:
         for node, after in zip(body, scopes.live_before(body, live, jump_live)[1:], strict=True):
-            edge = statement(tracer, node, after | frame.captured)
+            before = dict(frame.env)
+            try:
+                edge = statement(tracer, node, after | frame.captured)
+            except UserError as error:
+                if isinstance(error, Tentative) and not errors:
+                    raise
+                errors += [] if isinstance(error, Tentative) else [error]
+                frame.env = before | spoilt_by(node)
+                continue
             if edge is None:
-                return None
+                break
             points.enter_context(edge.point)
             frame.env = edge.env
-        return tracer.here()
+        else:
+            end = tracer.here()
+    if errors:
+        raise together(errors)
+    return end
+
+
+def spoilt_by(node: ast.stmt) -> Env:
+    """A fault spoils only the names that its statement assigns, so that the rest can still be checked."""
+    names = (name for name in scopes.bound([node]) if not name.startswith(LOGGED))
+    return dict.fromkeys(names, Unusable(FollowOn()))
 
 
 def statement(tracer: Tracer, node: ast.stmt, live: Names) -> Edge | None:
@@ -63,6 +85,8 @@ def _simple(tracer: Tracer, node: ast.stmt) -> None:
         case ast.Assign():
             value = expressions.evaluate(tracer, node.value)
             _refuse_uncertain_view(tracer, node)
+            if len(node.targets) > 1 and isinstance(node.targets[0], ast.Subscript):
+                value = _read_now(value)
             for target in node.targets:
                 assign(tracer, target, value)
                 value = tracer.frame.env[target.id] if isinstance(target, ast.Name) else value
@@ -75,11 +99,8 @@ def _simple(tracer: Tracer, node: ast.stmt) -> None:
             if expressions.evaluate(tracer, node.value) is not None and not isinstance(node.value, ast.Constant):
                 _refuse_lost_result(tracer, node.value)
         case ast.Assert():
-            message = (
-                static_string(expressions.evaluate(tracer, node.msg), "the message")
-                if node.msg
-                else "this assertion fails"
-            )
+            given = expressions.evaluate(tracer, node.msg) if node.msg else "this assertion fails"
+            message = static_string(given, "the message")
             check(as_condition(expressions.evaluate(tracer, node.test)), message.replace("{}", "{ }"))
         case ast.FunctionDef():
             tracer.frame.env[node.name] = expressions.define(tracer, node)
@@ -87,7 +108,7 @@ def _simple(tracer: Tracer, node: ast.stmt) -> None:
             value = expressions.evaluate(tracer, node.value)
             if not isinstance(value, Scalar):
                 raise UserError(f"a column of the history holds numbers, not {describe(value)}")
-            tracer.frame.env[LOGGED + node.name] = value.to(tracer.frame.env[LOGGED + node.name].dtype)
+            tracer.frame.env[LOGGED + node.name] = value.to(F64)
         case Log() | Stop():
             word = "log" if isinstance(node, Log) else "stop when"
             raise UserError(f"`{word}` belongs in the `evolve` loop, outside any function")
@@ -124,26 +145,26 @@ def assign(tracer: Tracer, target: ast.expr, value: Value) -> None:
             case ast.Tuple() | ast.List():
                 items = _unpack(value, target.elts)
                 if not all(isinstance(part, ast.Name) for part in target.elts):
-                    items = [
-                        map_arrays(lambda array: array.snapshot() if array.reads else array, item) for item in items
-                    ]
+                    items = [_read_now(item) for item in items]
                 for part, item in zip(target.elts, items, strict=True):
                     assign(tracer, part.value if isinstance(part, ast.Starred) else part, item)
             case _:
                 raise UserError("a field cannot be assigned to", help="make a changed copy: `r = r.replace(x=…)`")
 
 
+def _read_now(value: Value) -> Value:
+    return map_arrays(lambda array: array.snapshot() if array.reads else array, value)
+
+
 def _unpack(value: Value, targets: Sequence[ast.expr]) -> list[Value]:
     star = next((number for number, target in enumerate(targets) if isinstance(target, ast.Starred)), None)
     if isinstance(value, Array) and star is None and not differ(value.shape[0], len(targets)):
         value = fit(value, [len(targets), *value.shape[1:]])
-    sequence = loops.as_sequence(value)
-    length = loops.unrolled_length(sequence.length, "the number of values to unpack")
-    if length != len(targets) if star is None else length < len(targets) - 1:
-        raise UserError(f"cannot unpack {length} values into {len(targets)} names")
-    items = [sequence.item(lift(number)) for number in range(length)]
+    items = items_of(value, "the number of values to unpack")
+    if len(items) != len(targets) if star is None else len(items) < len(targets) - 1:
+        raise UserError(f"cannot unpack {len(items)} values into {len(targets)} names")
     if star is not None:
-        end = length - (len(targets) - 1 - star)
+        end = len(items) - (len(targets) - 1 - star)
         items[star:end] = [expressions.list_of(items[star:end])]
     return items
 
@@ -171,8 +192,8 @@ def _branch(tracer: Tracer, node: ast.If, live: Names) -> Edge | None:
     if tracer.context.shared_path is None:
         # Params that choose between pipelines choose at compile time, so the sides may differ in shape.
         undecided = NotConstant("", [condition.ir])
-        carried = any(isinstance(source, ir.BlockArgument) for source in undecided.sources)
-        if not carried and tracer.inputs.are_params(undecided.globals):
+        counted = any(isinstance(source, ir.BlockArgument) for source in undecided.sources)
+        if not counted and tracer.inputs.are_params(undecided.globals):
             raise undecided
     mark, ends = Mark(tracer), []
     for side, body in zip(branches(condition), (node.body, node.orelse), strict=True):
@@ -250,8 +271,11 @@ def call(tracer: Tracer, function: Function, positional: Sequence[Value], named:
                 raise UserError(f"`{function.name}` changes only its own copy of `{changed[0]}`", help=advice)
             return result
     except UserError as error:
-        if error.span and (error.span.file, error.span.line) != (caller.file, caller.line) and len(error.notes) < 3:
-            error.notes.append(f"`{function.name}` is called at {caller.file}:{caller.line}")
+        note = f"`{function.name}` is called at {caller.file}:{caller.line}"
+        for fault in separately(error):
+            elsewhere = fault.span and (fault.span.file, fault.span.line) != (caller.file, caller.line)
+            if elsewhere and len(fault.notes) < 3 and note not in fault.notes:
+                fault.notes.append(note)
         raise
 
 
@@ -260,10 +284,8 @@ def _run(tracer: Tracer, function: Function, body: Sequence[ast.stmt]) -> Value:
     frame.returned = Var(False)
     mark = Mark(tracer)
     end = block(tracer, body, frozenset())
-    if not (edges := [*frame.returns, *filter(None, [end])]):
-        raise UserError(f"`{function.name}` never ends", help="its `while True` needs a `break` or a `return`")
     try:
-        return merge_values(mark, edges)
+        return merge_values(mark, [*frame.returns, *filter(None, [end])])
     except Mismatch as mismatch:
         advice = "end it with a `return`" if end else "return one shape and kind on every path"
         raise UserError(f"`{function.name}` returns {mismatch}", help=advice) from None

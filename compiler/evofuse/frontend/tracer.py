@@ -10,11 +10,12 @@ from evofuse.builder.array import Array
 from evofuse.builder.control import Var, check
 from evofuse.builder.ops import I64, type_of
 from evofuse.builder.scalar import Like, Scalar, lift
+from evofuse.frontend.faults import FollowOn
 from evofuse.frontend.joins import UNBOUND
 from evofuse.frontend.memory import Memory
 from evofuse.frontend.scopes import Names
 from evofuse.frontend.syntax import Source
-from evofuse.frontend.values import FollowOn, MaybeUnbound, Unusable, Value, map_arrays
+from evofuse.frontend.values import Builtin, MaybeUnbound, Unusable, Value, map_arrays
 from evofuse_dialects import rng
 from evofuse_dialects.mlir import ir
 from evofuse_runtime.errors import UserError
@@ -24,7 +25,8 @@ if TYPE_CHECKING:
 
 Env = dict[str, Value]
 
-MAX_TRACED = 200_000  # Expressions and statements, with every call inlined and every unrolled loop written out.
+MAX_TRACED = 100_000  # Expressions and statements, with every call inlined and every unrolled loop written out.
+MAX_NESTED = 600  # Expressions, statements and calls within one another.
 
 
 @dataclass(eq=False)
@@ -92,6 +94,7 @@ class Tracer:
         self.node: ast.AST = ast.Pass()
         self.sites: dict[tuple[object, ...], int] = {}
         self.traced = 0
+        self.nested = 0
         self.requirements = 0  # How many `ga.require` have been traced.
         self.evaluations = Var(Scalar(0, I64))
         self.champion: Value = None  # The best individual up to the last generation, once the loop has begun.
@@ -101,21 +104,28 @@ class Tracer:
     def at(self, node: ast.AST) -> Iterator[None]:
         """Gives the ops that are made, and any error that has no place yet, the place of this node."""
         span, outer, self.node = self.frame.source.span(node), self.node, node
-        self.traced += 1
+        self.traced, self.nested = self.traced + 1, self.nested + 1
         try:
-            if self.traced > MAX_TRACED:
-                advice = "calls are inlined, and loops over tuples or populations are unrolled"
-                raise UserError(f"the program grows past the limit of {MAX_TRACED:,} operations here", help=advice)
+            self._require_room()
             with ir.Location.file(span.file, span.line, span.column, span.line, span.column + span.width):
                 yield
         except UserError as error:
             error.span = error.span or span
             raise
         finally:
-            self.node = outer
+            self.node, self.nested = outer, self.nested - 1
+
+    def _require_room(self) -> None:
+        if self.traced > MAX_TRACED + 1:
+            raise FollowOn
+        if self.traced > MAX_TRACED:
+            advice = "calls are inlined, and loops over tuples or around operators are unrolled"
+            raise UserError(f"the program grows past the limit of {MAX_TRACED:,} operations here", help=advice)
+        if self.nested > MAX_NESTED:
+            raise UserError(f"calls and expressions are nested past the limit of {MAX_NESTED} levels here")
 
     @contextmanager
-    def inside(self, frame: Frame | None = None, **changes: Value) -> Iterator[None]:
+    def inside(self, frame: Frame | None = None, /, **changes: Value) -> Iterator[None]:
         outer = self.frame, self.context
         self.frame, self.context = frame or self.frame, replace(self.context, **changes)
         try:
@@ -133,17 +143,18 @@ class Tracer:
 
     def lookup(self, name: str) -> Value:
         frame: Frame | None = self.frame
-        while frame is not None:
-            value = frame.env.get(name, UNBOUND)
-            # As in Python, a file's own variable hides a built-in name only once it is assigned.
-            if value is not UNBOUND or (name in frame.local and frame.parent and frame.parent.parent):
-                break
+        value, hidden = UNBOUND, False
+        while frame is not None and (value := frame.env.get(name, UNBOUND)) is UNBOUND:
+            # As in Python, a function's variable hides outer ones from the start, and a file's once it is assigned.
+            hidden |= name in frame.local and frame.parent is not None and frame.parent.parent is not None
             frame = frame.parent
+        if hidden and not isinstance(value, Builtin):  # `mean = mean(x)` can only mean one thing.
+            advice = "a function cannot assign to a variable outside it: return the new value"
+            raise UserError(f"`{name}` is used before it has a value", help=advice if frame else "assign it earlier")
         if value is UNBOUND:
             raise UserError(f"`{name}` is used before it has a value", help="assign it earlier, on every path")
         if isinstance(value, Unusable):
-            error = value.error
-            raise FollowOn("") if isinstance(error, FollowOn) else error
+            raise FollowOn() if isinstance(value.error, FollowOn) else value.error
         if isinstance(value, MaybeUnbound):
             check(value.bound, f"`{name}` is used before it has a value", advice="assign it on every path")
             value = value.value
@@ -159,4 +170,6 @@ class Tracer:
                 return array.copy()
             return array.snapshot() if array.reads or not array.cheap else array
 
-        self.frame.env[name] = map_arrays(settle, value)
+        settled = map_arrays(settle, value)
+        self.frame.env.pop(name, None)  # Names stay in the order in which they were last assigned.
+        self.frame.env[name] = settled

@@ -5,7 +5,8 @@ Numbers are `Scalar`, arrays `Array`; strings, tuples and None are Python's own.
 
 import ast
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -23,7 +24,8 @@ if TYPE_CHECKING:
 
 Value = Any
 
-LIST = "list"  # The tag of an array that was written as a list, so that Python's habits with lists can be caught.
+# Tags of arrays that were written as lists, so that Python's habits with lists can be caught.
+LIST, LIST_OF_LISTS = "list", "list of lists"
 
 
 class Thing:
@@ -47,7 +49,7 @@ class Record(Thing):
         return list(self.fields)
 
     def attributes(self) -> dict[str, Callable[[], Value]]:
-        return {name: (lambda value=value: value) for name, value in self.fields.items()}  # type: ignore[misc]
+        return {name: partial(self.fields.__getitem__, name) for name in self.fields}
 
 
 class Label(Record):
@@ -102,14 +104,10 @@ class Builtin(Thing):
     on_syntax: bool = False  # It takes the tracer and the call itself, with its arguments not yet evaluated.
 
 
-@dataclass(frozen=True, eq=False)
 class Namespace(Thing):
-    name: str
-    members: dict[str, Value] = field(default_factory=dict)
-
-    @property
-    def noun(self) -> str:  # type: ignore[override]
-        return f"`{self.name}`"
+    def __init__(self, name: str) -> None:
+        self.noun = f"`{name}`"
+        self.members: dict[str, Value] = {}
 
     def attributes(self) -> dict[str, Callable[[], Value]]:
         return Record(self.members).attributes()
@@ -132,6 +130,7 @@ class Sequenced(Thing):
     length: Dim
     item: Callable[[Scalar], Value]
     unrolled: bool = False  # Its items can only be told apart while compiling.
+    reads: frozenset[object] = frozenset()  # As for an `Array`.
 
 
 @dataclass(frozen=True)
@@ -165,8 +164,9 @@ class MaybeUnbound:
     bound: Scalar
 
 
-class FollowOn(UserError):
-    """A fault that only follows from one that was already reported."""
+def is_list(value: Value) -> bool:
+    """Whether Python would see a list or a tuple here."""
+    return isinstance(value, tuple) or (isinstance(value, Array) and value.tag in (LIST, LIST_OF_LISTS))
 
 
 def shape_text(shape: tuple[Dim, ...]) -> str:
@@ -205,11 +205,15 @@ def map_arrays(function: Callable[[Array], Array], value: Value) -> Value:
     return map_leaves(lambda leaf: function(leaf) if isinstance(leaf, Array) else leaf, value)
 
 
-def arrays_in(value: Value) -> Iterator[Array]:
-    if isinstance(value, tuple | Record):
-        for item in value if isinstance(value, tuple) else value.fields.values():
-            yield from arrays_in(item)
+def leaves(value: Value) -> Iterator[Value]:
+    if isinstance(value, tuple | Record) and (items := value if isinstance(value, tuple) else value.fields.values()):
+        for item in items:
+            yield from leaves(item)
     elif isinstance(value, MaybeUnbound):
-        yield from arrays_in(value.value)
-    elif isinstance(value, Array):
+        yield from leaves(value.value)
+    else:
         yield value
+
+
+def arrays_in(value: Value) -> Iterator[Array]:
+    return (leaf for leaf in leaves(value) if isinstance(leaf, Array))

@@ -12,26 +12,27 @@ from evofuse.builder.array import Array, Dim, as_dim
 from evofuse.builder.control import check
 from evofuse.builder.ops import F64
 from evofuse.builder.scalar import Scalar, lift, maximum, minimum, select
-from evofuse.frontend import arithmetic, conversions, loops
+from evofuse.frontend import arithmetic, conversions
 from evofuse.frontend.constants import static_int, static_number
 from evofuse.frontend.conversions import MAX_ELEMENTS, as_array, as_integer, as_scalar, differ, elementwise, fit, sized
 from evofuse.frontend.indexing import step_count
 from evofuse.frontend.library.numbers import as_dtype, cast
 from evofuse.frontend.library.reductions import axis_of
 from evofuse.frontend.library.registry import builtin
+from evofuse.frontend.sequences import as_sequence, items_of
 from evofuse.frontend.values import PopulationValue, Sequenced, Value, describe, shape_text
 from evofuse_runtime.errors import UserError
 
 
 def as_shape(value: Value, low: int = 0) -> tuple[int, ...]:
     if isinstance(value, Array):
-        value = tuple(value[i] for i in range(loops.unrolled_length(value.shape[0], "a shape's length")))
+        value = tuple(items_of(value, "a shape's length"))
     dims = tuple(
         static_int(dim, "an array's length", low, MAX_ELEMENTS)
         for dim in (value if isinstance(value, tuple) else (value,))
     )
-    if not 1 <= len(dims) <= 32:
-        raise UserError(f"an array has from 1 to 32 axes, not {len(dims)}")
+    if not dims:
+        raise UserError("an array needs at least one axis", help="use a plain number")
     sized([abs(dim) for dim in dims])
     return dims
 
@@ -44,7 +45,7 @@ def length_of(value: Value) -> Scalar:
         return lift(value.count_items())
     if not isinstance(value, Array | tuple | str | Sequenced):
         raise UserError(f"{describe(value)} has no length")
-    return lift(loops.as_sequence(value).length if not isinstance(value, Array) else value.shape[0])
+    return lift(as_sequence(value).length if not isinstance(value, Array) else value.shape[0])
 
 
 @builtin("range")
@@ -66,21 +67,22 @@ def _range(start: Value, stop: Value = None, step: Value = 1) -> Sequenced:
 
 @builtin("enumerate")
 def _enumerate(items: Value, start: Value = 0) -> Sequenced:
-    sequence, first = loops.as_sequence(items), as_integer(start, "`start`")
+    sequence, first = as_sequence(items), as_integer(start, "`start`")
     return replace(sequence, item=lambda number: (first + number, sequence.item(number)))
 
 
 @builtin("zip")
 def _zip(first: Value, *others: Value) -> Sequenced:
-    sequences = [loops.as_sequence(items) for items in (first, *others)]
+    sequences = [as_sequence(items) for items in (first, *others)]
     length = as_dim(functools.reduce(minimum, (lift(sequence.length) for sequence in sequences)))
+    reads = frozenset[object]().union(*(sequence.reads for sequence in sequences))
     unrolled = any(sequence.unrolled for sequence in sequences)
-    return Sequenced(length, lambda number: tuple(sequence.item(number) for sequence in sequences), unrolled)
+    return Sequenced(length, lambda number: tuple(sequence.item(number) for sequence in sequences), unrolled, reads)
 
 
 @builtin("reversed")
 def _reversed(items: Value) -> Sequenced:
-    sequence = loops.as_sequence(items)
+    sequence = as_sequence(items)
     last = lift(sequence.length) - 1
     return replace(sequence, item=lambda number: sequence.item((last - number).within(0, max(last.high, 0))))
 
@@ -117,7 +119,7 @@ def _arange(start: Value, stop: Value = None, step: Value = 1, dtype: Value = No
     first, end, stride = (static_number(part, "each argument of `arange`") for part in (start, stop, step))
     if stride == 0 or not math.isfinite(count := (end - first) / stride):
         raise UserError("`arange` needs finite bounds and a step other than 0")
-    kind = np.result_type(first, end, stride)
+    kind = np.result_type(first, end, stride, 0)
     shape = sized([max(math.ceil(count), 0)])
     return array(Array(shape, kind, lambda index: (first + index[0] * stride).to(kind), constant=True), dtype)
 
@@ -140,7 +142,8 @@ def reshape(a: Value, shape: Value, *more: Value) -> Array:
         dims[dims.index(-1)] = static_int(source.size, "the size of this array") // known
     if -1 in dims or differ(source.size, math.prod(dims)):
         raise UserError(f"{describe(source)} cannot take the shape {shape_text(tuple(dims))}")
-    return (source if source.is_fixed else fit(source.flattened(), [math.prod(dims)])).reshape(dims)
+    shaped = (source if source.is_fixed else fit(source.flattened(), [math.prod(dims)])).reshape(dims)
+    return shaped if source.rank == 1 or source.flat else shaped.read_only()
 
 
 def _moved(array: Array, axes: list[int]) -> Array:
@@ -153,12 +156,11 @@ def transpose(array: Array) -> Array:
 
 
 @builtin("concatenate")
-def _concatenate(arrays: Value, axis: Value = 0) -> Array:
-    sequence = loops.as_sequence(arrays)
-    count = loops.unrolled_length(sequence.length, "the number of arrays")
-    if not (parts := [as_array(sequence.item(lift(number)), "each part") for number in range(count)]):
+def _concatenate(arrays: Value, axis: Value = 0, dtype: Value = None) -> Array:
+    given = [as_array(part, "each part") for part in items_of(arrays, "the number of arrays")]
+    if not (parts := [array(part.flattened() if axis is None else part, dtype) for part in given]):
         raise UserError("there is nothing to join")
-    if (number := axis_of(parts[0], axis)) == 0 or len({part.rank for part in parts}) > 1:
+    if (number := 0 if axis is None else axis_of(parts[0], axis)) == 0 or len({part.rank for part in parts}) > 1:
         return conversions.concatenate(parts)
     swap = list(range(parts[0].rank))
     swap[0], swap[number] = number, 0

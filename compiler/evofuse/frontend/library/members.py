@@ -11,21 +11,30 @@ from evofuse.frontend.library.registry import BUILTINS
 from evofuse.frontend.values import Builtin, Record, Thing, Value, describe
 from evofuse_runtime.errors import UserError, suggest
 
-_METHODS = "sum mean std var prod min max any all argmin argmax argsort cumsum dot clip round reshape".split()
+_REDUCTIONS = ("sum", "mean", "std", "var", "prod", "any", "all", "argmin", "argmax")
+_METHODS = (*_REDUCTIONS, "argsort", "cumsum", "dot", "clip", "round", "reshape")
 
 
 def _of_array(array: Array) -> dict[str, Callable[[], Value]]:
+    plain = replace(array, tag=None)
+
+    def extreme(name: str) -> Callable[[], Value]:
+        body = BUILTINS[name].body
+        return method(name, lambda a, axis=None, keepdims=False: body(a, axis=axis, keepdims=keepdims))
+
     def method(name: str, body: Callable[..., Value]) -> Callable[[], Value]:
-        return lambda: Builtin(name, functools.partial(body, array))
+        return lambda: Builtin(name, functools.partial(body, plain))
 
     return {name: method(name, BUILTINS[name].body) for name in _METHODS} | {
+        "min": extreme("min"),
+        "max": extreme("max"),
         "T": lambda: arrays.transpose(array),
         "shape": lambda: tuple(map(lift, array.shape)),
         "size": lambda: lift(array.size),
         "ndim": lambda: lift(array.rank),
         "dtype": lambda: BUILTINS[array.dtype.name],
         "astype": method("astype", lambda array, dtype: arrays.array(array, dtype)),
-        "copy": method("copy", lambda array: array.snapshot() if array.reads else array),
+        "copy": method("copy", lambda _: array.snapshot() if array.reads else array),
         "flatten": method("flatten", lambda array: array.flattened().read_only()),
     }
 
@@ -46,4 +55,6 @@ def attribute(value: Value, name: str) -> Value:
     advice = suggest(name, known)
     if name in ("append", "extend", "pop", "insert") and isinstance(value, Array):
         advice = "arrays have a fixed size: use a comprehension, or make it with `zeros(n)` and assign its items"
+    elif name == "sort" and isinstance(value, Array):
+        advice = "write `a = sort(a)`"
     raise UserError(f"{describe(value)} has no `{name}`", help=advice)

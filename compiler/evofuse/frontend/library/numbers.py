@@ -7,13 +7,14 @@ from dataclasses import replace
 
 from evofuse.builder import scalar
 from evofuse.builder.array import Array
-from evofuse.builder.control import Var, check, loop
+from evofuse.builder.control import Var, loop
 from evofuse.builder.maths import elementary
 from evofuse.builder.ops import BOOL, F32, F64, I64, DType
 from evofuse.builder.scalar import Scalar, floats, is_nan, lift, minimum, numbers, select
 from evofuse.elementary import EXPANSIONS
 from evofuse.frontend.constants import static_int, static_shape
 from evofuse.frontend.conversions import as_array, elementwise, fit
+from evofuse.frontend.faults import require
 from evofuse.frontend.library.registry import builtin, provide
 from evofuse.frontend.values import Builtin, Value, describe
 from evofuse_runtime.errors import UserError
@@ -34,7 +35,11 @@ def as_dtype(value: Value) -> DType:
 
 
 def _unary(name: str, function: Callable[[Scalar], Scalar]) -> None:
-    builtin(name)(lambda x: elementwise(function, x))
+    @builtin(name)
+    def _(x: Value, *, dtype: Value = None) -> Value:
+        if isinstance(x, str):
+            raise UserError(f"`{name}` takes numbers, not a string")
+        return elementwise(function if dtype is None else lambda one: function(cast(one, as_dtype(dtype))), x)
 
 
 def _whole(rounding: Callable[[Scalar], Scalar]) -> Callable[[Scalar], Scalar]:
@@ -44,19 +49,27 @@ def _whole(rounding: Callable[[Scalar], Scalar]) -> Callable[[Scalar], Scalar]:
 def cast(x: Scalar, dtype: DType) -> Scalar:
     if x.is_float and dtype == I64:
         fits = abs(x) < 2.0**63
-        check(fits, "{} cannot be converted to an integer", x)
+        require(fits, "{} cannot be converted to an integer", x, "test it with `isfinite`, or `clip` it first")
         return select(fits, x, 0).to(I64)
     return x.to(dtype)
 
 
-def _converter(name: str) -> Callable[[Scalar], Scalar]:
-    return lambda x: cast(x, DTYPES[name]).weakened(name in ("int", "float"))
+def _converter(name: str) -> Callable[[Value], Value]:
+    def convert(x: Value) -> Value:
+        if isinstance(x, str):
+            try:
+                x = lift(float(x))
+            except ValueError:
+                raise UserError(f"{x!r} is not a number") from None
+        return elementwise(lambda one: cast(one, DTYPES[name]).weakened(name in ("int", "float")), x)
+
+    return convert
 
 
 for _name in EXPANSIONS.keys() - {"atan2", "pow", "fmod"}:
     _unary(_name, functools.partial(elementary, _name))
 for _name in DTYPES:
-    _unary(_name, _converter(_name))
+    builtin(_name)(_converter(_name))
 _unary("sqrt", scalar.sqrt)
 _unary("abs", lambda x: abs(numbers(x)[0]))
 _unary("floor", _whole(scalar.floor))

@@ -13,8 +13,9 @@ from evofuse.builder.memory import memref_type
 from evofuse.builder.ops import F64, I64, add_block, type_of
 from evofuse.builder.scalar import Scalar
 from evofuse.frontend import expressions
-from evofuse.frontend.constants import NotConstant, static_int, static_string
+from evofuse.frontend.constants import static_int, static_string
 from evofuse.frontend.conversions import as_scalar
+from evofuse.frontend.faults import NotConstant
 from evofuse.frontend.library.genomes import accept, present
 from evofuse.frontend.library.registry import builtin
 from evofuse.frontend.tracer import Tracer
@@ -223,7 +224,7 @@ def _map(tracer: Tracer, *parents: Value, function: Value = None) -> PopulationV
 
 
 def _objectives(value: Value, name: str) -> list[Scalar]:
-    if isinstance(value, Array) and value.size == 1:
+    if isinstance(value, Array) and value.is_single:
         return list(value.items())
     if isinstance(value, Array):
         advice = "reduce it, as with `sum(…)`, or return a tuple for several objectives"
@@ -246,7 +247,8 @@ def _evaluate(tracer: Tracer, population: Value, *, minimize: Value = None, maxi
         values = []
         for name, direction, function in (("minimize", MINIMIZE, minimize), ("maximize", MAXIMIZE, maximize)):
             if function is not None:
-                values += _objectives(call_function(tracer, function, [genome], f"`{name}`"), name)
+                with tracer.inside(path=(*tracer.context.path, name)):
+                    values += _objectives(call_function(tracer, function, [genome], f"`{name}`"), name)
                 directions.extend([direction] * (len(values) - len(directions)))
         return [value.to(F64).ir for value in values]
 

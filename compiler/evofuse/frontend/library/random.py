@@ -55,6 +55,7 @@ def _uniform(tracer: Tracer, low: Value = 0, high: Value = 1, size: Value = None
 
     angle = rng.uniform(-pi, pi)
     """
+
     def formula(unit: Scalar, low: Scalar, high: Scalar) -> Scalar:
         return unit if (low.constant, high.constant) == (0, 1) else low + (high - low) * unit
 
@@ -67,6 +68,7 @@ def _normal(tracer: Tracer, mean: Value = 0, std: Value = 1, size: Value = None,
 
     noise = rng.normal(std=0.1, size=30)
     """
+
     def formula(standard: Scalar, mean: Scalar, std: Scalar) -> Scalar:
         check(std >= 0, "`std` must be at least 0, but is {}", std)
         return mean + std * standard

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 
 from evofuse.builder.array import Array, Dim, Index, capacity
-from evofuse.builder.control import Var, check, loop
+from evofuse.builder.control import Var, loop
 from evofuse.builder.memory import Combine
 from evofuse.builder.ops import BOOL, F64, I64, DType
 from evofuse.builder.scalar import Scalar, floats, is_nan, lift, maximum, minimum, select, sqrt
@@ -14,9 +14,10 @@ from evofuse.builder.sorting import LAST, Alone, argsort, order_key
 from evofuse.frontend.arithmetic import total
 from evofuse.frontend.constants import static_int
 from evofuse.frontend.conversions import as_array, elementwise
+from evofuse.frontend.faults import require
 from evofuse.frontend.library.numbers import as_dtype, cast
 from evofuse.frontend.library.registry import builtin
-from evofuse.frontend.values import Value
+from evofuse.frontend.values import LIST_OF_LISTS, Value, is_list
 from evofuse_runtime.errors import UserError
 
 Reducer = Callable[[Array], Scalar]
@@ -53,9 +54,7 @@ def _converted(value: Value, dtype: Value) -> Value:
 
 
 def _not_empty(line: Array) -> Array:
-    if lift(line.shape[0]).high == 0:
-        raise UserError("an empty array has no least or greatest element")
-    check(lift(line.shape[0]) > 0, "an empty array has no least or greatest element")
+    require(lift(line.shape[0]) > 0, "an empty array has no least or greatest element")
     return line
 
 
@@ -79,13 +78,22 @@ def _position_of(combine: Combine, line: Array) -> Scalar:
     extreme = line.reduce(combine)
     hits = Array.generate(line.shape, lambda j: select((line[j[0]] == extreme) | is_nan(line[j[0]]), j[0], LAST))
     first = replace(hits, unrolled=line.unrolled, constant=line.constant).reduce(Combine.MIN)
-    last = capacity(line.shape) - 1
+    last = max(capacity(line.shape) - 1, 0)
     return minimum(first, last).within(0, last)
+
+
+def _holds_lists(value: Value) -> bool:
+    if isinstance(value, tuple):
+        return any(map(is_list, value))
+    return isinstance(value, Array) and value.tag == LIST_OF_LISTS
 
 
 def _accumulator(name: str, reducer: Reducer) -> None:
     @builtin(name)
     def _(a: Value, axis: Value = None, dtype: Value = None, keepdims: Value = False) -> Value:
+        if name == "sum" and axis is None and is_list(a) and not _holds_lists(a) and as_array(a).rank > 1:
+            advice = "add the arrays with `sum(…, axis=0)`, or all their elements with `sum(array(…))`"
+            raise UserError("the `sum` of a list of arrays could be an array or a number", help=advice)
         return _along(reducer, _converted(a, dtype), axis, keepdims)
 
 
@@ -103,13 +111,19 @@ def _spread(name: str, finish: Callable[[Scalar], Scalar]) -> None:
 def _extreme(name: str, combine: Combine, pairwise: Callable[[Scalar, Scalar], Scalar]) -> None:
     @builtin(name)
     def _(first: Value, *others: Value, axis: Value = None, keepdims: Value = False) -> Value:
+        if axis is None and (all(map(is_list, (first, *others))) if others else _holds_lists(first)):
+            advice = f"use `arg{name}` to pick a row, or `array(…)` to compare elements"
+            raise UserError(f"`{name}` could compare these lists or tuples as wholes or by their elements", help=advice)
         if not others:
             return _along(lambda line: _not_empty(line).reduce(combine), first, axis, keepdims)
         if axis is not None:
             raise UserError(f"`{name}` takes one array with `axis=`, or several values without")
         return functools.reduce(lambda a, b: elementwise(pairwise, a, b), others, first)
 
-    builtin(f"{name}imum")(lambda a, b: elementwise(pairwise, a, b))
+    def keeping_nan(a: Scalar, b: Scalar) -> Scalar:
+        return select(is_nan(b), b, pairwise(a, b))
+
+    builtin(f"{name}imum")(lambda a, b: elementwise(keeping_nan, a, b))
 
 
 _accumulator("sum", total)
@@ -148,7 +162,7 @@ def _cumsum(a: Value, axis: Value = None, dtype: Value = None) -> Array:
         so_far = Var(Scalar(0, sums.dtype))
         with loop(line.shape[0]) as j:
             so_far.set(so_far.get() + line[j])
-            sums.put([j], so_far.get())  # type: ignore[misc]
+            sums[j] = so_far.get()
 
     array = as_array(_converted(a, dtype), "the argument")
     return _line_by_line(array, axis, I64 if array.dtype == BOOL else None, write)

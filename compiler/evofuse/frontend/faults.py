@@ -1,0 +1,91 @@
+"""The kinds of fault that tracing finds, and telling several at once."""
+
+from collections.abc import Iterable, Sequence
+
+from evofuse.builder.control import check
+from evofuse.builder.ops import ancestors, defining_op, descendants
+from evofuse.builder.scalar import Like, lift
+from evofuse_dialects.mlir import ir
+from evofuse_runtime.errors import UserError, UserErrors
+
+_ADVICE = (
+    "it can depend on numbers, params and data, but not on genes, random draws, `generation`, "
+    "a `while` loop or an array that is changed in place"
+)
+
+
+class FollowOn(UserError):
+    """A fault that only follows from one that was already reported."""
+
+    def __init__(self) -> None:
+        super().__init__("")
+
+
+class Tentative(UserError):
+    """A fault that may go away if the code around it is traced in another way."""
+
+
+class NotConstant(Tentative):
+    """`sources` are all the values that this one depends on.
+
+    `globals` are the params and data among them, and `loops` name the loops that compute them.
+    """
+
+    def __init__(self, message: str, values: Iterable[ir.Value], help: str | None = _ADVICE) -> None:
+        super().__init__(message, help=help)
+        self.globals: set[str] = set()
+        self.loops: set[str] = set()
+        self.sources: set[ir.Value] = set()
+        self.evolves = False  # It depends on genes, or on what the generations carry.
+        self._pending = list(values)
+        self._seen: set[ir.OpView] = set()
+        while self._pending:
+            if (value := self._pending.pop()) not in self.sources:
+                self.sources.add(value)
+                self._follow(value)
+
+    def _follow(self, value: ir.Value) -> None:
+        if (op := defining_op(value)) is None:
+            self.evolves |= value.owner.owner.name != "scf.for"
+        elif op.name == "memref.get_global":
+            self.globals.add(op.attributes["name"].value)
+        else:
+            # What is in memory depends on whatever may have put it there.
+            users = [use.owner for use in value.uses] if isinstance(value.type, ir.MemRefType) else []
+            writers = {user for user in users if user.name != "memref.load"}
+            for source in {op, *writers} - self._seen:
+                self._seen.add(source)
+                self._pending += [operand for inner in (source, *descendants(source)) for operand in inner.operands]
+                self._pending += source.results if source.name == "kernel.view" else []
+            for around in (around for writer in writers for around in ancestors(writer)):
+                if around.name in ("scf.for", "scf.while"):
+                    self.loops.add(loop_name(around.location))
+                elif around.name == "scf.if":
+                    self._pending += around.operands
+
+
+def loop_name(location: ir.Location) -> str:
+    return f"loop at {location}"
+
+
+def require(holds: Like, message: str, value: Like = 0, advice: str = "") -> None:
+    """Like `check`, but a fault that is certain, and in no branch or loop, is reported while compiling."""
+    if lift(holds).constant is False and lift(value).is_constant:
+        owner = ir.InsertionPoint.current.block.owner
+        if not any(op.name.startswith("scf.") for op in (owner, *ancestors(owner))):
+            raise UserError(message.replace("{}", f"{lift(value).constant:.15g}"), help=advice or None)
+    check(holds, message, value, advice)
+
+
+def separately(error: UserError) -> Sequence[UserError]:
+    """The faults that an error has to tell."""
+    return error.errors if isinstance(error, UserErrors) else [] if isinstance(error, FollowOn) else [error]
+
+
+def together(errors: Iterable[UserError], most: int = 20) -> UserError:
+    """One error that tells the first fault of each place, in the order of the source."""
+    first: dict[tuple[str, int, int], UserError] = {}
+    for fault in (fault for error in errors for fault in separately(error)):
+        first.setdefault((fault.span.file, fault.span.line, fault.span.column) if fault.span else ("", 0, 0), fault)
+    faults = [fault for _, fault in sorted(first.items())][:most]
+    return UserErrors(faults) if len(faults) > 1 else faults[0] if faults else FollowOn()
