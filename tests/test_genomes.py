@@ -109,6 +109,19 @@ def test_start_takes_a_table_with_a_column_for_each_field(tmp_path):
     assert (genes["x"].tolist(), genes["y"].tolist()) == ([3, 1], [0.5, 0.25])
 
 
+def test_start_takes_the_files_that_a_run_stores(tmp_path):
+    text = f"""{DESIGN}
+        pop = ga.init(9, design) |> ga.evaluate_population(maximize=lambda d: d.small)
+    """
+    best = build(text).run(out=tmp_path / "run").best.genome
+    files = ", ".join(f'{name}=data.array("run/best.{name}.npy")' for name in sorted(best))
+    text = f"""{DESIGN}
+        output again = ga.genomes(ga.init(1, design, start=ga.record({files})))
+    """
+    again = run(text, file=tmp_path / "test.ga").outputs["again"]
+    assert individual(again, 0) == {name: np.asarray(genes).tolist() for name, genes in best.items()}
+
+
 def test_what_a_function_returns_is_clipped(outputs):
     changes = {"x": [1, -5], "k": 2, "bits": [True, False], "order": [2, 0, 1, 3], "word": "bb", "gauge": 4}
     assert individual(outputs["changed"], 0) == individual(outputs["flat"], 0) | changes
@@ -170,6 +183,7 @@ def test_a_wrong_gene_is_named(spoilable, params, message):
         ("ga.init(2, ga.binary(3), start=[0, 1])", "must have 3 genes"),
         ("ga.init(1, ga.binary(1), start=[[0], [1]])", "`start` has 2 genomes, but the population only 1"),
         ('ga.init(1, ga.choice(["a", "b"]), start="c")', "`start` must be"),
+        ("ga.init(1, ga.record(x=ga.binary()), start=ga.record(y=1))", "must be a record of x, not one of y"),
         ("ga.map(order, lambda x: x / 2)", "whole numbers"),
         ("ga.map(order, lambda x: x[1:])", "must have 5 genes"),
         ("ga.gaussian_mutate(real, rate=12, std=1)", "`rate` must be from 0 to 1, but is 12"),

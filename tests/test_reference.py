@@ -1,13 +1,15 @@
 """The reference of operators, which is generated from their declarations."""
 
+import json
 from pathlib import Path
 
 import pytest
+from typer.testing import CliRunner
 
 from evofuse import pipeline, reference
+from evofuse.cli import app
 from evofuse.frontend.syntax import Source
 from evofuse_dialects.ga import GA
-from evofuse_runtime.errors import UserError
 
 SECTIONS = reference.sections()
 GENOMES = {
@@ -20,7 +22,7 @@ GENOMES = {
 
 def test_the_page_is_current():
     page = Path(__file__).parents[1] / "docs" / "operators.md"
-    assert page.read_text("utf-8") == reference.markdown() + "\n", "run `evofuse ops --markdown > docs/operators.md`"
+    assert page.read_text("utf-8") == ops("--markdown").stdout, "run `evofuse ops --markdown > docs/operators.md`"
 
 
 def test_every_entry_has_a_description_and_an_example():
@@ -35,14 +37,20 @@ def test_the_example_of_a_crossover_or_mutation_is_accepted(entry):
     pipeline.check(Source("test.ga", f"{pop}\nmothers, fathers, children = pop, pop, pop\n{entry.example}\n"), {})
 
 
-def test_an_entry_states_the_declaration():
-    text = reference.describe("sbx_crossover")
+def ops(*arguments):
+    return CliRunner().invoke(app, ["ops", *arguments])
+
+
+def test_the_command_lists_every_operator_and_describes_one():
+    listed = ops().stdout.split()
+    assert all(entry["name"] in listed for entry in json.loads(ops("--json").stdout)["operators"])
+    text = ops("sbx_crossover").stdout
     assert text.startswith('ga.sbx_crossover(mothers, fathers, eta=20.0, probability=1.0, children=1, field="")')
     assert "`probability` from 0 to 1" in text
     assert "Genomes: real, mlp." in text
 
 
 def test_a_misspelt_name_gets_a_suggestion():
-    with pytest.raises(UserError, match="there is no operator `gausian_mutate`") as caught:
-        reference.describe("gausian_mutate")
-    assert "gaussian_mutate" in caught.value.help
+    answer = ops("gausian_mutate")
+    assert answer.exit_code == 2
+    assert "`gaussian_mutate`" in answer.stderr

@@ -13,7 +13,8 @@ from evofuse.frontend.values import Builtin
 from evofuse_dialects.declare import Argument, Count, Number, Word
 from evofuse_dialects.ga import GA
 from evofuse_dialects.ga.base import Members, Operator, Variation
-from evofuse_runtime.errors import UserError, suggest
+from evofuse_runtime.errors import suggest
+from evofuse_runtime.settings import WrongSetting
 
 NAMESPACES = ("ga", "nn", "physics", "rng")
 # By the name of the module that declares an entry. Any other module has a section under its own name, at the end.
@@ -129,15 +130,19 @@ def overview() -> str:
     return "\n".join([*lines[1:], "", "`evofuse ops NAME` tells more about one."])
 
 
-def describe(name: str) -> str:
-    """One entry, whose name may come without its `ga.` or other prefix. A short name may stand for several."""
+def find(name: str | None) -> list[Entry]:
+    """The entries of this name, which may lack its `ga.` or other prefix. Without a name, all of them."""
     entries = [entry for section in sections().values() for entry in section]
-    found = [entry for entry in entries if name in (entry.name, entry.name.partition(".")[2])]
-    if not found:
-        known = [entry.name if "." in name else entry.name.partition(".")[2] for entry in entries]
-        raise UserError(f"there is no operator `{name}`", help=suggest(name, known) or "`evofuse ops` lists them all")
+    if found := [entry for entry in entries if name in (None, entry.name, entry.name.partition(".")[2])]:
+        return found
+    assert name is not None
+    known = [entry.name if "." in name else entry.name.partition(".")[2] for entry in entries]
+    raise WrongSetting(f"there is no operator `{name}`", help=suggest(name, known) or "`evofuse ops` lists them all")
+
+
+def describe(name: str) -> str:
     parts = []
-    for entry in found:
+    for entry in find(name):
         parts += [entry.signature, *(textwrap.fill(text, WIDTH) for text in (*entry.paragraphs, *entry.family_notes))]
         parts += ["\n".join(entry.facts), textwrap.indent(entry.example, "    ")]
     return "\n\n".join(filter(None, parts))

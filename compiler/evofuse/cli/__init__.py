@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from evofuse.cli import building, running
+from evofuse.cli import building, operators, running
 from evofuse.cli.common import reporting
 
 app = typer.Typer(
@@ -23,6 +23,7 @@ COMMANDS = {
     "compile": building.compile_file,
     "check": building.check,
     "ir": building.show_ir,
+    "ops": operators.show_operators,
 }
 for _name, _command in COMMANDS.items():
     app.command(_name)(reporting(_command))

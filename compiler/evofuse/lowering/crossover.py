@@ -3,6 +3,7 @@
 from itertools import pairwise
 
 from evofuse.builder.array import Array
+from evofuse.builder.ops import F32
 from evofuse.builder.scalar import Like, Scalar, floor, fma, lift, maximum, minimum, select
 from evofuse.lowering.breeding import Pair, bounds, per_gene
 from evofuse.lowering.permutations import order
@@ -70,8 +71,8 @@ def _blend(op: crossover.BlendCrossover, pair: Pair) -> Array:
 
 
 def _simulated_binary(pair: Pair, eta: Scalar) -> Array:
-    unit = pair.draws.uniforms(pair.field.length, pair.first.dtype)
-    exponent = finite(eta + 1, pair.first.dtype)
+    # The spread is a random factor near 1, for which float32 is fine enough and twice as fast.
+    unit, exponent = pair.draws.uniforms(pair.field.length, F32), finite(eta + 1, F32)
     root = 1 / exponent
 
     def gene(j: Scalar) -> Scalar:
@@ -82,7 +83,7 @@ def _simulated_binary(pair: Pair, eta: Scalar) -> Array:
         quarter = floor(4 * unit[j])
         u, goes_down = 4 * unit[j] - quarter, (quarter == 0) ^ pair.is_second_child
         room = select(goes_down, lesser - low, high - greater)
-        reach = u * (2 - rough_power(half_gap / (half_gap + room), exponent))
+        reach = u * (2 - rough_power((half_gap / (half_gap + room)).to(F32), exponent))
         is_inside = reach <= 1
         spread = rough_power(select(is_inside, reach, 2 - reach), select(is_inside, root, -root))
         child = fma(select(goes_down, -half_gap, half_gap), spread, lesser + half_gap)

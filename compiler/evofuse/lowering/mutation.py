@@ -6,7 +6,7 @@ from itertools import pairwise
 from evofuse.builder.array import Array
 from evofuse.builder.control import choose
 from evofuse.builder.memory import Buffer
-from evofuse.builder.ops import BOOL, F64, I64
+from evofuse.builder.ops import BOOL, F32, F64, I64
 from evofuse.builder.scalar import Scalar, ceil, clip, floor, fma, lift, maximum, minimum, select
 from evofuse.lowering.breeding import bounds, clipped, per_gene, pick
 from evofuse.lowering.genomes import random_genes, random_weights
@@ -125,7 +125,7 @@ def _neuron_reinit(op: mutation.NeuronReinitMutate, field: Field, genes: Array, 
 def _polynomial_steps(field: Field, genes: Array, draws: Draws, rate: Scalar, eta: Scalar) -> Array:
     dtype = F64 if field.kind == "integer" else genes.dtype
     hit = draws.chances(field.length, rate)
-    unit, exponent = draws.uniforms(field.length, dtype, hit), finite(eta + 1, dtype)
+    unit, exponent = draws.uniforms(field.length, F32, hit).astype(dtype), finite(eta + 1, dtype)
     root = 1 / exponent
 
     def moved(old: Scalar, j: Scalar) -> Scalar:

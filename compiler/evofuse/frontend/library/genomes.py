@@ -137,13 +137,18 @@ def _choice(values: Value, n: Value = None) -> GenomeValue:
 
 
 @builtin("ga.record")
-def _record(**fields: Value) -> GenomeValue:
+def _record(**fields: Value) -> GenomeValue | Record:
     """Named fields, each a genome of its own. A function reads `r.name`, and `r.replace(name=…)` is a changed copy.
+
+    With genes in place of genomes, this is one record, for `start=` or for a function of `ga.map` to return. So a run's
+    stored best is `ga.record(teeth=data.array("run/best.teeth.npy"), radius=data.array("run/best.radius.npy"))`.
 
     genome = ga.record(teeth=ga.integer(low=12, high=60), radius=ga.real(low=1, high=9))
     """
     if not fields:
         raise UserError("a record needs at least one field", help="such as `ga.record(x=ga.real(low=0, high=1))`")
+    if not any(isinstance(part, GenomeValue) for part in fields.values()):
+        return Record(fields)
     for name, part in fields.items():
         if not isinstance(part, GenomeValue) or part.genome.is_record:
             raise UserError(f"the field `{name}` must be a kind of genome other than a record, not {describe(part)}")
@@ -179,9 +184,10 @@ def accept(genome: Genome, value: Value, what: str, several: bool = False) -> li
         return _split(genome, value, what)
     if several and isinstance(value, Table):
         value = Record({name: value.subscript(name) for name in names})
-    if not isinstance(value, Record) or list(value.fields) != names:
-        advice = "give an array of all its genes, in that order" if several else "make one with `parent.replace(…)`"
-        raise UserError(f"{what} must be a record of {', '.join(names)}, not {describe(value)}", help=advice)
+    if not isinstance(value, Record) or value.fields.keys() != set(names):
+        found = f"one of {', '.join(value.fields)}" if type(value) is Record else describe(value)
+        advice = f"make one with `ga.record({names[0]}=…)`, or from another with `.replace(…)`"
+        raise UserError(f"{what} must be a record of {', '.join(names)}, not {found}", help=advice)
     return [_genes(field, value.fields[field.name], f"the field `{field.name}`", several) for field in genome.fields]
 
 
