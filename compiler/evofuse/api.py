@@ -4,12 +4,14 @@ import os
 import textwrap
 import time
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from evofuse import cache
 from evofuse.frontend.syntax import Source, decode_source, read_source
 from evofuse.options import Options
+from evofuse_runtime.artifact import Artifact
 from evofuse_runtime.binding import NeedsCompile, rebind
 from evofuse_runtime.conduct import Callback, Watcher, conduct, require_time_limit
 from evofuse_runtime.experiment import Experiment
@@ -49,6 +51,9 @@ class Program(Experiment):
         program.source, program.settings, program.options = self.source, {**self.settings, **params}, self.options
         Experiment.__init__(program, artifact)
         return program
+
+    def roomier(self, factor: int) -> Artifact:
+        return cache.compiled(self.source, self.settings, replace(self.options, room=factor))
 
     def ir(self, stage: str = "fused") -> str:
         """The program at one stage of its compilation."""
@@ -107,5 +112,5 @@ def resume(
         options = Options(target or kept.recipe.target, fuse=fuse)
         program = Program(read_source(kept.source), kept.settings() | changes, options)
         keeper = Keeper(kept.amended(program.manifest, changes), checkpoint_every, kept.latest_state())
-        with Session(program.artifact, kept.recipe.seed, threads, compile_seconds=program.compile_seconds) as session:
+        with Session(program.artifact, kept.recipe.seed, threads, False, program.compile_seconds, program.roomier) as session:
             return conduct(session, [keeper, *watchers, *([Callback(callback)] if callback else [])], time_limit)

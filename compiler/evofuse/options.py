@@ -14,6 +14,7 @@ class Options:
     target: str = "cpu"
     cpu: str | None = None
     fuse: bool = True
+    room: int = 1  # The factor on the capacity of NEAT networks.
 
     def __post_init__(self) -> None:
         if self.target not in TARGETS:

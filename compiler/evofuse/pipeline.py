@@ -60,7 +60,7 @@ def _target(options: Options) -> Target:
 
 def _steps(options: Options, target: Target) -> list[Step]:
     def parse(build: Build) -> None:
-        build.graph = build_graph(build.source, build.settings)
+        build.graph = build_graph(build.source, build.settings, options.room)
         build.module = build.graph.module
         forward_variables(build.module)
 

@@ -55,7 +55,7 @@ def require_time_limit(seconds: float | None) -> None:
 def conduct(session: Session, watchers: Sequence[Watcher] = (), time_limit: float | None = None) -> Result:
     """Raises Interrupted after Ctrl-C, once the watchers have the result."""
     keeps = any(watcher.guards_against_sigterm for watcher in watchers)
-    with Alarm(session.device.interrupt, (signal.SIGINT, signal.SIGTERM) if keeps else (signal.SIGINT,)) as alarm:
+    with Alarm(session.interrupt, (signal.SIGINT, signal.SIGTERM) if keeps else (signal.SIGINT,)) as alarm:
         if time_limit is not None:
             alarm.ring_after(time_limit)
         called_off = False

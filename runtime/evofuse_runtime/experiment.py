@@ -30,9 +30,13 @@ class Experiment:
         """The same code with other numbers, or other data of the same shapes."""
         return Experiment(binding.rebind(self.artifact, params))
 
+    def roomier(self, factor: int) -> Artifact | None:
+        """The same experiment with this many times the room for NEAT networks, if it can be compiled again."""
+        return None
+
     def session(self, seed: int = 0, threads: int | None = None) -> Session:
         """A run to take step by step."""
-        return Session(self.artifact, seed, threads)
+        return Session(self.artifact, seed, threads, roomier=self.roomier)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes a `.evx` file, which holds the data too."""
@@ -59,7 +63,7 @@ class Experiment:
         require_time_limit(time_limit)
         chosen = self.with_params({**(params or {}), **settings}) if params or settings else self
         everyone = [*watchers, Callback(callback)] if callback else list(watchers)
-        with Session(chosen.artifact, seed, threads, profile, chosen.compile_seconds) as session, ExitStack() as stack:
+        with Session(chosen.artifact, seed, threads, profile, chosen.compile_seconds, chosen.roomier) as session, ExitStack() as stack:
             if out is not None:
                 from evofuse_runtime.folder import RunFolder
                 from evofuse_runtime.keeper import Keeper, require_interval

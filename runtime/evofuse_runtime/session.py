@@ -3,11 +3,13 @@
 import numbers
 import time
 import warnings
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 
-from evofuse_runtime import manifest, state, team
+from evofuse_runtime import manifest, neat, state, team
 from evofuse_runtime.artifact import Artifact
 from evofuse_runtime.binding import current_value
 from evofuse_runtime.device import Device
@@ -20,7 +22,7 @@ from evofuse_runtime.settings import WrongSetting
 
 MAX_THREADS = 1024
 CHAMPION, EVALUATION_COUNT = "best ever", "evaluation count"  # What every loop carries.
-HISTORY = "history"
+HISTORY, ROOM = "history", "room"
 _UNWRITTEN = -1
 
 
@@ -44,7 +46,8 @@ def require_whole(name: str, value: Any, low: int, high: int) -> int:
 class Session:
     """Use it in a `with` block. Between two calls the state is that of a whole generation, even after a fault.
 
-    `generation` is the last one completed, or -1 while there is no first population.
+    `generation` is the last one completed, or -1 while there is no first population. When a NEAT network outgrows
+    its row, the run moves to the code that `roomier(factor)` gives, and does that generation again.
     """
 
     def __init__(
@@ -54,7 +57,10 @@ class Session:
         threads: int | None = None,
         profile: bool = False,
         compile_seconds: float = 0.0,
+        roomier: Callable[[int], Artifact | None] = lambda _: None,
     ) -> None:
+        self.artifact, self.threads, self.roomier, self.room = artifact, threads, roomier, 1
+        self.interrupted = False
         self.compile_seconds = compile_seconds
         self.manifest = artifact.manifest
         self.seed = require_whole("the seed", seed, 0, 2**63 - 1)
@@ -106,6 +112,8 @@ class Session:
         """Makes the first population. Like `advance`, it gives False if the device was interrupted."""
         self.began = time.perf_counter()
         self.device.run("setup")
+        while self._grew():
+            self.device.run("setup")
         if not self._is_healthy("before the loop" if self.manifest.populations else None):
             return False
         self.limit = self._number(manifest.LIMIT)
@@ -120,17 +128,20 @@ class Session:
                 self.device.run("step", last)
             finally:
                 self._collect(self._number(manifest.GENERATION))
-            if not self._is_healthy(f"in generation {self.generation + 1}"):
+            if not self._grew() and not self._is_healthy(f"in generation {self.generation + 1}"):
                 return False
         return True
 
     def export_state(self) -> state.State:
-        return state.export_state(self.device, self.manifest) | {HISTORY: self.history.rows().copy()}
+        own = {HISTORY: self.history.rows().copy(), ROOM: np.array([self.room])}
+        return state.export_state(self.device, self.manifest) | own
 
     def import_state(self, saved: state.State) -> None:
         """After `setup`, takes over what a session of the same pipeline exported, on any target."""
         if HISTORY not in saved or saved[HISTORY].shape[1:] != (len(self.history.columns),):
             raise state.ForeignState("its history has other columns")
+        if ROOM in saved and (room := int(saved[ROOM][0])) > self.room:
+            self._move(room, None)
         state.import_state(self.device, self.manifest, saved)
         self.history.restore(saved[HISTORY])
         self.generation, self.stopped = self._number(manifest.GENERATION), bool(self._number(manifest.STOPPED))
@@ -140,16 +151,24 @@ class Session:
                 help="the number of generations counts from the start of the run",
             )
 
+    def interrupt(self) -> None:
+        self.interrupted = True
+        self.device.interrupt()
+
     def clear_fault(self) -> None:
+        self.interrupted = False
         self.device.write(manifest.FAULT, manifest.HEALTHY)
 
     def finish(self, stopped_by: str | None = None) -> Result:
         """Runs what follows the loop. If that is interrupted, the result has no outputs."""
         if self.generation < 0:
             return Result(0, 0, stopped_by or "interrupt", {}, self.seconds, self.history.table(), None, None)
-        described, device = self.manifest, self.device
-        marks = self._mark_unwritten() if described.populations else []
-        device.run("finish")
+        while True:
+            described, device = self.manifest, self.device
+            marks = self._mark_unwritten() if described.populations else []
+            device.run("finish")
+            if not self._grew():
+                break
         whole = self._is_healthy("after the loop")
         published = whole or all((device.read(buffer) != _UNWRITTEN).all() for buffer in marks)
         if published:
@@ -179,6 +198,37 @@ class Session:
         if result.stopped_by != "interrupt":
             self._require_a_number(result)
         return result
+
+    def _grew(self) -> bool:
+        """Whether a network has outgrown its row, and the run has moved to code with twice the room."""
+        fault = self._number(manifest.FAULT)
+        if fault <= manifest.HEALTHY or self.manifest.sites[fault - 1].message != neat.OUTGROWN:
+            return False
+        try:
+            return self._move(2 * self.room, self.export_state() if self.generation >= 0 else None)
+        except state.ForeignState:  # A carried variable holds a network, so its size depends on the room.
+            return False
+
+    def _move(self, room: int, saved: state.State | None) -> bool:
+        began, artifact = time.perf_counter(), self.roomier(room)
+        self.compile_seconds += (compiling := time.perf_counter() - began)
+        self.began += compiling
+        if artifact is None or artifact.manifest.arena_bytes == self.manifest.arena_bytes:
+            return False
+        # The files may have changed since the run read them.
+        data = {name: self.artifact.arrays[name] for wanted in self.manifest.inputs for name in wanted.buffers.values()}
+        artifact = replace(artifact, arrays=artifact.arrays | data)
+        with Session(artifact, self.seed, self.threads, self.profiled) as successor:
+            successor.room = room
+            if self.generation >= 0:
+                successor.setup()
+            if saved is not None:
+                successor.import_state(saved)
+            self.device, successor.device = successor.device, self.device
+        self.manifest, self.room = artifact.manifest, room
+        if self.interrupted:
+            self.device.interrupt()
+        return True
 
     def _mark_unwritten(self) -> list[str]:
         """Lets `finish` tell whether the result was stored before an interruption."""

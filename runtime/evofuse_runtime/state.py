@@ -87,7 +87,9 @@ def import_state(device: Device, described: Manifest, state: State) -> None:
         for key, field in _tables(family).items():
             stored = np.array(device.read(field.buffer, 0, (int(free[-1]) + 1) * stride_of(described, roster, field)))
             pool = stored.view(field.dtype).reshape(free[-1] + 1, -1)
-            pool[free, : math.prod(field.shape)] = saved(key, field.dtype, count, *field.shape).reshape(count, -1)
+            # A NEAT network means the same in a longer row.
+            shape = min(state[key].shape[1:], field.shape) if field.kind == "neat" and key in state else field.shape
+            pool[free, : math.prod(shape)] = saved(key, field.dtype, count, *shape).reshape(count, -1)
             device.write(field.buffer, stored)
         for name, own in family.items():
             for part, buffer in own.columns.items():

@@ -68,7 +68,8 @@ class Dataset:
 
 
 class Inputs:
-    def __init__(self, given: Mapping[str, Any], fixed: frozenset[str]) -> None:
+    def __init__(self, given: Mapping[str, Any], fixed: frozenset[str], room: int = 1) -> None:
+        self.room = room  # The factor on the capacity of NEAT networks.
         self.given = given
         self.fixed = fixed
         self.params: dict[str, Param] = {}

@@ -50,7 +50,7 @@ class _Fix(Exception):
     """Trace again, with these params and data as constants."""
 
 
-def build_graph(source: Source, given: Mapping[str, Any]) -> Graph:
+def build_graph(source: Source, given: Mapping[str, Any], room: int = 1) -> Graph:
     fixed, trees = frozenset[str](), dict[Source, list[ast.stmt]]()
     while True:
         module = ir.Module.create()
@@ -58,7 +58,7 @@ def build_graph(source: Source, given: Mapping[str, Any]) -> Graph:
             block = add_block(function(PIPELINE, []))
         try:
             with ir.InsertionPoint(block):
-                program = _Program(source, Inputs(given, fixed), trees)
+                program = _Program(source, Inputs(given, fixed, room), trees)
                 create("func.return")
             return Graph(module, program.sources, program.tracer.inputs, program.outputs)
         except _Fix as fix:

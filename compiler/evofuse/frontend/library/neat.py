@@ -13,6 +13,7 @@ from evofuse.builder.ops import F32, I64
 from evofuse.builder.scalar import Scalar, lift
 from evofuse.frontend.constants import static_array, static_int, static_string
 from evofuse.frontend.library.registry import builtin
+from evofuse.frontend.tracer import Tracer
 from evofuse.frontend.values import GenomeValue, NetworkValue, Value, describe
 from evofuse_dialects import nn
 from evofuse_dialects.ga.types import Field, Genome
@@ -24,8 +25,9 @@ ROOM_TO_GROW = 4
 STATE = "state"  # The tag of a recurrent network's state.
 
 
-@builtin("nn.neat")
+@builtin("nn.neat", traced=True)
 def _neat(
+    tracer: Tracer,
     inputs: Value,
     outputs: Value,
     activation: Value = "steep_sigmoid",
@@ -48,7 +50,7 @@ def _neat(
     field = Field(
         "neat",
         I64.name,
-        neat.used_words(room),
+        neat.used_words(min(room * tracer.inputs.room, neat.MAX_GENES)),
         layers=layers,
         activation=hidden,
         output=static_string(hidden if output is None else output, "`output`", nn.ACTIVATIONS),
@@ -78,7 +80,7 @@ def _rows(value: Value, what: str, ids: int, widths: tuple[int, ...], example: s
 
 @builtin("nn.network")
 def _network(kind: Value, connections: Value, biases: Value = None) -> NetworkValue:
-    """One NEAT network, from rows `[source, target, weight]` or `[source, target, weight, enabled]`, and `[node, bias]`.
+    """One NEAT network, from rows of `[source, target, weight]`, perhaps with `enabled`, and of `[node, bias]`.
 
     start = nn.network(network, [[0, 2, 1.0], [1, 3, 0.5], [3, 2, -1.0]], biases=[[3, 0.5]])
     """
