@@ -112,5 +112,7 @@ def resume(
         options = Options(target or kept.recipe.target, fuse=fuse)
         program = Program(read_source(kept.source), kept.settings() | changes, options)
         keeper = Keeper(kept.amended(program.manifest, changes), checkpoint_every, kept.latest_state())
-        with Session(program.artifact, kept.recipe.seed, threads, False, program.compile_seconds, program.roomier) as session:
+        with Session(
+            program.artifact, kept.recipe.seed, threads, False, program.compile_seconds, program.roomier
+        ) as session:
             return conduct(session, [keeper, *watchers, *([Callback(callback)] if callback else [])], time_limit)

@@ -63,7 +63,10 @@ class Experiment:
         require_time_limit(time_limit)
         chosen = self.with_params({**(params or {}), **settings}) if params or settings else self
         everyone = [*watchers, Callback(callback)] if callback else list(watchers)
-        with Session(chosen.artifact, seed, threads, profile, chosen.compile_seconds, chosen.roomier) as session, ExitStack() as stack:
+        with (
+            Session(chosen.artifact, seed, threads, profile, chosen.compile_seconds, chosen.roomier) as session,
+            ExitStack() as stack,
+        ):
             if out is not None:
                 from evofuse_runtime.folder import RunFolder
                 from evofuse_runtime.keeper import Keeper, require_interval

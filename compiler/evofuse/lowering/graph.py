@@ -86,7 +86,7 @@ class Lowering:
                 with ir.InsertionPoint(op), op.location:
                     if (members := population_rule[type(op)](op, self)) is not None:
                         self.members[op.result] = members
-            elif op.name == "scf.if":
+            elif op.name in ("scf.if", "scf.for", "scf.while"):
                 for block in blocks_of(op):
                     self.lower(ops_of(block))
 

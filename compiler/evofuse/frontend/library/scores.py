@@ -12,7 +12,7 @@ import numpy as np
 from evofuse.builder.array import Array
 from evofuse.builder.control import check
 from evofuse.builder.memory import Buffer
-from evofuse.builder.ops import F64, I64, DType
+from evofuse.builder.ops import F64, I64, DType, ancestors, defining_op
 from evofuse.builder.scalar import Scalar, is_nan, lift, maximum, select
 from evofuse.frontend import expressions
 from evofuse.frontend.arithmetic import total
@@ -27,13 +27,18 @@ from evofuse_dialects.mlir import ir
 from evofuse_runtime.errors import UserError, suggest
 
 
-def _outside_individual(tracer: Tracer) -> AbstractContextManager[object]:
-    """What an individual's function reads from a population is read once, before its operator."""
-    return ir.InsertionPoint(tracer.context.operator) if tracer.context.operator else nullcontext()
+def _hoisted(tracer: Tracer, population: Value) -> AbstractContextManager[object]:
+    """What an individual's function or a loop reads from a population is read once, before it."""
+    inner, outermost = tracer.context.operator or ir.InsertionPoint.current.block.owner, tracer.context.operator
+    source = defining_op(population.value) if isinstance(population, PopulationValue) else None
+    homes = [] if source is None else list(ancestors(source))
+    for op in itertools.takewhile(lambda op: op not in homes, (inner, *ancestors(inner))):
+        outermost = op if op.name in ("scf.for", "scf.while", "linalg.generic") else outermost
+    return nullcontext() if outermost is None else ir.InsertionPoint(outermost)
 
 
 def read(tracer: Tracer, population: PopulationValue, what: str, dtype: DType, length: int, field: int = 0) -> Buffer:
-    with _outside_individual(tracer):
+    with _hoisted(tracer, population):
         buffer = Buffer.local(dtype, sized([length])[0])  # type: ignore[arg-type]
         structure.Read.build(population=population.value, destination=buffer.memref, what=what, field=field)
     return buffer
@@ -118,7 +123,7 @@ class Individual(Record):
 
 @builtin("ga.best", traced=True)
 def _best(tracer: Tracer, population: Value) -> Individual:
-    with _outside_individual(tracer):
+    with _hoisted(tracer, population):
         return Individual({"one": finish(tracer, begin(tracer, selection.Best, population=population))}, tracer)
 
 
@@ -133,7 +138,7 @@ def _best_ever(tracer: Tracer, population: Value) -> Individual:
         raise UserError("with several objectives there is no one best individual", help="use `ga.pareto_rank`")
     if tracer.champion is None:
         return now
-    with _outside_individual(tracer):
+    with _hoisted(tracer, population):
         both = finish(tracer, begin(tracer, populations.Concat, parts=(tracer.champion, now.fields["one"])))
     return _best(tracer, both)
 
