@@ -18,7 +18,7 @@ from evofuse_runtime.results import Result
 from evofuse_runtime.session import Session, require_whole
 from evofuse_runtime.state import State
 
-HISTORY, RESULT = "history.csv", "result.json"
+HISTORY, RESULT, BEST, FRONT = "history.csv", "result.json", "best.npy", "front.npy"
 RESULT_FORMAT = archive.Format("result", 1, "resume the run to write it again")
 LEAST_INTERVAL = 2.0
 INTERVAL_PER_COST = 50  # Checkpoints take 2% of the time at most.
@@ -77,11 +77,9 @@ class Keeper(Watcher):
     def finished(self, result: Result) -> None:
         result.folder = self.folder.path
         if winners := result.winners:
-            stem = "best" if len(winners.directions) == 1 else "front"
-            names = [f"{stem}.{part}.npy" for part in winners.form.parts] or [f"{stem}.npy"]
-            for name, genes in zip(names, winners.genes, strict=True):
-                with self._writing(name):
-                    write_atomically(self.folder.path / name, archive.npy(genes[0, ...] if stem == "best" else genes))
+            name, genes = (BEST, winners.table()[0]) if len(winners.directions) == 1 else (FRONT, winners.table())
+            with self._writing(name):
+                write_atomically(self.folder.path / name, archive.npy(genes))
         if result.evaluations or result.outputs or result.stopped_by != "interrupt":
             with self._writing(RESULT):
                 text = json.dumps(RESULT_FORMAT.header(**result.to_json()), allow_nan=False)

@@ -45,6 +45,10 @@ class Population:
         scores = [self.columns[f"objective{number}"] for number in range(len(self.directions))]
         return np.stack(scores, axis=1) if len(scores) > 1 else scores[0]
 
+    def table(self) -> np.ndarray:
+        """A row of genes for each individual, as `start=` takes them: a record's fields stand one after another."""
+        return np.concatenate([genes.reshape(len(self), -1) for genes in self.genes], axis=1)
+
     def genome(self, index: int) -> Any:
         parts = [decode(form, genes[index]) for form, genes in zip(fields(self.form), self.genes, strict=True)]
         return dict(zip(self.form.parts, parts, strict=True)) if self.form.parts else parts[0]
