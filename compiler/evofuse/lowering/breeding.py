@@ -7,7 +7,7 @@ import numpy as np
 
 from evofuse.builder.array import Array
 from evofuse.builder.genes import store_genes
-from evofuse.builder.ops import BOOL, F32, F64, I64, defining_op, inline, terminator
+from evofuse.builder.ops import BOOL, F32, F64, I32, I64, defining_op, inline, terminator
 from evofuse.builder.scalar import Like, Scalar, maximum, minimum, select
 from evofuse.lowering.graph import Lowering
 from evofuse.lowering.members import ROW, Members, column_types
@@ -71,7 +71,8 @@ def _fused(op: structure.Fused, lowering: Lowering) -> Members:
     source = evaluation.population if evaluation else result
     gather = defining_op(source) if isinstance(defining_op(source), structure.Gather) else None
     if gather:
-        row = lowering[gather.population].columns[ROW]
+        # Stored, so that every evaluation with one function is the same code, which is then compiled once.
+        row = grid.tabulate(I32, population.count, lowering[gather.population].columns[ROW]).__getitem__
     else:
         fresh = pool.allot(population.total)
         row = lambda i: fresh(grid.number(i, population.count))  # noqa: E731

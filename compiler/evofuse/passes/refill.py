@@ -27,9 +27,7 @@ from evofuse.builder.ops import (
     terminator,
 )
 from evofuse.builder.scalar import Scalar
-from evofuse.passes.outline import Kernel
-from evofuse.targets.llvm import run_passes
-from evofuse_dialects.mlir import ir
+from evofuse_dialects.mlir import PassManager, ir
 
 CURSOR = "team.cursor"  # The next item that no lane has claimed.
 REFILLS = "refills"  # On a kernel that claims its own items.
@@ -41,17 +39,14 @@ TOLERATED_COST = 1.25  # Lanes that are at different passes can no longer share 
 Path = list[tuple[Node, Block]]  # From the loop over items inwards: each op, and its block that holds the next.
 
 
-def refill_lanes(module: ir.Module, kernels: Sequence[Kernel], lanes: Lanes) -> None:
-    functions, changed = ir.SymbolTable(module.operation), False
-    for kernel in kernels:
-        function = functions[kernel.name]
-        if kernel.items > lanes.width and any(op.name == "scf.while" for op in descendants(function)):
-            body = Block.of(function.regions[0].blocks[0])
-            if path := _path_to_main_loop(body, lanes):
-                _Machine(path, kernel.items)
-                function.attributes[REFILLS], changed = ir.UnitAttr.get(), True
-    if changed:
-        run_passes(module, "mem2reg", "canonicalize", "cse")
+def refill_lanes(module: ir.Module, lanes: Lanes) -> None:
+    for function in [op for op in ops_of(module.body) if op.name == "func.func"]:
+        block = function.regions[0].blocks[0]
+        loops = [op for op in ops_of(block) if ITEMS in op.attributes and op.attributes[ITEMS].value > lanes.width]
+        if loops and (path := _path_to_main_loop(Block.of(block), lanes)):
+            _Machine(path, loops[0].attributes[ITEMS].value)
+            function.attributes[REFILLS] = ir.UnitAttr.get()
+            PassManager.parse("func.func(mem2reg,canonicalize,cse)").run(function.operation)
 
 
 def _divergent_loops(node: Node, strides: Strides) -> list[Path]:
@@ -63,6 +58,8 @@ def _divergent_loops(node: Node, strides: Strides) -> list[Path]:
 
 
 def _path_to_main_loop(body: Block, lanes: Lanes) -> Path | None:
+    if not any(node.name == "scf.while" and node.trips >= LONG_LOOP for node in body.walk()):
+        return None
     choices = Choices(body, lanes)
     items = next((node for node in choices.chosen if ITEMS in node.op.attributes), None)
     if items is None or not (paths := _divergent_loops(items, strides := choices.chosen[items])):

@@ -19,6 +19,20 @@ TO_LLVM_DIALECT = (
     "convert-func-to-llvm{use-bare-ptr-memref-call-conv=1}",
     "reconcile-unrealized-casts",
 )
+# MLIR has already done most of what -O2 would, which takes three times as long as these.
+LLVM_PASSES = (
+    "sroa",
+    "instruction_combine",
+    "simplify_cfg",
+    "loop_rotate",
+    "loop_unroll",
+    "sroa",
+    "new_gvn",
+    "instruction_combine",
+    "dead_store_elimination",
+    "aggressive_dce",
+    "simplify_cfg",
+)
 
 
 def run_passes(module: ir.Module, *passes: str) -> None:
@@ -47,10 +61,10 @@ def translate(module: ir.Module, machine: llvm.TargetMachine) -> llvm.ModuleRef:
                 create("llvm.intr.lifetime.start", [op.result])
     parsed = llvm.parse_assembly(translate_to_llvm_ir(module.operation))
     parsed.triple, parsed.data_layout = machine.triple, str(machine.target_data)
-    options = llvm.create_pipeline_tuning_options(speed_level=2)
-    options.loop_vectorization = options.slp_vectorization = options.loop_interleaving = False
-    builder = llvm.create_pass_builder(machine, options)
-    builder.getModulePassManager().run(parsed, builder)
+    manager = llvm.create_new_module_pass_manager()
+    for name in LLVM_PASSES:
+        getattr(manager, f"add_{name}_pass")()
+    manager.run(parsed, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(speed_level=2)))
     return parsed
 
 

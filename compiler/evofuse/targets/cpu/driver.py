@@ -34,14 +34,22 @@ DEFAULT_MXCSR = 0x1F80
 
 
 @dataclass(frozen=True)
-class Job:
-    """A unit is `width` items. A kernel that `refills` claims its own items, and each thread enters it once."""
+class Code:
+    """A kernel's function. A unit is `width` items. One that `refills` claims its own, and each thread enters it once."""
 
-    kernel: Kernel
+    name: str
     signature: Signature
     width: int
     cost: float
     refills: bool
+    strategy: str
+
+
+@dataclass(frozen=True)
+class Job:
+    kernel: Kernel
+    code: Code
+    buffers: Sequence[tuple[str | int, ir.Type]]
 
 
 class Driver:
@@ -51,7 +59,7 @@ class Driver:
             arena.add(name, I64, 1)
         for name, length in ((GRAIN, 2), (COST, len(jobs)), (ELAPSED, len(jobs))):
             arena.add(name, I64, length)
-        self.scratch_bytes = max((job.signature.scratch_bytes for job in jobs), default=0)
+        self.scratch_bytes = max((job.code.signature.scratch_bytes for job in jobs), default=0)
         self.memory_types = [
             ir.MemRefType.get([max(size, 1)], type_of(U8)) for size in (arena.size, self.scratch_bytes)
         ]
@@ -145,12 +153,12 @@ class Driver:
             for index, job in enumerate(self.jobs):
                 with when(number == index):
                     items = (
-                        (0, job.width)
-                        if job.refills
-                        else (first * job.width, minimum(end * job.width, job.kernel.items))
+                        (0, job.code.width)
+                        if job.code.refills
+                        else (first * job.code.width, minimum(end * job.code.width, job.kernel.items))
                     )
-                    buffers = [self.view(key, kind) for key, kind in job.signature.buffers]
-                    call(job.kernel.name, [*(lift(value).ir for value in (*items, current_round)), *buffers])
+                    buffers = [self.view(key, kind) for key, kind in job.buffers]
+                    call(job.code.name, [*(lift(value).ir for value in (*items, current_round)), *buffers])
 
     def claim_units(self) -> Scalar:
         """Works on the posted kernel until none of it is left. Gives how many units that was."""
@@ -200,13 +208,13 @@ class Driver:
     def phase(self, name: str, timed: Like) -> None:
         for number, job in enumerate(self.jobs):
             if (kernel := job.kernel).phase == name:
-                units = -(-kernel.items // job.width)
+                units = -(-kernel.items // job.code.width)
                 with when(self[kernel.guard][0] != 0 if kernel.guard else True), loop(kernel.rounds) as current_round:
-                    if job.refills:
+                    if job.code.refills:
                         self.shared("store", CURSOR, 0)
                         self.call("launch", number, minimum(self[THREADS][0], units), 1, current_round, timed)
                     else:
-                        most = min(units, int(CLAIM_COST * units / max(job.cost, 1)) + 1)
+                        most = min(units, int(CLAIM_COST * units / max(job.code.cost, 1)) + 1)
                         self.call("launch", number, units, most, current_round, timed)
 
     def run(self, phase: Scalar, last_generation: Scalar) -> None:
@@ -215,7 +223,7 @@ class Driver:
         with self.standard_floats():
             with when(phase == manifest.PHASES.index("setup")):
                 for number, job in enumerate(self.jobs):
-                    self[COST][number] = min(int(job.cost / 10), 2**60)
+                    self[COST][number] = min(int(job.code.cost / 10), 2**60)
                 self.phase("setup", True)
             with when(phase == manifest.PHASES.index("step")):
                 with loop_while(lambda: (generation[0] < last_generation) & (stopped[0] == 0) & self.healthy()):

@@ -11,9 +11,10 @@ from evofuse.analysis.costs import ITEMS
 from evofuse.analysis.strides import Strides
 from evofuse.analysis.tree import Block, Node
 from evofuse.builder.control import loop
-from evofuse.builder.ops import BOOL, I64, create, emit, type_of
+from evofuse.builder.ops import BOOL, I64, add_block, call, create, emit, function, type_of
 from evofuse.builder.scalar import Scalar, lift
 from evofuse.passes.refill import REFILLS
+from evofuse.targets.atomics import out_of_line
 from evofuse.targets.cpu import vectors
 from evofuse.targets.cpu.vectors import any_lane, binary, blend, both, filled, first_lanes, splat, vector_type
 from evofuse.targets.emitter import Emitter, Site, attributes_of, word_type
@@ -25,11 +26,20 @@ SPECULATED_OPS = 12  # A side of a branch with no more arithmetic than this runs
 MIXED_OPS = 700  # The most ops in the passes of an inner loop that are mixed.
 PEELED_OPS = 60  # A loop with no more ops than this gets a second, masked copy for its last pass.
 
+SELDOM = "seldom"
+
+
+def define_seldom() -> None:
+    """A call of this tells LLVM that a branch is rare. It would otherwise spill registers on the usual path too."""
+    with ir.InsertionPoint(add_block(function(SELDOM, (), **out_of_line(cold=True)))):
+        create("func.return")
+
 
 class LaneEmitter(Emitter):
     def __init__(self, source: ir.OpView, sites: dict[Site, int]) -> None:
         super().__init__(source, sites)
         self.chosen: dict[Node, Strides] = {}
+        self.mixes_passes = False  # It takes time to compile, which code that runs once does not win back.
         self.strides: Strides | None = None  # None outside the loops that run in lanes.
         self.width = 1
         self.mask: ir.Value | None = None  # None when all lanes are active.
@@ -129,11 +139,10 @@ class LaneEmitter(Emitter):
         with self.masked(mask):
             if harmless and len(block.nodes) <= SPECULATED_OPS:
                 return self.yielded(block, (), results)
-            needed = any_lane(mask).ir
-            if block.is_rare:  # Otherwise the registers are spilled on the usual path too.
-                needed = emit("llvm.intr.expect", [needed, lift(False).ir], needed.type)
-            op = create("scf.if", [needed], self.types(results), regions=2)
+            op = create("scf.if", [any_lane(mask).ir], self.types(results), regions=2)
             with self.region(op):
+                if block.is_rare:
+                    call(SELDOM, ())
                 create("scf.yield", self.yielded(block, (), results))
         with self.region(op, number=1):
             create("scf.yield", [filled(0, kind) for kind in self.types(results)])
@@ -165,7 +174,7 @@ class LaneEmitter(Emitter):
 
     def _passes_together(self, node: Node) -> int:
         """One pass is mostly a chain in which each op waits for the last, so a few are mixed to keep the units busy."""
-        if not node.is_parallel or node.results or (trips := node.exact_trips) is None:
+        if not (self.mixes_passes and node.is_parallel) or node.results or (trips := node.exact_trips) is None:
             return 1
         size = sum(self.varies(inner.results) for inner in node.blocks[0].walk())
         return next(

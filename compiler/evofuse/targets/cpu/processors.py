@@ -27,7 +27,6 @@ class Processor:
     triple: str
     name: str
     features: tuple[str, ...]
-    tuned_for: str
 
     @property
     def is_x86(self) -> bool:
@@ -57,13 +56,13 @@ def processor(name: str | None) -> Processor:
                 f"this processor ({platform.machine()}) is not supported",
                 help="evofuse needs AVX2 and FMA, or 64-bit Arm",
             )
-        return Processor(host, fitting[-1], _LEVELS[fitting[-1]][1], llvm.get_host_cpu_name())
+        return Processor(host, fitting[-1], _LEVELS[fitting[-1]][1])
     if name not in _LEVELS:
         raise UserError(
             f"there is no processor `{name}`", help=suggest(name, _LEVELS) or f"use one of {', '.join(_LEVELS)}"
         )
     kind, needs = _LEVELS[name]
-    return Processor(host if _kind(host) == kind else f"{kind}-unknown-linux-gnu", name, needs, "generic")
+    return Processor(host if _kind(host) == kind else f"{kind}-unknown-linux-gnu", name, needs)
 
 
 def _kind(triple: str) -> str:

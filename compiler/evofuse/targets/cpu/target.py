@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from evofuse.analysis.costs import ITEMS, Choices
 from evofuse.builder.ops import ops_of
 from evofuse.passes.refill import REFILLS, refill_lanes
+from evofuse.passes.twins import Twin, remove_twins
 from evofuse.targets.arena import Arena
 from evofuse.targets.atomics import define_record_fault
-from evofuse.targets.cpu.driver import Driver, Job
+from evofuse.targets.cpu.driver import Code, Driver, Job
 from evofuse.targets.cpu.lane_memory import CpuEmitter
+from evofuse.targets.cpu.lanes import define_seldom
 from evofuse.targets.cpu.processors import Processor
 from evofuse.targets.llvm import TO_LLVM_DIALECT, run_passes, translate
 from evofuse.targets.target import Build, Step, Target
@@ -25,13 +27,15 @@ class Cpu(Target):
         self.processor = processor
         self.triple, self.cpu, self.features = processor.triple, processor.name, processor.features
         self.lanes = processor.lanes
+        self.twins: dict[str, Twin] = {}
 
     def is_large(self, items: int, work: float) -> bool:
         return work >= KERNEL_WORK
 
     def steps(self) -> Sequence[Step]:
         return [
-            Step("refill-lanes", lambda build: refill_lanes(build.module, build.kernels, self.lanes)),
+            Step("remove-twins", lambda build: self.twins.update(remove_twins(build.module, build.kernels))),
+            Step("refill-lanes", lambda build: refill_lanes(build.module, self.lanes)),
             Step("vectorize", self.vectorize, stage="vector"),
             Step("convert-to-llvm", lambda build: run_passes(build.module, *TO_LLVM_DIALECT)),
             Step("optimize", self.optimize, stage="llvm"),
@@ -39,30 +43,36 @@ class Cpu(Target):
         ]
 
     def vectorize(self, build: Build) -> None:
-        source, kernels, jobs = build.module, {kernel.name: kernel for kernel in build.kernels}, []
+        source, phases = build.module, {kernel.name: kernel.phase for kernel in build.kernels}
         build.module, build.arena = ir.Module.create(), Arena.plan(source)
         with ir.InsertionPoint(build.module.body):
             define_record_fault()
-            for op in ops_of(source.body):
-                if op.name == "func.func":
-                    emitter = CpuEmitter(op, build.sites)
-                    choices = Choices(emitter.body, self.lanes)
-                    emitter.chosen = choices.chosen
-                    signature = emitter.emit(cold=emitter.name not in kernels)
-                    if kernel := kernels.get(emitter.name):
-                        widths = [
-                            strides.width for loop, strides in choices.chosen.items() if ITEMS in loop.op.attributes
-                        ]
-                        refills = REFILLS in op.attributes
-                        jobs.append(Job(kernel, signature, max(widths, default=1), choices.cost, refills))
-                        strategy = (
-                            "individuals in lanes" if widths else "genes in lanes" if choices.chosen else "scalar"
-                        )
-                        build.launched(kernel, jobs[-1].width, strategy + ", refilled" * refills)
+            define_seldom()
+            functions = (op for op in ops_of(source.body) if op.name == "func.func")
+            emitted = {code.name: code for code in (self.emit(op, build, phases) for op in functions)}
+            jobs = []
+            for kernel in build.kernels:
+                twin = self.twins.get(kernel.name, Twin(kernel.name, {}))
+                code = emitted[twin.original]
+                jobs.append(
+                    Job(kernel, code, [(twin.buffers.get(key, key), kind) for key, kind in code.signature.buffers])
+                )
+                build.launched(kernel, code.width, code.strategy)
             driver = Driver(build.arena, jobs, self.processor.is_x86)
             driver.emit()
         build.scratch_bytes = driver.scratch_bytes
-        run_passes(build.module, "mem2reg", "cse")
+        run_passes(build.module, "mem2reg", "cse", "loop-invariant-code-motion")
+
+    def emit(self, function: ir.OpView, build: Build, phases: dict[str, str]) -> Code:
+        emitter = CpuEmitter(function, build.sites)
+        choices, refills = Choices(emitter.body, self.lanes), REFILLS in function.attributes
+        emitter.chosen, emitter.mixes_passes = choices.chosen, phases.get(emitter.name) == "step"
+        signature = emitter.emit(cold=emitter.name not in phases)
+        widths = [strides.width for loop, strides in choices.chosen.items() if ITEMS in loop.op.attributes]
+        strategy = "individuals in lanes" if widths else "genes in lanes" if choices.chosen else "scalar"
+        return Code(
+            emitter.name, signature, max(widths, default=1), choices.cost, refills, strategy + ", refilled" * refills
+        )
 
     def optimize(self, build: Build) -> None:
         build.optimized = translate(build.module, self.processor.machine)

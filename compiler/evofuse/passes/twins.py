@@ -1,0 +1,36 @@
+"""Finding kernels that differ only in which buffers they use, as the first and the later evaluations do."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from evofuse.builder.ops import descendants
+from evofuse.passes.outline import Kernel
+from evofuse_dialects.mlir import ir
+
+_GLOBAL = re.compile(r'memref\.get_global @(?:"(?:[^"\\]|\\.)*"|\S+)')
+
+
+@dataclass(frozen=True)
+class Twin:
+    """A kernel is the function `original`, with `buffers[name]` in place of each of that one's globals."""
+
+    original: str
+    buffers: dict[str | int, str]
+
+
+def remove_twins(module: ir.Module, kernels: Sequence[Kernel]) -> dict[str, Twin]:
+    functions, twins = ir.SymbolTable(module.operation), {}
+    originals: dict[object, tuple[str, list[str]]] = {}
+    for kernel in reversed([kernel for kernel in kernels if kernel.is_loop]):
+        function = functions[kernel.name]
+        ops = list(descendants(function))
+        names = [op.attributes["name"].value for op in ops if op.name == "memref.get_global"]
+        text = _GLOBAL.sub("", function.operation.get_asm(use_local_scope=True, assume_verified=True))
+        faults = tuple(str(op.location) for op in ops if op.name == "kernel.fail")
+        shape = text.replace(f"@{kernel.name}(", "("), tuple(map(names.index, names)), faults
+        original, its_names = originals.setdefault(shape, (kernel.name, names))
+        if original != kernel.name:
+            twins[kernel.name] = Twin(original, dict(zip(its_names, names, strict=True)))
+            function.erase()
+    return twins
