@@ -71,6 +71,32 @@ def test_a_chain_in_any_order_leaves_genomes_valid(kind, count, genome, valid, b
     assert experiment.run(threads=1).evaluations == 201 * count
 
 
+def test_draws_are_fresh_in_each_generation():
+    history = (
+        build("""
+        genome = ga.real(low=-9, high=9)
+        blank = ga.init(1, genome, start=0)
+        pop = ga.evaluate_population(blank, minimize=abs)
+        evolve pop for 50:
+            log first = ga.genomes(ga.init(1, genome))[0]
+            log crept = ga.genomes(ga.creep_mutate(blank, rate=1, step=9))[0]
+            log crept_again = ga.genomes(ga.creep_mutate(blank, rate=1, step=9))[0]
+    """)
+        .run()
+        .history
+    )
+    assert len({value for name in ("first", "crept", "crept_again") for value in history[name][1:]}) == 150
+
+
+def test_the_defaults_for_neat_networks_are_its_own_operators():
+    text = """
+        pop = ga.init(4, nn.neat(2, 1)) |> ga.evaluate_population(maximize=lambda net: nn.forward(net, [0, 1])[0])
+        children = ga.crossover(pop, pop) |> ga.mutate()
+    """
+    graph = pipeline.snapshots(Source("test.ga", textwrap.dedent(text)), {}, Options(), until="graph")[-1].text
+    assert all(f"ga.neat_{name}" in graph for name in ("crossover", "mutate_weights", "mutate_topology"))
+
+
 def test_a_schedule_that_leaves_its_range_is_an_error_with_the_line():
     experiment = build("""\
         pop = ga.init(3, ga.binary(2)) |> ga.evaluate_population(maximize=sum)

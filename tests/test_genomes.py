@@ -31,6 +31,8 @@ ROW = [1, -5, 0.7, 2, 0, 1, 3, 1, 0, 2, ord("€"), ord("a"), 1, 0.5]
 def outputs():
     return run(f"""{DESIGN}
         def change(d):
+            if d.stuff == "steel":
+                d = d.replace(stuff="wood")
             return d.replace(x=d.x * 100, k=d.k + 2**40, bits=1 - d.bits, order=d.order[::-1], word="bb", gauge=4)
 
         pop = ga.init(3001, design) |> ga.evaluate_population(maximize=lambda d: d.small)
@@ -41,6 +43,8 @@ def outputs():
         output from_best = ga.genomes(ga.init(2, design, start=(ga.best(flat).genome, ga.best(pop).genome)))
         output from_all = ga.genomes(ga.init(4, design, start=ga.genomes(flat)))
         output changed = ga.genomes(ga.map(flat, change))
+        pair = ga.record(x=ga.binary(2), k=ga.integer(low=0, high=9))
+        output written = ga.genomes(ga.init(1, pair, start=ga.record(k=7, x=[0, 1])))
         output words = ga.genomes(ga.init(2, ga.text(2, "ab"), start=["ab", "ba"]))
         output labels = ga.genomes(ga.init(3, ga.choice(["x", "yy"]), start=["yy", "x", "yy"]))
         output numbers = ga.genomes(ga.init(2, ga.integer(low=-2**52, high=2**52), start=[2**52, -7]))
@@ -93,7 +97,8 @@ def test_start_takes_genomes_that_were_read_from_populations(outputs):
     assert all(individual(outputs["from_all"], i) == individual(outputs["flat"], i) for i in range(3))
 
 
-def test_start_takes_lists_of_words_labels_and_numbers(outputs):
+def test_start_takes_written_records_and_lists_of_words_labels_and_numbers(outputs):
+    assert individual(outputs["written"], 0) == {"x": [False, True], "k": 7}
     assert outputs["words"] == ["ab", "ba"]
     assert outputs["labels"] == ["yy", "x", "yy"]
     assert outputs["numbers"].tolist() == [2**52, -7]
@@ -109,14 +114,13 @@ def test_start_takes_a_table_with_a_column_for_each_field(tmp_path):
     assert (genes["x"].tolist(), genes["y"].tolist()) == ([3, 1], [0.5, 0.25])
 
 
-def test_start_takes_the_files_that_a_run_stores(tmp_path):
+def test_start_takes_the_file_that_a_run_stores(tmp_path):
     text = f"""{DESIGN}
         pop = ga.init(9, design) |> ga.evaluate_population(maximize=lambda d: d.small)
     """
     best = build(text).run(out=tmp_path / "run").best.genome
-    files = ", ".join(f'{name}=data.array("run/best.{name}.npy")' for name in sorted(best))
     text = f"""{DESIGN}
-        output again = ga.genomes(ga.init(1, design, start=ga.record({files})))
+        output again = ga.genomes(ga.init(1, design, start=data.array("run/best.npy")))
     """
     again = run(text, file=tmp_path / "test.ga").outputs["again"]
     assert individual(again, 0) == {name: np.asarray(genes).tolist() for name, genes in best.items()}
@@ -124,6 +128,7 @@ def test_start_takes_the_files_that_a_run_stores(tmp_path):
 
 def test_what_a_function_returns_is_clipped(outputs):
     changes = {"x": [1, -5], "k": 2, "bits": [True, False], "order": [2, 0, 1, 3], "word": "bb", "gauge": 4}
+    changes["stuff"] = "wood"
     assert individual(outputs["changed"], 0) == individual(outputs["flat"], 0) | changes
 
 

@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from evofuse.frontend.program import BUILTINS
+import evofuse.frontend.program  # noqa: F401  (It fills the table of built-ins.)
+from evofuse.frontend.library.registry import BUILTINS
 from evofuse.frontend.values import Builtin
 from evofuse_dialects.declare import Argument, Count, Number, Word
 from evofuse_dialects.ga import GA

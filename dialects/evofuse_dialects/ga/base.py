@@ -8,7 +8,8 @@ from evofuse_dialects.declare import Body, InvalidOp, Op, Operand, Operands, Sta
 from evofuse_dialects.ga.types import GA, Field, Population
 
 NUMERIC = ("real", "mlp")
-INDEPENDENT = (*NUMERIC, "integer", "binary", "text", "choice")  # Any mix of valid genes is a valid genome.
+# Any mix of valid genes is a valid genome.
+INDEPENDENT: tuple[str, ...] = (*NUMERIC, "integer", "binary", "text", "choice")
 EVERY_KIND = (*INDEPENDENT, "permutation")
 
 

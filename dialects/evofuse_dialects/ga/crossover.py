@@ -140,6 +140,7 @@ class DefaultCrossover(Crossover, name="crossover"):
     """A crossover that suits the genome, chosen field by field.
 
     Reals get `ga.sbx_crossover` with `eta=15`, permutations `ga.order_crossover`, and the rest `ga.uniform_crossover`.
+    A NEAT network gets `ga.neat_crossover`; in a record, it must be named with `field=`.
 
     children = ga.crossover(mothers, fathers)
     """

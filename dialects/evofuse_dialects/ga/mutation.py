@@ -152,7 +152,8 @@ class DefaultMutate(Mutation, name="mutate"):
     The rate is one over the number of genes in the genome, and at most one half. Reals and integers get
     `ga.polynomial_mutate` with `eta=20`, bits `ga.bit_flip_mutate`, and text and choices `ga.uniform_mutate`. A network
     gets `ga.gaussian_mutate` with `std=0.1` and a rate of at least 0.1. A permutation gets `ga.inversion_mutate` with
-    probability one half.
+    probability one half. A NEAT network gets `ga.neat_mutate_weights` and then `ga.neat_mutate_topology`; in a record,
+    it must be named with `field=`.
 
     children = ga.mutate(children)
     """

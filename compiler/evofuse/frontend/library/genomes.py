@@ -140,8 +140,7 @@ def _choice(values: Value, n: Value = None) -> GenomeValue:
 def _record(**fields: Value) -> GenomeValue | Record:
     """Named fields, each a genome of its own. A function reads `r.name`, and `r.replace(name=…)` is a changed copy.
 
-    With genes in place of genomes, this is one record, for `start=` or for a function of `ga.map` to return. So a run's
-    stored best is `ga.record(teeth=data.array("run/best.teeth.npy"), radius=data.array("run/best.radius.npy"))`.
+    With genes in place of genomes, this is one record, for `start=` or for a function of `ga.map` to return.
 
     genome = ga.record(teeth=ga.integer(low=12, high=60), radius=ga.real(low=1, high=9))
     """
@@ -161,8 +160,8 @@ def present(genome: Genome, memrefs: Sequence[ir.Value], count: int | None = Non
     """One genome, or with `count` that many along a first axis."""
 
     def part(field: Field, memref: ir.Value) -> Value:
-        shape = [count] * (count is not None) + [field.length] * (not field.scalar)
-        genes = dataclasses.replace(Array.over(stored_genes(field, memref), shape).astype(wide_dtype(field)), tag=field)  # type: ignore[arg-type]
+        shape = ([] if count is None else [count]) + [field.length] * (not field.scalar)
+        genes = dataclasses.replace(Array.over(stored_genes(field, memref), shape).astype(wide_dtype(field)), tag=field)
         if field.kind == "neat":
             return NetworkValue({"words": Array.over(stored_genes(field, memref), shape)}, field)
         value = genes if shape else genes[()]

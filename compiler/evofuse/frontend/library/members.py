@@ -6,9 +6,10 @@ from dataclasses import replace
 
 from evofuse.builder.array import Array
 from evofuse.builder.scalar import lift
+from evofuse.frontend.constants import static_string
 from evofuse.frontend.library import arrays
 from evofuse.frontend.library.registry import BUILTINS
-from evofuse.frontend.values import Builtin, Record, Thing, Value, describe
+from evofuse.frontend.values import Builtin, Label, Record, Thing, Value, describe
 from evofuse_runtime.errors import UserError, suggest
 
 _REDUCTIONS = ("sum", "mean", "std", "var", "prod", "any", "all", "argmin", "argmax")
@@ -43,6 +44,9 @@ def _replace(record: Record, /, **changes: Value) -> Record:
     for name in changes:
         if name not in record.changeable():
             raise UserError(f"{record.noun} has no field `{name}` to change", help=suggest(name, record.changeable()))
+        if isinstance(old := record.fields[name], Label) and isinstance(changes[name], str):
+            index = old.fixed.index(static_string(changes[name], f"`{name}`", old.fixed))
+            changes[name] = Label({"index": lift(index)}, old.fixed)
     return replace(record, fields=record.fields | changes)
 
 

@@ -1,4 +1,4 @@
-"""The mutations whose calls need more than their declarations say."""
+"""The crossovers and mutations whose calls need more than their declarations say."""
 
 from evofuse.builder.control import check
 from evofuse.builder.ops import F64, defining_op
@@ -7,7 +7,7 @@ from evofuse.frontend.library.operators import apply, provide_operator
 from evofuse.frontend.library.scores import read
 from evofuse.frontend.tracer import Tracer
 from evofuse.frontend.values import PopulationValue, Value
-from evofuse_dialects.ga import mutation, selection
+from evofuse_dialects.ga import crossover, mutation, neat, selection
 from evofuse_dialects.ga.types import MINIMIZE
 from evofuse_dialects.mlir import ir
 from evofuse_runtime.errors import UserError
@@ -66,5 +66,27 @@ def _uniform_mutate(tracer: Tracer, kind: type[mutation.UniformMutate], **given:
     return children
 
 
+def _acts_on_neat(population: Value, field: Value) -> bool:
+    fields = population.type.genome.fields if isinstance(population, PopulationValue) else ()
+    chosen = [part for part in fields if isinstance(field, str) and field in ("", part.name)]
+    return {part.kind for part in chosen} == {"neat"}
+
+
+def _crossover(tracer: Tracer, kind: type[crossover.DefaultCrossover], **given: Value) -> PopulationValue:
+    is_neat = _acts_on_neat(given["mothers"], given.get("field", ""))
+    return apply(tracer, neat.NeatCrossover if is_neat else kind, **given)
+
+
+def _mutate(tracer: Tracer, kind: type[mutation.DefaultMutate], **given: Value) -> PopulationValue:
+    if not _acts_on_neat(given["population"], given.get("field", "")):
+        return apply(tracer, kind, **given)
+    for step in (neat.NeatMutateWeights, neat.NeatMutateTopology):
+        with tracer.inside(path=(*tracer.context.path, step)):  # Each has draws of its own.
+            given["population"] = apply(tracer, step, **given)
+    return given["population"]
+
+
+provide_operator(crossover.DefaultCrossover, _crossover)
+provide_operator(mutation.DefaultMutate, _mutate)
 provide_operator(mutation.UniformMutate, _uniform_mutate)
 provide_operator(mutation.AdaptiveMutate, _adaptive_mutate)
