@@ -229,7 +229,8 @@ class Array:
 
 
 def as_dim(length: Like) -> Dim:
-    return int(lift(length).constant) if lift(length).is_constant else lift(length).weakened()
+    number = lift(length)
+    return number.low if number.low == number.high else number.weakened()
 
 
 def capacity(shape: Sequence[Dim]) -> int:

@@ -109,8 +109,10 @@ def spread(tracer: Tracer, nodes: Sequence[ast.expr]) -> list[Value]:
 
 
 def list_of(items: Sequence[Value]) -> Value:
-    """An array, if the items are numbers or arrays. A list of anything else is a tuple."""
-    if all(is_numeric(item) for item in items):
+    """An array, if the items are numbers, or arrays of one fixed shape. A list of anything else is a tuple."""
+    arrays = [item for item in items if isinstance(item, Array)]
+    regular = all(array.is_fixed for array in arrays) and len({array.shape for array in arrays}) <= 1
+    if regular and all(is_numeric(item) for item in items):
         return replace(stack(items), tag=LIST_OF_LISTS if any(map(is_list, items)) else LIST)
     return within_limit(tuple(items))
 
