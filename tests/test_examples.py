@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+
 from support import run
 
 EXAMPLES = Path(__file__).parents[1] / "examples"

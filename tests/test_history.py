@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from reference.order import keys, ordered, pareto_ranks
-from support import build, run
 
 from evofuse import pipeline
 from evofuse.frontend.syntax import Source
 from evofuse_runtime.errors import UserError
+from reference.order import keys, ordered, pareto_ranks
+from support import build, run
 
 # Each generation is new, so only the run's memory can keep the best. Gene 0 is the fitness, with many ties.
 FORGETFUL = """
@@ -117,6 +117,10 @@ def test_the_front_is_the_last_first_one_over_all_islands():
     first = pareto_ranks(costs, violation) == 0
     assert result.best is None
     assert sorted(member.fitness for member in result.front) == sorted(map(tuple, genomes[first, :2]))
+    for number, values in enumerate(result.outputs["fitness"].T):
+        found = [result.history[f"{name}{number}"][-1] for name in ("mean", "spread", "nans")]
+        assert_allclose(found, [np.nanmean(values), np.nanstd(values), np.isnan(values).sum()])
+    assert result.history["best0"][-1] == genomes[violation == 0, 0].min()
     assert result.history["best1"][-1] == np.nanmax(result.outputs["fitness"][violation == 0, 1])
     for island in np.arange(90).reshape(3, 30):
         assert (np.diff(pareto_ranks(costs[island], violation[island])) >= 0).all()

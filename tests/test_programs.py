@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+
 from reference.order import igd
 from support import build
 

@@ -5,11 +5,11 @@ import math
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
-from support import build, run
 
 from evofuse import pipeline
 from evofuse.frontend.syntax import Source
 from evofuse_runtime.errors import UserError
+from support import build, run
 
 PICKS = 20_000
 nan, inf = math.nan, math.inf

@@ -10,11 +10,12 @@ from evofuse.builder.memory import Combine, reduce
 from evofuse.builder.ops import I32, I64
 from evofuse.builder.scalar import Like, Scalar, is_nan, lift, maximum, select
 from evofuse.builder.search import bisect
-from evofuse.builder.sorting import LAST, Key, argsort, order_key
+from evofuse.builder.sorting import LAST, Key, argsort, order_key, precedes
 from evofuse.lowering.grid import Column, Reader
 from evofuse.lowering.members import VIOLATION, Members
 
 NO_ONE = -1
+SORTED_PARTS = 4  # The code of a sort grows with its key, so any further parts only break ties.
 
 
 class Points:
@@ -33,11 +34,38 @@ class Points:
             level = [members.read(VIOLATION, i).bits_as(I64)] if self.constrained else []
             return [select(lost, LAST, part) for part in (*level, *map(order_key, costs))]
 
-        self.individual = argsort(self.grid, self.count, key)
-        self.keys = self.grid.column(I64, (self.constrained + self.objectives) * self.count)
+        self.individual = argsort(self.grid, self.count, lambda i: key(i)[:SORTED_PARTS])
+        self.parts = self.constrained + self.objectives
+        self.keys = self.grid.column(I64, self.parts * self.count)
         with self.grid.each(self.count) as point:
             for number, part in enumerate(key(self.individual(point))):
                 self.keys[number * self.count + point] = part
+        if self.parts > SORTED_PARTS:
+            self._break_ties()
+
+    def _break_ties(self) -> None:
+        """Each point counts those before it, among the few that the sort could not tell from it."""
+        grid, count, rough = self.grid, self.count, self.keys
+        self.keys, individuals = grid.column(I64, self.parts * count), grid.column(I32, count)
+
+        def head(point: Scalar) -> Key:
+            return [rough[number * count + point] for number in range(SORTED_PARTS)]
+
+        with grid.each(count) as point:
+            own = head(point)
+            first = bisect(0, point, lambda other: precedes(head(other), own))
+            end = bisect(point + 1, count, lambda other: precedes(head(other), own, tie=True))
+            place = Var(first)
+            with loop(end, first) as other:
+                ahead = Var(other < point)
+                with loop(self.parts - SORTED_PARTS) as step:
+                    start = (self.parts - 1 - step) * count
+                    ahead.set(precedes([rough[start + other]], [rough[start + point]], tie=ahead.get()))
+                place.set(place.get() + ahead.get())
+            individuals[place.get()] = self.individual(point)
+            with loop(self.parts) as number:
+                self.keys[number * count + place.get()] = rough[number * count + point]
+        self.individual = lambda point: individuals[point].to(I64).within(0, count - 1)
 
     def level(self, point: Like) -> Scalar:
         """The violation. Anyone with less dominates."""

@@ -76,9 +76,9 @@ class Members:
         columns = {name: column for name, column in self.columns.items() if name != NICHE}
         return Members(self.type, self.grid, columns, {self: lift} | self.origins)
 
-    def key(self, i: Like, number: int = 0) -> Key:
+    def key(self, i: Like) -> Key:
         """The order by one objective: a number before NaN, then less violation, then fitness."""
-        cost = self.cost(i, number)
+        cost = self.cost(i)
         if not self.type.constrained:
             return [order_key(cost)]
         return [select(is_nan(cost), LAST, self.read(VIOLATION, i).bits_as(I64)), order_key(cost)]

@@ -10,14 +10,14 @@ from evofuse.builder.scalar import Like, Scalar, is_nan, lift, select, sqrt
 from evofuse.builder.sorting import precedes
 from evofuse.lowering.distances import field_distance
 from evofuse.lowering.graph import Lowering
-from evofuse.lowering.grid import Reader
+from evofuse.lowering.grid import Grid, Reader
 from evofuse.lowering.members import ROW, VIOLATION, Members, either, objective
-from evofuse.lowering.order import best, first_places
+from evofuse.lowering.order import best
 from evofuse.lowering.pareto import fronts_of
 from evofuse.lowering.pool import Pool
 from evofuse.lowering.rules import population_rule
 from evofuse_dialects.ga import structure
-from evofuse_dialects.ga.types import Population
+from evofuse_dialects.ga.types import MAXIMIZE, MINIMIZE, Population
 from evofuse_runtime import manifest
 
 SAMPLED_PAIRS = 8
@@ -50,33 +50,55 @@ def diversity(members: Members, pool: Pool) -> Scalar:
     return total.get() / max(pairs, 1)
 
 
-def _statistics(members: Members, number: int) -> tuple[Members, dict[str, Scalar]]:
-    """The best by one objective, and that objective's columns of the history. NaN is counted and then left out."""
-    grid, count, values = members.grid, members.count, members.columns[objective(number)]
+def _statistics(members: Members) -> tuple[Members, Callable[[], dict[str, Scalar]]]:
+    """The best by the one objective, and how to read the history's columns. NaN is counted and then left out."""
+    grid, count, values = members.grid, members.count, members.columns[objective(0)]
 
-    def over_numbers(term: Callable[[Scalar], Like]) -> Callable[[], Scalar]:
-        return grid.reduce(Combine.SUM, count, F64, lambda i: select(is_nan(value := values(i)), 0.0, term(value)))
+    def average(term: Callable[[Scalar], Like]) -> Callable[[], Scalar]:
+        total = grid.reduce(Combine.SUM, count, F64, lambda i: select(is_nan(value := values(i)), 0.0, term(value)))
+        return lambda: total() / numbers()
 
-    if len(members.type.directions) == 1:
-        leader = best(members, 1)
-    else:
-        leader = members.take(1, first_places(grid, count, lambda i: members.key(i, number), 1))
-    numbers = grid.reduce(Combine.SUM, count, I64, lambda i: ~is_nan(values(i)))()
-    mean = over_numbers(lambda value: value)() / numbers
-    spread = sqrt(over_numbers(lambda value: select(value == mean, 0.0, (value - mean) * (value - mean)))() / numbers)
-    return leader, {"best": leader.read(objective(number), 0), "mean": mean, "spread": spread, "nans": count - numbers}
+    leader, numbers = best(members, 1), grid.reduce(Combine.SUM, count, I64, lambda i: ~is_nan(values(i)))
+    read_mean = average(lambda value: value)
+    mean = grid.tabulate(F64, 1, lambda _: read_mean())
+    variance = average(lambda value: select(value == mean[0], 0.0, (value - mean[0]) * (value - mean[0])))
+    return leader, lambda: {
+        "best": leader.read(objective(0), 0),
+        "mean": mean[0],
+        "spread": sqrt(variance()),
+        "nans": count - numbers(),
+    }
+
+
+def _statistics_of_several(members: Members, grid: Grid) -> tuple[Members, dict[str, Scalar]]:
+    """Each objective stands as an island of `grid`, so that the code does not grow with their number."""
+    directions, costs = members.type.directions, grid.column(F64, members.count)
+    with members.grid.each(members.count) as i:
+        for number in range(len(directions)):
+            cost = members.cost(i, number)
+            with grid.on_island(lift(number)):
+                costs[i] = cost
+    alone = replace(members.type, directions=(MINIMIZE,), islands=len(directions))
+    apart = Members(alone, grid, members.columns | {objective(0): costs.__getitem__})
+    leader, read = _statistics(apart)
+    row = {}
+    for number, direction in enumerate(directions):
+        with grid.on_island(lift(number)):
+            for name, value in read().items():
+                row[f"{name}{number}"] = 0 - value if direction == MAXIMIZE and name in ("best", "mean") else value
+    return members.take(1, leader.origins[apart]), row
 
 
 @population_rule(structure.Record)
 def _record(op: structure.Record, lowering: Lowering) -> Members:
     members = lowering[op.population].merged(lowering.grid()).raw()
-    objectives, row, leaders = len(members.type.directions), dict[str, Scalar](), []
-    for number in range(objectives):
-        leader, columns = _statistics(members, number)
-        leaders.append(leader)
-        row |= {f"{name}{number if objectives > 1 else ''}": value for name, value in columns.items()}
+    if (objectives := len(members.type.directions)) > 1:
+        leader, row = _statistics_of_several(members, lowering.grid(objectives))
+    else:
+        leader, read = _statistics(members)
+        row = read()
     if members.type.constrained:
-        row[VIOLATION] = leaders[0].read(VIOLATION, 0)
+        row[VIOLATION] = leader.read(VIOLATION, 0)
     row["diversity"] = diversity(members, lowering.pools[members.type.genome])
     row |= dict(zip(op.columns, map(Scalar.of, op.logged), strict=True))
     lowering.columns = tuple(row)
@@ -84,11 +106,9 @@ def _record(op: structure.Record, lowering: Lowering) -> Members:
     for number, value in enumerate(row.values()):
         history[(Scalar.of(op.generation) & manifest.HISTORY_ROWS - 1) * len(row) + number] = value
     if op.champion is None:
-        return leaders[0]
+        return leader
     champion = lowering[op.champion]
-    return either(
-        Population.of(op.result), champion, leaders[0], lambda i: precedes(leaders[0].key(i), champion.key(i))
-    )
+    return either(Population.of(op.result), champion, leader, lambda i: precedes(leader.key(i), champion.key(i)))
 
 
 @population_rule(structure.Result)
