@@ -1,19 +1,20 @@
 """Running an experiment on an NVIDIA GPU. A generation is one CUDA graph, and the GPU itself decides when to stop."""
 
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import numpy as np
 
-from evofuse_runtime import manifest
+from evofuse_runtime import manifest, team
 from evofuse_runtime.artifact import Artifact
 from evofuse_runtime.cuda_driver import Driver, out_of_memory
 from evofuse_runtime.cuda_names import BEGIN, COUNT, GOES_ON, entry_of
+from evofuse_runtime.memory import readable_size
 
 QUEUED_GENERATIONS = 64  # The most between two looks at whether the run has stopped.
-MEBIBYTE = 1 << 20
 
 
 class CudaDevice:
@@ -30,6 +31,7 @@ class CudaDevice:
                 self._allocate()
                 self._load(artifact.code)
                 self.generation = self._record_generation()
+            self._own(self.stream, "cuStreamSynchronize")  # Nothing is released while a kernel may use it.
             self.owned = self.owned.pop_all()
 
     @contextmanager
@@ -56,9 +58,7 @@ class CudaDevice:
         sizes = self.manifest.arena_bytes, max(self.manifest.scratch_bytes, 1)
         free, _ = self.driver("cuMemGetInfo")
         if sum(sizes) > free:
-            raise out_of_memory(
-                f": this run needs {-(-sum(sizes) // MEBIBYTE):,} MiB, and {free // MEBIBYTE:,} are free"
-            )
+            raise out_of_memory(f": this run needs {readable_size(sum(sizes))}, and {readable_size(free)} are free")
         self.arena, self.scratch = (int(self._own(self.driver("cuMemAlloc", size), "cuMemFree")) for size in sizes)
         # Neither stream waits for the other, so an interrupt reaches a kernel that is running.
         unblocked = int(self.driver.api.CUstream_flags.CU_STREAM_NON_BLOCKING)
@@ -82,16 +82,25 @@ class CudaDevice:
         shape = grid[0], 1, 1, grid[1], 1, 1
         self.driver("cuLaunchKernel", self.entries[entry], *shape, 0, self.stream, pointers.ctypes.data, 0)
 
-    def _launch_phase(self, phase: str) -> None:
-        for launch in self.manifest.launches[phase]:
+    def _launch_phase(self, phase: str, timed: bool = False) -> None:
+        launches = [(name, launch) for name in manifest.PHASES for launch in self.manifest.launches[name]]
+        elapsed = np.zeros(len(launches), np.int64)
+        for place, launch in ((place, launch) for place, (name, launch) in enumerate(launches) if name == phase):
+            began = time.perf_counter_ns()
             for number in range(launch.rounds):
                 self._launch(entry_of(launch.kernel), number, launch.grid)
+            if timed:
+                self.driver("cuStreamSynchronize", self.stream)
+                elapsed[place] = time.perf_counter_ns() - began
+        if timed:
+            self.write(team.ELAPSED, self.read(team.ELAPSED) + elapsed)
+        if phase == "step":
+            self._launch(COUNT)
 
     def _record_generation(self) -> Any:
         mode = self.driver.api.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED
         self.driver("cuStreamBeginCapture", self.stream, mode)
         self._launch_phase("step")
-        self._launch(COUNT)
         graph = self._own(self.driver("cuStreamEndCapture", self.stream), "cuGraphDestroy")
         return self._own(self.driver("cuGraphInstantiate", graph, 0), "cuGraphExecDestroy")
 
@@ -125,24 +134,26 @@ class CudaDevice:
         self._write(self.stream, buffer, values, start)
 
     def run(self, phase: str, last_generation: int = 0) -> None:
+        timed = bool(self.read(team.PROFILED)[0])
         with self._current():
-            if phase == "step":
-                self._run_generations(last_generation)
-            else:
-                self._launch_phase(phase)
+            if phase != "step":
+                self._launch_phase(phase, timed)
                 self.driver("cuStreamSynchronize", self.stream)
-
-    def _run_generations(self, last_generation: int) -> None:
-        left = last_generation - int(self.read(manifest.GENERATION)[0])
-        self._launch(BEGIN, last_generation)
-        while True:
-            for _ in range(min(left, QUEUED_GENERATIONS)):
-                self.driver("cuGraphLaunch", self.generation, self.stream)
-            # A copy would wait too, but inside the driver, where it could hold up an interrupt.
-            self.driver("cuStreamSynchronize", self.stream)
-            left -= QUEUED_GENERATIONS
-            if left <= 0 or not self.read(GOES_ON)[0]:
                 return
+            left = last_generation - int(self.read(manifest.GENERATION)[0])
+            self._launch(BEGIN, last_generation)
+            while self._goes_on():
+                if timed:
+                    self._launch_phase(phase, timed)
+                    continue
+                for _ in range(min(left, QUEUED_GENERATIONS)):
+                    self.driver("cuGraphLaunch", self.generation, self.stream)
+                left -= QUEUED_GENERATIONS
+
+    def _goes_on(self) -> bool:
+        # The copy would wait too, but inside the driver, where it could hold up an interrupt.
+        self.driver("cuStreamSynchronize", self.stream)
+        return bool(self.read(GOES_ON)[0])
 
     def interrupt(self) -> None:
         with self.interrupting:

@@ -53,7 +53,6 @@ class StandIn:
         self.objects, self.functions, self.captures = {}, {}, {}
         self.contexts = Counter()
         self.retained = 0
-        self.launching = threading.Event()
 
     @contextlib.contextmanager
     def installed(self):
@@ -71,7 +70,7 @@ class StandIn:
             assert name.startswith(NEEDS_NO_CONTEXT) or self.contexts[threading.get_ident()], f"{name} has no context"
             assert self.calls["cuInit"] or name == "cuDriverGetVersion"
             if name in self.failures:
-                return real.CUresult[self.failures[name]], None
+                return getattr(real.CUresult, self.failures[name]), None
             result = getattr(type(self), "_" + name[2:])(self, *arguments)
             return SUCCESS, *(() if result is None else result if isinstance(result, tuple) else (result,))
 
@@ -172,7 +171,6 @@ class StandIn:
         arguments = [ctypes.c_uint64.from_address(pointer).value for pointer in pointers]
 
         def work():
-            self.launching.set()
             self.gpu.launch(module, name, blocks, threads, arguments)
 
         self._queue(stream, work)

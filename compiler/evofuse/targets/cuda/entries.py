@@ -17,15 +17,17 @@ from evofuse.targets.emitter import Signature
 from evofuse_dialects.mlir import ir
 from evofuse_runtime import manifest
 from evofuse_runtime.cuda_names import BEGIN, COUNT, GOES_ON, LAST_GENERATION, entry_of
+from evofuse_runtime.team import ELAPSED, PROFILED
 
 
 class Entries:
     """Each takes the arena, the scratch and one int64."""
 
-    def __init__(self, arena: Arena) -> None:
+    def __init__(self, arena: Arena, kernels: int) -> None:
         self.arena = arena
-        for name in (GOES_ON, LAST_GENERATION):
+        for name in (GOES_ON, LAST_GENERATION, PROFILED):
             arena.add(name, I64, 1)
+        arena.add(ELAPSED, I64, kernels)
 
     @contextmanager
     def entry(self, name: str, block: int, scratch_bytes: int = 0) -> Iterator[Scalar]:

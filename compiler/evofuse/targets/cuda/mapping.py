@@ -11,7 +11,7 @@ from evofuse_dialects.mlir import ir
 
 LANES = Lanes(WARP, WARP * 32, gather=1, scatter=1.5, record=1, transpose=1)
 BUSY_WARPS = 2048  # About as many as a large GPU runs in the time of one.
-LARGE_BLOCK = 128
+LARGE_BLOCK, LARGE_GRID = 128, 32_768  # In threads.
 REUSE = 4  # A row is worth a copy if each gene is touched more often than this.
 
 
@@ -33,7 +33,7 @@ class Mapping:
             if outer.cost / warps * max(warps, BUSY_WARPS) < inner.cost * max(items, BUSY_WARPS):
                 width = 1
         # Small blocks spread a small kernel over more multiprocessors.
-        block = LARGE_BLOCK if items * width >= BUSY_WARPS * WARP // 2 else min(items * width, WARP)
+        block = min(items * width, LARGE_BLOCK if items * width >= LARGE_GRID else WARP)
         return Mapping(width, frozenset(inner.chosen if width > 1 else ()), block)
 
     @property

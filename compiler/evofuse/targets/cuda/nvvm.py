@@ -15,8 +15,12 @@ from evofuse.builder.ops import (
     to_index,
     type_of,
 )
+from evofuse.targets.cuda.threads import WARP
 from evofuse.targets.llvm import TO_LLVM_DIALECT, run_passes
 from evofuse_dialects.mlir import ir
+
+# Unless told that this many threads on a multiprocessor are enough, ptxas spills registers to make room for more.
+RESIDENT_THREADS = 512
 
 _REGISTERS = {"gpu.thread_id": "tid", "gpu.block_id": "ctaid", "gpu.grid_dim": "nctaid"}
 
@@ -37,7 +41,9 @@ def gpu_to_nvvm(module: ir.Module) -> None:
 
 def _entry(op: ir.OpView) -> None:
     types = op.attributes["function_type"].value.inputs
-    marks = {"nvvm.kernel": None, "nvvm.maxntid": op.attributes["known_block_size"]}
+    block = op.attributes["known_block_size"]
+    least_blocks = ir.IntegerAttr.get(type_of(I32), RESIDENT_THREADS // block[0] if block[0] > WARP else 1)
+    marks = {"nvvm.kernel": None, "nvvm.maxntid": block, "nvvm.minctasm": least_blocks}
     with ir.InsertionPoint(body := add_block(function(op.attributes["sym_name"].value, types, (), **marks), types)):
         inline(blocks_of(op)[0], list(body.arguments))
         create("func.return")

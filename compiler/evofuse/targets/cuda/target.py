@@ -49,7 +49,7 @@ class Cuda(Target):
             body = add_block(create("gpu.module", regions=1, sym_name="kernels"))
         with ir.InsertionPoint(body):
             define_record_fault()
-            entries = Entries(build.arena)
+            entries = Entries(build.arena, len(kernels))
             for op in ops_of(source.body):
                 if op.name != "func.func":
                     continue

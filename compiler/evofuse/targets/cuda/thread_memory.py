@@ -23,7 +23,6 @@ from evofuse_dialects.mlir import ir
 STACK_ARRAY_BYTES = 256
 STACK_BYTES = 1024
 CACHE_LINE = 128
-RECORD_ALIGNMENT = 32
 
 
 @dataclass(frozen=True)
@@ -111,8 +110,7 @@ class ThreadEmitter(Emitter):
         if not node.op.written:
             self.copy_row(node, back=False)
 
-    def run(self, block: Block, arguments: Sequence[ir.Value] = ()) -> None:
-        super().run(block, arguments)
+    def leave(self, block: Block) -> None:
         for node in block.nodes:
             if node in self.staged and node.op.written:
                 self.copy_row(node, back=True)

@@ -15,13 +15,14 @@ from evofuse.builder.scalar import Scalar
 from evofuse.targets.arena import size_of
 from evofuse.targets.atomics import is_healthy
 from evofuse.targets.cuda import threads
-from evofuse.targets.cuda.thread_memory import RECORD_ALIGNMENT, Own, ThreadEmitter
+from evofuse.targets.cuda.thread_memory import Own, ThreadEmitter
 from evofuse.targets.cuda.threads import WARP
 from evofuse.targets.emitter import Place, Site
 from evofuse_dialects.mlir import ir
 
 SHARED_SPACE = 3
-SHARED_BYTES = 4 << 10  # For each warp. More would leave a multiprocessor too few warps to hide its waits.
+RECORD_ALIGNMENT = 32
+SHARED_BYTES = 6 << 10  # For each warp. More would leave a multiprocessor too few warps to hide its waits.
 LONE_SHARED_BYTES = 32 << 10  # For a block of one warp.
 COPIED_BYTES = 128  # Each thread may keep a copy of an array up to this size.
 

@@ -1,0 +1,77 @@
+"""Small runs of every example give the CPU's bits on the stand-in GPU, and ptxas compiles them without spills."""
+
+import functools
+import os
+import re
+import subprocess
+from importlib import metadata
+from pathlib import Path
+
+import pytest
+
+from ptx.compare import assert_same, run_on_gpu
+from support import build
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+SMALL = {"population": 40, "generations": 3, "steps": 40, "genes": 200}
+ALWAYS_ASSEMBLED = ("racing", "xor")
+PUBLIC = ("cartpole", "curve_fit", "knapsack", "phrase", "racing", "rastrigin", "tour", "vessel", "xor", "zdt1")
+
+thorough = pytest.mark.skipif("EVOFUSE_THOROUGH" not in os.environ, reason="EVOFUSE_THOROUGH is not set")
+examples = sorted(EXAMPLES.glob("*.ga"))
+
+
+@functools.cache
+def compiled(file, target, **larger):
+    text = file.read_text()
+    params = {name: value for name, value in SMALL.items() if re.search(rf"^param {name} =", text, re.M)}
+    return build(text, file=file, target=target, **params | larger)
+
+
+def compare(file):
+    assert_same(run_on_gpu(compiled(file, "cuda"), seed=5), compiled(file, "cpu").run(seed=5, threads=1))
+
+
+def assemble(experiment, architecture, folder):
+    try:
+        ptxas = next(file.locate() for file in metadata.files("nvidia-cuda-nvcc") if file.name == "ptxas")
+    except metadata.PackageNotFoundError:
+        pytest.skip("ptxas is only published for Linux and Windows")
+    (folder / "code.ptx").write_bytes(experiment.artifact.code)
+    command = [ptxas, "--verbose", "--warning-as-error", f"--gpu-name={architecture}", "code.ptx"]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert set(re.findall(r"(\d+) bytes spill", done.stderr)) == {"0"}, done.stderr
+
+
+@pytest.mark.parametrize("file", examples, ids=lambda file: file.stem)
+def test_example_gives_the_cpus_bits(file):
+    compare(file)
+    assert not re.search(r"\.extern|__nv_|\.ftz|\.approx|\.full", compiled(file, "cuda").artifact.code.decode())
+
+
+@pytest.mark.parametrize("architecture", ["sm_80", "sm_90"])
+@pytest.mark.parametrize(
+    "file",
+    [pytest.param(file, id=file.stem, marks=() if file.stem in ALWAYS_ASSEMBLED else thorough) for file in examples],
+)
+def test_ptxas_accepts_example(file, architecture, tmp_path):
+    assemble(compiled(file, "cuda"), architecture, tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("name", "sizes", "strategy"),
+    [("racing", {"steps": 4000}, "a thread for each item"), ("rastrigin", {"genes": 1000}, "a warp for each item")],
+)
+def test_large_population(name, sizes, strategy, tmp_path):
+    experiment = compiled(EXAMPLES / f"{name}.ga", "cuda", population=65_536, **sizes)
+    lines = (EXAMPLES / f"{name}.ga").read_text().splitlines()
+    steps = [launch for launch in experiment.manifest.launches["step"] if launch.items == 65_536]
+    assert {launch.strategy for launch in steps if "evaluate" in lines[launch.span.line - 1]} == {strategy}
+    assemble(experiment, "sm_90", tmp_path)
+
+
+@thorough
+@pytest.mark.parametrize("name", PUBLIC)
+def test_public_problem_gives_the_cpus_bits(public_data, name):
+    compare(public_data.parent / "programs" / f"{name}.ga")
