@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+import pipelines
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -19,3 +21,16 @@ def public_data():
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     os.environ["EVOFUSE_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session")
+def adaptive(tmp_path_factory):
+    """The path of a pipeline with an import, data and much state. Tests that change its files make their own copy."""
+    return pipelines.write_adaptive(tmp_path_factory.mktemp("adaptive"))
+
+
+@pytest.fixture(scope="session")
+def troubled(tmp_path_factory):
+    path = tmp_path_factory.mktemp("troubled") / "troubled.ga"
+    path.write_text(pipelines.TROUBLED)
+    return path

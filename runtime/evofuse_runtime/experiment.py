@@ -11,6 +11,7 @@ from evofuse_runtime.artifact import Artifact
 from evofuse_runtime.conduct import Callback, Watcher, conduct, require_time_limit
 from evofuse_runtime.results import Result
 from evofuse_runtime.session import Session
+from evofuse_runtime.settings import WrongSetting
 
 
 class Experiment:
@@ -61,6 +62,8 @@ class Experiment:
         With `out`, the run keeps its results and checkpoints in that new folder.
         """
         require_time_limit(time_limit)
+        if checkpoint_every is not None and out is None:
+            raise WrongSetting("checkpoints need a folder", help="name a new one with `out=`")
         chosen = self.with_params({**(params or {}), **settings}) if params or settings else self
         everyone = [*watchers, Callback(callback)] if callback else list(watchers)
         with (
