@@ -49,8 +49,8 @@ def target_machine(triple: str, cpu: str, features: str = "") -> llvm.TargetMach
     return target.create_target_machine(cpu, features, opt=2, reloc="pic", codemodel="small")
 
 
-def translate(module: ir.Module, machine: llvm.TargetMachine) -> llvm.ModuleRef:
-    """Optimised LLVM IR for a module of the `llvm` dialect."""
+def translate(module: ir.Module, machine: llvm.TargetMachine, thorough: bool = False) -> llvm.ModuleRef:
+    """Optimised LLVM IR for a module of the `llvm` dialect. If `thorough`, all of -O2 runs, which also inlines."""
     for op in list(descendants(module.operation)):
         if op.name == "llvm.mlir.constant":
             _spell_as_integer(op)
@@ -61,10 +61,13 @@ def translate(module: ir.Module, machine: llvm.TargetMachine) -> llvm.ModuleRef:
                 create("llvm.intr.lifetime.start", [op.result])
     parsed = llvm.parse_assembly(translate_to_llvm_ir(module.operation))
     parsed.triple, parsed.data_layout = machine.triple, str(machine.target_data)
-    manager = llvm.create_new_module_pass_manager()
-    for name in LLVM_PASSES:
+    options = llvm.create_pipeline_tuning_options(speed_level=2)
+    options.loop_vectorization = options.slp_vectorization = options.loop_interleaving = False
+    builder = llvm.create_pass_builder(machine, options)
+    manager = builder.getModulePassManager() if thorough else llvm.create_new_module_pass_manager()
+    for name in () if thorough else LLVM_PASSES:
         getattr(manager, f"add_{name}_pass")()
-    manager.run(parsed, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(speed_level=2)))
+    manager.run(parsed, builder)
     return parsed
 
 

@@ -63,7 +63,7 @@ class Cuda(Target):
     def optimize(self, build: Build) -> None:
         # MLIR's default aligns an int64 to four bytes, which would split every access to one.
         build.module.operation.attributes["llvm.data_layout"] = ir.StringAttr.get(str(self.machine.target_data))
-        build.optimized = translate(build.module, self.machine)
+        build.optimized = translate(build.module, self.machine, thorough=True)
         build.text = lambda: str(build.optimized)
 
     def emit_ptx(self, build: Build) -> None:
