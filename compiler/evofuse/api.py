@@ -1,5 +1,6 @@
 """Compiling and resuming from Python."""
 
+import copy
 import os
 import textwrap
 import time
@@ -17,6 +18,7 @@ from evofuse_runtime.conduct import Callback, Watcher, conduct, require_time_lim
 from evofuse_runtime.experiment import Experiment
 from evofuse_runtime.results import Result
 from evofuse_runtime.session import Session
+from evofuse_runtime.settings import coerce
 
 UNNAMED = "pipeline.ga"  # The name of a source that is given as text. Its paths are relative to the working folder.
 
@@ -36,10 +38,21 @@ class Program(Experiment):
     """An experiment that has its source at hand, and so can take any params."""
 
     def __init__(self, source: Source, settings: Mapping[str, Any], options: Options) -> None:
-        self.source, self.settings, self.options = source, dict(settings), options
         began = time.perf_counter()
         artifact = cache.compiled(source, settings, options)
         super().__init__(artifact, time.perf_counter() - began)
+        self._source, self._home, self.options = source, os.getcwd(), options
+        self.settings = self._pinned(settings)
+
+    @property
+    def source(self) -> Source:
+        """It finds its imports and its data even if the working folder has changed."""
+        moved = os.getcwd() != self._home
+        return Source(os.path.join(self._home, self._source.file), self._source.text) if moved else self._source
+
+    def _pinned(self, settings: Mapping[str, Any]) -> dict[str, Any]:
+        paths = {name for name, param in self.manifest.params.items() if param.kind == "path"}
+        return {name: coerce(name, "path", value) if name in paths else value for name, value in settings.items()}
 
     def with_params(self, params: Mapping[str, Any]) -> "Program":
         """Compiles again only if the code depends on one of them."""
@@ -47,8 +60,8 @@ class Program(Experiment):
             artifact = rebind(self.artifact, params)
         except NeedsCompile:
             return Program(self.source, {**self.settings, **params}, self.options)
-        program = Program.__new__(Program)
-        program.source, program.settings, program.options = self.source, {**self.settings, **params}, self.options
+        program = copy.copy(self)
+        program.settings = self.settings | self._pinned(params)
         Experiment.__init__(program, artifact)
         return program
 

@@ -8,6 +8,7 @@ import functools
 import hashlib
 import importlib.util
 import os
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -40,14 +41,15 @@ def compiled(source: Source, given: Mapping[str, Any], options: Options) -> Arti
             if _imports_are_unchanged(entry):
                 artifact = binding.bind_afresh(entry, given)
                 with suppress(OSError):
-                    os.utime(path)
+                    _mark_used(path)
                 return artifact
     from evofuse import pipeline
 
     artifact = pipeline.compile_source(source, given, options)
     with suppress(OSError, UserError):  # Without a cache, everything still works.
         folder.mkdir(exist_ok=True)
-        evx.write(_without_data(artifact), folder / f"{key}-{os.urandom(6).hex()}.evx")
+        evx.write(_without_data(artifact), path := folder / f"{key}-{os.urandom(6).hex()}.evx")
+        _mark_used(path)
         _trim(folder, key)
     return artifact
 
@@ -88,6 +90,10 @@ def _without_data(artifact: Artifact) -> Artifact:
     data = {buffer for wanted in artifact.manifest.inputs for buffer in wanted.buffers.values()}
     constants = {name: values for name, values in artifact.arrays.items() if name not in data}
     return replace(artifact, arrays=constants, originals=())
+
+
+def _mark_used(path: Path) -> None:
+    os.utime(path, ns=(time.time_ns(),) * 2)  # The file system's own clock is too coarse to give an order.
 
 
 def _latest_first(folder: Path, prefix: str = "") -> dict[Path, int]:

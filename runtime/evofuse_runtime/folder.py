@@ -162,8 +162,8 @@ class RunFolder:
 
     def record_amendments(self, generation: int) -> None:
         if self.amendments:
-            self.recipe.changes.append({"after_generation": generation, "params": dict(self.amendments)})
-            self.write_recipe()
+            change = {"after_generation": generation, "params": dict(self.amendments)}
+            RunFolder(self.path, replace(self.recipe, changes=[*self.recipe.changes, change])).write_recipe()
 
     @property
     def source(self) -> Path:

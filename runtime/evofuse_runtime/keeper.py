@@ -46,6 +46,7 @@ class Keeper(Watcher):
         self.folder, self.every, self.saved = folder, every, saved
         self.rows_written: int | None = None
         self.checkpointed = -1
+        self.taken_up_at: int | None = None
         self.next_time = time.monotonic() + LEAST_INTERVAL
         self.failing: set[str] = set()
 
@@ -53,10 +54,7 @@ class Keeper(Watcher):
         if self.saved is not None:
             session.import_state(self.saved)
             self.saved, self.checkpointed = None, session.generation
-        with self._writing(RECIPE):
-            self.folder.record_amendments(session.generation)
-        with self._writing(RESULT):
-            (self.folder.path / RESULT).unlink(missing_ok=True)
+        self.taken_up_at = session.generation
         self._write_history(session, session.history.settled())
         self._checkpoint_in_time(session)
 
@@ -64,6 +62,7 @@ class Keeper(Watcher):
         return self.every and (session.generation // self.every + 1) * self.every
 
     def look(self, session: Session) -> bool:
+        self._commit()
         if self.every and session.generation % self.every == 0:
             self._checkpoint(session)
         self._checkpoint_in_time(session)
@@ -76,14 +75,28 @@ class Keeper(Watcher):
 
     def finished(self, result: Result) -> None:
         result.folder = self.folder.path
+        if result.is_empty:
+            return
+        self._commit()
         if winners := result.winners:
             name, genes = (BEST, winners.table()[0]) if len(winners.directions) == 1 else (FRONT, winners.table())
             with self._writing(name):
                 write_atomically(self.folder.path / name, archive.npy(genes))
-        if result.evaluations or result.outputs or result.stopped_by != "interrupt":
-            with self._writing(RESULT):
-                text = json.dumps(RESULT_FORMAT.header(**result.to_json()), allow_nan=False)
-                write_atomically(self.folder.path / RESULT, f"{text}\n".encode())
+        with self._writing(RESULT):
+            text = json.dumps(RESULT_FORMAT.header(**result.to_json()), allow_nan=False)
+            write_atomically(self.folder.path / RESULT, f"{text}\n".encode())
+
+    def _commit(self) -> None:
+        """New params replace the old, and the earlier result goes, only once they have proved to work."""
+        if self.taken_up_at is not None:
+            with self._writing(RECIPE):
+                (self.folder.path / RESULT).unlink(missing_ok=True)
+                self.folder.record_amendments(self.taken_up_at)
+                self.taken_up_at = None
+
+    def _is_committed(self, session: Session) -> bool:
+        """No checkpoint may be ahead of the params that are on record."""
+        return self.taken_up_at in (None, session.generation)
 
     def _checkpoint_in_time(self, session: Session) -> None:
         if not self.every and (began := time.monotonic()) >= self.next_time:
@@ -91,7 +104,7 @@ class Keeper(Watcher):
             self.next_time = began + max(LEAST_INTERVAL, INTERVAL_PER_COST * (time.monotonic() - began))
 
     def _checkpoint(self, session: Session) -> None:
-        if session.manifest.populations and session.generation != self.checkpointed:
+        if session.manifest.populations and session.generation != self.checkpointed and self._is_committed(session):
             with self._writing("a checkpoint"):
                 self.folder.save(session.export_state())
                 self.checkpointed = session.generation

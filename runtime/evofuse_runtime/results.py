@@ -20,7 +20,7 @@ class KernelTime:
     seconds: float
 
 
-@dataclass
+@dataclass(eq=False)
 class Result:
     """`stopped_by` is generations, condition, time, interrupt or callback. `population` is the last one.
 
@@ -32,12 +32,17 @@ class Result:
     stopped_by: str
     outputs: dict[str, Any]
     seconds: float
-    history: dict[str, np.ndarray] = field(repr=False)
-    winners: Population | None = field(repr=False)
-    population: Population | None = field(repr=False)
-    profile: list[KernelTime] = field(default_factory=list, repr=False)
+    history: dict[str, np.ndarray]
+    winners: Population | None
+    population: Population | None
+    profile: list[KernelTime] = field(default_factory=list)
     compile_seconds: float = 0.0
     folder: Path | None = None
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether the run was interrupted before it had made anything."""
+        return self.stopped_by == "interrupt" and self.population is None and not self.outputs
 
     @cached_property
     def best(self) -> Individual | None:
@@ -51,6 +56,10 @@ class Result:
     def digest(self) -> str:
         """The SHA-256 of the last population's genomes and scores."""
         return self.population.digest() if self.population else hashlib.sha256().hexdigest()
+
+    def __repr__(self) -> str:
+        found = f"front=<{len(self.front)} individuals>" if self.front else f"best={self.best}"
+        return f"Result({found}, outputs={self.outputs}, generations={self.generations}, stopped_by={self.stopped_by!r})"
 
     def to_json(self) -> dict[str, Any]:
         """Strict JSON: NaN and the infinities are strings."""

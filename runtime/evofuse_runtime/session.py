@@ -216,6 +216,8 @@ class Session:
         if artifact is None or artifact.manifest.arena_bytes == self.manifest.arena_bytes:
             return False
         # The files may have changed since the run read them.
+        if list(artifact.manifest.sources.values()) != list(self.manifest.sources.values()):
+            return False
         data = {name: self.artifact.arrays[name] for wanted in self.manifest.inputs for name in wanted.buffers.values()}
         artifact = replace(artifact, arrays=artifact.arrays | data)
         with Session(artifact, self.seed, self.threads, self.profiled) as successor:

@@ -80,7 +80,7 @@ def _profile(result: Result) -> list[str]:
 
 
 def summary(result: Result) -> str:
-    if result.stopped_by == "interrupt" and not result.evaluations:
+    if result.is_empty:
         return "interrupted before there was any result"
     work = f"{_counted(result.generations, 'generation')}, {_counted(result.evaluations, 'evaluation')}"
     headline = f"{_ENDINGS.get(result.stopped_by, 'stopped')}: {work} in {duration(result.seconds)}"
