@@ -95,7 +95,7 @@ def reals(request):
         MOTHER,
         FATHER,
         blend="blend_crossover(a, b, alpha=0.5, children=2)",
-        sbx="sbx_crossover(a, b, eta=2, children=2)",
+        sbx="sbx_crossover(a, b, eta=10, children=2)",
         default="crossover(a, b, children=2)",
     )
 
@@ -123,7 +123,7 @@ def bounded_sbx(eta, count):
     return np.where(crosses, c1, MOTHER), np.where(crosses, c2, FATHER)
 
 
-@pytest.mark.parametrize(("name", "eta"), [("sbx", 2), ("default", 15)])
+@pytest.mark.parametrize(("name", "eta"), [("sbx", 10), ("default", 2)])
 def test_sbx_is_the_bounded_form(reals, name, eta):
     elder, younger = reals[name][::2].astype(float), reals[name][1::2].astype(float)
     first, second = bounded_sbx(eta, 10 * N)

@@ -101,7 +101,7 @@ def _sbx(op: crossover.SbxCrossover, pair: Pair) -> Array:
 def _default(op: crossover.DefaultCrossover, pair: Pair) -> Array:
     match pair.field.kind:
         case "real":
-            return _simulated_binary(pair, lift(15.0))
+            return _simulated_binary(pair, lift(2.0))
         case "permutation":
             return order(op, pair)
     return _mixed(pair, lift(0.5))

@@ -139,7 +139,7 @@ class PmxCrossover(Crossover, name="pmx_crossover"):
 class DefaultCrossover(Crossover, name="crossover"):
     """A crossover that suits the genome, chosen field by field.
 
-    Reals get `ga.sbx_crossover` with `eta=15`, permutations `ga.order_crossover`, and the rest `ga.uniform_crossover`.
+    Reals get `ga.sbx_crossover` with `eta=2`, permutations `ga.order_crossover`, and the rest `ga.uniform_crossover`.
     A NEAT network gets `ga.neat_crossover`; in a record, it must be named with `field=`.
 
     children = ga.crossover(mothers, fathers)
