@@ -18,7 +18,7 @@ from evofuse_runtime.results import Result
 from evofuse_runtime.session import Session, require_whole
 from evofuse_runtime.state import State
 
-HISTORY, RESULT, BEST, FRONT = "history.csv", "result.json", "best.npy", "front.npy"
+HISTORY, RESULT = "history.csv", "result.json"
 RESULT_FORMAT = archive.Format("result", 1, "resume the run to write it again")
 LEAST_INTERVAL = 2.0
 INTERVAL_PER_COST = 50  # Checkpoints take 2% of the time at most.
@@ -32,6 +32,21 @@ def require_interval(every: int | None) -> None:
 def _lines(rows: np.ndarray) -> bytes:
     line = "%d" + ",%r" * (rows.shape[1] - 1) + "\n"
     return (line * len(rows) % tuple(rows.ravel().tolist())).encode()
+
+
+def _genome_files(result: Result) -> dict[str, np.ndarray]:
+    """What `start=` takes back. A NEAT network is the two tables that `nn.network` takes."""
+    if not (winners := result.winners):
+        return {}
+    if winners.form.kind != "neat":
+        return {"best.npy": winners.table()[0]} if result.best else {"front.npy": winners.table()}
+    files = {}
+    for number in range(len(winners)):
+        network, stem = winners.genome(number), "best" if result.best else f"front.{number}"
+        links = [[link[key] for key in ("source", "target", "weight", "enabled")] for link in network["connections"]]
+        files[f"{stem}.connections.npy"] = np.array(links, float).reshape(-1, 4)
+        files[f"{stem}.biases.npy"] = np.array([[node["id"], node["bias"]] for node in network["nodes"]])
+    return files
 
 
 class Keeper(Watcher):
@@ -78,8 +93,7 @@ class Keeper(Watcher):
         if result.is_empty:
             return
         self._commit()
-        if winners := result.winners:
-            name, genes = (BEST, winners.table()[0]) if len(winners.directions) == 1 else (FRONT, winners.table())
+        for name, genes in _genome_files(result).items():
             with self._writing(name):
                 write_atomically(self.folder.path / name, archive.npy(genes))
         with self._writing(RESULT):
@@ -90,7 +104,8 @@ class Keeper(Watcher):
         """New params replace the old, and the earlier result goes, only once they have proved to work."""
         if self.taken_up_at is not None:
             with self._writing(RECIPE):
-                (self.folder.path / RESULT).unlink(missing_ok=True)
+                for earlier in (self.folder.path / RESULT, *self.folder.path.glob("front.[0-9]*.*.npy")):
+                    earlier.unlink(missing_ok=True)
                 self.folder.record_amendments(self.taken_up_at)
                 self.taken_up_at = None
 
