@@ -38,6 +38,7 @@ CASES = {
     "circuits": (SHORT, improves(1)),
     "curve_fit": ({}, lambda result: result.best.fitness < residual_of_the_true_curve()),
     "hawk_dove": ({}, lambda result: abs(result.history["fighting"][100:].mean() - 0.3) < 0.01),
+    "islands": ({}, lambda result: result.best.fitness < 1),
     "knapsack": ({}, lambda result: 0.99 * best_packing() <= result.best.fitness <= best_packing()),
     "phrase": ({}, lambda result: result.best.genome == "EVOLUTION"),
     "racing": (SHORT, improves(1)),

@@ -30,6 +30,7 @@ TITLES = {
     "networks": "Networks",
     "neat": "NEAT",
     "niches": "Niches",
+    "islands": "Islands",
     "physics": "Physics",
     "random": "Random numbers",
 }

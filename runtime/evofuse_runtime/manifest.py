@@ -25,6 +25,12 @@ EVALUATIONS = "evaluations"  # Written by `finish`.
 FAULT = "fault"
 HEALTHY, INTERRUPTED = 0, -1  # Any other state is one more than an index into `sites`.
 
+# Code for one island of several reads its number here. At a migration it fills its share of each buffer that begins
+# with `MAIL` and the call's site, and then stops with the fault `AWAITS_MAIL`, whose value is that site, unless the
+# buffer `DELIVERED` and the site holds the generation.
+ISLAND, MAIL, DELIVERED = "island", "mail.", "delivered."
+AWAITS_MAIL = "this island waits for migrants from the others"
+
 # A ring of float64 rows, one for each generation.
 HISTORY = "history"
 HISTORY_ROWS = 4096
@@ -125,6 +131,7 @@ class Roster:
     genome: Form
     columns: dict[str, str]
     directions: tuple[str, ...]
+    islands: int = 1  # They stand one after another, and `count` is of them all.
 
 
 @dataclass(frozen=True)

@@ -148,7 +148,8 @@ def _loop(tracer: Tracer, node: Evolve, live_after: Names, memory: Memory) -> No
             memory.cells = {name: head[name] for name in remembered}
             frame.returned, generation = Var(False), argument(manifest.GENERATION, I64)[0].within(0, 2**62) + 1
             top = Mark(tracer)
-            with tracer.inside(**enter_generation(tracer, generation)), open_loop(tracer, state := Loop(in_loop)):
+            context = enter_generation(tracer, generation) | {"generation": generation}
+            with tracer.inside(**context), open_loop(tracer, state := Loop(in_loop)):
                 if (end := statements.block(tracer, body, in_loop | scopes.reads(last or ast.Pass()))) and last:
                     frame.env = end.env
                     with end.point, tracer.at(last):

@@ -69,6 +69,7 @@ class Context:
 
     key: Scalar  # With `individual`, `counter` and `path`, this tells a random draw from all others.
     individual: Scalar = field(default_factory=lambda: lift(0))
+    generation: Scalar | None = None  # Only inside the `evolve` loop.
     counter: Scalar | None = None
     path: tuple[object, ...] = ()
     shared_path: int | None = None  # Within an individual's function: where its part of `path` begins.

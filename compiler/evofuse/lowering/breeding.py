@@ -75,7 +75,7 @@ def _fused(op: structure.Fused, lowering: Lowering) -> Members:
         row = grid.tabulate(I32, population.count, lowering[gather.population].columns[ROW]).__getitem__
     else:
         fresh = pool.allot(population.total)
-        row = lambda i: fresh(grid.number(i, population.count))  # noqa: E731
+        row = lambda i: fresh(grid.slot(i, population.count))  # noqa: E731
     scores = {
         name: grid.column(dtype, population.count) for name, dtype in column_types(population).items() if name != ROW
     }

@@ -16,17 +16,21 @@ from evofuse_dialects import kernel
 from evofuse_dialects.declare import PACK
 from evofuse_dialects.ga import structure
 from evofuse_dialects.ga.base import Breeder, GaOp
+from evofuse_dialects.ga.islands import Migrate
 from evofuse_dialects.ga.types import Genome, Population, is_population
 from evofuse_dialects.mlir import ir
 from evofuse_runtime import manifest
 
 
-def _bred(ops: Sequence[ir.OpView]) -> Counter[Genome]:
+def _bred(ops: Sequence[ir.OpView], one_of: int = 0) -> Counter[Genome]:
     """How many new genomes of each kind these ops make."""
     counts = Counter[Genome]()
     for op in (inner for outer in ops for inner in (outer, *descendants(outer))):
         if isinstance(op, structure.Fused) and any(isinstance(inner, Breeder) for inner in op.body.operations):
             counts[Population.of(op.result).genome] += Population.of(op.result).total
+        elif isinstance(op, Migrate):
+            population = Population.of(op.result)
+            counts[population.genome] += population.islands * op.count * op.senders(one_of or population.islands)
     return counts
 
 
@@ -41,8 +45,9 @@ def _populations_from_outside(ops: Sequence[ir.OpView], own: Sequence[ir.Value])
 class Lowering:
     """One pass over a pipeline. What the runtime must know of it is left in the public attributes."""
 
-    def __init__(self, block: ir.Block, grain: int) -> None:
+    def __init__(self, block: ir.Block, grain: int, one_of: int = 0) -> None:
         self.grain = grain
+        self.one_of = one_of  # If not 0, the code is for one island of this many.
         self.names = itertools.count()
         self.grids: dict[int, Grid] = {}
         self.members: dict[ir.Value, Members] = {}
@@ -69,12 +74,12 @@ class Lowering:
             kept = Counter[Genome]()
             for population in map(Population.of, [*self.outliving, *filter(is_population, loop.initial)]):
                 kept[population.genome] += population.total
-            needs |= kept + (_bred([loop]) | _bred(rest))
-            self.breeds = {"step": _bred([loop]), "finish": _bred(rest)}
+            needs |= kept + (_bred([loop], self.one_of) | _bred(rest))
+            self.breeds = {"step": _bred([loop], self.one_of), "finish": _bred(rest)}
         self.pools = {genome: Pool(f"pool.{number}", genome, needs[genome]) for number, genome in enumerate(needs)}
 
     def grid(self, islands: int = 1) -> Grid:
-        return self.grids.setdefault(islands, Grid(islands, self.grain, self.names))
+        return self.grids.setdefault(islands, Grid(islands, self.grain, self.names, bool(self.one_of)))
 
     def __getitem__(self, value: ir.Value) -> Members:
         return self.members[value]
@@ -92,7 +97,9 @@ class Lowering:
 
     def roster(self, population: Population, columns: dict[str, Column]) -> manifest.Roster:
         pool, names = self.pools[population.genome], {name: column.name for name, column in columns.items()}
-        return manifest.Roster(population.total, pool.capacity, pool.form(), names, population.directions)
+        return manifest.Roster(
+            population.total, pool.capacity, pool.form(), names, population.directions, population.islands
+        )
 
     def published(self, name: str, members: Members) -> manifest.Roster:
         """Stores a population where the runtime can read it."""

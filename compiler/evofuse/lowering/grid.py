@@ -9,10 +9,11 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 
 from evofuse.builder.control import Var, loop
-from evofuse.builder.memory import Buffer, Combine, reduce
+from evofuse.builder.memory import ARGUMENT, Buffer, Combine, reduce
 from evofuse.builder.ops import I64, DType
 from evofuse.builder.scalar import Like, Scalar, lift, minimum
 from evofuse_dialects.mlir import ir
+from evofuse_runtime import manifest
 
 ROUNDS = "rounds"  # On a loop whose body is one parallel loop.
 
@@ -34,21 +35,27 @@ class Column:
     start: Like = 0
 
     def __getitem__(self, index: Like) -> Scalar:
-        return self.buffer[self.grid.number(index, self.length) + self.start]
+        return self.buffer[self.grid.slot(index, self.length) + self.start]
 
     def __setitem__(self, index: Like, value: Like) -> None:
-        self.buffer[self.grid.number(index, self.length) + self.start] = value
+        self.buffer[self.grid.slot(index, self.length) + self.start] = value
 
 
 class Grid:
-    def __init__(self, islands: int, grain: int, names: "itertools.count[int]") -> None:
+    def __init__(self, islands: int, grain: int, names: "itertools.count[int]", alone: bool = False) -> None:
         self.islands = islands
         self.grain = grain  # How many elements are worth giving to one thread of this target.
         self.names = names
+        self.alone = alone  # Whether this is one island of several, and the others run elsewhere.
         self.island = lift(0)
 
     def number(self, index: Like, count: int) -> Scalar:
-        """An individual's number over all islands."""
+        """An individual's number over all islands, wherever they run. Its random draws depend on this."""
+        island = Buffer.named(manifest.ISLAND, I64, 1, **{ARGUMENT: None})[0] if self.alone else self.island
+        return island * count + index
+
+    def slot(self, index: Like, count: int) -> Scalar:
+        """An individual's place in memory that holds `count` for each island here."""
         return self.island * count + index
 
     def column(self, dtype: DType, length: int) -> Column:

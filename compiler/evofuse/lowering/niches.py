@@ -26,7 +26,7 @@ def metric(op: niches.Niching, lowering: Lowering, members: Members, needed: Cal
     behaviours = grid.column(F64, members.count * length).buffer
 
     def behaviour(i: Scalar) -> Buffer:
-        return behaviours.view(grid.number(i, members.count) * length, length)
+        return behaviours.view(grid.slot(i, members.count) * length, length)
 
     with grid.each(members.count) as i, when(needed(i)):
         genes = (row.memref for row in pool.rows(members.read(ROW, i)))

@@ -10,7 +10,7 @@ from evofuse.builder.scalar import Like, Scalar, is_nan, lift, select, sqrt
 from evofuse.builder.sorting import precedes
 from evofuse.lowering.distances import field_distance
 from evofuse.lowering.graph import Lowering
-from evofuse.lowering.grid import Grid, Reader
+from evofuse.lowering.grid import Column, Grid, Reader
 from evofuse.lowering.members import ROW, VIOLATION, Members, either, objective
 from evofuse.lowering.order import best
 from evofuse.lowering.pareto import fronts_of
@@ -19,6 +19,7 @@ from evofuse.lowering.rules import population_rule
 from evofuse_dialects.ga import structure
 from evofuse_dialects.ga.types import MAXIMIZE, MINIMIZE, Population
 from evofuse_runtime import manifest
+from evofuse_runtime.pooling import Islands
 
 SAMPLED_PAIRS = 8
 SAMPLED_GENES = 64
@@ -89,9 +90,7 @@ def _statistics_of_several(members: Members, grid: Grid) -> tuple[Members, dict[
     return members.take(1, leader.origins[apart]), row
 
 
-@population_rule(structure.Record)
-def _record(op: structure.Record, lowering: Lowering) -> Members:
-    members = lowering[op.population].merged(lowering.grid()).raw()
+def _row(members: Members, lowering: Lowering) -> tuple[Members, dict[str, Scalar]]:
     if (objectives := len(members.type.directions)) > 1:
         leader, row = _statistics_of_several(members, lowering.grid(objectives))
     else:
@@ -99,7 +98,67 @@ def _record(op: structure.Record, lowering: Lowering) -> Members:
         row = read()
     if members.type.constrained:
         row[VIOLATION] = leader.read(VIOLATION, 0)
-    row["diversity"] = diversity(members, lowering.pools[members.type.genome])
+    return leader, row | {"diversity": diversity(members, lowering.pools[members.type.genome])}
+
+
+def _by_objective(members: Members, number: int) -> Members:
+    if len(members.type.directions) == 1:
+        return members
+    kind = replace(members.type, directions=(members.type.directions[number],))
+    return Members(kind, members.grid, members.columns | {objective(0): members.columns[objective(number)]})
+
+
+def _islands(members: Members, figures: Callable[[], dict[str, Scalar]]) -> Islands:
+    grid, stored = members.grid, dict[str, Column]()
+    with grid.once():
+        for name, value in figures().items():
+            stored[name] = grid.column(F64, 1)
+            stored[name][0] = value.to(F64)
+
+    def read(name: str, island: Scalar) -> Scalar:
+        return Buffer.named(stored[name].name, F64, grid.islands)[island]
+
+    def total(term: Callable[[Scalar], Scalar]) -> Scalar:
+        so_far = Var(0.0)
+        with loop(grid.islands) as island:
+            so_far.set(so_far.get() + term(island))
+        return so_far.get()
+
+    return Islands(grid.islands, members.count, read, total, select, sqrt)
+
+
+def _row_of_islands(members: Members, lowering: Lowering) -> tuple[Members, dict[str, Scalar]]:
+    """An island that runs alone writes its own figures, and the runtime pools them."""
+    views = [_by_objective(members, number) for number in range(len(members.type.directions))]
+    leaders, readers = zip(*map(_statistics, views), strict=True)
+
+    def figures() -> dict[str, Scalar]:
+        own = {"diversity": diversity(members, lowering.pools[members.type.genome])}
+        for number, (leader, read) in enumerate(zip(leaders, readers, strict=True)):
+            own |= {
+                f"{name}{number}": value for name, value in (read() | {VIOLATION: leader.read(VIOLATION, 0)}).items()
+            }
+        return own
+
+    local = members.take(1, leaders[0].origins[views[0]])
+    if lowering.one_of:
+        return local, figures()
+    islands = _islands(members, figures)
+    candidates = [leader.merged(lowering.grid()) for leader in leaders]
+    winners, row = [best(each, 1) for each in candidates], {}
+    for number, winner in enumerate(winners):
+        columns = {"best": winner.read(objective(0), 0)} | islands.moments(number)
+        row |= {f"{name}{number if len(views) > 1 else ''}": value for name, value in columns.items()}
+    if members.type.constrained:
+        row[VIOLATION] = winners[0].read(VIOLATION, 0)
+    leader = local.merged(lowering.grid()).take(1, winners[0].origins[candidates[0]])
+    return leader, row | {"diversity": islands.diversity()}
+
+
+@population_rule(structure.Record)
+def _record(op: structure.Record, lowering: Lowering) -> Members:
+    members = lowering[op.population].raw()
+    leader, row = (_row_of_islands if members.type.islands > 1 or lowering.one_of else _row)(members, lowering)
     row |= dict(zip(op.columns, map(Scalar.of, op.logged), strict=True))
     lowering.columns = tuple(row)
     history = Buffer.named(manifest.HISTORY, F64, manifest.HISTORY_ROWS * len(row))
@@ -128,7 +187,8 @@ def _read(op: structure.Read, lowering: Lowering) -> None:
     members, destination = lowering[op.population].merged(lowering.grid()), Buffer.of(op.destination)
     pool, objectives = lowering.pools[members.type.genome], len(members.type.directions)
     if op.what == "diversity":
-        destination[0] = diversity(members, pool)
+        apart = lowering[op.population]
+        destination[0] = _islands(apart, lambda: {"diversity": diversity(apart, pool)}).diversity()
         return
     columns: dict[str, Reader] = {VIOLATION: lambda i: members.read(VIOLATION, i)}
     if op.what in ("pareto_rank", "crowding_distance"):

@@ -25,7 +25,8 @@ def _places(lowering: Lowering, others: Members, source: Members) -> Reader:
     if others is source or source in others.origins:
         return others.origins.get(source, lift)
     grid = source.grid
-    place_of_row = grid.column(I32, lowering.pools[source.type.genome].capacity)
+    # No two islands share a row, so one table serves them all.
+    place_of_row = lowering.grid().column(I32, lowering.pools[source.type.genome].capacity).buffer
     with grid.once(), loop(source.count) as i:
         place_of_row[source.read(ROW, i)] = i
 

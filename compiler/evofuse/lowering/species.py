@@ -97,7 +97,7 @@ def _speciate(op: niches.Speciate, lowering: Lowering) -> Members:
             new[name][i] = 0
     with grid.once():
         kept, start, founded, champion = Var(0), Var(0), Var(old["founded"][0]), Var(order(0))
-        words = Draws(Scalar.of(op.key), op.site, grid.island).stream()
+        words = Draws(Scalar.of(op.key), op.site, grid.number(0, 1)).stream()
         with loop(total[0].within(0, 2 * count)) as label, when((size := sizes[label].to(I64).within(0, count)) > 0):
             species, first, is_new, before = kept.get(), start.get(), label >= known(), minimum(label, count - 1)
             leader = census["order"][first]
@@ -160,7 +160,7 @@ def _share_out(op: niches.SpeciesSelect, members: Members, memory: Table, census
             breeders.set(breeders.get() + select(breeds, size, 0))
             running[species], heads[species] = total.get(), breeders.get()
         # One random offset rounds every share up or down, so that none is favoured and the sum is exact.
-        offset, child = Draws(Scalar.of(op.key), op.site, grid.island, first_stream=1).unit(), Var(0)
+        offset, child = Draws(Scalar.of(op.key), op.site, grid.number(0, 1), first_stream=1).unit(), Var(0)
         with loop(number) as species:
             part = select(total.get() > 0, running[species] / total.get(), heads[species] / breeders.get())
             end = minimum(floor(part * (count - 1) + offset).to(I64), count - 1) + (species >= champion)

@@ -1,6 +1,27 @@
 """The `ga` dialect: populations and the operators on them."""
 
-from evofuse_dialects.ga import crossover, mutation, neat, niches, populations, replacement, selection, structure
+from evofuse_dialects.ga import (
+    crossover,
+    islands,
+    mutation,
+    neat,
+    niches,
+    populations,
+    replacement,
+    selection,
+    structure,
+)
 from evofuse_dialects.ga.types import GA
 
-__all__ = ["GA", "crossover", "mutation", "neat", "niches", "populations", "replacement", "selection", "structure"]
+__all__ = [
+    "GA",
+    "crossover",
+    "islands",
+    "mutation",
+    "neat",
+    "niches",
+    "populations",
+    "replacement",
+    "selection",
+    "structure",
+]

@@ -1,0 +1,120 @@
+"""Islands on one machine: migration, the pooled history, and operators that keep to their island."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from evofuse import pipeline
+from evofuse.frontend.syntax import Source
+from evofuse_runtime.errors import UserError
+from support import build, run
+
+ISLANDS, SIZE = 4, 24
+MIGRATING = """
+    param generations = 1
+    param every = 1
+    def gain(x):
+        ga.require(x[1] <= 0.7)
+        return nan if x[2] < 0.1 else round(x[0] * 8)
+    pop = ga.init(24, ga.real(3, low=0, high=1), islands=4) |> ga.evaluate_population(maximize=gain)
+    wide = pop
+    output first = ga.genomes(pop)
+    evolve pop for generations:
+        pop = ga.migrate(pop, every, 2, "ring")
+        wide = ga.migrate(wide, every=every, count=6, topology="full")
+    output ring = ga.genomes(pop)
+    output full = ga.genomes(wide)
+    output scores = ga.fitness(wide)
+    output violations = ga.violation(wide)
+"""
+
+
+def gain(genes):
+    return np.where(genes[..., 2] < 0.1, np.nan, np.round(genes[..., 0] * 8))
+
+
+def violation(genes):
+    return np.maximum(genes[..., 1] - 0.7, 0)
+
+
+def ranked(island):
+    missing = np.isnan(gain(island))
+    return np.lexsort((-gain(island), np.where(missing, 0, violation(island)), missing))
+
+
+def migrated(genes, count, senders):
+    old = genes.reshape(ISLANDS, SIZE, -1)
+    new = old.copy()
+    for number, island in enumerate(new):
+        arrivals = np.concatenate([old[number - step][ranked(old[number - step])[:count]] for step in senders])
+        island[ranked(island)[::-1][: len(arrivals)]] = arrivals
+    return new.reshape(genes.shape)
+
+
+@pytest.fixture(scope="module")
+def migrating():
+    return build(MIGRATING)
+
+
+@pytest.mark.parametrize(("generations", "every"), [(1, 1), (4, 5), (5, 5), (11, 3)])
+def test_the_best_replace_the_worst(migrating, generations, every):
+    found = migrating.run(seed=every, threads=2, generations=generations, every=every).outputs
+    ring = full = found["first"]
+    for _ in range(generations // every):
+        ring, full = migrated(ring, 2, [1]), migrated(full, 6, [1, 2, 3])
+    assert_array_equal(found["ring"], ring)
+    assert_array_equal(found["full"], full)
+    assert_array_equal(found["scores"], gain(full))
+    assert_array_equal(found["violations"], violation(full))
+
+
+def test_the_history_and_the_result_are_of_all_islands(migrating):
+    result = migrating.run(seed=3)
+    first, last = result.outputs["first"], result.outputs["ring"]
+    for generation, genes in enumerate((first, last)):
+        found = [result.history[name][generation] for name in ("best", "mean", "spread", "nans")]
+        values = gain(genes)
+        assert_allclose(
+            found, [values[ranked(genes)[0]], np.nanmean(values), np.nanstd(values), np.isnan(values).sum()]
+        )
+    assert_array_equal(result.best.genome, first[ranked(first)[0]])
+    assert result.evaluations == ISLANDS * SIZE
+
+
+def test_a_gap_between_migrations_must_be_positive(migrating):
+    with pytest.raises(UserError, match="`every` must be at least 1, but is 0"):
+        migrating.run(every=0)
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("evolve pop for 2:\n    pop = ga.migrate(pop, 1, 4, 'full')", "12 migrants would arrive on an island of 10"),
+        ("evolve pop for 2:\n    pop = ga.migrate(pop, 1, 1, 'star')", "`topology`"),
+        ("evolve pop for 2:\n    pop = ga.migrate(ga.mutate(pop))", "needs a scored population"),
+        ("evolve pop for 2:\n    pop = ga.migrate(pop, 2.5)", "`every`"),
+        ("pop = ga.migrate(pop)", "belongs in the `evolve` loop"),
+    ],
+)
+def test_a_wrong_migration_is_refused(line, message):
+    start = "pop = ga.init(10, ga.binary(4), islands=4) |> ga.evaluate_population(maximize=sum)\n"
+    with pytest.raises(UserError, match=message):
+        pipeline.check(Source("test.ga", start + line), {})
+
+
+def test_a_population_of_networks_is_the_same_with_other_islands_beside_it():
+    text = """
+        param islands = 1
+        def score(net):
+            return 2 - abs(nn.forward(net, [0, 1])[0] - 1) - abs(nn.forward(net, [1, 1])[0])
+        pop = ga.init(20, nn.neat(2, 1, "sigmoid"), islands=islands) |> ga.evaluate_population(maximize=score)
+        evolve pop for 8:
+            species = ga.speciate(pop, threshold=1.0)
+            mothers, fathers = ga.species_select(species)
+            children = ga.neat_crossover(mothers, fathers) |> ga.mutate() |> ga.evaluate_population(maximize=score)
+            pop = ga.species_replacement(species, children)
+        output scores = ga.fitness(pop)
+    """
+    alone, together = (run(text, islands=islands, threads=2).outputs["scores"] for islands in (1, 3))
+    assert_array_equal(together[:20], alone)
+    assert len({tuple(island) for island in together.reshape(3, 20)}) == 3
