@@ -7,7 +7,8 @@ A gene's key is its innovation number: the id of the node that it feeds, then on
 source of 0 makes it the node itself, with the bias for a weight, so each node is followed by its incoming connections.
 The second word holds a link, whether the gene is enabled, and the float32 weight. A link is a slot: an input's number,
 or the number of inputs plus a gene's position. A connection links to its source, a node to the next one to evaluate (0
-after the last), and the header, whose key is the number of genes, to the first.
+after the last), and the header to the first. The header has the number of genes for its key, and that of the
+connections for its weight.
 """
 
 from collections.abc import Mapping, Sequence
@@ -71,4 +72,6 @@ def encode(inputs: int, biases: Mapping[int, float], connections: Sequence[tuple
     first, *following = [*(slots[node] for node in biases), 0]
     payloads = {node << ID_BITS: payload(link, biases[node]) for node, link in zip(biases, following, strict=True)}
     payloads |= {to << ID_BITS | of + 1: payload(slots.get(of, of), *rest) for of, to, *rest in connections}  # type: ignore[arg-type]
-    return np.array([len(keys), payload(first), *(word for key in keys for word in (key, payloads[key])), END])
+    return np.array(
+        [len(keys), payload(first) + len(connections), *(word for key in keys for word in (key, payloads[key])), END]
+    )

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from evofuse.builder.array import Array
 from evofuse.builder.control import TRIPS, Var, loop, loop_while
 from evofuse.builder.memory import Buffer
-from evofuse.builder.ops import F32, I64, U32
+from evofuse.builder.ops import F32, I64, U32, U64
 from evofuse.builder.scalar import Like, Scalar, lift, select
 from evofuse_dialects.attributes import to_attribute
 from evofuse_runtime.neat import ENABLED_SHIFT, ID_BITS, LINK_SHIFT, SOURCE_MASK, capacity_of, used_words
@@ -17,12 +17,18 @@ HEADER = -1  # The position of the header, which is laid out as a gene.
 USUAL_GENES = 16
 USUAL_FAN_IN = 4
 
+GOLDEN = 0x9E3779B97F4A7C15
+
 Test = Callable[[Scalar], Scalar]
 
 
 def innovation(source: Like, target: Like) -> Scalar:
     """The key of a connection or, with a source of -1, of the node `target`."""
     return (lift(target).to(I64) << ID_BITS) | (lift(source) + 1)
+
+
+def hashed(key: Scalar, bits: int) -> Scalar:
+    return ((key.to(U64) * Scalar(GOLDEN, U64)) >> 64 - bits).to(I64)
 
 
 def payload(link: Like, weight: Like, enabled: Like = True) -> Scalar:
@@ -75,6 +81,10 @@ class Network:
     @property
     def count(self) -> Scalar:
         return self.words[0].within(0, self.capacity)
+
+    @property
+    def connections(self) -> Scalar:
+        return self.payload(HEADER).to(U32).to(I64)
 
     def key(self, position: Like) -> Scalar:
         return self.words[2 * lift(position) + 2]
@@ -152,6 +162,7 @@ class Network:
         self.set_key(position, key)
         self.set_payload(position, value)
         self.words[0] = count + 1
+        self.words[1] += key & SOURCE_MASK != 0
         self._shift_links(position, 1)
         return position + self.inputs
 
@@ -161,4 +172,5 @@ class Network:
             word = 2 * connection + 2 + step
             self.words[word] = self.words[word + 2]
         self.words[0] = count - 1
+        self.words[1] -= 1
         self._shift_links(connection, -1)

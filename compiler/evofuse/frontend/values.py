@@ -73,13 +73,9 @@ class NetworkValue(Record):
         return Network(self.fields["words"].buffer(), self.fixed.layers[0])
 
     def attributes(self) -> dict[str, Callable[[], Value]]:
-        def count(test: Callable[[Network, Scalar], Scalar]) -> Scalar:
-            network = self.network
-            return count_where(network.count, lambda position: test(network, position))
-
         return {
-            "hidden": lambda: count(Network.is_node) - self.fixed.layers[1],
-            "connections": lambda: count(Network.is_live_connection),
+            "hidden": lambda: (network := self.network).count - network.connections - self.fixed.layers[1],
+            "connections": lambda: count_where((network := self.network).count, network.is_live_connection),
         }
 
 

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 from evofuse.builder.control import Var, loop, loop_while
 from evofuse.builder.memory import Buffer, Combine, reduce
-from evofuse.builder.network import USUAL_GENES, Network
-from evofuse.builder.ops import F64
-from evofuse.builder.scalar import Like, Scalar, lift, maximum, select, sqrt
+from evofuse.builder.network import USUAL_GENES, Network, hashed, short_loop
+from evofuse.builder.ops import F64, I64, U64
+from evofuse.builder.scalar import Like, Scalar, count_ones, lift, maximum, minimum, select, sqrt
 from evofuse.lowering.pool import Pool
+from evofuse_runtime.neat import SOURCE_MASK
 
 SMALL_NETWORK = 20  # With fewer connections than this in both networks, mismatches are not divided by the size.
 
@@ -22,34 +23,39 @@ class Coefficients:
     weights: Like = 0.4
     normalize: bool = True
 
+    def scaled(self, mismatch: Scalar, size: Scalar) -> Scalar:
+        return mismatch / select(size < SMALL_NETWORK, 1, size) if self.normalize else mismatch
+
+
+def outline(network: Network) -> tuple[Scalar, Scalar]:
+    """The number of connections, and 64 bits of which each connection flips one."""
+    bits = Var(Scalar(0, U64))
+    with short_loop(network.count) as gene:
+        bits.set(bits.get() ^ network.is_connection(gene).to(U64) << hashed(network.key(gene), 6))
+    return network.connections, bits.get()
+
+
+def least_distance(first: Sequence[Scalar], second: Sequence[Scalar], by: Coefficients) -> Scalar:
+    """A lower bound from two outlines. It settles most comparisons without a look at the genes."""
+    mismatches = maximum(count_ones(first[1] ^ second[1]).to(I64), abs(first[0] - second[0]))
+    return by.scaled(minimum(by.excess, by.disjoint) * mismatches, maximum(first[0], second[0]))
+
 
 def network_distance(first: Network, second: Network, by: Coefficients) -> Scalar:
     """NEAT's compatibility distance, in one pass over both. Biases count as weights, and nodes never as mismatches."""
-    i, j, gap = Var(0), Var(0), Var(0.0)
-    shared, disjoint, excess, first_size, second_size = (Var(0) for _ in range(5))
-    with loop_while(lambda: (i.get() < first.count) | (j.get() < second.count), trips=USUAL_GENES):
+    i, j, gap, twins, shared, disjoint = Var(0), Var(0), Var(0.0), Var(0), Var(0), Var(0)
+    with loop_while(lambda: (i.get() < first.count) & (j.get() < second.count), trips=USUAL_GENES):
         a, b = first.key(i.get()), second.key(j.get())
-        is_past_one = (i.get() == first.count) | (j.get() == second.count)
-        in_first, in_second = (a <= b) & first.is_connection(i.get()), (b <= a) & second.is_connection(j.get())
+        is_connection = minimum(a, b) & SOURCE_MASK != 0
         apart = abs(first.weight(i.get()).to(F64) - second.weight(j.get()).to(F64))
         gap.set(gap.get() + select(a == b, apart, 0.0))
-        for counter, counts in (
-            (shared, a == b),
-            (disjoint, (in_first ^ in_second) & ~is_past_one),
-            (excess, (in_first ^ in_second) & is_past_one),
-            (first_size, in_first),
-            (second_size, in_second),
-            (i, a <= b),
-            (j, b <= a),
-        ):
+        steps = (twins, a == b), (shared, is_connection & (a == b)), (disjoint, is_connection & (a != b))
+        for counter, counts in (*steps, (i, a <= b), (j, b <= a)):
             counter.set(counter.get() + counts)
-    size, mismatch = (
-        maximum(first_size.get(), second_size.get()),
-        by.excess * excess.get() + by.disjoint * disjoint.get(),
-    )
-    if by.normalize:
-        mismatch /= select(size < SMALL_NETWORK, 1, size)
-    return mismatch + by.weights * gap.get() / maximum(shared.get(), 1)
+    sizes = first.connections, second.connections
+    excess = sizes[0] + sizes[1] - 2 * shared.get() - disjoint.get()
+    mismatch = by.scaled(by.excess * excess + by.disjoint * disjoint.get(), maximum(*sizes))
+    return mismatch + by.weights * gap.get() / maximum(twins.get(), 1)
 
 
 def field_distance(pool: Pool, number: int, rows: Sequence[Scalar], by: Coefficients | None = None) -> Scalar:

@@ -67,7 +67,7 @@ def minimal_network(field: Field, draws: Draws) -> Array:
     network, fan = Network(Buffer.local(I64, field.length), inputs), inputs + 1
     weights, count = draws.normals(outputs * fan, F32), outputs * fan
     network.set_key(HEADER, count)
-    network.set_payload(HEADER, payload(inputs, 0.0))
+    network.set_payload(HEADER, payload(inputs, 0.0) + inputs * outputs)
     with short_loop(count) as gene:
         output, source = gene // fan, gene % fan - 1
         following = select(output == outputs - 1, 0, gene + fan + inputs)
@@ -152,7 +152,9 @@ def _weights(op: neat.NeatMutateWeights, field: Field, network: Network, draws: 
         old, noise, fate = network.weight(gene), noises[gene], fates[gene]
         stepped = fma(select(fate < shared.to(F32), shared_step, noise), _as_float32(op.std), old)
         new = select(fate < (shared + own).to(F32), stepped, noise * _as_float32(op.reset_std))
-        network.set_gene(gene, select(fate < (shared + own + reset).to(F32), clip(new, -limit, limit), old), network.enabled(gene))
+        network.set_gene(
+            gene, select(fate < (shared + own + reset).to(F32), clip(new, -limit, limit), old), network.enabled(gene)
+        )
 
 
 def _toggle(network: Network, enable: Scalar, disable: Scalar, draws: Draws) -> None:
@@ -178,6 +180,8 @@ def _topology(op: neat.NeatMutateTopology, field: Field, network: Network, draws
         with when(splits):
             neat_topology.add_node(network, fates[3])
         with when(joins):
-            neat_topology.add_connection(network, (words[2], words[3]), _normal(words) * NEW_WEIGHT_STD, field.recurrent)
+            neat_topology.add_connection(
+                network, (words[2], words[3]), _normal(words) * NEW_WEIGHT_STD, field.recurrent
+            )
         with when(removes):
             neat_topology.remove_connection(network, picks(1)[0])

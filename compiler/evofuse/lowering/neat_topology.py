@@ -6,13 +6,12 @@ the same change gets the same number in any genome, with no table that threads w
 
 from evofuse.builder.control import Var, branches, check, loop_while, when
 from evofuse.builder.memory import Buffer
-from evofuse.builder.network import HEADER, Network, count_where, innovation, nth_where, payload, short_loop
-from evofuse.builder.ops import I64, U8, U64
+from evofuse.builder.network import HEADER, Network, count_where, hashed, innovation, nth_where, payload, short_loop
+from evofuse.builder.ops import I64, U8
 from evofuse.builder.scalar import Like, Scalar, maximum, minimum, select
 from evofuse_runtime.neat import HASH_BITS, ID_BITS, OUTGROWN
 
 DEEPEST = (1 << ID_BITS - HASH_BITS) - 2
-GOLDEN = 0x9E3779B97F4A7C15
 
 # What a slot is to the node that is to get a new connection.
 FREE, DOWNSTREAM, TAKEN = range(3)
@@ -31,13 +30,13 @@ def _has_room(network: Network, genes: int) -> Scalar:
 def _new_node(network: Network, split: Scalar) -> Scalar:
     """It is deeper than both ends, so that later structure has larger innovation numbers."""
     depth = minimum((maximum(network.source(split), network.target(split)) >> HASH_BITS) + 1, DEEPEST)
-    hashed = Var(((network.key(split).to(U64) * Scalar(GOLDEN, U64)) >> 64 - HASH_BITS).to(I64))
+    number = Var(hashed(network.key(split), HASH_BITS))
 
     def node() -> Scalar:
-        return depth << HASH_BITS | hashed.get() & (1 << HASH_BITS) - 1
+        return depth << HASH_BITS | number.get() & (1 << HASH_BITS) - 1
 
     with loop_while(lambda: network.target(network.place_of(innovation(-1, node()))) == node(), trips=1):
-        hashed.set(hashed.get() + 1)
+        number.set(number.get() + 1)
     return node()
 
 
@@ -90,7 +89,7 @@ def _postpone(network: Network, target: Scalar, marks: Buffer) -> None:
 def add_connection(network: Network, words: tuple[Scalar, Scalar], weight: Scalar, recurrent: bool) -> None:
     """Joins a random node to one of those that may yet feed it. Disabled connections count, as they may come back."""
     inputs, count = network.inputs, network.count
-    marks, nodes = Buffer.local(U8, inputs + network.capacity), count_where(count, network.is_node)
+    marks, nodes = Buffer.local(U8, inputs + network.capacity), count - network.connections
 
     def is_free(slot: Scalar) -> Scalar:
         return marks[slot] == FREE
@@ -110,6 +109,6 @@ def add_connection(network: Network, words: tuple[Scalar, Scalar], weight: Scala
 
 
 def remove_connection(network: Network, word: Scalar) -> None:
-    choices = count_where(network.count, network.is_connection)
+    choices = network.connections
     with when(choices > 0):
         network.remove(nth_where(network.count, network.is_connection, _one_of(word, choices)))

@@ -23,6 +23,8 @@ CACHE_LINE = 64
 
 def _stride(field: Field) -> int:
     line = CACHE_LINE // np.dtype(field.dtype).itemsize
+    if field.kind == "neat":  # Only the first lines of a row are used, so an odd number spreads them over the cache.
+        return (-(-field.length // line) | 1) * line
     return field.length if field.length < line else -(-field.length // line) * line
 
 

@@ -15,7 +15,7 @@ from evofuse.builder.sorting import LAST, argsort, precedes
 from evofuse.lowering.graph import Lowering
 from evofuse.lowering.grid import Column
 from evofuse.lowering.members import ROW, VIOLATION, Members, concatenate, either
-from evofuse.lowering.niches import Metric, metric
+from evofuse.lowering.niches import metric
 from evofuse.lowering.random import Draws, below, units
 from evofuse.lowering.rules import population_rule
 from evofuse_dialects.ga import niches
@@ -55,7 +55,9 @@ def _first(start: Like, stop: Scalar, holds: Callable[[Scalar], Scalar]) -> Scal
     return end.get()
 
 
-def _assign(members: Members, known: Callable[[], Scalar], is_near: Metric) -> tuple[Column, Column, Column]:
+def _assign(
+    members: Members, known: Callable[[], Scalar], is_near: Callable[[Scalar, Scalar], Scalar]
+) -> tuple[Column, Column, Column]:
     """Each individual's species, the size of each, and their number, before those that died out are dropped."""
     grid, count = members.grid, members.count
     labels = grid.tabulate(I32, count, lambda i: _first(0, known(), lambda species: is_near(i, count + species)))
@@ -88,7 +90,12 @@ def _speciate(op: niches.Speciate, lowering: Lowering) -> Members:
 
     everyone = concatenate(members.type.unscored().resized(2 * count), [members, lowering[op.old_representatives]])
     distance = metric(op, lowering, everyone, lambda i: i < count + known())
-    labels, sizes, total = _assign(members, known, lambda a, b: distance(a, b) < Scalar.of(op.threshold) * scale())
+
+    def is_near(a: Scalar, b: Scalar) -> Scalar:
+        threshold = Scalar.of(op.threshold) * scale()
+        return distance(a, b, threshold) < threshold
+
+    labels, sizes, total = _assign(members, known, is_near)
     order = argsort(grid, count, lambda i: [labels[i].to(I64), *members.key(i)])
     representatives = grid.column(I32, count)
     with grid.each(count) as i:
