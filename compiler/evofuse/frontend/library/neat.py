@@ -20,7 +20,7 @@ from evofuse_dialects.ga.types import Field, Genome
 from evofuse_runtime import neat
 from evofuse_runtime.errors import UserError
 
-LEAST_CAPACITY = 256
+LEAST_CAPACITY = 128
 ROOM_TO_GROW = 4
 STATE = "state"  # The tag of a recurrent network's state.
 
