@@ -18,7 +18,8 @@ param survival = 0.5
 param interspecies = 0.0
 
 kind = ga.real(2, low=-1000, high=1000)
-pop = ga.init(20, kind, start=data.array(people)) |> ga.evaluate_population(maximize=lambda g: g[1] if g[1] > -999 else nan)
+pop = ga.init(20, kind, start=data.array(people))
+pop = ga.evaluate_population(pop, maximize=lambda g: g[1] if g[1] > -999 else nan)
 species = ga.speciate(pop, threshold=threshold, distance=lambda g: g[0])
 mothers, fathers = ga.species_select(species, survival=survival, interspecies=interspecies)
 children = ga.map(mothers, lambda g: [g[0], -500 - rng.uniform()]) |> ga.evaluate_population(maximize=lambda g: g[1])
@@ -170,12 +171,13 @@ def test_the_distance_between_networks():
         param threshold = 4.0
         pop = ga.init(40, nn.neat(2, 2)) |> ga.evaluate_population(maximize=lambda _: 1 + rng.uniform())
         evolve pop for generations:
-            pop = ga.neat_mutate_topology(pop, 0.4, 0.7, 0.2) |> ga.evaluate_population(maximize=lambda _: 1 + rng.uniform())
+            pop = ga.neat_mutate_topology(pop, 0.4, 0.7, 0.2)
+            pop = ga.evaluate_population(pop, maximize=lambda _: 1 + rng.uniform())
         output ids = ga.speciate(pop, threshold=threshold, c1=0.7, c2=0.5, c3=0.3).ids
         pop = ga.fitness_sharing(pop, radius=threshold, c1=0.7, c2=0.5, c3=0.3)
         output order = ga.fitness(ga.best_select(pop))
     """)
-    for generations, threshold in ((2, 2.1), (6, 5.2), (16, 1.6)):
+    for generations, threshold in ((2, 2.1), (6, 3.2), (16, 1.6)):
         result = program.run(1, 1, generations=generations, threshold=threshold)
         networks = [individual.genome for individual in result.population.individuals()]
         table = np.array([[neat.distance(a, b, 0.7, 0.5, 0.3) for b in networks] for a in networks])
