@@ -5,7 +5,7 @@ import pkgutil
 import sys
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -94,7 +94,7 @@ def _steps(options: Options, target: Target) -> list[Step]:
 
 
 @contextmanager
-def _compiling() -> Iterator[None]:
+def compiling() -> Iterator[None]:
     with _one_at_a_time, evofuse_dialects.context(), ir.Location.unknown():
         limit = sys.getrecursionlimit()
         sys.setrecursionlimit(max(limit, RECURSION_LIMIT))
@@ -106,7 +106,7 @@ def _compiling() -> Iterator[None]:
 
 def check(source: Source, settings: Mapping[str, Any]) -> None:
     """Raises UserError for every fault that can be found without running."""
-    with _compiling():
+    with compiling():
         build_graph(source, settings)
 
 
@@ -114,7 +114,7 @@ def snapshots(
     source: Source, settings: Mapping[str, Any], options: Options, until: str | None = None
 ) -> list[Snapshot]:
     """The program after each pass, up to the stage `until`."""
-    with _compiling():
+    with compiling():
         build, taken = Build(source, settings, inspected=True), []
         steps = _steps(options, _target(options))
         stages = [step.stage for step in steps if step.stage]
@@ -135,11 +135,16 @@ def snapshots(
         return taken
 
 
-def compile_source(source: Source, settings: Mapping[str, Any], options: Options) -> Artifact:
-    with _compiling():
+def compile_source(
+    source: Source, settings: Mapping[str, Any], options: Options, amend: Callable[[ir.Module], None] | None = None
+) -> Artifact:
+    """`amend` may change the graph before it is fused. Every random draw has its site by then."""
+    with compiling():
         target, build = _target(options), Build(source, settings, inspected=False)
         for step in _steps(options, target):
             step.run(build)
+            if amend and step.stage == "graph":
+                amend(build.module)
         return _artifact(build, target)
 
 

@@ -190,7 +190,7 @@ def _read(op: structure.Read, lowering: Lowering) -> None:
         apart = lowering[op.population]
         destination[0] = _islands(apart, lambda: {"diversity": diversity(apart, pool)}).diversity()
         return
-    columns: dict[str, Reader] = {VIOLATION: lambda i: members.read(VIOLATION, i)}
+    columns: dict[str, Reader] = {ROW: members.columns[ROW], VIOLATION: lambda i: members.read(VIOLATION, i)}
     if op.what in ("pareto_rank", "crowding_distance"):
         fronts = fronts_of(members)
         columns = {"pareto_rank": fronts.rank, "crowding_distance": fronts.crowding}

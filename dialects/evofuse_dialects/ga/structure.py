@@ -68,7 +68,7 @@ class Read(GaOp, name="read"):
     returns = False
     population = Operand()
     destination = Operand()
-    what = Word(choices=("genes", "fitness", "violation", "diversity", "pareto_rank", "crowding_distance"))
+    what = Word(choices=("genes", "row", "fitness", "violation", "diversity", "pareto_rank", "crowding_distance"))
     field = Static[int](0)
 
 
