@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from evofuse import cache
 from evofuse.frontend.syntax import Source, decode_source, read_source
@@ -18,6 +18,9 @@ from evofuse_runtime.conduct import Callback, Watcher, conduct, require_time_lim
 from evofuse_runtime.experiment import Experiment
 from evofuse_runtime.results import Result
 from evofuse_runtime.session import Session
+
+if TYPE_CHECKING:
+    from evofuse_runtime.evaluators import Evaluator
 from evofuse_runtime.settings import coerce
 
 UNNAMED = "pipeline.ga"  # The name of a source that is given as text. Its paths are relative to the working folder.
@@ -110,6 +113,7 @@ def resume(
     callback: Callable[[Session], object] | None = None,
     time_limit: float | None = None,
     checkpoint_every: int | None = None,
+    workers: "int | Evaluator | None" = None,
     watchers: Sequence[Watcher] = (),
     params: Mapping[str, Any] | None = None,
     **settings: Any,
@@ -126,6 +130,6 @@ def resume(
         program = Program(read_source(kept.source), kept.settings() | changes, options)
         keeper = Keeper(kept.amended(program.manifest, changes), checkpoint_every, kept.latest_state())
         with Session(
-            program.artifact, kept.recipe.seed, threads, False, program.compile_seconds, program.roomier
+            program.artifact, kept.recipe.seed, threads, False, program.compile_seconds, program.roomier, workers
         ) as session:
             return conduct(session, [keeper, *watchers, *([Callback(callback)] if callback else [])], time_limit)

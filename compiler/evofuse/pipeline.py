@@ -27,7 +27,7 @@ from evofuse_dialects.mlir import ir
 from evofuse_runtime import manifest
 from evofuse_runtime.artifact import Artifact
 from evofuse_runtime.errors import Span, suggest
-from evofuse_runtime.settings import WrongSetting, original
+from evofuse_runtime.settings import WrongSetting, callables, original
 
 RECURSION_LIMIT = 20_000  # The frontend follows the nesting of a source, through every call.
 
@@ -173,7 +173,8 @@ def _artifact(build: Build, target: Target) -> Artifact:
         pinned=tuple(lowered.pinned),
         last=lowered.last,
         winners=lowered.winners,
+        calls=tuple(graph.inputs.calls),
     )
     data = {buffer: dataset.arrays[name] for dataset in datasets for name, buffer in dataset.buffers.items()}
     originals = tuple(original(dataset.place.origin) for dataset in datasets)
-    return Artifact(described, build.code, build.arena.constants | data, originals)
+    return Artifact(described, build.code, build.arena.constants | data, originals, callables(build.settings))

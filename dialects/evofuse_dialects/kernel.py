@@ -82,3 +82,9 @@ class Phase(KernelOp, name="phase"):
 
     returns = False
     phase = Word(choices=("step", "finish"))
+
+
+class Pause(KernelOp, name="pause"):
+    """Ends a kernel. Before the next one, the runtime calls the Python function that this one has asked for."""
+
+    returns = False

@@ -1,6 +1,8 @@
 """A compiled experiment."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -26,3 +28,4 @@ class Artifact:
     code: bytes
     arrays: dict[str, np.ndarray]
     originals: tuple[Original, ...] = ()
+    functions: dict[str, Callable[..., Any]] = field(default_factory=dict)  # Params that are callables.

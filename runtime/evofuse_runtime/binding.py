@@ -43,7 +43,8 @@ def _bind(artifact: Artifact, given: Mapping[str, Any], afresh: bool) -> Artifac
         if name in given or afresh:
             value = chosen[name] = settings.coerce(name, param.kind, given[name]) if name in given else param.default
             params[name] = replace(param, value=_stored(value) if name in given else None)
-            _require_open(described, param, value)
+            if param.kind != "function":
+                _require_open(described, param, value)
     inputs, arrays = list(described.inputs), dict(artifact.arrays)
     originals = dict(enumerate(artifact.originals))
     for number, wanted in enumerate(described.inputs):
@@ -54,7 +55,8 @@ def _bind(artifact: Artifact, given: Mapping[str, Any], afresh: bool) -> Artifac
             inputs[number] = replace(wanted, path=_stored(origin))
             originals[number] = settings.original(origin)
     bound = replace(described, params=params, inputs=tuple(inputs))
-    return Artifact(bound, artifact.code, arrays, tuple(originals.values()))
+    kept = {name: function for name, function in artifact.functions.items() if name not in chosen}
+    return Artifact(bound, artifact.code, arrays, tuple(originals.values()), kept | settings.callables(given))
 
 
 def _stored(value: Any) -> Any:

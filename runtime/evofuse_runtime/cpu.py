@@ -6,6 +6,7 @@ import functools
 import mmap
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 
 import llvmlite.binding as llvm
@@ -110,8 +111,10 @@ class CpuDevice:
         else:
             self._view(buffer)[start] = values
 
-    def run(self, phase: str, last_generation: int = 0) -> None:
-        self.code.run(self.arena, self.scratch[0], manifest.PHASES.index(phase), last_generation)
+    def run(self, phase: str, last_generation: int = 0, answer: Callable[[], None] = lambda: None) -> None:
+        self.write(team.PAUSED, 0)
+        while self.code.run(self.arena, self.scratch[0], manifest.PHASES.index(phase), last_generation):
+            answer()
 
     def interrupt(self) -> None:
         if self.read(manifest.FAULT)[0] == manifest.HEALTHY:

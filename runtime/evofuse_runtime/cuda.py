@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
@@ -82,7 +82,7 @@ class CudaDevice:
         shape = grid[0], 1, 1, grid[1], 1, 1
         self.driver("cuLaunchKernel", self.entries[entry], *shape, 0, self.stream, pointers.ctypes.data, 0)
 
-    def _launch_phase(self, phase: str, timed: bool = False) -> None:
+    def _launch_phase(self, phase: str, timed: bool = False, answer: Callable[[], None] | None = None) -> None:
         launches = [(name, launch) for name in manifest.PHASES for launch in self.manifest.launches[name]]
         elapsed = np.zeros(len(launches), np.int64)
         for place, launch in ((place, launch) for place, (name, launch) in enumerate(launches) if name == phase):
@@ -92,10 +92,16 @@ class CudaDevice:
             if timed:
                 self.driver("cuStreamSynchronize", self.stream)
                 elapsed[place] = time.perf_counter_ns() - began
+            if answer and launch.pauses and self._has_run(launch):
+                answer()
         if timed:
             self.write(team.ELAPSED, self.read(team.ELAPSED) + elapsed)
         if phase == "step":
             self._launch(COUNT)
+
+    def _has_run(self, launch: manifest.Launch) -> bool:
+        self.driver("cuStreamSynchronize", self.stream)
+        return self.read(manifest.FAULT)[0] == manifest.HEALTHY and (not launch.guard or self.read(launch.guard)[0])
 
     def _record_generation(self) -> Any:
         mode = self.driver.api.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED
@@ -133,18 +139,18 @@ class CudaDevice:
     def write(self, buffer: str, values: np.ndarray | float, start: int = 0) -> None:
         self._write(self.stream, buffer, values, start)
 
-    def run(self, phase: str, last_generation: int = 0) -> None:
+    def run(self, phase: str, last_generation: int = 0, answer: Callable[[], None] = lambda: None) -> None:
         timed = bool(self.read(team.PROFILED)[0])
         with self._current():
             if phase != "step":
-                self._launch_phase(phase, timed)
+                self._launch_phase(phase, timed, answer)
                 self.driver("cuStreamSynchronize", self.stream)
                 return
             left = last_generation - int(self.read(manifest.GENERATION)[0])
             self._launch(BEGIN, last_generation)
             while self._goes_on():
-                if timed:
-                    self._launch_phase(phase, timed)
+                if timed or any(launch.pauses for launch in self.manifest.launches[phase]):
+                    self._launch_phase(phase, timed, answer)
                     continue
                 for _ in range(min(left, QUEUED_GENERATIONS)):
                     self.driver("cuGraphLaunch", self.generation, self.stream)

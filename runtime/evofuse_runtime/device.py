@@ -1,5 +1,6 @@
 """What a run needs from the hardware that it runs on."""
 
+from collections.abc import Callable
 from typing import Protocol
 
 import numpy as np
@@ -13,8 +14,11 @@ class Device(Protocol):
 
     def write(self, buffer: str, values: np.ndarray | float, start: int = 0) -> None: ...
 
-    def run(self, phase: str, last_generation: int = 0) -> None:
-        """Runs a phase. `step` is repeated up to `last_generation`, a fault, or the pipeline's own stop."""
+    def run(self, phase: str, last_generation: int = 0, answer: Callable[[], None] = lambda: None) -> None:
+        """Runs a phase. `step` is repeated up to `last_generation`, a fault, or the pipeline's own stop.
+
+        It calls `answer` after each launch that has asked for a Python function.
+        """
 
     def interrupt(self) -> None:
         """Makes a `run` on another thread end soon, and later ones at once, until the fault is cleared."""

@@ -4,13 +4,18 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from evofuse_runtime import binding, evx
 from evofuse_runtime.artifact import Artifact
 from evofuse_runtime.conduct import Callback, Watcher, conduct, require_time_limit
+from evofuse_runtime.errors import UserError
 from evofuse_runtime.results import Result
 from evofuse_runtime.session import Session
+
+if TYPE_CHECKING:
+    from evofuse_runtime.ask_tell import AskTell
+    from evofuse_runtime.evaluators import Evaluator
 from evofuse_runtime.settings import WrongSetting
 
 
@@ -39,6 +44,15 @@ class Experiment:
         """A run to take step by step."""
         return Session(self.artifact, seed, threads, roomier=self.roomier)
 
+    def ask_tell(self, seed: int = 0, **options: Any) -> "AskTell":
+        """A run that hands out its calls of Python functions. It takes the options and params of `run`."""
+        from evofuse_runtime.ask_tell import AskTell
+
+        if not self.manifest.calls:
+            advice = "score its populations with `minimize=python(batch=True)`"
+            raise UserError("this pipeline has nothing to ask, since all its functions are compiled", help=advice)
+        return AskTell(lambda evaluator: self.run(seed, workers=evaluator, **options))
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes a `.evx` file, which holds the data too."""
         evx.write(self.artifact, Path(path))
@@ -53,13 +67,15 @@ class Experiment:
         out: str | os.PathLike[str] | None = None,
         checkpoint_every: int | None = None,
         profile: bool = False,
+        workers: "int | Evaluator | None" = None,
         watchers: Sequence[Watcher] = (),
         params: Mapping[str, Any] | None = None,
         **settings: Any,
     ) -> Result:
         """Runs to the end. `callback` sees each generation, and stops the run by returning True.
 
-        With `out`, the run keeps its results and checkpoints in that new folder.
+        With `out`, the run keeps its results and checkpoints in that new folder. `workers` processes share the calls
+        of Python functions.
         """
         require_time_limit(time_limit)
         if checkpoint_every is not None and out is None:
@@ -67,7 +83,9 @@ class Experiment:
         chosen = self.with_params({**(params or {}), **settings}) if params or settings else self
         everyone = [*watchers, Callback(callback)] if callback else list(watchers)
         with (
-            Session(chosen.artifact, seed, threads, profile, chosen.compile_seconds, chosen.roomier) as session,
+            Session(
+                chosen.artifact, seed, threads, profile, chosen.compile_seconds, chosen.roomier, workers
+            ) as session,
             ExitStack() as stack,
         ):
             if out is not None:

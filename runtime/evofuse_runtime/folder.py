@@ -59,6 +59,10 @@ def _recipe(artifact: Artifact, seed: int) -> tuple[Recipe, dict[str, bytes]]:
     data = {f"{DATA_FILES}/{number}/{kept.name}": kept.content for number, kept in enumerate(artifact.originals)}
     read = {wanted.param for wanted in described.inputs}
     params = {name: own.value for name, own in described.params.items() if own.value is not None and name not in read}
+    # A function stays in its own file, where it finds its imports and data, and where it can be mended.
+    params = {
+        name: own.default for name, own in described.params.items() if own.kind == "function" and own.default
+    } | params
     sums = {name: _checksum(content) for name, content in (sources | data).items()}
     return Recipe(next(iter(sources)), seed, params, list(data), sums, described.target), sources | data
 

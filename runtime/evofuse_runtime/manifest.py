@@ -31,6 +31,10 @@ HEALTHY, INTERRUPTED = 0, -1  # Any other state is one more than an index into `
 ISLAND, MAIL, DELIVERED = "island", "mail.", "delivered."
 AWAITS_MAIL = "this island waits for migrants from the others"
 
+# One int64: after a launch that `pauses`, one more than the index in `calls` of the function to call.
+ASKED = "host.asked"
+SCORES = "scores"  # The kind of `Form` of what a fitness function returns.
+
 # A ring of float64 rows, one for each generation.
 HISTORY = "history"
 HISTORY_ROWS = 4096
@@ -45,7 +49,7 @@ class Slot:
 
 @dataclass(frozen=True)
 class Param:
-    """`kind` is bool, int, float, str, array or path. With a `buffer`, a new value of that kind needs no compile.
+    """`kind` is bool, int, float, str, array, path or function. With a `buffer`, a new value needs no compile.
 
     `default` is None if the pipeline computes it. `value` is what it was compiled with, or None for the default.
     """
@@ -98,6 +102,7 @@ class Launch:
     width: int = 1
     strategy: str = ""
     grid: tuple[int, int] = (1, 1)  # On a GPU: the blocks, and the threads in each.
+    pauses: bool = False
 
 
 @dataclass(frozen=True)
@@ -135,6 +140,19 @@ class Roster:
 
 
 @dataclass(frozen=True)
+class HostCall:
+    """A call of the Python function in `param`. The buffers of each form have one row for each of `count`."""
+
+    param: str
+    span: Span
+    count: int
+    arguments: tuple[Form, ...]
+    answer: Form
+    batch: bool
+    cache: bool
+
+
+@dataclass(frozen=True)
 class Manifest:
     """`carried` and `populations` are the loop's whole state, by name.
 
@@ -162,6 +180,7 @@ class Manifest:
     pinned: tuple[Roster, ...]
     last: Roster | None
     winners: Roster | None  # The best individual ever, or the last population with a column `front`, 1 on the first.
+    calls: tuple[HostCall, ...] = ()
 
     def to_json(self) -> dict[str, Any]:
         return dataclasses.asdict(self)

@@ -5,7 +5,7 @@ import time
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -19,6 +19,10 @@ from evofuse_runtime.manifest import HISTORY_ROWS
 from evofuse_runtime.populations import FRONT, ROW, Individual, Population, read_population, read_value
 from evofuse_runtime.results import KernelTime, Result
 from evofuse_runtime.settings import WrongSetting
+
+if TYPE_CHECKING:
+    from evofuse_runtime.evaluators import Evaluator
+    from evofuse_runtime.host import Host
 
 MAX_THREADS = 1024
 CHAMPION, EVALUATION_COUNT = "best ever", "evaluation count"  # What every loop carries.
@@ -43,6 +47,16 @@ def require_whole(name: str, value: Any, low: int, high: int) -> int:
     return int(value)
 
 
+def _open_host(artifact: Artifact, workers: "int | Evaluator | None") -> "Host | None":
+    if workers is not None and not hasattr(workers, "evaluate"):
+        workers = require_whole("the number of workers", workers, 1, MAX_THREADS)
+    if not artifact.manifest.calls:
+        return None
+    from evofuse_runtime.host import Host
+
+    return Host(artifact, workers)
+
+
 class Session:
     """Use it in a `with` block. Between two calls the state is that of a whole generation, even after a fault.
 
@@ -58,13 +72,15 @@ class Session:
         profile: bool = False,
         compile_seconds: float = 0.0,
         roomier: Callable[[int], Artifact | None] = lambda _: None,
+        workers: "int | Evaluator | None" = None,
     ) -> None:
         self.artifact, self.threads, self.roomier, self.room = artifact, threads, roomier, 1
-        self.interrupted = False
+        self.interrupted = self.finishing = False
         self.compile_seconds = compile_seconds
         self.manifest = artifact.manifest
         self.seed = require_whole("the seed", seed, 0, 2**63 - 1)
         threads = None if threads is None else require_whole("the number of threads", threads, 1, MAX_THREADS)
+        self.host = _open_host(artifact, workers)
         self.device = device = open_device(artifact, threads)
         self.history = History(self.manifest.columns)
         self.generation, self.limit, self.stopped = -1, 0, False
@@ -85,6 +101,8 @@ class Session:
 
     def __exit__(self, *_: object) -> None:
         self.device.close()
+        if self.host:
+            self.host.close()
 
     @property
     def done(self) -> bool:
@@ -111,9 +129,9 @@ class Session:
     def setup(self) -> bool:
         """Makes the first population. Like `advance`, it gives False if the device was interrupted."""
         self.began = time.perf_counter()
-        self.device.run("setup")
+        self.device.run("setup", answer=self._answer)
         while self._grew():
-            self.device.run("setup")
+            self.device.run("setup", answer=self._answer)
         if not self._is_healthy("before the loop" if self.manifest.populations else None):
             return False
         self.limit = self._number(manifest.LIMIT)
@@ -125,7 +143,7 @@ class Session:
         while not self.done and (generation is None or self.generation < generation):
             last = min(self.generation + HISTORY_ROWS, generation or 2**62, self.limit if self.limit >= 0 else 2**62)
             try:
-                self.device.run("step", last)
+                self.device.run("step", last, self._answer)
             finally:
                 self._collect(self._number(manifest.GENERATION))
             if not self._grew() and not self._is_healthy(f"in generation {self.generation + 1}"):
@@ -163,10 +181,11 @@ class Session:
         """Runs what follows the loop. If that is interrupted, the result has no outputs."""
         if self.generation < 0:
             return Result(0, 0, stopped_by or "interrupt", {}, self.seconds, self.history.table(), None, None)
+        self.finishing = True
         while True:
             described, device = self.manifest, self.device
             marks = self._mark_unwritten() if described.populations else []
-            device.run("finish")
+            device.run("finish", answer=self._answer)
             if not self._grew():
                 break
         whole = self._is_healthy("after the loop")
@@ -199,6 +218,13 @@ class Session:
             self._require_a_number(result)
         return result
 
+    def _answer(self) -> None:
+        assert self.host
+        generation = self._number(manifest.GENERATION)
+        moment = "before the loop" if self.generation < 0 else "after the loop" if self.finishing else None
+        moment = f"{moment or f'in generation {generation + 1}'}, with seed {self.seed}"
+        self.host.answer(self.device, self.manifest.calls, lambda: self.interrupted, moment)
+
     def _grew(self) -> bool:
         """Whether a network has outgrown its row, and the run has moved to code with twice the room."""
         fault = self._number(manifest.FAULT)
@@ -221,12 +247,12 @@ class Session:
         data = {name: self.artifact.arrays[name] for wanted in self.manifest.inputs for name in wanted.buffers.values()}
         artifact = replace(artifact, arrays=artifact.arrays | data)
         with Session(artifact, self.seed, self.threads, self.profiled) as successor:
-            successor.room = room
+            successor.room, successor.host = room, self.host
             if self.generation >= 0:
                 successor.setup()
             if saved is not None:
                 successor.import_state(saved)
-            self.device, successor.device = successor.device, self.device
+            self.device, successor.device, successor.host = successor.device, self.device, None
         self.manifest, self.room = artifact.manifest, room
         if self.interrupted:
             self.device.interrupt()

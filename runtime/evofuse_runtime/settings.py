@@ -3,13 +3,13 @@
 import ast
 import hashlib
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from evofuse_runtime import archive, data
+from evofuse_runtime import archive, data, functions
 from evofuse_runtime.artifact import Original
 from evofuse_runtime.errors import Span, UserError, suggest
 
@@ -32,10 +32,16 @@ def require_known(settings: Mapping[str, Any], params: Sequence[str]) -> None:
             raise WrongSetting(f"the pipeline has no param `{name}`", help=suggest(name, params) or known)
 
 
+def callables(settings: Mapping[str, Any]) -> dict[str, Callable[..., Any]]:
+    return {name: value for name, value in settings.items() if callable(value)}
+
+
 def coerce(name: str, kind: str, given: Any) -> Any:
     """A setting as a value of the param's kind. An int param takes a fraction too, and is then a float."""
     if kind == "path" and isinstance(given, str | os.PathLike | np.ndarray):
         return given if isinstance(given, np.ndarray) else Path(given).expanduser().absolute()
+    if kind == "function" and (callable(given) or isinstance(given, str)):
+        return functions.PASSED if callable(given) or given == functions.PASSED else functions.absolute(given, Path())
     if kind == "str" and isinstance(given, str):
         return str(given)
     value = _literal(given) if isinstance(given, Typed) else given
@@ -55,6 +61,7 @@ def coerce(name: str, kind: str, given: Any) -> Any:
         except ValueError:
             pass
     wanted = {"bool": "true or false", "str": "a string", "path": "a path", "array": "a list of numbers"}
+    wanted["function"] = "a callable, or `file.py:name`"
     raise WrongSetting(f"the param `{name}` must be {wanted.get(kind, 'a number')}, but is set to {given!r}")
 
 

@@ -7,3 +7,4 @@ THREADS = "team.threads"
 DISMISSED = "team.dismissed"  # Ends `work`.
 PROFILED = "team.profiled"  # Times every generation, and not just a few.
 ELAPSED = "team.elapsed"  # The nanoseconds of each launch, over those that were timed.
+PAUSED = "team.paused"  # One more than the launch after which `run` left for a Python function, and will go on; or 0.

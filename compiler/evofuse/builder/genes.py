@@ -1,5 +1,6 @@
 """How the genes of a field are stored, and what is known about them."""
 
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,8 +9,9 @@ from evofuse.builder.array import Array
 from evofuse.builder.memory import Buffer
 from evofuse.builder.network import copy_used
 from evofuse.builder.ops import I64, DType
-from evofuse_dialects.ga.types import Field
+from evofuse_dialects.ga.types import Field, Genome
 from evofuse_dialects.mlir import ir
+from evofuse_runtime.manifest import Form
 
 
 def wide_dtype(field: Field) -> DType:
@@ -35,3 +37,16 @@ def network_settings(field: Field) -> dict[str, Any]:
     """What an exported NEAT network says of its kind."""
     sizes = dict(zip(("inputs", "outputs"), field.layers, strict=True))
     return sizes | {"activation": field.activation, "output": field.output, "recurrent": field.recurrent}
+
+
+def form_of(genome: Genome, buffers: Sequence[str], dtype: Callable[[Field], DType]) -> Form:
+    """How the runtime reads one genome, from a buffer for each field."""
+
+    def part(field: Field, buffer: str) -> Form:
+        if field.kind == "neat":
+            return Form("neat", buffer, dtype(field).name, (field.length,), network=network_settings(field))
+        kind = "choice" if field.labels else "text" if field.kind == "text" else "array"
+        return Form(kind, buffer, dtype(field).name, () if field.scalar else (field.length,), labels=field.labels)
+
+    parts = {field.name: part(field, buffer) for field, buffer in zip(genome.fields, buffers, strict=True)}
+    return Form("record", parts=parts) if genome.is_record else parts[""]

@@ -27,6 +27,7 @@ TimeLimit = Annotated[str | None, typer.Option(metavar="TIME", help="Stop after 
 CheckpointEvery = Annotated[
     int | None, typer.Option(metavar="N", help="Generations between checkpoints. By default they go by the clock.")
 ]
+Workers = Annotated[int | None, typer.Option(metavar="N", help="Processes that share the calls of Python functions.")]
 AnyTarget = Annotated[str | None, typer.Option(metavar="cpu|cuda", help="What to run on.")]
 
 
@@ -62,6 +63,7 @@ def run(
     settings: Settings = None,
     seed: Seed = 0,
     threads: Threads = None,
+    workers: Workers = None,
     target: AnyTarget = None,
     no_fuse: NoFuse = False,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="A new folder. By default, one under runs/.")] = None,
@@ -81,6 +83,7 @@ def run(
             out=out or new_folder(file),
             checkpoint_every=checkpoint_every,
             profile=profile,
+            workers=workers,
             watchers=watchers,
         )
 
@@ -91,6 +94,7 @@ def resume(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A run's folder.")],
     settings: Settings = None,
     threads: Threads = None,
+    workers: Workers = None,
     target: AnyTarget = None,
     no_fuse: NoFuse = False,
     time_limit: TimeLimit = None,
@@ -104,6 +108,7 @@ def resume(
         return api.resume(
             folder,
             threads=threads,
+            workers=workers,
             target=target,
             fuse=not no_fuse,
             time_limit=seconds,

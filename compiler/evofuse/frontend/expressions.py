@@ -20,7 +20,7 @@ from evofuse.frontend.paths import Mark, merge_values
 from evofuse.frontend.sequences import items_of
 from evofuse.frontend.spelling import no_such_argument
 from evofuse.frontend.tracer import Tracer
-from evofuse.frontend.values import LIST, LIST_OF_LISTS, Builtin, Function, Value, describe, is_list
+from evofuse.frontend.values import LIST, LIST_OF_LISTS, Builtin, Function, PythonFunction, Value, describe, is_list
 from evofuse_runtime.errors import UserError
 
 
@@ -86,6 +86,9 @@ def define(tracer: Tracer, node: ast.FunctionDef | ast.Lambda) -> Function:
 def call(tracer: Tracer, callee: Value, positional: Sequence[Value], named: dict[str, Value]) -> Value:
     if isinstance(callee, Function):
         return statements.call(tracer, callee, positional, named)
+    if isinstance(callee, PythonFunction):
+        advice = "give it by name to `ga.evaluate_population` or `ga.map`"
+        raise UserError("a Python function cannot be called from compiled code", help=advice)
     if not isinstance(callee, Builtin) or callee.on_syntax:
         raise UserError(f"{describe(callee)} cannot be called", help="has a variable taken the function's name?")
     arguments = [tracer, *positional] if callee.traced else positional

@@ -13,10 +13,10 @@ from evofuse.builder.ops import I32, I64
 from evofuse.builder.scalar import Scalar, lift
 from evofuse.frontend.constants import static_array
 from evofuse.frontend.faults import NotConstant
-from evofuse.frontend.values import LIST, Place, Value, describe
+from evofuse.frontend.values import LIST, Place, PythonFunction, Value, describe
 from evofuse_runtime import settings
 from evofuse_runtime.errors import Span, UserError
-from evofuse_runtime.manifest import GENERATION, SEED, Input, Param
+from evofuse_runtime.manifest import GENERATION, SEED, HostCall, Input, Param
 
 PARAM, DATA = "param.", settings.DATA
 
@@ -74,6 +74,7 @@ class Inputs:
         self.fixed = fixed
         self.params: dict[str, Param] = {}
         self.datasets: dict[tuple[str, object], Dataset] = {}
+        self.calls: list[HostCall] = []
 
     def are_params(self, names: set[str]) -> bool:
         return bool(names) and all(name.startswith(PARAM) for name in names)
@@ -88,6 +89,9 @@ class Inputs:
     def declare(self, name: str, default: Value) -> Value:
         if name in self.params:
             raise UserError(f"there is already a param `{name}`")
+        if isinstance(default, PythonFunction):
+            self.declare_function(name, self.params[default.param].default)
+            return replace(default, param=name)
         kind, plain = _kind_and_value(default)
         if isinstance(default, Place) and default.param and name not in self.given:
             self.params[name] = Param(name, kind, None, None, None)
@@ -105,6 +109,11 @@ class Inputs:
             case "array":
                 return replace(Array.of_constants(np.array(value)), tag=LIST)
         return default if value is None else value if kind == "str" else lift(value)
+
+    def declare_function(self, name: str, reference: str | None) -> None:
+        """Every Python function is a param, if only under its own reference, so that a run's folder can keep it."""
+        value = settings.coerce(name, "function", self.given[name]) if name in self.given else None
+        self.params[name] = Param(name, "function", reference, value, None)
 
     def dataset(self, kind: str, place: Place, span: Span) -> Dataset:
         name = f"{DATA}{len(self.datasets)}"

@@ -100,6 +100,18 @@ class Builtin(Thing):
     on_syntax: bool = False  # It takes the tracer and the call itself, with its arguments not yet evaluated.
 
 
+@dataclass(frozen=True)
+class PythonFunction(Thing):
+    """The run looks it up in the param of this name."""
+
+    noun = "a Python function"
+    param: str
+    batch: bool
+    cache: bool
+    objectives: int
+    constraints: int
+
+
 class Namespace(Thing):
     def __init__(self, name: str) -> None:
         self.noun = f"`{name}`"

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from evofuse.builder.control import when
-from evofuse.builder.genes import network_settings, stored_genes
+from evofuse.builder.genes import form_of, stored_genes
 from evofuse.builder.memory import Buffer
 from evofuse.builder.ops import BOOL, I32, I64
 from evofuse.builder.scalar import Scalar, lift
@@ -74,14 +74,6 @@ class Pool:
         self.free, self.taken = free.buffer.__getitem__, 0
 
     def form(self) -> Form:
-        def part(number: int, field: Field) -> Form:
+        for number in range(len(self.names)):
             self.genes(number)
-            if field.kind == "neat":
-                return Form("neat", self.names[number], field.dtype, (field.length,), network=network_settings(field))
-            kind = "choice" if field.labels else "text" if field.kind == "text" else "array"
-            return Form(
-                kind, self.names[number], field.dtype, () if field.scalar else (field.length,), labels=field.labels
-            )
-
-        parts = {field.name: part(number, field) for number, field in enumerate(self.genome.fields)}
-        return Form("record", parts=parts) if self.genome.is_record else parts[""]
+        return form_of(self.genome, self.names, lambda field: np.dtype(field.dtype))

@@ -42,6 +42,7 @@ class Kernel:
     items: int = 1
     rounds: int = 1
     is_loop: bool = False
+    pauses: bool = False
     name: str = ""
     location: ir.Location | None = None
 
@@ -75,11 +76,13 @@ class _Cutter:
 
     def holds_kernel(self, op: ir.OpView) -> bool:
         inner = (inner for block in blocks_of(op) for inner in ops_of(block))
-        return op.name == "scf.if" and any(self.is_kernel(part) or self.holds_kernel(part) for part in inner)
+        return op.name == "scf.if" and any(
+            isinstance(part, kernel.Pause) or self.is_kernel(part) or self.holds_kernel(part) for part in inner
+        )
 
     def serial(self, guard: str | None) -> list[ir.OpView]:
         last = self.kernels[-1]
-        if last.is_loop or last.guard != guard:
+        if last.is_loop or last.pauses or last.guard != guard:
             self.kernels.append(Kernel(last.phase, guard))
         return self.kernels[-1].ops
 
@@ -87,6 +90,8 @@ class _Cutter:
         for op in ops:
             if isinstance(op, kernel.Phase):
                 self.kernels.append(Kernel(op.phase, None))
+            elif isinstance(op, kernel.Pause):
+                self.kernels[-1].pauses = True
             elif self.is_kernel(op):
                 self.kernels.append(Kernel(self.kernels[-1].phase, guard, [op], is_loop=True))
             elif self.holds_kernel(op):

@@ -1,7 +1,7 @@
 """What the shared head of the pipeline hands to a target, and gets back."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from evofuse.analysis.costs import Lanes
@@ -51,7 +51,7 @@ class Build:
         launch = Launch(
             kernel.name, kernel.items, kernel.rounds, kernel.guard, self.span(kernel.location), width, strategy, grid
         )
-        self.launches[kernel.phase].append(launch)
+        self.launches[kernel.phase].append(replace(launch, pauses=kernel.pauses))
 
 
 @dataclass(frozen=True)

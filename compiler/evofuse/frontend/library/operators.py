@@ -12,14 +12,14 @@ from evofuse.builder.genes import wide_dtype
 from evofuse.builder.memory import memref_type
 from evofuse.builder.ops import F64, I64, add_block, type_of
 from evofuse.builder.scalar import Scalar
-from evofuse.frontend import expressions
+from evofuse.frontend import expressions, host
 from evofuse.frontend.constants import static_int, static_string
 from evofuse.frontend.conversions import as_scalar
 from evofuse.frontend.faults import NotConstant
 from evofuse.frontend.library.genomes import accept, present
 from evofuse.frontend.library.registry import builtin
 from evofuse.frontend.tracer import Tracer
-from evofuse.frontend.values import Builtin, Function, GenomeValue, PopulationValue, Value, describe
+from evofuse.frontend.values import Builtin, Function, GenomeValue, PopulationValue, PythonFunction, Value, describe
 from evofuse_dialects.declare import REQUIRED, Argument, Count, Flag, InvalidOp, Number, Word
 from evofuse_dialects.ga import GA, populations, structure
 from evofuse_dialects.ga.base import ManyMembers, Members, Operator
@@ -208,6 +208,9 @@ def _map(tracer: Tracer, *parents: Value, function: Value = None) -> PopulationV
         parents, function = parents[:-1], parents[-1]
     if not parents:
         raise UserError("`ga.map` takes one or more populations, and then a function")
+    answered = None
+    if isinstance(function, PythonFunction):
+        answered = host.mapper(tracer, function, [as_population(parent, "each part") for parent in parents])
     op = begin(tracer, populations.Map, parents=parents)
     genome = finish(tracer, op).type.genome
 
@@ -219,7 +222,7 @@ def _map(tracer: Tracer, *parents: Value, function: Value = None) -> PopulationV
             part.astype(wide_dtype(field)).buffer().memref for field, part in zip(genome.fields, genes, strict=True)
         ]
 
-    trace_function(tracer, op, [genome] * len(parents), child)
+    trace_function(tracer, op, [genome] * len(parents), answered or child)
     return PopulationValue(op.result)
 
 
@@ -240,6 +243,9 @@ def _evaluate(tracer: Tracer, population: Value, *, minimize: Value = None, maxi
     require_top_level(tracer)
     if minimize is None and maximize is None:
         raise UserError("say which way is better", help="pass the function as `minimize=` or as `maximize=`")
+    minimize, maximize = (
+        host.scorer(tracer, f, as_population(population, "`population`")) for f in (minimize, maximize)
+    )
     op = begin(tracer, populations.EvaluatePopulation, population=population, directions=(), constrained=False)
     directions, requirements = list[str](), tracer.requirements
 

@@ -20,7 +20,7 @@ from evofuse.targets.atomics import atomic, is_healthy, out_of_line, pointer
 from evofuse.targets.emitter import Signature
 from evofuse_dialects.mlir import ir
 from evofuse_runtime import manifest
-from evofuse_runtime.team import DISMISSED, ELAPSED, PROFILED, RUN, THREADS, WORK
+from evofuse_runtime.team import DISMISSED, ELAPSED, PAUSED, PROFILED, RUN, THREADS, WORK
 
 TICKET, DONE, GRAIN, COST = "team.ticket", "team.done", "team.grain", "team.cost"
 UNIT_BITS, ROUND_BITS = 32, 8
@@ -55,7 +55,7 @@ class Job:
 class Driver:
     def __init__(self, arena: Arena, jobs: Sequence[Job], is_x86: bool) -> None:
         self.arena, self.jobs, self.is_x86 = arena, jobs, is_x86
-        for name in (TICKET, DONE, CURSOR, THREADS, DISMISSED, PROFILED):
+        for name in (TICKET, DONE, CURSOR, THREADS, DISMISSED, PROFILED, PAUSED):
             arena.add(name, I64, 1)
         for name, length in ((GRAIN, 2), (COST, len(jobs)), (ELAPSED, len(jobs))):
             arena.add(name, I64, length)
@@ -206,33 +206,50 @@ class Driver:
                 self[COST][number] = (busy.to(F64) * units / own.get()).to(I64)
 
     def phase(self, name: str, timed: Like) -> None:
+        pauses = any(job.kernel.pauses for job in self.jobs if job.kernel.phase == name)
         for number, job in enumerate(self.jobs):
             if (kernel := job.kernel).phase == name:
                 units = -(-kernel.items // job.code.width)
-                with when(self[kernel.guard][0] != 0 if kernel.guard else True), loop(kernel.rounds) as current_round:
+                due = self[kernel.guard][0] != 0 if kernel.guard else lift(True)
+                if pauses:
+                    due &= (self.resumed.get() <= number) & (self[PAUSED][0] == 0)
+                with when(due), loop(kernel.rounds) as current_round:
                     if job.code.refills:
                         self.shared("store", CURSOR, 0)
                         self.call("launch", number, minimum(self[THREADS][0], units), 1, current_round, timed)
                     else:
                         most = min(units, int(CLAIM_COST * units / max(job.code.cost, 1)) + 1)
                         self.call("launch", number, units, most, current_round, timed)
+                    if kernel.pauses:
+                        self[PAUSED][0] = select(self.healthy(), number + 1, 0)
+        self.resumed.set(0)
 
-    def run(self, phase: Scalar, last_generation: Scalar) -> None:
-        """Runs a phase. `step` is repeated up to `last_generation`, a fault, or the pipeline's own stop."""
-        generation, stopped = self[manifest.GENERATION], self[manifest.STOPPED]
+    def run(self, phase: Scalar, last_generation: Scalar) -> Scalar:
+        """Runs a phase. `step` is repeated up to `last_generation`, a fault, or the pipeline's own stop.
+
+        If it gives other than 0, it has paused for a Python function, and the next call goes on from there.
+        """
+        generation, stopped, paused = self[manifest.GENERATION], self[manifest.STOPPED], self[PAUSED]
+        self.resumed = Var(paused[0])
+        paused[0] = 0
+
+        def unbroken() -> Scalar:
+            return self.healthy() & (paused[0] == 0)
+
         with self.standard_floats():
             with when(phase == manifest.PHASES.index("setup")):
                 for number, job in enumerate(self.jobs):
                     self[COST][number] = min(int(job.code.cost / 10), 2**60)
                 self.phase("setup", True)
             with when(phase == manifest.PHASES.index("step")):
-                with loop_while(lambda: (generation[0] < last_generation) & (stopped[0] == 0) & self.healthy()):
+                with loop_while(lambda: (generation[0] < last_generation) & (stopped[0] == 0) & unbroken()):
                     self.phase("step", (generation[0] % TIMED_EVERY == 1) | (self[PROFILED][0] != 0))
-                    whole = self.healthy()
+                    whole = unbroken()
                     generation[0] += whole
                     stopped[0] *= whole
             with when(phase == manifest.PHASES.index("finish")):
                 self.phase("finish", True)
+        return paused[0]
 
     def work(self) -> None:
         """What every thread but the first does, until it is dismissed."""
