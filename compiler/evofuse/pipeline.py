@@ -17,6 +17,7 @@ from evofuse.frontend.program import PIPELINE, build_graph
 from evofuse.frontend.syntax import Source
 from evofuse.lowering.graph import Lowering
 from evofuse.options import Options
+from evofuse.passes.blame import blame_individuals
 from evofuse.passes.expand import expand_dialects, expand_elementary
 from evofuse.passes.fuse import forward_variables, fuse
 from evofuse.passes.loops import linalg_to_loops
@@ -82,6 +83,7 @@ def _steps(options: Options, target: Target) -> list[Step]:
         Step("lower-populations", lower),
         Step("expand-dialects", lambda build: expand_dialects(build.module), stage="linalg"),
         Step("linalg-to-loops", lambda build: linalg_to_loops(build.module, target.lanes.width)),
+        Step("blame-individuals", lambda build: blame_individuals(build.module)),
         # Before `mem2reg`, so that a variable that several kernels share is still memory.
         Step("outline-kernels", cut),
         Step("simplify", tidy),

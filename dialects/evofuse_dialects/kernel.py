@@ -71,6 +71,7 @@ class Fail(KernelOp, name="fail"):
     message = Word()
     advice = Word("")
     value = Operand()
+    individual = Operand()  # -1 if it is about none.
 
 
 class Alive(KernelOp, name="alive"):

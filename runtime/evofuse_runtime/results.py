@@ -59,7 +59,9 @@ class Result:
 
     def __repr__(self) -> str:
         found = f"front=<{len(self.front)} individuals>" if self.front else f"best={self.best}"
-        return f"Result({found}, outputs={self.outputs}, generations={self.generations}, stopped_by={self.stopped_by!r})"
+        return (
+            f"Result({found}, outputs={self.outputs}, generations={self.generations}, stopped_by={self.stopped_by!r})"
+        )
 
     def to_json(self) -> dict[str, Any]:
         """Strict JSON: NaN and the infinities are strings."""

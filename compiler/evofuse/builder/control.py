@@ -135,7 +135,9 @@ def check(holds: Like, message: str, value: Like = 0, advice: str = "") -> None:
     """
     if lift(holds).constant is not True:
         with when(~lift(holds)):
-            kernel.Fail.build(message=message, advice=advice, value=convert(value, F64, False).ir)
+            kernel.Fail.build(
+                message=message, advice=advice, value=convert(value, F64, False).ir, individual=lift(-1).ir
+            )
 
 
 def rarely(name: str, body: Callable[..., Scalar], *arguments: Scalar) -> Scalar:

@@ -26,7 +26,7 @@ Cpu = Annotated[
 ]
 NoFuse = Annotated[bool, typer.Option("--no-fuse", help="Give each operator a kernel of its own.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
-Seed = Annotated[int, typer.Option(min=0, max=2**63 - 1, metavar="N", help="The same seed gives the same result.")]
+Seed = Annotated[int, typer.Option(metavar="N", help="The same seed gives the same result.")]
 Threads = Annotated[int | None, typer.Option(metavar="N", help="By default, one for each core.")]
 
 

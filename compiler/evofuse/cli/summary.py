@@ -30,6 +30,9 @@ def brief(value: Any) -> str:
             return f"[{', '.join(items)}{f', ... {len(value):,} in all' if len(value) > SHOWN_ITEMS else ''}]"
         case tuple():
             return f"({', '.join(map(brief, value))})"
+        case {"nodes": list(nodes), "connections": list(connections)}:
+            enabled = sum(connection["enabled"] for connection in connections)
+            return f"a network of {_counted(len(nodes), 'node')} and {_counted(enabled, 'enabled connection')}"
         case dict():
             return f"{{{', '.join(f'{name}: {brief(item)}' for name, item in value.items())}}}"
     return repr(value)

@@ -79,7 +79,7 @@ def _fused(op: structure.Fused, lowering: Lowering) -> Members:
     scores = {
         name: grid.column(dtype, population.count) for name, dtype in column_types(population).items() if name != ROW
     }
-    with grid.each(population.count) as i:
+    with grid.each(population.count, of_individuals=True) as i:
         genes = None if gather else breeding.genes(source, i)
         rows = pool.rows(row(i), written=not gather)
         for field, stored, child in zip(breeding.fields, rows, genes or (), strict=False):

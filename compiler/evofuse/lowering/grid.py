@@ -16,6 +16,7 @@ from evofuse_dialects.mlir import ir
 from evofuse_runtime import manifest
 
 ROUNDS = "rounds"  # On a loop whose body is one parallel loop.
+INDIVIDUALS = "individuals"  # On a loop whose pass i makes or scores individual i.
 
 # These fix the order of sums, so they are the same on every target.
 REDUCE_BLOCK = 1024
@@ -69,7 +70,7 @@ class Grid:
         self.island = outer
 
     @contextmanager
-    def each(self, count: int) -> Iterator[Scalar]:
+    def each(self, count: int, of_individuals: bool = False) -> Iterator[Scalar]:
         """A loop whose passes may all run at once. It sees everything that earlier loops wrote."""
         if count * self.islands == 1:
             yield lift(0)
@@ -78,6 +79,8 @@ class Grid:
             loop(count * self.islands, parallel=True) as item,
             self.on_island(item // count if self.islands > 1 else lift(0)),
         ):
+            if of_individuals:
+                item.ir.owner.owner.attributes[INDIVIDUALS] = ir.UnitAttr.get()
             yield item % count if self.islands > 1 else item
 
     def once(self) -> AbstractContextManager[Scalar]:

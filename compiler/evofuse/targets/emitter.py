@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
-from evofuse.analysis.costs import ITEMS
 from evofuse.analysis.tree import Block, Node
 from evofuse.builder.ops import I64, add_block, call, constant, create, emit, function, segments, to_index, type_of
 from evofuse.builder.scalar import Scalar, lift
@@ -56,7 +55,6 @@ class Emitter:
         self.signature = Signature()
         self.globals: dict[str, ir.Value] = {}
         self.stack_bytes = 0
-        self.item: ir.Value | None = None
         self.rules: dict[str, Callable[[Node], Sequence[ir.Value] | None]] = {
             "scf.if": self.branch,
             "scf.for": self.for_loop,
@@ -148,8 +146,6 @@ class Emitter:
 
     def for_loop(self, node: Node) -> Sequence[ir.Value]:
         (body,), bounds = node.blocks, [self.values[bound] for bound in node.operands[:3]]
-        if ITEMS in node.op.attributes:
-            self.item = body.arguments[0]
         carried = body.arguments[1:]
         op = create("scf.for", [*bounds, *self.all_like(node.operands[3:], carried)], self.types(carried), regions=1)
         with self.region(op, self.types(body.arguments)) as arguments:
@@ -228,5 +224,5 @@ class Emitter:
 
     def fail(self, node: Node) -> None:
         site = self.sites.setdefault((node.op.location, node.op.message, node.op.advice), len(self.sites))
-        item = lift(-1).ir if self.item is None else self.values[self.item]
-        call(RECORD_FAULT, [self.fault(), lift(site).ir, item, self.values[node.operands[0]]])
+        value, individual = (self.values[operand] for operand in node.operands)
+        call(RECORD_FAULT, [self.fault(), lift(site).ir, individual, value])

@@ -97,9 +97,7 @@ class LaneEmitter(Emitter):
         def in_turn(node: Node) -> Sequence[ir.Value] | None:
             if self.strides is None or (node.name == "func.call" and not self.varies(node.operands)):
                 return rule(node)
-            inputs = [
-                value for value in (*node.operands, *[self.item] * (self.item is not None)) if self.varies([value])
-            ]
+            inputs = [value for value in node.operands if self.varies([value])]
             wide, types, mask = [self.vector(value) for value in inputs], self.types(node.results), self.full_mask()
             saved = self.values, self.strides
             op = create(
@@ -246,9 +244,9 @@ class LaneEmitter(Emitter):
         width = self.width = self.strides.width
         count = node.exact_trips
         if ITEMS in node.op.attributes:
-            self.item, count = body.arguments[0], node.op.attributes[ITEMS].value
+            count = node.op.attributes[ITEMS].value
         if REFILLS in self.source.attributes:  # The passes are the lanes themselves.
-            self.item, count = None, width
+            count = width
 
         def one_pass(start: Scalar, mask: ir.Value | None) -> None:
             with self.masked(mask):

@@ -58,7 +58,6 @@ class ThreadEmitter(Emitter):
     def for_loop(self, node: Node) -> Sequence[ir.Value]:
         if ITEMS not in node.op.attributes:
             return super().for_loop(node)
-        self.item = node.blocks[0].arguments[0]
         first = Scalar.of(self.values[node.operands[0]])
         return self.strided(node, first, threads.count(self.mapping.block) // self.mapping.width)
 
