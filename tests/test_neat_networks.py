@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 import evofuse
 from evofuse_runtime.errors import UserError
+from ptx.compare import assert_same, run_on_gpu
 from reference import neat
 from support import build, run
 
@@ -93,6 +94,10 @@ def test_threads_widths_and_fusion_change_nothing():
     assert churn(False).run(5, 3).digest == expected
     assert run(CHURN, seed=5, threads=2, fuse=False, cpu="x86-64-v3").digest == expected
     assert churn(False).run(6, 1).digest != expected
+
+
+def test_cuda_gives_the_cpus_bits():
+    assert_same(run_on_gpu(build(CHURN, target="cuda", generations=6), seed=5), churn(False).run(5, 1, generations=6))
 
 
 def test_a_run_that_outgrows_its_rows_goes_on_and_resumes_as_if_it_had_had_room(tmp_path):

@@ -1,5 +1,7 @@
 """Whole pipelines on public problems reach what plain NumPy statements of the same operators reach."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -86,3 +88,15 @@ def test_fronts(program, public_data, front, changes, reached):
     results = runs(program("zdt1", changes), 9)
     distances = [igd([member.fitness for member in result.front], true_front) for result in results]
     assert np.median(distances) <= 1.05 * reached, distances
+
+
+def test_xor(program):
+    results = runs(program("xor"), 100)
+    assert all(result.outputs["solved"] for result in results)
+    assert np.mean([result.evaluations for result in results]) < 5500
+
+
+def test_the_neat_driver_laps_norisring(public_data):
+    file = Path(__file__).parents[1] / "examples" / "racing_neat.ga"
+    driver = build(file.read_text(), file=file, circuit=public_data / "tracks" / "Norisring.csv", generations=20)
+    assert driver.run(seed=0, threads=1).outputs["laps"] > 1
