@@ -2,9 +2,6 @@
 
     python -m benchmarks.measure warm peers.rastrigin_evosax:whole_run \\
         '{"population": 65536, "genes": 1000, "generations": 20}'
-
-JAX takes a GPU here if it has one. For racing on a GPU, first write the genomes with the `call` mode and
-peers.racing_numba:save_evolved, and then hand that file to peers.racing_jax:evaluation.
 """
 
 import json

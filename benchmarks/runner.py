@@ -54,10 +54,10 @@ class ContenderError(Exception):
     pass
 
 
-def in_fresh_process(mode: str, call: Call) -> dict[str, Any]:
+def in_fresh_process(mode: str, call: Call, platform: str = "cpu") -> dict[str, Any]:
     command = [sys.executable, "-m", "benchmarks.measure", mode, call.target, json.dumps(call.arguments)]
     with TemporaryDirectory() as cache:
-        environment = {**os.environ, "EVOFUSE_CACHE": cache, "JAX_PLATFORMS": "cpu"}
+        environment = {**os.environ, "EVOFUSE_CACHE": cache, "JAX_PLATFORMS": platform}
         try:
             done = subprocess.run(
                 command, cwd=ROOT, env=environment, capture_output=True, text=True, timeout=TIME_LIMIT
@@ -75,10 +75,10 @@ def reason(stderr: str) -> str:
     return " ".join(line for line in lines if line and not line.startswith("    "))[:300]
 
 
-def measure(call: Call, cold: bool) -> Measurement:
+def measure(call: Call, cold: bool, platform: str = "cpu") -> Measurement:
     try:
         if not cold:
-            return Measurement(**in_fresh_process("warm", call))
+            return Measurement(**in_fresh_process("warm", call, platform))
         times = [in_fresh_process("cold", call)["seconds"] for _ in range(COLD_REPEATS)]
         return Measurement(median(times), times)
     except ContenderError as error:
