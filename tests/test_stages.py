@@ -5,7 +5,7 @@ from support import build
 
 import evofuse_dialects
 from evofuse import pipeline
-from evofuse.frontend.parser import read_source
+from evofuse.frontend.syntax import read_source
 from evofuse.options import Options
 from evofuse_dialects.mlir import ir
 
