@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+
 from reference import racing
 from support import build
 
@@ -46,7 +47,7 @@ def check_step_by_step(path, dt):
             steps += 1
             car = racing.car_update(car, track, now[7], genes[4], 0.2 * genes[5], dt=dt)
             assert following[:4] == pytest.approx([car.x, car.y, car.heading, car.speed], abs=1e-3)
-            assert following[4:7] == pytest.approx([car.progress, car.time, car.crashed], abs=1e-2)
+            assert following[4:7] == pytest.approx([car.progress, car.time, float(car.crashed)], abs=1e-2)
             if car.crashed:
                 crashes += 1
                 assert (trace[-1, :7] == following[:7]).all()
@@ -65,7 +66,9 @@ def test_car_and_rays_agree_on_real_circuits(public_data, name):
     check_step_by_step(public_data / "tracks" / f"{name}.csv", 0.04 if name == "Norisring" else 0.01)
 
 
-@pytest.mark.parametrize(("sizes", "activation"), [([6, 24, 16, 3], "tanh"), ([70, 33, 1], "relu"), ([1, 2], "sigmoid")])
+@pytest.mark.parametrize(
+    ("sizes", "activation"), [([6, 24, 16, 3], "tanh"), ([70, 33, 1], "relu"), ([1, 2], "sigmoid")]
+)
 def test_forward_pass(sizes, activation):
     result = build(
         f"""
@@ -76,8 +79,13 @@ def test_forward_pass(sizes, activation):
         output last = ga.fitness(ga.evaluate_population(pop, maximize=lambda net: nn.forward(net, inputs)[-1]))
         """
     ).run(threads=1)
-    function = {"tanh": np.tanh, "relu": lambda x: np.maximum(x, 0), "sigmoid": lambda x: 1 / (1 + np.exp(-x))}[activation]
-    expected = [racing.mlp_forward(genome, sizes, result.outputs["inputs"], function)[-1] for genome in result.outputs["genomes"]]
+    function = {"tanh": np.tanh, "relu": lambda x: np.maximum(x, 0), "sigmoid": lambda x: 1 / (1 + np.exp(-x))}[
+        activation
+    ]
+    expected = [
+        racing.mlp_forward(genome, sizes, result.outputs["inputs"], function)[-1]
+        for genome in result.outputs["genomes"]
+    ]
     assert result.outputs["last"] == pytest.approx(expected, abs=1e-5)
 
 

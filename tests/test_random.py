@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 from scipy import stats
-from support import run
 
 from evofuse.builder.ops import U64
 from evofuse.builder.scalar import Scalar
 from evofuse.lowering.random import philox
+from support import run
 
 
 def test_philox_gives_the_known_answers(public_data):
@@ -20,7 +20,10 @@ def plain_philox(counter, key):
     a, b, c, d = counter
     low, high = key % 2**32, key >> 32
     for _ in range(10):
-        (first_high, first_low), (second_high, second_low) = divmod(a * 0xD2511F53, 2**32), divmod(c * 0xCD9E8D57, 2**32)
+        (first_high, first_low), (second_high, second_low) = (
+            divmod(a * 0xD2511F53, 2**32),
+            divmod(c * 0xCD9E8D57, 2**32),
+        )
         a, b, c, d = second_high ^ b ^ low, second_low, first_high ^ d ^ high, first_low
         low, high = (low + 0x9E3779B9) % 2**32, (high + 0xBB67AE85) % 2**32
     return a, b, c, d

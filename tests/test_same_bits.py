@@ -4,9 +4,9 @@ import platform
 from pathlib import Path
 
 import pytest
-from support import build
 
 from evofuse_runtime.processor import host_features
+from support import build
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 NARROWER = ["x86-64-v3"] if platform.machine() == "x86_64" and "avx512f" in host_features() else []
@@ -29,7 +29,11 @@ def test_threads_widths_and_fusion_change_nothing(name):
     program = example(name)
     first = program.run(seed=5, threads=1)
     variants = [example(name, fuse=False), *(example(name, cpu=cpu) for cpu in NARROWER)]
-    for result in [program.run(seed=5, threads=2), program.run(seed=5, threads=7), *(each.run(seed=5) for each in variants)]:
+    for result in [
+        program.run(seed=5, threads=2),
+        program.run(seed=5, threads=7),
+        *(each.run(seed=5) for each in variants),
+    ]:
         assert result.digest == first.digest
         assert result.history["mean"].tobytes() == first.history["mean"].tobytes()
     assert program.run(seed=6, threads=1).digest != first.digest
@@ -41,8 +45,8 @@ def total(genes):
         return -7.0
     seen = zeros(4)
     for k in range(3):
-        wave, steps = 0.0, 0
-        while steps < genes[k] % 400:
+        wave, steps, length = 0.0, 0, genes[k] % 400
+        while steps < length:
             wave = 0.5 * wave * wave - 0.25 * wave + 0.125 * (steps & 3)
             steps += 1
         seen[k] += steps + wave

@@ -1,13 +1,13 @@
 from pathlib import Path
 
 import pytest
-from support import build
 
 import evofuse_dialects
 from evofuse import pipeline
 from evofuse.frontend.syntax import read_source
 from evofuse.options import Options
 from evofuse_dialects.mlir import ir
+from support import build
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 

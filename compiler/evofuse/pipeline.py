@@ -22,6 +22,7 @@ from evofuse.passes.expand import expand_dialects, expand_elementary
 from evofuse.passes.fuse import forward_variables, fuse
 from evofuse.passes.loops import linalg_to_loops
 from evofuse.passes.outline import drop_idle_kernels, outline
+from evofuse.passes.ranges import fold_by_ranges
 from evofuse.targets.llvm import run_passes
 from evofuse.targets.target import Build, Step, Target
 from evofuse_dialects.mlir import ir
@@ -87,6 +88,7 @@ def _steps(options: Options, target: Target) -> list[Step]:
         # Before `mem2reg`, so that a variable that several kernels share is still memory.
         Step("outline-kernels", cut),
         Step("simplify", tidy),
+        Step("fold-by-ranges", lambda build: fold_by_ranges(build.module)),
         # After `cse`, which has merged equal calls that it could no longer recognise.
         Step("expand-elementary", lambda build: expand_elementary(build.module)),
         Step("simplify-again", tidy),

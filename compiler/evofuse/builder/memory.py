@@ -30,6 +30,7 @@ from evofuse_dialects import kernel
 from evofuse_dialects.mlir import ir
 
 ARGUMENT = "argument"  # On a global that no kernel of a phase writes, so that it can be read again at any point.
+BOUNDS = "bounds"  # On a load: the least and the greatest integer that it can give.
 COMBINE = "combine"  # On a reduction: the name of its `Combine`.
 
 
@@ -83,7 +84,8 @@ class Buffer:
         return self.memref.type.shape[0]
 
     def __getitem__(self, index: Like) -> Scalar:
-        loaded = emit("memref.load", [self.memref, _index(index)], self.memref.type.element_type)
+        marks = {BOUNDS: self.bounds} if self.bounds else {}
+        loaded = emit("memref.load", [self.memref, _index(index)], self.memref.type.element_type, **marks)
         return Scalar(loaded, U8) != 0 if self.dtype == BOOL else Scalar(loaded, self.dtype, bounds=self.bounds)
 
     def __setitem__(self, index: Like, value: Like) -> None:

@@ -267,15 +267,19 @@ def apply(name: str, *operands: Scalar, bounds: Bounds | None = None) -> Scalar:
     )
 
 
+def decided(relation: Callable[[Any, Any], Any], first: Bounds, second: Bounds) -> bool | None:
+    """The outcome of a comparison, if it is the same for all integers within these bounds."""
+    least, most = first[0] - second[1], first[1] - second[0]
+    outcomes = {relation(difference, 0) for difference in (least, most, min(max(0, least), most))}
+    return outcomes.pop() if len(outcomes) == 1 else None
+
+
 def _compare(relation: Callable[[Any, Any], Any], first: Like, second: Like) -> Scalar:
     a, b = numbers(first, second)
     if a.is_constant and b.is_constant:
         return lift(relation(a.constant, b.constant))
-    if not a.is_float:
-        least, most = a.low - b.high, a.high - b.low
-        outcomes = {relation(difference, 0) for difference in (least, most, min(max(0, least), most))}
-        if len(outcomes) == 1:
-            return lift(outcomes.pop())
+    if not a.is_float and (outcome := decided(relation, (a.low, a.high), (b.low, b.high))) is not None:
+        return lift(outcome)
     predicate = _PREDICATES[relation][a.dtype.kind]
     return Scalar(
         emit("arith.cmpf" if a.is_float else "arith.cmpi", [a.ir, b.ir], type_of(BOOL), predicate=predicate), BOOL
