@@ -38,7 +38,10 @@ def score(genome):
     return total
 
 pop = ga.init(37, kind) |> ga.evaluate_population(maximize=score)
+elder = ga.best(pop).genome
 evolve pop for generations:
+    if generation == 3:
+        elder = ga.best(pop).genome
     species = ga.speciate(pop, threshold=1, target=5)
     mothers, fathers = ga.species_select(species, survival=0.8, interspecies=0.3)
     children = (
@@ -49,6 +52,7 @@ evolve pop for generations:
     )
     pop = ga.species_replacement(species, children)
     log newest_species = max(species.ids)
+output elder = elder
 output best = ga.best(pop).genome
 output sizes = (ga.best(pop).genome.hidden, ga.best(pop).genome.connections)
 """
@@ -101,16 +105,23 @@ def test_cuda_gives_the_cpus_bits():
 
 
 def test_a_run_that_outgrows_its_rows_goes_on_and_resumes_as_if_it_had_had_room(tmp_path):
-    whole, cramped = churn(False).run(2, 1, generations=20), evofuse.compile(CHURN, capacity=20)
+    whole, cramped = churn(False).run(2, 1, generations=20), evofuse.compile(CHURN, capacity=27)
     first = cramped.run(2, 1, generations=14, out=tmp_path / "run")
-    assert first.population.genes[0][:, 0].max() > 20
+    assert first.population.genes[0][:, 0].max() > 27
     resumed = evofuse.resume(tmp_path / "run", threads=1, generations=20)
     assert resumed.digest == whole.digest
+    assert resumed.outputs == whole.outputs
     assert resumed.evaluations == whole.evaluations
     np.testing.assert_equal(resumed.history, whole.history)
 
-    cramped.save(tmp_path / "cramped.evx")
-    with pytest.raises(UserError, match="outgrown its room for 20 nodes and connections") as caught:
+
+def test_a_compiled_file_has_more_room_and_says_when_that_runs_out(tmp_path):
+    evofuse.compile("""
+        pop = ga.init(1, nn.neat(1, 1, capacity=2)) |> ga.evaluate_population(maximize=lambda net: net.hidden)
+        evolve pop for 20:
+            pop = ga.neat_mutate_topology(pop, add_node=1) |> ga.evaluate_population(maximize=lambda net: net.hidden)
+    """).save(tmp_path / "cramped.evx")
+    with pytest.raises(UserError, match="outgrown its room for 32 nodes and connections") as caught:
         evofuse.load(tmp_path / "cramped.evx").run(2, 1)
     assert "capacity=" in caught.value.help
 

@@ -16,6 +16,7 @@ from evofuse_runtime.artifact import Artifact
 from evofuse_runtime.binding import NeedsCompile, rebind
 from evofuse_runtime.conduct import Callback, Watcher, conduct, require_time_limit
 from evofuse_runtime.experiment import Experiment
+from evofuse_runtime.neat import OUTGROWN
 from evofuse_runtime.results import Result
 from evofuse_runtime.session import Session
 
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 from evofuse_runtime.settings import coerce
 
 UNNAMED = "pipeline.ga"  # The name of a source that is given as text. Its paths are relative to the working folder.
+SAVED_ROOM = 16
 
 Pipeline = str | os.PathLike[str] | Source
 
@@ -70,6 +72,11 @@ class Program(Experiment):
 
     def roomier(self, factor: int) -> Artifact:
         return cache.compiled(self.source, self.settings, replace(self.options, room=factor))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """A file cannot be compiled again when its NEAT networks grow, so it gets more room from the start."""
+        grows = any(site.message == OUTGROWN for site in self.manifest.sites)
+        Experiment(self.roomier(SAVED_ROOM) if grows else self.artifact).save(path)
 
     def ir(self, stage: str = "fused") -> str:
         """The program at one stage of its compilation."""

@@ -62,15 +62,11 @@ class Population:
 
     def digest(self) -> str:
         hashed = hashlib.sha256()
-        for form, genes in zip(fields(self.form), self.genes, strict=True):
-            hashed.update(_canonical(genes[_used(genes)] if form.kind == "neat" else genes).data)
+        for genes in self.genes:
+            hashed.update(_canonical(genes).data)
         for name in sorted(self.columns):
             hashed.update(_canonical(self.columns[name]).data)
         return hashed.hexdigest()
-
-
-def _used(networks: np.ndarray) -> np.ndarray:
-    return np.arange(networks.shape[1]) < neat.used_words(networks[:, :1])
 
 
 def _canonical(values: np.ndarray) -> np.ndarray:
@@ -112,6 +108,8 @@ def read_genes(device: Device, field: Form, stride: int, rows: np.ndarray) -> np
     # One row is fetched alone, since a device may have to copy what is read.
     first, end = (int(rows[0]), int(rows[0]) + 1) if len(rows) == 1 else (0, None)
     pool = device.read(field.buffer, first * stride, end and end * stride).view(field.dtype).reshape(-1, stride)
+    if field.kind == "neat":
+        return neat.packed(pool, rows - first)
     return pool[rows - first if first else rows, : math.prod(field.shape)].reshape(len(rows), *field.shape)
 
 

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 MAX_THREADS = 1024
 CHAMPION, EVALUATION_COUNT = "best ever", "evaluation count"  # What every loop carries.
-HISTORY, ROOM = "history", "room"
+HISTORY = "history"
 _UNWRITTEN = -1
 
 
@@ -151,16 +151,19 @@ class Session:
         return True
 
     def export_state(self) -> state.State:
-        own = {HISTORY: self.history.rows().copy(), ROOM: np.array([self.room])}
-        return state.export_state(self.device, self.manifest) | own
+        return state.export_state(self.device, self.manifest) | {HISTORY: self.history.rows().copy()}
 
     def import_state(self, saved: state.State) -> None:
         """After `setup`, takes over what a session of the same pipeline exported, on any target."""
         if HISTORY not in saved or saved[HISTORY].shape[1:] != (len(self.history.columns),):
             raise state.ForeignState("its history has other columns")
-        if ROOM in saved and (room := int(saved[ROOM][0])) > self.room:
-            self._move(room, None)
-        state.import_state(self.device, self.manifest, saved)
+        try:
+            state.import_state(self.device, self.manifest, saved)
+        except state.Cramped:
+            if not self._move(2 * self.room, None):
+                raise
+            self.import_state(saved)
+            return
         self.history.restore(saved[HISTORY])
         self.generation, self.stopped = self._number(manifest.GENERATION), bool(self._number(manifest.STOPPED))
         if 0 <= self.limit < self.generation:
@@ -232,7 +235,7 @@ class Session:
             return False
         try:
             return self._move(2 * self.room, self.export_state() if self.generation >= 0 else None)
-        except state.ForeignState:  # A carried variable holds a network, so its size depends on the room.
+        except state.ForeignState:  # A carried array holds many networks, or a recurrent state.
             return False
 
     def _move(self, room: int, saved: state.State | None) -> bool:

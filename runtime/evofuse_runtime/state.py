@@ -9,7 +9,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from evofuse_runtime import manifest
+from evofuse_runtime import manifest, neat
 from evofuse_runtime.device import Device
 from evofuse_runtime.errors import UserError
 from evofuse_runtime.manifest import Form, Manifest, Roster
@@ -26,6 +26,30 @@ class ForeignState(UserError):
             f"the saved state does not fit this pipeline: {detail}",
             help="a run cannot go on with other sizes or types; start a new one, with `start=` for the best genomes",
         )
+
+
+class Cramped(ForeignState):
+    def __init__(self) -> None:
+        super().__init__("a NEAT network needs more `capacity`")
+
+
+def _refitted(networks: np.ndarray, words: int) -> np.ndarray:
+    """The same NEAT networks, in rows of this length."""
+    if neat.used_words(networks[:, 0].max()) > words:
+        raise Cramped
+    return np.pad(networks[:, :words], [(0, 0), (0, max(words - networks.shape[1], 0))])
+
+
+def _refit(described: Manifest, state: State) -> State:
+    """The state may come from code with other room for networks."""
+    tables = {key: field for family in _families(described) for key, field in _tables(family).items()}
+    lengths = {key: field.shape[0] for key, field in tables.items() if field.kind == "neat" and key in state}
+    changed = {key: _refitted(state[key], words) for key, words in lengths.items()}
+    for name, buffer in described.carried.items():
+        key, words = f"carried/{name}", described.buffers[buffer].length // 2
+        if key in state and words in lengths.values() and len(state[key]) != words and neat.is_network(state[key]):
+            changed[key] = _refitted(state[key][None], words)[0]
+    return state | changed
 
 
 def _pool(roster: Roster) -> str:
@@ -66,6 +90,7 @@ def export_state(device: Device, described: Manifest) -> State:
 
 def import_state(device: Device, described: Manifest, state: State) -> None:
     """After `setup`, which makes all that the loop reads but never changes."""
+    state = _refit(described, state)
 
     def saved(key: str, dtype: str, *shape: int) -> np.ndarray:
         if key not in state:
@@ -87,9 +112,7 @@ def import_state(device: Device, described: Manifest, state: State) -> None:
         for key, field in _tables(family).items():
             stored = np.array(device.read(field.buffer, 0, (int(free[-1]) + 1) * stride_of(described, roster, field)))
             pool = stored.view(field.dtype).reshape(free[-1] + 1, -1)
-            # A NEAT network means the same in a longer row.
-            shape = min(state[key].shape[1:], field.shape) if field.kind == "neat" and key in state else field.shape
-            pool[free, : math.prod(shape)] = saved(key, field.dtype, count, *shape).reshape(count, -1)
+            pool[free, : math.prod(field.shape)] = saved(key, field.dtype, count, *field.shape).reshape(count, -1)
             device.write(field.buffer, stored)
         for name, own in family.items():
             for part, buffer in own.columns.items():

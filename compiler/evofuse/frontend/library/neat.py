@@ -10,7 +10,7 @@ from evofuse.builder.control import check
 from evofuse.builder.memory import Buffer
 from evofuse.builder.network import Network, short_loop
 from evofuse.builder.ops import F32, I64
-from evofuse.builder.scalar import Scalar, lift
+from evofuse.builder.scalar import Scalar, lift, minimum
 from evofuse.frontend.constants import static_array, static_int, static_string
 from evofuse.frontend.library.registry import builtin
 from evofuse.frontend.tracer import Tracer
@@ -20,7 +20,7 @@ from evofuse_dialects.ga.types import Field, Genome
 from evofuse_runtime import neat
 from evofuse_runtime.errors import UserError
 
-LEAST_CAPACITY = 128
+LEAST_CAPACITY = 64
 ROOM_TO_GROW = 4
 STATE = "state"  # The tag of a recurrent network's state.
 
@@ -147,7 +147,7 @@ def propagate(genome: NetworkValue, inputs: Array, state: Value) -> Value:
     activity, outputs, length = _activity(network), Buffer.local(F32, field.layers[1]), _state_length(genome)
     if field.recurrent:
         check(lift(state.shape[0]) == length, "this is the state of another network", advice="use `nn.state(genome)`")
-        with short_loop(length, parallel=True) as slot:
+        with short_loop(minimum(length, state.shape[0]), parallel=True) as slot:
             activity[slot] = state[slot]
     Array.over(activity.view(0, network.inputs), writable=True).assign(inputs)
     nn.Propagate.build(
