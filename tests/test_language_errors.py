@@ -3,11 +3,11 @@
 import textwrap
 
 import pytest
-from support import build
 
 from evofuse import pipeline
 from evofuse.frontend.syntax import Source
 from evofuse_runtime.errors import UserError
+from support import build
 
 POPULATION = "def f(x):\n    return sum(x)\npop = ga.init(4, ga.real(3, 0, 1)) |> ga.evaluate_population(minimize=f)\n"
 
@@ -84,7 +84,14 @@ REFUSED = [
     ("evolve pop for 2.5:\n    pass", "2.5", "an integer"),
     ("output a = pop", "output a = pop", "ga.genomes"),
     ("from nowhere import g", "from nowhere import g", "nowhere.ga"),
+    ("output a = 1\noutput b = a", "a", "make no variable"),
+    (scored("if x[0] > 0:\n    r = range(int(x[1]))\nreturn len(r)"), "r", "on one path"),
     # Limits
+    (
+        "for i in range(200):\n    for j in range(200): a = zeros(i + j)",
+        "for j in range(200): a = zeros(i + j)",
+        "limit of 10,000",
+    ),
     ("a = zeros((10**6, 10**6))", "zeros((10**6, 10**6))", "limit of 1,073,741,824"),
     ("a = outer(ones(10**5), ones(10**5))", "outer(ones(10**5), ones(10**5))", "limit of 1,073,741,824"),
     ("for n in range(5000):\n    pop = ga.best_select(pop)", "for n in range(5000):", "limit of 1,000"),

@@ -6,13 +6,12 @@ import subprocess
 import sys
 from pathlib import Path
 
-from reference import mutations
-from support import build
-
 from evofuse import pipeline
 from evofuse.frontend.library.registry import BUILTINS
 from evofuse.frontend.syntax import Source
 from evofuse_runtime.errors import UserError
+from reference import mutations
+from support import build
 
 EXAMPLES = sorted((Path(__file__).parent.parent / "examples").glob("*.ga"))
 NAMES = sorted(

@@ -6,9 +6,9 @@ import sys
 import numpy as np
 import pytest
 from scipy import stats
-from support import build, run
 
 from evofuse_runtime.errors import UserError
+from support import build, run
 
 CARRYING = """
 param stop_at = 99

@@ -4,6 +4,7 @@ import textwrap
 
 import numpy as np
 import pytest
+
 from support import build
 
 # `one` is either a constant or a param, and then nothing here is known when compiling.

@@ -21,7 +21,7 @@ Index = Sequence[Scalar]
 SEQUENTIAL_LENGTH = 16  # Up to this length a reduction goes from left to right.
 UNROLLED_SIZE = 4  # Up to this size an array is kept as separate numbers.
 FOLDED_SIZE = 1 << 10  # Up to this size, work on constant arrays is done while compiling,
-FOLDED_COUNT = 1 << 14  # and up to this one, a reduction of integers, which may decide a shape.
+FOLDED_COUNT = 1 << 14  # and up to this one, a reduction of stored integers, which may decide a shape.
 
 
 @dataclass(frozen=True, eq=False)
@@ -221,7 +221,7 @@ class Array:
     def reduce(self, combine: Combine, dtype: DType | None = None) -> Scalar:
         flat, kind = self.flattened(), self.dtype if dtype is None else dtype
         length = flat.shape[0]
-        folded = FOLDED_SIZE if kind.kind == "f" else FOLDED_COUNT
+        folded = FOLDED_COUNT if flat.cheap and kind.kind == "i" else FOLDED_SIZE
         short = folded if flat.constant else SEQUENTIAL_LENGTH if flat.unrolled else UNROLLED_SIZE
         if isinstance(length, int) and length <= short:
             return functools.reduce(combine, (item.to(kind) for item in flat.items()), combine.identity(kind)).to(kind)

@@ -151,8 +151,8 @@ def _one_by_one(tracer: Tracer, name: str, node: Comprehension) -> Scalar:
 def _unrolled(
     tracer: Tracer, clauses: Sequence[ast.comprehension], sequence: Sequenced, collect: Callable[[], None]
 ) -> None:
-    for number in range(unrolled_length(sequence.length, "the length of this comprehension")):
-        with tracer.inside(path=(*tracer.context.path, number)):
+    for number in range(count := unrolled_length(sequence.length, "the length of this comprehension")):
+        with tracer.unrolled_pass(number, count):
             statements.assign(tracer, clauses[0].target, sequence.item(lift(number)))
             tests = (as_condition(expressions.evaluate(tracer, test)) for test in clauses[0].ifs)
             if not all(static_int(test, "this comprehension's condition") for test in tests):

@@ -102,6 +102,8 @@ def join(values: Sequence[Value], *, bounded: bool = True) -> Kind:
         return Same(first)
     if any(value is UNBOUND or isinstance(value, MaybeUnbound) for value in values):
         given = [value.value if isinstance(value, MaybeUnbound) else value for value in values if value is not UNBOUND]
+        if tied := [value for value in given if is_tied(value)]:
+            raise Mismatch(tied[0], None)
         return OptionalKind(join(given, bounded=False))
     for value in values:
         if type(value) is not type(first) or not _alike(first, value):

@@ -155,14 +155,14 @@ def _unrolled(tracer: Tracer, node: ast.For, sequence: Sequenced, live_after: Na
     mark, state = Mark(tracer), Loop(live)
     end: Edge | None = tracer.here()
     with ExitStack() as points, open_loop(tracer, state):
-        for number in range(unrolled_length(sequence.length, "the length of this loop")):
+        for number in range(count := unrolled_length(sequence.length, "the length of this loop")):
             if end is None:
                 break
             points.enter_context(end.point)
             tracer.frame.env = end.env
             state.continues = []
             start = Mark(tracer)
-            with tracer.inside(path=(*tracer.context.path, number)):
+            with tracer.unrolled_pass(number, count):
                 statements.assign(tracer, node.target, sequence.item(lift(number)))
                 end = statements.block(tracer, node.body, live)
             ends = [*state.continues, *filter(None, [end])]

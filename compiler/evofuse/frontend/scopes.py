@@ -155,7 +155,9 @@ def written(body: Sequence[ast.stmt]) -> Names:
             case ast.Subscript(ctx=ast.Store()) | ast.AugAssign():
                 names.update(_aliased(getattr(node, "target", node)))
             case ast.Assign():
-                views.append((bound(node.targets), {*_aliased(node.value), *(bound(node.targets) if node.targets[1:] else ())}))
+                views.append(
+                    (bound(node.targets), {*_aliased(node.value), *(bound(node.targets) if node.targets[1:] else ())})
+                )
             case ast.For():
                 views.append((bound([node.target]), set(_aliased(as_tuple(node.iter)))))
     while more := {source for targets, sources in views if targets & names for source in sources} - names:

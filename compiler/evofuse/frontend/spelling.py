@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 from evofuse.frontend import scopes
 from evofuse.frontend.library.registry import BUILTINS
-from evofuse.frontend.syntax import Source
+from evofuse.frontend.syntax import Log, Output, Source
 from evofuse.frontend.values import Builtin, Namespace
 from evofuse_runtime.errors import UserError, suggest
 
@@ -49,11 +49,15 @@ def _namespace(node: ast.AST, hidden: Collection[str]) -> Namespace | None:
 
 
 def misspellings(source: Source, tree: Sequence[ast.stmt]) -> Iterator[UserError]:
+    nodes = [node for statement in tree for node in ast.walk(statement)]
+    published = {node.name for node in nodes if isinstance(node, Log | Output)}
     for name, statement in unknown_names(tree):
         advice = _HABITS.get(name.id) or suggest(name.id, {*scopes.bound(tree), *BUILTINS, *_assigned([statement])})
+        if name.id in published:
+            advice = "`log` and `output` make no variable: assign it on a line of its own"
         yield UserError(f"there is no `{name.id}`", source.span(name), advice)
     hidden = _assigned(tree)
-    for node in (node for statement in tree for node in ast.walk(statement)):
+    for node in nodes:
         match node:
             case ast.Attribute() if (space := _namespace(node.value, hidden)) and node.attr not in space.members:
                 advice = suggest(node.attr, space.members)

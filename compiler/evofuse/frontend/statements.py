@@ -21,7 +21,7 @@ from evofuse.frontend.scopes import LOGGED, Names
 from evofuse.frontend.sequences import items_of
 from evofuse.frontend.syntax import Log, Stop
 from evofuse.frontend.tracer import Edge, Env, Frame, Tracer
-from evofuse.frontend.values import Function, Unusable, Value, arrays_in, describe, map_arrays
+from evofuse.frontend.values import Function, Unusable, Value, arrays_in, describe, is_tied, leaves, map_arrays
 from evofuse_dialects.mlir import ir
 from evofuse_runtime.errors import UserError, suggest
 
@@ -284,6 +284,11 @@ def _run(tracer: Tracer, function: Function, body: Sequence[ast.stmt]) -> Value:
     frame.returned = Var(False)
     mark = Mark(tracer)
     end = block(tracer, body, frozenset())
+    for edge in frame.returns:
+        is_closure = any(isinstance(leaf, Function) and leaf.frame is frame for leaf in leaves(edge.value))
+        if edge.point.block != mark.point.block and (is_closure or is_tied(edge.value)):
+            message = f"`{function.name}` cannot return {describe(edge.value)} from within a branch or a loop"
+            raise UserError(message, help="return numbers or arrays there")
     try:
         return merge_values(mark, [*frame.returns, *filter(None, [end])])
     except Mismatch as mismatch:

@@ -2,7 +2,7 @@
 
 import ast
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
@@ -25,7 +25,8 @@ if TYPE_CHECKING:
 
 Env = dict[str, Value]
 
-MAX_TRACED = 100_000  # Expressions and statements, with every call inlined and every unrolled loop written out.
+MAX_TRACED = 50_000  # Expressions and statements, with every call inlined and every unrolled loop written out.
+MAX_COPIES = 10_000  # Of the body of unrolled loops within one another.
 MAX_NESTED = 600  # Expressions, statements and calls within one another.
 
 
@@ -75,6 +76,7 @@ class Context:
     shared_path: int | None = None  # Within an individual's function: where its part of `path` begins.
     counters: tuple[ir.Value, ...] = ()
     unpolled: int = 1  # Passes of the loops around, since one of them last asked whether to go on.
+    copies: int = 1  # How many times the unrolled loops around write this code out.
     violation: Var | None = None
     calls: tuple[ast.AST, ...] = ()
     operator: ir.OpView | None = None  # The operator whose function this is.
@@ -133,6 +135,12 @@ class Tracer:
             yield
         finally:
             self.frame, self.context = outer
+
+    def unrolled_pass(self, number: int, count: int) -> AbstractContextManager[None]:
+        if (copies := self.context.copies * count) > MAX_COPIES:
+            advice = "a loop is unrolled if it decides a shape, holds operators or goes through a tuple"
+            raise UserError(f"these loops unroll to {copies:,} passes, over the limit of {MAX_COPIES:,}", help=advice)
+        return self.inside(path=(*self.context.path, number), copies=copies)
 
     def site(self, shared: bool = False) -> int:
         """A number for the current call. A `shared` one is the same whichever operator calls the function."""

@@ -223,5 +223,15 @@ def leaves(value: Value) -> Iterator[Value]:
         yield value
 
 
+def is_tied(value: Value) -> bool:
+    """Whether a value may hold numbers that no storage can take out of the branch or loop that made them."""
+    return any(
+        isinstance(leaf, Sequenced)
+        or (isinstance(leaf, Function) and bool(leaf.defaults))
+        or (isinstance(leaf, Builtin) and isinstance(leaf.body, partial))
+        for leaf in leaves(value)
+    )
+
+
 def arrays_in(value: Value) -> Iterator[Array]:
     return (leaf for leaf in leaves(value) if isinstance(leaf, Array))
