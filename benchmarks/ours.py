@@ -6,13 +6,22 @@ from typing import Any
 import numpy as np
 
 import evofuse
+from benchmarks import others
 from benchmarks.inputs import EXAMPLES, PIPELINES
 from benchmarks.trial import Sample, Trial
 
 
 def whole_run(example: str, seeds: int = 1, has_best: bool = True, **params: Any) -> Trial:
-    program = evofuse.compile(EXAMPLES / f"{example}.ga", **params)
+    return _runs(evofuse.compile(EXAMPLES / f"{example}.ga", **params), seeds, has_best)
 
+
+def other(name: str) -> Trial:
+    population, generations, _ = others.PROBLEMS[name]
+    file = PIPELINES / "others" / f"{name}.ga"
+    return _runs(evofuse.compile(file, table=others.table(name), population=population, generations=generations))
+
+
+def _runs(program: Any, seeds: int = 1, has_best: bool = True) -> Trial:
     def trial() -> Sample:
         results = [program.run(seed=seed) for seed in range(seeds)]
         best = mean(float(result.best.fitness) for result in results) if has_best else None

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.inputs import DataFiles
+from benchmarks.others import PROBLEMS
 
 
 class Call:
@@ -59,6 +60,11 @@ def cartpole(scratch: Path) -> Workload:
     return Workload("cartpole", "pole step", Goal(3), Goal(8), ours, others, setup)
 
 
+def other(name: str) -> Workload:
+    twin = peers("others", "Numba", name=name)
+    return Workload(f"other-{name}", "generation", Goal(1), Goal(3), Call("ours:other", name=name), twin)
+
+
 def first_compile(example: str, **params: Any) -> Workload:
     ours, others = Call("ours:whole_run", example=example, **params), peers(example, "Numba JAX", **params)
     return Workload(f"compile-{example}", "compile", Goal(2, "Numba"), Goal(1, "JAX"), ours, others, cold=True)
@@ -83,6 +89,7 @@ def workloads(data: DataFiles, scratch: Path) -> list[Workload]:
         whole_run("zdt1-2000", "zdt1", "pygmo pymoo", 50, 100, population=2000, generations=15),
         whole_run("xor-150", "xor", "neat", 50, 200, population=150, generations=30, seeds=3),
         whole_run("xor-5000", "xor", "neat", 50, 200, population=5000, generations=5, seeds=1),
+        *map(other, PROBLEMS),
         first_compile("racing", circuit=data.circuit, population=64, generations=1),
         first_compile("rastrigin", population=1024, genes=1000, generations=2),
         start("start-cached", Call("starts:cached", circuit=data.circuit)),

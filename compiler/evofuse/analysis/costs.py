@@ -116,6 +116,6 @@ class Choices:
             return width * (lanes.scatter if stores else lanes.gather if name == "memref.load" else lanes.record)
         if not node.results or strides[node.results[0]] is not None:
             return _scalar_cost(node)
-        if name in _DIVISIONS:
+        if name in _DIVISIONS and (_bits(node.results[0]) > 32 or constant_of(node.operands[1]) is None):
             return width * (_scalar_cost(node) + 2)
         return _scalar_cost(node) * max(map(registers, (node.results[0], *node.operands[:1])))

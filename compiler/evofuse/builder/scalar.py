@@ -9,7 +9,7 @@ import numpy as np
 
 from evofuse.builder import folding
 from evofuse.builder.folding import Constant, limits
-from evofuse.builder.ops import BOOL, F64, I64, DType, constant, constant_of, dtype_of, emit, type_of
+from evofuse.builder.ops import BOOL, F64, I64, U32, DType, constant, constant_of, dtype_of, emit, type_of
 from evofuse_dialects.mlir import ir
 
 Like = Union["Scalar", Constant]
@@ -140,7 +140,7 @@ class Scalar:
         if b.constant == 1:
             return a
         if a.low >= 0 and b.low >= 0:
-            return apply("arith.divui", a, b, bounds=(a.low // max(b.high, 1), a.high // max(b.low, 1)))
+            return _unsigned("arith.divui", a, b).within(a.low // max(b.high, 1), a.high // max(b.low, 1))
         safe = select(b == -1, 1, b)  # The least integer over -1 would trap.
         quotient, remainder = apply("arith.divsi", a, safe), apply("arith.remsi", a, safe)
         floored = select(b == -1, -a, quotient - ((remainder != 0) & ((remainder ^ b) < 0)))
@@ -152,7 +152,7 @@ class Scalar:
         if b.low > 0 and a.low >= -b.low and a.high < 2 * b.low:
             return select(a >= b, a - b, select(a < 0, a + b, a)).within(0, b.high - 1)
         if a.low >= 0 and b.low >= 0:
-            return apply("arith.remui", a, b, bounds=(0, min(a.high, b.high - 1)))
+            return _unsigned("arith.remui", a, b).within(0, min(a.high, b.high - 1))
         remainder = apply("arith.remsi", a, select(b == -1, 1, b))
         wrapped = select((remainder != 0) & ((remainder ^ b) < 0), remainder + b, remainder)
         return wrapped.within(0, b.high - 1) if b.low >= 0 else wrapped
@@ -265,6 +265,13 @@ def apply(name: str, *operands: Scalar, bounds: Bounds | None = None) -> Scalar:
     return Scalar(
         emit(name, [operand.ir for operand in operands], type_of(first.dtype)), first.dtype, first.weak, bounds
     )
+
+
+def _unsigned(name: str, a: Scalar, b: Scalar) -> Scalar:
+    """Lanes can divide 32 bits by a constant with a multiplication, but must take 64 bits one lane at a time."""
+    if max(a.high, b.high) < 2**32 and a.dtype == I64 and not (b.is_constant and b.constant.bit_count() == 1):
+        return convert(apply(name, a.to(U32), b.to(U32)), a.dtype, a.weak)
+    return apply(name, a, b)
 
 
 def decided(relation: Callable[[Any, Any], Any], first: Bounds, second: Bounds) -> bool | None:

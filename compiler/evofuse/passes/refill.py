@@ -34,7 +34,7 @@ REFILLS = "refills"  # On a kernel that claims its own items.
 
 SLICE = 16
 LONG_LOOP = 64
-TOLERATED_COST = 1.25  # Lanes that are at different passes can no longer share what depends on the pass.
+TOLERATED_COST = 1.5  # Lanes that are at different passes can no longer share what depends on the pass.
 
 Path = list[tuple[Node, Block]]  # From the loop over items inwards: each op, and its block that holds the next.
 
