@@ -44,8 +44,8 @@ v[:j] + w[-2:]; sum(long[i:j]); max(long[:i]); argmin(long[i:]); sort(long[:i]);
 concatenate([v[:j], w[j:]]); m[:j + 5].T; sum(m[:j + 5], axis=0); m[:, j:] @ w[j:]; m.size; m.ndim; len(cube)
 """
 FUNCTIONS = """
-abs(j); abs(v); abs(k); min(i, j); max(p, q, 9.0); min(v); max(k); max(odd); min(m, axis=0); max(cube, axis=-1); min(long)
-minimum(v, w); maximum(odd, 0); maximum(0, odd); sum(v); sum(k); sum(mask); sum(s); sum(m, axis=1); sum(cube, axis=1)
+abs(j); abs(v); abs(k); min(i, j); max(p, q, 9.0); min(v); max(k); max(odd); min(m, axis=0); max(cube, axis=-1)
+min(long); minimum(v, w); maximum(odd, 0); maximum(0, odd); sum(v); sum(k); sum(mask); sum(s); sum(m, axis=1); sum(cube, axis=1)
 sum(long); sum(wide, axis=0); sum(wide, axis=1); sum(v, dtype=float32); sum(m, axis=0, keepdims=True); sum(v[:0])
 mean(k); mean(mask); mean(s); mean(m, axis=0); std(v); std(k); std(s); std(wide, axis=1); std(v, ddof=1); var(long)
 prod(w); prod(k + 8); prod(m, axis=1); any(mask); all(mask); any(v); all(m > -9, axis=0); any(long > 7); all(v[:0])
@@ -61,8 +61,8 @@ ones(m.shape, dtype=float32); zeros(2, dtype=bool); full(3, i); eye(3); eye(2, 3
 arange(0, 1, 0.25); arange(5, 0, -2); arange(3, dtype=float32); arange(0); linspace(q, p, 5); array([i, p]); array([v, w])
 array([[i, j], [1, 2]]); array([yes, no]); array([*k, 1]); array(range(j, i, 4)); int(p); int(q); int(yes); float(i)
 float("-inf"); float32(k); v.astype(int); bool(q); round(p); round(p + 1); round(v); round(w / 3, 2); round(k * 7, -1)
-floor(v); ceil(v); floor(q); sign(v); sign(k); sign(odd); sqrt(v); sqrt(i); sqrt(abs(s)); exp(v); exp(s); log(w); log2(i)
-log10(w); sin(v); cos(k); tan(w); asin(w); acos(q); atan(odd); atan2(v, w); atan2(j, i); sinh(v); cosh(w); tanh(odd)
+floor(v); ceil(v); floor(q); sign(v); sign(k); sign(odd); sqrt(v); sqrt(i); sqrt(abs(s)); exp(v); exp(s); log(w)
+log2(i); log10(w); sin(v); cos(k); tan(w); asin(w); acos(q); atan(odd); atan2(v, w); atan2(j, i); sinh(v); cosh(w); tanh(odd)
 sin(k, dtype=float32); isnan(odd); isnan(i); isfinite(odd); pi * e; m.sum(axis=0); m.max(1); v.argmax(); m.mean()
 array([a * b for a, b in zip(v, k)]); array([n * a for n, a in enumerate(v, 1) if a > 0]); array([a for a in reversed(k)])
 array([a - b for a in k for b in range(2)]); array([row[0] + max(row) for row in m]); array([[a, 2 * a] for a in v])

@@ -40,7 +40,7 @@ class Argument(Generic[T]):
         self.name = name
 
     def __get__(self, op: "Op", owner: type) -> T:
-        return self if op is None else self.read(op)  # type: ignore[return-value]
+        return self if op is None else self.read(op)
 
     def read(self, op: "Op") -> T:
         raise NotImplementedError
@@ -50,7 +50,7 @@ class Operand(Argument[ir.Value]):
     """One value. With a default of None it may be absent."""
 
     @property
-    def constraint(self) -> Any:  # type: ignore[override]
+    def constraint(self) -> Any:
         return ext.Operand[Any] | None if self.default is None else ext.Operand[Any]
 
     def read(self, op: "Op") -> ir.Value:

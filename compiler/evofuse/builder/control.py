@@ -30,13 +30,12 @@ class Var:
     """A number that can be assigned to. `mem2reg` makes plain values of it. `bounds` must hold for all of them."""
 
     def __init__(self, first: Like | DType, bounds: Bounds | None = None, weak: bool = False) -> None:
-        start = lift(first) if isinstance(first, Scalar | int | float) else None
-        self.dtype: DType = first if start is None else start.dtype  # type: ignore[assignment]
+        self.dtype: DType = lift(first).dtype if isinstance(first, Scalar | int | float) else first
         self.bounds = bounds
         self.weak = weak
         self.cell = emit("memref.alloca", (), ir.MemRefType.get([], type_of(self.dtype)), **segments(0, 0))
-        if start is not None:
-            self.set(start)
+        if isinstance(first, Scalar | int | float):
+            self.set(first)
 
     def get(self) -> Scalar:
         return Scalar(emit("memref.load", [self.cell], type_of(self.dtype)), self.dtype, self.weak, self.bounds)

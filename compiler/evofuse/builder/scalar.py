@@ -43,7 +43,8 @@ class Scalar:
         self.dtype = dtype
         self.weak = weak
         self.value = value if isinstance(value, ir.Value) else None
-        self.constant: Any = folding.narrow(value, dtype) if self.value is None else None
+        known: Any = folding.narrow(value, dtype) if self.value is None else None
+        self.constant = known
         self.low, self.high = limits(dtype)
         if dtype.kind != "f" and self.value is None:
             self.low = self.high = int(self.constant)

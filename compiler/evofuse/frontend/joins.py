@@ -20,6 +20,7 @@ from evofuse.frontend.values import (
     Unusable,
     Value,
     describe,
+    is_tied,
     map_arrays,
 )
 from evofuse_dialects.ga import structure

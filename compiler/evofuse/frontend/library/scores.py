@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager, nullcontext
 
 import numpy as np
 
-from evofuse.builder.array import Array
+from evofuse.builder.array import Array, capacity
 from evofuse.builder.control import check
 from evofuse.builder.memory import Buffer
 from evofuse.builder.ops import F64, I64, DType, ancestors, defining_op
@@ -39,7 +39,7 @@ def _hoisted(tracer: Tracer, population: Value) -> AbstractContextManager[object
 
 def read(tracer: Tracer, population: PopulationValue, what: str, dtype: DType, length: int, field: int = 0) -> Buffer:
     with _hoisted(tracer, population):
-        buffer = Buffer.local(dtype, sized([length])[0])  # type: ignore[arg-type]
+        buffer = Buffer.local(dtype, capacity(sized([length])))
         structure.Read.build(population=population.value, destination=buffer.memref, what=what, field=field)
     return buffer
 
