@@ -109,6 +109,19 @@ def test_a_saved_experiment_holds_only_ptx(gpu, cpu, tmp_path):
     assert_same(run_on_gpu(loaded, generations=4), cpu.run(threads=1, generations=4))
 
 
+def test_fitness_in_python():
+    text = """
+    param loss = python()
+    pop = ga.init(40, ga.real(3, low=0, high=1)) |> ga.evaluate_population(minimize=loss)
+    evolve pop for 3:
+        pop = ga.tournament_select(pop, size=2) |> ga.mutate() |> ga.evaluate_population(minimize=loss)
+    """
+    assert_same(
+        run_on_gpu(build(text, target="cuda", loss=lambda x: x.max())),
+        build(text, loss=lambda x: x.max()).run(threads=1),
+    )
+
+
 def test_profile(gpu, cpu):
     result = run_on_gpu(gpu, generations=4, profile=True)
     assert {kernel.phase for kernel in result.profile if kernel.seconds > 0} == set(manifest.PHASES)

@@ -36,7 +36,8 @@ class _Code:
         llvm.initialize_native_target()
         llvm.initialize_native_asmprinter()
         machine = llvm.Target.from_default_triple().create_target_machine()
-        self.engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
+        # LLVM's own memory manager may put code and constants more than 2 GiB apart, and then aborts the process.
+        self.engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine, use_lmm=True)
         parsed = llvm.ObjectFileRef.from_data(code)
         # The loader would accept these, and the code would crash at their first call.
         if missing := [name for name in _undefined_symbols(parsed) if not llvm.address_of_symbol(name)]:

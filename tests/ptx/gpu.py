@@ -27,9 +27,7 @@ def _compile(text, level):
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     features = llvm.get_host_cpu_features().flatten()
-    machine = llvm.Target.from_default_triple().create_target_machine(
-        features=features, opt=level, reloc="pic", codemodel="small"
-    )
+    machine = llvm.Target.from_default_triple().create_target_machine(features=features, opt=level, jit=True)
     module = llvm.parse_assembly(text)
     if level:
         passes = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(speed_level=level))

@@ -67,6 +67,9 @@ class Driver:
 
     def emit(self) -> None:
         self.module = ir.InsertionPoint.current.block
+        # The loader makes room for its table of outside functions only beside writable data.
+        kind, one = ir.TypeAttr.get(ir.MemRefType.get([], type_of(I64))), ir.Attribute.parse("dense<1> : tensor<i64>")
+        create("memref.global", sym_name="evofuse_writable", type=kind, initial_value=one)
         self.define("run_units", self.run_units, 4)
         self.define("claim_units", self.claim_units, 0)
         self.define("launch", self.launch, 5)
