@@ -1,0 +1,155 @@
+"""Amending a pipeline's graph, so that it leaves in named buffers what a report shows.
+
+A probe only reads. The operators that are added have no part in the next generation.
+"""
+
+import itertools
+from dataclasses import dataclass, replace
+
+from evofuse.builder.control import when
+from evofuse.builder.memory import Buffer
+from evofuse.builder.ops import F32, F64, I32, I64, after, blocks_of, defining_op, descendants, ops_of
+from evofuse.builder.scalar import Scalar
+from evofuse.frontend.program import PIPELINE
+from evofuse_dialects import physics
+from evofuse_dialects.declare import PACK
+from evofuse_dialects.ga import niches, structure
+from evofuse_dialects.ga.base import Breeder, ManyMembers, Members, Operator
+from evofuse_dialects.ga.populations import EvaluatePopulation
+from evofuse_dialects.ga.selection import RandomSelection
+from evofuse_dialects.ga.types import Population
+from evofuse_dialects.mlir import ir
+
+SMALL = 64  # The largest population whose generations are recorded.
+TRIAL_PICKS = 1 << 18
+MAX_CAR_STEPS = 1 << 17
+CAR_COLUMNS = ("call", "start", "x", "y", "heading", "speed", "time", "crashed")
+
+ARMED = "probe.armed"  # While it is not 0, each selection also makes its trial picks.
+CAR_STEPS, CAR_STATES = "probe.car_steps", "probe.car_states"
+SPECIES_MEMORY, SPECIES_CENSUS = "probe.species_memory", "probe.species_census"
+
+
+@dataclass(frozen=True)
+class Tap:
+    """The buffers of one population. `reached` is set whenever the others are written."""
+
+    rows: str
+    fitness: str | None
+    reached: str
+
+
+@dataclass(frozen=True)
+class Stage:
+    """An operator of the loop. `pickers` name the operators that gave its `inputs`."""
+
+    name: str
+    result: Tap
+    inputs: tuple[Tap, ...] = ()
+    pickers: tuple[str | None, ...] = ()
+
+
+def inputs_of(op: Operator) -> list[ir.Value]:
+    groups = [getattr(op, name) for name, part in op.arguments.items() if isinstance(part, ManyMembers)]
+    named = [(name, part) for name, part in op.arguments.items() if isinstance(part, Members) and part.default]
+    return [*itertools.chain(*groups), *(getattr(op, name) for name, _ in named)]
+
+
+def _picker(population: ir.Value) -> str | None:
+    op = defining_op(population)
+    return op.name if isinstance(op, Operator) and not isinstance(op, Breeder | EvaluatePopulation) else None
+
+
+class Probes:
+    """Is called with the graph, and then says what was added. The loop's `population` is None if there is no loop."""
+
+    def __init__(self) -> None:
+        self.population: Population | None = None
+        self.breeders: list[Stage] = []
+        self.evaluations: list[Stage] = []
+        self.selections: list[Stage] = []  # Their results are trial picks.
+        self.speciated: Population | None = None
+        self.tracks: list[str] = []  # For each call of `car_update`, the buffer of its track's gates.
+        self.driven: Tap | None = None
+        self._taps: dict[ir.Value, Tap] = {}
+
+    def __call__(self, module: ir.Module) -> None:
+        *ops, end = ops_of(blocks_of(ir.SymbolTable(module.operation)[PIPELINE])[0])
+        loop = next((op for op in ops if isinstance(op, structure.Evolve)), None)
+        if loop is None:
+            return
+        self.population, place = Population.of(loop.initial[0]), ops.index(loop)
+        for op in reversed(ops[place + 1 :]):  # The outputs give way to the champion's drive.
+            if op.name != PACK or op.operands[0] not in list(loop.results):
+                op.erase()
+        operators = [op for op in descendants(loop) if isinstance(op, Operator) and self._shares_genome(op.result)]
+        if speciate := next((op for op in operators if isinstance(op, niches.Speciate)), None):
+            self._tap_species(speciate)
+        if self.population.total <= SMALL and all(Population.of(op.result).total <= 8 * SMALL for op in operators):
+            self._tap_operators(operators)
+        evaluations = [op for op in ops[:place] if isinstance(op, EvaluatePopulation) and self._shares_genome(op.result)]
+        if races := [op for op in evaluations if any(isinstance(part, physics.CarUpdate) for part in descendants(op))]:
+            with ir.InsertionPoint(end), races[-1].location:
+                self._drive(races[-1].clone(), loop.given[1])
+        self._taps.clear()
+
+    def _shares_genome(self, value: ir.Value) -> bool:
+        return self.population is not None and Population.of(value).genome == self.population.genome
+
+    def _tap(self, value: ir.Value, scored: bool = False) -> Tap:
+        if value not in self._taps:
+            population, name, op = Population.of(value), f"probe.{len(self._taps)}", defining_op(value)
+            tap = self._taps[value] = Tap(f"{name}.rows", f"{name}.fitness" if scored else None, f"{name}.reached")
+            with ir.InsertionPoint.at_block_begin(value.owner) if op is None else after(op):
+                rows = Buffer.named(tap.rows, I32, population.total)
+                structure.Read.build(population=value, destination=rows.memref, what="row")
+                if tap.fitness:
+                    scores = Buffer.named(tap.fitness, F64, population.total * len(population.directions))
+                    structure.Read.build(population=value, destination=scores.memref, what="fitness")
+                Buffer.named(tap.reached, I64, 1)[0] = 1
+        return self._taps[value]
+
+    def _tap_operators(self, operators: list[Operator]) -> None:
+        for op in operators:
+            with op.location:
+                if isinstance(op, EvaluatePopulation):
+                    self.evaluations.append(Stage(op.name, self._tap(op.result, scored=True)))
+                elif isinstance(op, Breeder):
+                    inputs = inputs_of(op)
+                    taps = tuple(map(self._tap, inputs))
+                    self.breeders.append(Stage(op.name, self._tap(op.result), taps, tuple(map(_picker, inputs))))
+                elif isinstance(op, RandomSelection) and op.unlike is None:
+                    self._try_out(op)
+
+    def _try_out(self, op: RandomSelection) -> None:
+        """The operator itself says what chance each individual has, by picking very many times."""
+        picks = Population.of(op.result)
+        count = TRIAL_PICKS // picks.islands
+        with after(op), when(Buffer.named(ARMED, I64, 1)[0] != 0):
+            arguments = {name: getattr(op, name) for name in op.arguments} | {"count": count}
+            trial = type(op).build([picks.resized(count).type], **arguments)
+        self.selections.append(Stage(op.name, self._tap(trial.result)))
+
+    def _tap_species(self, op: niches.Speciate) -> None:
+        self.speciated = Population.of(op.population)
+        with after(op), op.location:
+            for name, table in ((SPECIES_MEMORY, Buffer.of(op.memory)), (SPECIES_CENSUS, Buffer.of(op.census))):
+                Buffer.named(name, I64, len(table)).fill(table.__getitem__)
+
+    def _drive(self, race: EvaluatePopulation, champion: ir.Value) -> None:
+        """Gives a copy of the first population's evaluation the champion instead, and records its cars."""
+        race.operands[race.operand_groups.index(race.arguments["population"])] = champion
+        race.result.set_type(replace(Population.of(race.result), count=1, islands=1).type)
+        for update in [op for op in descendants(race) if isinstance(op, physics.CarUpdate)]:
+            car = dict(zip(physics.CAR, map(Scalar.of, update.given), strict=True))
+            with after(update.given[0].owner), update.location:
+                step = Buffer.named(CAR_STEPS, I64, 1).atomic("add", 0, 1)
+                with when(step < MAX_CAR_STEPS):
+                    states = Buffer.named(CAR_STATES, F32, MAX_CAR_STEPS * len(CAR_COLUMNS))
+                    for number, name in enumerate(CAR_COLUMNS):
+                        states[step * len(CAR_COLUMNS) + number] = car.get(name, len(self.tracks))
+            gates = update.gates
+            while (source := gates.owner).name != "memref.get_global":
+                gates = source.operands[0]
+            self.tracks.append(source.attributes["name"].value)
+        self.driven = self._tap(race.result, scored=True)

@@ -1,0 +1,150 @@
+"""Running a kept run again with probes, and stopping at the generations that the page shows."""
+
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from evofuse import pipeline
+from evofuse.frontend.syntax import read_source
+from evofuse.options import Options
+from evofuse.report import drives, genes, lineage, networks, probes, species
+from evofuse.report.record import Record
+from evofuse_dialects.ga.types import MAXIMIZE
+from evofuse_runtime.artifact import Artifact
+from evofuse_runtime.folder import RunFolder
+from evofuse_runtime.session import Session
+
+LOOKS, SPECIES_LOOKS, CHAMPIONS, FRONTS = 100, 400, 6, 24
+MAX_POINTS = 2000  # Of one generation, in the picture of the objectives.
+FIRST_STEPPED = 3
+
+
+@dataclass
+class Findings:
+    """What only running again can tell. `notes` say where it falls short of the run."""
+
+    directions: tuple[str, ...] = ()
+    genes: dict[str, Any] | None = None
+    network: dict[str, Any] | None = None
+    fronts: list[dict[str, Any]] = field(default_factory=list)
+    species: list[dict[str, Any]] = field(default_factory=list)
+    champions: list[dict[str, Any]] = field(default_factory=list)
+    tracks: dict[str, Any] = field(default_factory=dict)
+    steps: list[dict[str, Any]] = field(default_factory=list)
+    verified: bool = False
+    notes: list[str] = field(default_factory=list)
+
+
+def evenly(values: Sequence[int] | np.ndarray, count: int) -> set[int]:
+    """With the first and the last."""
+    places = np.linspace(0, len(values) - 1, min(count, len(values))).round().astype(int)
+    return {int(values[place]) for place in places}
+
+
+def _record_setters(record: Record, direction: str) -> np.ndarray:
+    best = record.history.get("best", record.history.get("best0", record.generations))
+    ever = np.fmax.accumulate(best if direction == MAXIMIZE else -best)
+    return record.generations[np.concatenate([[True], ever[1:] > ever[:-1]])]
+
+
+def rerun(folder: RunFolder, record: Record, chosen: Sequence[int], seconds: float) -> Findings:
+    source, settings, probed, found = read_source(folder.source), folder.settings(), probes.Probes(), Findings()
+
+    def roomier(room: int) -> Artifact:
+        return pipeline.compile_source(source, settings, Options(room=room), probes.Probes())
+
+    artifact = pipeline.compile_source(source, settings, Options(), probed)
+    with Session(artifact, folder.recipe.seed, roomier=roomier) as session:
+        if not session.setup():
+            raise KeyboardInterrupt
+        _Rerun(session, probed, record, chosen, found).run(folder, seconds)
+    return found
+
+
+class _Rerun:
+    def __init__(
+        self, session: Session, probed: probes.Probes, record: Record, chosen: Sequence[int], found: Findings
+    ) -> None:
+        assert probed.population
+        self.session, self.probed, self.record, self.found = session, probed, record, found
+        self.genome, found.directions = probed.population.genome, probed.population.directions
+        self.distributions = genes.Distributions(self.genome)
+        known, setters = record.generations, _record_setters(record, found.directions[0])
+        early = {int(generation) for generation in np.geomspace(1, max(record.last, 1), FRONTS)} & {*known.tolist()}
+        self.stepped = set(chosen) or {*range(1, FIRST_STEPPED + 1), *evenly(setters, CHAMPIONS)}
+        self.stepped = {number for number in self.stepped if 0 < number <= record.last and probed.breeders}
+        # What to look at, and in which generations.
+        self.plan: dict[Callable[[], None], set[int]] = {self.look_at_genes: evenly(known, LOOKS)}
+        if len(found.directions) > 1:
+            self.plan[self.look_at_front] = {0, record.last} | early
+        if probed.speciated:
+            self.plan[self.look_at_species] = evenly(known[1:], SPECIES_LOOKS)
+        if probed.driven:
+            self.plan[self.look_at_drive] = set(chosen) or evenly(setters, CHAMPIONS)
+
+    def run(self, folder: RunFolder, seconds: float) -> None:
+        session, record, found = self.session, self.record, self.found
+        timer = threading.Timer(min(seconds, threading.TIMEOUT_MAX), session.interrupt)
+        timer.start()
+        try:
+            obstacle = self.follow(seconds)
+        finally:
+            timer.cancel()
+            timer.join()
+        if obstacle:
+            found.notes.append(f"{obstacle} The curves are complete; the other pictures leave a gap.")
+        if obstacle and (state := folder.latest_state()) is not None:
+            session.clear_fault()
+            session.import_state(state)
+            for look in self.plan.keys() - {self.look_at_species}:
+                look()
+        found.verified = not obstacle and record.digest == session.population.digest()
+        found.genes = self.distributions.describe()
+        if len(found.directions) == 1 and (not obstacle or state is not None):
+            found.network = networks.describe(self.genome, session.best.genome)
+
+    def follow(self, seconds: float) -> str | None:
+        """Gives what kept it from reaching the run's end."""
+        session, record = self.session, self.record
+        for generation in sorted(self.stepped.union(*self.plan.values())):
+            before = None
+            if generation in self.stepped and (generation == 1 or session.advance(generation - 1)):
+                before = lineage.begin(session, self.probed)
+            if generation:
+                session.advance(generation)
+            if session.interrupted:
+                return (
+                    f"Running again reached generation {session.generation:,} of {record.last:,} in its "
+                    f"{seconds:g} s; --time-limit allows more."
+                )
+            if session.generation != generation or not record.agrees_with(session.history.latest()):
+                return (
+                    f"By generation {generation:,}, running again gives other numbers than the run did: its params "
+                    "were changed on the way, or a Python function does not repeat itself."
+                )
+            if before and (step := lineage.describe(session, self.probed, before)):
+                self.found.steps.append(step)
+            for look in (look for look, generations in self.plan.items() if generation in generations):
+                look()
+        return None
+
+    def look_at_genes(self) -> None:
+        self.distributions.add(self.session.generation, self.session.population)
+
+    def look_at_front(self) -> None:
+        fitness = self.session.population.fitness
+        points = fitness[sorted(evenly(range(len(fitness)), MAX_POINTS))]
+        self.found.fronts.append({"generation": self.session.generation, "points": points.T})
+
+    def look_at_species(self) -> None:
+        assert self.probed.speciated
+        sizes = species.sizes(self.session.device, self.probed.speciated)
+        self.found.species.append({"generation": self.session.generation - 1, "sizes": sizes})
+
+    def look_at_drive(self) -> None:
+        self.found.tracks = drives.tracks(self.session.device, self.probed)
+        if champion := drives.of_champion(self.session, self.probed):
+            self.found.champions.append(champion)
