@@ -51,7 +51,7 @@ class Stage:
 
 def inputs_of(op: Operator) -> list[ir.Value]:
     groups = [getattr(op, name) for name, part in op.arguments.items() if isinstance(part, ManyMembers)]
-    named = [(name, part) for name, part in op.arguments.items() if isinstance(part, Members) and part.default]
+    named = [(name, part) for name, part in op.arguments.items() if isinstance(part, Members) and part.default is not None]
     return [*itertools.chain(*groups), *(getattr(op, name) for name, _ in named)]
 
 

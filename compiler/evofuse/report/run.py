@@ -11,7 +11,7 @@ from evofuse_runtime.errors import UserError
 from evofuse_runtime.folder import RunFolder
 from evofuse_runtime.settings import WrongSetting
 
-SCRIPTS = ["overview", "race", "curves", "front", "species", "network", "stepper", "genes", "run"]
+SCRIPTS = ["race", "curves", "front", "species", "network", "stepper", "genes", "run"]
 MAX_CHOSEN = 12
 
 
@@ -28,7 +28,7 @@ def content(path: Path, chosen: Sequence[int], seconds: float) -> dict[str, Any]
         found = rerun(folder, record, chosen, seconds)
     except UserError as error:
         found = Findings(notes=[f"Only the curves are shown, since running again failed: {error.message}."])
-    run = {"name": folder.source.name, "seed": folder.recipe.seed, "params": folder.recipe.params}
+    run = {"name": folder.source.name, "seed": str(folder.recipe.seed), "params": folder.recipe.params}
     history, source = thinned(record.history), folder.source.read_text("utf-8", "replace")
     return run | {"source": source, "history": history, "result": record.result} | vars(found)
 

@@ -1,0 +1,145 @@
+const SPEED_COLOURS = [[88, 70, 220], [200, 70, 160], [250, 130, 60], [250, 240, 90]];
+const RATES = [1, 2, 4, 8, 16];
+
+function speedColour(share) {
+  const place = Math.max(0, Math.min(share || 0, 0.9999)) * (SPEED_COLOURS.length - 1);
+  const [from, to] = SPEED_COLOURS.slice(Math.floor(place));
+  return `rgb(${from.map((part, i) => Math.round(part + (to[i] - part) * (place % 1)))})`;
+}
+
+/** The last state of a drive that is not after `time`. */
+function stateAt(drive, time) {
+  const next = drive.time.findIndex((moment) => moment > time);
+  return next < 0 ? drive.time.length - 1 : Math.max(next - 1, 0);
+}
+
+class TrackView {
+  constructor(canvas, [leftX, leftY, rightX, rightY]) {
+    const [width, height] = [canvas.clientWidth, canvas.clientHeight];
+    [canvas.width, canvas.height] = [width * devicePixelRatio, height * devicePixelRatio];
+    const spans = [[...leftX, ...rightX], [...leftY, ...rightY]].map((all) => [Math.min(...all), Math.max(...all)]);
+    const [[x0, x1], [y0, y1]] = spans;
+    this.scale = Math.min((width - 70) / (x1 - x0), (height - 80) / (y1 - y0));
+    this.at = (x, y) => [width / 2 + (x - (x0 + x1) / 2) * this.scale, height / 2 - 10 - (y - (y0 + y1) / 2) * this.scale];
+    this.walls = [leftX.map((x, i) => this.at(x, leftY[i])), rightX.map((x, i) => this.at(x, rightY[i]))];
+    this.pen = canvas.getContext("2d");
+    this.pen.scale(devicePixelRatio, devicePixelRatio);
+    Object.assign(this.pen, { lineCap: "round", lineJoin: "round", font: "12px system-ui, sans-serif" });
+    this.height = height;
+  }
+
+  stroke(points, strokeStyle, lineWidth) {
+    Object.assign(this.pen, { strokeStyle, lineWidth }).beginPath();
+    for (const point of points) this.pen.lineTo(...point);
+    this.pen.stroke();
+  }
+
+  text(words, x, y, textAlign = "left") {
+    Object.assign(this.pen, { fillStyle: "#dbe2ee", textAlign }).fillText(words, x, y);
+  }
+
+  road() {
+    const [left, right] = this.walls.map((wall) => [...wall, wall[0]]);
+    const surface = new Path2D();
+    for (const point of [...left, ...right.toReversed()]) surface.lineTo(...point);
+    this.pen.fillStyle = "#2a3344";
+    this.pen.fill(surface);
+    for (const wall of [left, right]) this.stroke(wall, "#6b7890", 1);
+    this.stroke([left[0], right[0]], "#fff", 3);
+  }
+
+  trail(drive, end, topSpeed) {
+    const point = (i) => this.at(drive.x[i], drive.y[i]);
+    for (let i = 1; i <= end; i++) this.stroke([point(i - 1), point(i)], speedColour(drive.speed[i] / topSpeed), 3);
+  }
+
+  car(drive, i, colour, label) {
+    const [x, y] = this.at(drive.x[i], drive.y[i]);
+    const corner = (turn, reach) => [x + reach * Math.cos(drive.heading[i] + turn), y - reach * Math.sin(drive.heading[i] + turn)];
+    const nose = corner(0, 10);
+    this.stroke([nose, corner(2.4, 8), corner(-2.4, 8), nose], "#fff", 3);
+    this.pen.fillStyle = colour;
+    this.pen.fill();
+    this.text(drive.crashed[i] ? `${label}, crashed` : label, x + 12, y - 10);
+  }
+
+  legend(topSpeed) {
+    const y = this.height - 18;
+    for (let i = 0; i < 120; i++) this.stroke([[32 + i, y], [33 + i, y]], speedColour(i / 120), 7);
+    this.text("0", 22, y + 4, "right");
+    this.text(`${topSpeed.toFixed(0)} m/s`, 162, y + 4);
+  }
+}
+
+function showRace({ champions, tracks }) {
+  const differs = champions.some((one) => [one.fitness].flat()[0] !== one.replayed[0]);
+  const caveat = differs ? " They drive under the conditions of generation 0, so a score may differ from the run's." : "";
+  const explanation = `The best driver up to each of these generations. The chosen one's trail shows its speed.${caveat}`;
+  const section = card("race", "Champions on the track", explanation, true);
+  const canvas = element("canvas", { role: "img", ariaLabel: "the track" });
+  const slider = element("input", { type: "range", ariaLabel: "time", step: "any" });
+  const [clock, side] = [element("output"), element("div")];
+  const drives = champions.flatMap((one) => one.drives);
+  const topSpeed = drives.reduce((most, drive) => Math.max(most, ...drive.speed), 1);
+  const end = Math.max(0, ...drives.map((drive) => last(drive.time)));
+  let [chosen, heat, time, rate] = [champions.length - 1, 0, end, 4];
+  const driveOf = (champion) => champion.drives[heat];
+
+  function draw() {
+    const own = driveOf(champions[chosen]);
+    const track = own?.track ?? Object.keys(tracks)[0];
+    const view = new TrackView(canvas, tracks[track]);
+    view.road();
+    view.legend(topSpeed);
+    if (own) view.trail(own, stateAt(own, time), topSpeed);
+    champions.forEach((champion, number) => {
+      const drive = driveOf(champion);
+      if (drive?.track === track) view.car(drive, stateAt(drive, time), colourOf(number), `gen ${champion.generation}`);
+    });
+    [slider.max, slider.value, clock.value] = [end, time, `${time.toFixed(1)} s`];
+  }
+
+  function choose(number) {
+    chosen = number;
+    [...table.rows].slice(1).forEach((row, i) => row.classList.toggle("chosen", i === chosen));
+    const drive = driveOf(champions[chosen]) ?? { time: [], speed: [] };
+    plot(speeds, [line("speed", drive.time, drive.speed, colourOf(chosen))], "seconds", "speed (m/s)");
+    draw();
+  }
+
+  const table = listing(
+    ["champion of", "fitness", ...(differs ? ["in this drive"] : [])],
+    champions.map((one, number) => [
+      element("button", {}, swatch(colourOf(number)), `generation ${formatted(one.generation)}`),
+      formatted(one.fitness),
+      ...(differs ? [formatted(one.replayed)] : []),
+    ]),
+  );
+  [...table.rows].slice(1).forEach((row, number) => (row.onclick = () => choose(number)));
+  side.append(table);
+  const speeds = plotArea(side);
+  const play = playButton(
+    (seconds) => {
+      time = Math.min(time + rate * seconds, end);
+      draw();
+      return time < end;
+    },
+    () => (time = time < end ? time : 0),
+  );
+  slider.oninput = () => {
+    time = slider.valueAsNumber;
+    draw();
+  };
+  const pace = chooser("pace", RATES.map((factor) => `${factor}×`), (number) => (rate = RATES[number]));
+  pace.selectedIndex = RATES.indexOf(rate);
+  const controls = element("div", { className: "controls" }, play, slider, clock, pace);
+  const heats = Array.from({ length: Math.max(...champions.map((one) => one.drives.length)) }, (_, i) => `drive ${i + 1}`);
+  const chooseHeat = (number) => {
+    heat = number;
+    choose(chosen);
+  };
+  if (heats.length > 1) controls.append(chooser("drive", heats, chooseHeat));
+  section.append(element("div", { className: "pair" }, element("div", {}, canvas, controls), side));
+  new ResizeObserver(draw).observe(canvas);
+  choose(chosen);
+}

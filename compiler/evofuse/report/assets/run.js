@@ -1,0 +1,31 @@
+const ENDINGS = {
+  generations: "its last generation", condition: "its stop condition", time: "the time limit",
+  interrupt: "an interrupt", callback: "a callback",
+};
+
+function showOverview({ result, history, seed, params, verified, notes }) {
+  const settings = Object.entries({ seed, ...params }).map(([name, value]) => `${name} = ${value}`);
+  const proof = verified ? ` · running it again gave the same digest, ${result.digest.slice(0, 16)}` : "";
+  document.querySelector("header").append(element("p", {}, settings.join(", ") + proof));
+  const facts = [
+    ["best fitness", result.best?.fitness],
+    ["violation", result.best?.violation || undefined],
+    ["best genome", typeof result.best?.genome === "string" ? result.best.genome : undefined],
+    ["on the front", result.front?.length],
+    ...Object.entries(result.outputs ?? {}),
+    ["generations", last(history.generation)],
+    ["evaluations", result.evaluations],
+    ["ended by", ENDINGS[result.stopped_by] ?? result.stopped_by ?? "has no result yet"],
+  ];
+  showFacts(facts.filter(([, value]) => value !== undefined), notes);
+}
+
+showOverview(report);
+if (report.champions.length) showRace(report);
+if (report.fronts.length) showFront(report);
+showCurves(report);
+if (report.species.length) showSpecies(report.species);
+if (report.network) showNetwork(report.network);
+if (report.steps.length) showStepper(report.steps);
+if (report.genes?.generations.length) showGenes(report.genes);
+card("source", "Pipeline", "The source, as it was run.", true).append(element("pre", {}, report.source));

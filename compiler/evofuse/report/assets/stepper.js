@@ -1,0 +1,187 @@
+const PARENT_COLOURS = ["#8fb8ff", "#ffc66e", "#86dfba", "#dcaef0", "#9fe3f2", "#d6d97a"];
+const SECONDS_PER_MOMENT = 0.6;
+
+const parentColour = (number) => PARENT_COLOURS[number % PARENT_COLOURS.length];
+const parentName = (number) => String.fromCharCode(65 + number);
+
+/** `origin` has a bit for each parent that has the gene. */
+function originBackground(origin) {
+  const colours = [...origin.toString(2)].reverse().flatMap((bit, number) => (bit === "1" ? [parentColour(number)] : []));
+  const stops = colours.map((colour, i) => `${colour} ${(100 * i) / colours.length}% ${(100 * (i + 1)) / colours.length}%`);
+  return `linear-gradient(135deg, ${stops})`;
+}
+
+/** What the stepper can stop at in one generation. */
+function momentsOf(record) {
+  const births = record.children.flatMap((child, number) =>
+    Array.from({ length: child.steps.length + 1 }, (_, done) => ({ kind: "birth", number, done })),
+  );
+  const kinds = ["population", "fitness", ...(record.chances.length ? ["chances"] : [])];
+  return [...kinds.map((kind) => ({ kind })), ...births, { kind: "next" }];
+}
+
+function captionOf(record, { kind, number, done }) {
+  const survivors = record.new.filter((member) => member.child === null).length;
+  const plain = {
+    population: `Generation ${record.generation} is bred from these ${record.old.length} individuals.`,
+    fitness: "Each of them has a fitness.",
+    chances: `This is the chance that ${record.chances.map((own) => own.operator).join(" or ")} gives each, in one pick.`,
+    next: `Generation ${record.generation}: ${record.new.length - survivors} children, and ${survivors} who live on.`,
+  };
+  if (kind !== "birth") return plain[kind];
+  const { parents, steps, fitness } = record.children[number];
+  const child = `Child ${number + 1} of ${record.children.length}`;
+  if (!done) {
+    const named = parents.map(({ place, picker }, k) =>
+      `parent ${parentName(k)} is ${place === null ? "from outside the population" : `no. ${place + 1}`}${picker ? ` (${picker})` : ""}`,
+    );
+    return `${child}: ${named.join(", and ") || "it has no parent"}.`;
+  }
+  const { operator, inputs, changed } = steps[done - 1];
+  const count = `${changed.length || "none"} of these genes`;
+  const deed = inputs > 1 ? `combines the parents${changed.length ? `, and gives new values to ${count}` : ""}` : `changes ${count}`;
+  return `${child}: ${operator} ${deed}.${done === steps.length && fitness ? ` Its fitness is ${formatted(fitness)}.` : ""}`;
+}
+
+class GenerationView {
+  constructor(record) {
+    this.record = record;
+    const genomes = [...record.old, ...record.children.map((child) => last(child.steps))].map((one) => one.genes);
+    this.isLong = genomes.some((genes) => genes.some((gene) => gene.length > 3));
+    this.ranges = record.names.map((_, j) => {
+      const values = genomes.map((genes) => parseFloat(genes[j])).filter(Number.isFinite);
+      return [Math.min(...values), Math.max(...values)];
+    });
+  }
+
+  /** Without `origins`, genes that are too long to be written out are shaded by their value. */
+  row(label, genes, origins, written, ...cells) {
+    const boxes = genes.map((gene, j) => {
+      const short = gene.includes(".") && Number.isFinite(Number(gene)) ? Number(gene).toPrecision(2) : gene;
+      const box = element("td", { className: "gene", title: `${this.record.names[j]} = ${gene}` }, written ? short : "");
+      const [low, high] = this.ranges[j];
+      if (origins?.[j]) box.style.background = originBackground(origins[j]);
+      else if (origins) box.classList.add("changed");
+      else if (!written) box.style.background = `rgba(71, 85, 105, ${0.1 + (0.6 * (gene - low)) / (high - low) || 0.1})`;
+      return box;
+    });
+    return element("tr", {}, element("th", {}, label), ...boxes, ...cells);
+  }
+
+  population(moment) {
+    const { old, chances, children } = this.record;
+    const parents = moment.kind === "birth" ? children[moment.number].parents : [];
+    const showsChances = !["population", "fitness"].includes(moment.kind);
+    return old.map((member, place) => {
+      const origin = parents.reduce((bits, parent, k) => bits | ((parent.place === place) << k), 0);
+      const bars = (showsChances ? chances : []).map(({ shares }) => {
+        const bar = element("i");
+        bar.style.width = `${(60 * shares[place]) / Math.max(...shares)}px`;
+        return element("td", { className: "chance" }, bar, `${(100 * shares[place]).toFixed(old.length > 24 ? 1 : 0)}%`);
+      });
+      const fitness = element("td", {}, moment.kind === "population" ? "" : scoreOf(member));
+      const row = this.row(place + 1, member.genes, origin && member.genes.map(() => origin) || null, !this.isLong, fitness, ...bars);
+      row.className = origin ? "parent" : "";
+      return row;
+    });
+  }
+
+  bench({ kind, number, done }) {
+    if (kind !== "birth") return [];
+    const { parents, steps } = this.record.children[number];
+    return [
+      ...parents.map(({ genes }, k) => this.row(`parent ${parentName(k)}`, genes, genes.map(() => 1 << k), true)),
+      ...steps.slice(0, done).map((step) => this.row(step.operator, step.genes, step.origins, true)),
+    ];
+  }
+
+  offspring({ kind, number, done }) {
+    const { children } = this.record;
+    const row = (label, genes, origins, score) => this.row(label, genes, origins, !this.isLong, element("td", {}, score));
+    if (kind === "next") {
+      return this.record.new.map((member) => {
+        const label = member.child !== null ? `child ${member.child + 1}` : member.place !== null ? `no. ${member.place + 1}` : "";
+        return row(label, member.genes, member.child === null ? null : last(children[member.child].steps).origins, scoreOf(member));
+      });
+    }
+    const born = kind === "birth" ? children.slice(0, number + (done === children[number].steps.length)) : [];
+    return born.map(({ steps, fitness }, i) => row(`child ${i + 1}`, last(steps).genes, last(steps).origins, formatted(fitness ?? "")));
+  }
+}
+
+function scoreOf({ fitness, violation }) {
+  return formatted(fitness) + (violation ? " (infeasible)" : "");
+}
+
+function stepperLegend() {
+  const sample = (text, origin) => {
+    const made = element("span", { className: origin ? "" : "changed" }, text);
+    if (origin) made.style.background = originBackground(origin);
+    return made;
+  };
+  const samples = [sample("from A", 1), sample("from B", 2), sample("both have it", 3), sample("mutated or new", 0)];
+  return element("div", { className: "legend" }, ...samples);
+}
+
+function showStepper(records) {
+  const shortened = records[0].length > records[0].names.length ? ` The first ${records[0].names.length} genes are shown.` : "";
+  const keys = "Space or → steps on, ← steps back, and L plays or pauses.";
+  const section = card("stepper", "One generation, step by step", keys + shortened, true);
+  const views = records.map((record) => new GenerationView(record));
+  const moments = records.flatMap((record, at) => momentsOf(record).map((moment) => ({ ...moment, at })));
+  const caption = element("p", { className: "caption", ariaLive: "polite" });
+  const [bench, old, young] = ["bench", "people old", "people young"].map((className) => element("div", { className }));
+  const [oldTitle, youngTitle] = [element("h3"), element("h3")];
+  const pair = element("div", { className: "pair" }, element("div", {}, oldTitle, old), element("div", {}, youngTitle, young));
+  const stage = element("div", {}, caption, bench, pair);
+  const slider = element("input", { type: "range", ariaLabel: "step" });
+  let [position, waited] = [0, 0];
+
+  const startOf = (at) => moments.findIndex((moment) => moment.at === at);
+  const choice = chooser("generation", records.map((record) => `generation ${record.generation}`), (at) => go(startOf(at)));
+
+  function go(wanted) {
+    const moment = moments[(position = Math.max(0, Math.min(wanted, moments.length - 1)))];
+    const [view, record] = [views[moment.at], records[moment.at]];
+    stage.className = view.isLong ? "long" : "";
+    caption.textContent = captionOf(record, moment);
+    oldTitle.textContent = `Generation ${record.generation - 1}: genes, fitness${record.chances.length ? " and chance" : ""}`;
+    youngTitle.textContent = moment.kind === "next" ? `Generation ${record.generation}` : "Children";
+    for (const [holder, rows] of [[bench, view.bench(moment)], [old, view.population(moment)], [young, view.offspring(moment)]]) {
+      holder.replaceChildren(element("table", {}, ...rows));
+    }
+    old.scrollTop = (old.querySelector(".parent")?.offsetTop ?? 0) - 40;
+    young.scrollTop = moment.kind === "next" ? 0 : young.scrollHeight;
+    choice.selectedIndex = moment.at;
+    [slider.max, slider.value] = [momentsOf(record).length - 1, position - startOf(moment.at)];
+  }
+
+  const play = playButton(
+    (seconds) => {
+      if ((waited += seconds) >= SECONDS_PER_MOMENT) {
+        waited = 0;
+        go(position + 1);
+      }
+      return position < moments.length - 1;
+    },
+    () => go(position % (moments.length - 1)),
+  );
+  const stepBy = (steps) => () => {
+    play.pause();
+    go(position + steps);
+  };
+  slider.oninput = () => go(startOf(moments[position].at) + slider.valueAsNumber);
+  const buttons = [element("button", { onclick: stepBy(-1) }, "Back"), element("button", { onclick: stepBy(1) }, "Step"), play];
+  section.append(element("div", { className: "controls" }, choice, ...buttons, slider, stepperLegend()), stage);
+
+  const actions = { " ": stepBy(1), ArrowRight: stepBy(1), ArrowLeft: stepBy(-1), l: play.onclick, L: play.onclick };
+  document.addEventListener("keydown", (event) => {
+    const { top, bottom } = section.getBoundingClientRect();
+    const isInView = top < 0.75 * innerHeight && bottom > 0.25 * innerHeight;
+    const isTaken = event.key === " " ? event.target.matches("button, select") : event.target.matches("input") && event.key.length > 1;
+    if (!actions[event.key] || !isInView || isTaken || event.ctrlKey || event.metaKey || event.altKey) return;
+    event.preventDefault();
+    actions[event.key]();
+  });
+  go(0);
+}
