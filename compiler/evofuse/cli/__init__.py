@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from evofuse.cli import building, operators, running
+from evofuse.cli import building, operators, pictures, running
 from evofuse.cli.common import reporting
 
 app = typer.Typer(
@@ -24,6 +24,8 @@ COMMANDS = {
     "check": building.check,
     "ir": building.show_ir,
     "ops": operators.show_operators,
+    "report": pictures.report,
+    "graph": pictures.graph,
 }
 for _name, _command in COMMANDS.items():
     app.command(_name)(reporting(_command))

@@ -106,7 +106,9 @@ def _panel(name: str, nodes: list[Node], left: float) -> tuple[str, float, float
     width = max([LEAST_PANEL, *(2 * (abs(box.x) + box.width / 2 + MARGIN) for box in boxes)])
     parts = [_text(0, TOP - 6, "heading", f"{name.capitalize()} fusion")]
     for phase, (top, bottom) in bands.items():
-        parts.append(f'<rect class="phase" x="{-width / 2:g}" y="{top:g}" width="{width:g}" height="{bottom - top:g}"/>')
+        parts.append(
+            f'<rect class="phase" x="{-width / 2:g}" y="{top:g}" width="{width:g}" height="{bottom - top:g}"/>'
+        )
         parts.append(_text(10 - width / 2, top + 17, "label", PHASES[phase]))
     parts += [_edge(source, box) for box in boxes for source in box.sources]
     parts += [_node(box, box.node) for box in boxes if box.node]

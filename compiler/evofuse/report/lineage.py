@@ -19,7 +19,6 @@ MAX_GENES, MAX_STEPS = 24, 12
 CHANGED = 0  # A gene's origin is a set of parents, a bit for each.
 
 
-
 @dataclass(frozen=True)
 class Birth:
     stage: Stage
@@ -126,7 +125,15 @@ class _Generation:
                 for k in same:
                     own[j] |= inherited[k][j]
                 fresh += [] if same else [j]
-            steps.append({"operator": stage.name, "inputs": len(sources), "genes": self.shown(row), "origins": own, "changed": fresh})
+            steps.append(
+                {
+                    "operator": stage.name,
+                    "inputs": len(sources),
+                    "genes": self.shown(row),
+                    "origins": own,
+                    "changed": fresh,
+                }
+            )
             return own
 
         origins(row, None)
@@ -138,7 +145,9 @@ class _Generation:
         for stage in self.reached(self.probed.selections):
             picks = np.bincount(self.session.device.read(stage.result.rows), minlength=rows.max() + 1)
             shares = (picks / picks.sum())[rows] / np.bincount(rows)[rows]
-            is_new = not any(stage.name == other["operator"] and np.allclose(shares, other["shares"], atol=0.01) for other in found)
+            is_new = not any(
+                stage.name == other["operator"] and np.allclose(shares, other["shares"], atol=0.01) for other in found
+            )
             if np.isclose(shares.sum(), 1) and is_new:
                 found.append({"operator": stage.name, "shares": shares})
         return found

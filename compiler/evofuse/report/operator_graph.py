@@ -55,6 +55,7 @@ def nodes_of(module: ir.Module) -> list[Node]:
     """In the order of the program. What the compiler adds for its own bookkeeping is left out."""
     ops = list(descendants(module.operation))
     loop = next((op for op in ops if isinstance(op, structure.Evolve)), None)
+    order = {op: number for number, op in enumerate(ops)}
     makers: dict[ir.Value, Node] = {}
     inputs: dict[Node, list[ir.Value]] = {}
     for op in ops:
@@ -80,13 +81,11 @@ def nodes_of(module: ir.Module) -> list[Node]:
             yield makers[value]
         elif isinstance(op, structure.Current):
             for assign in (user for user in users(op.variable) if isinstance(user, structure.Assign)):
-                if (assign.population, op.variable) not in followed:
-                    followed.add((assign.population, op.variable))
+                if order[assign] < order[op]:
                     yield from made_by(assign.population)
         elif op is not None and op.name != PACK and op is not loop:
             yield from (node for source in _populations(op) for node in made_by(source))
 
     for node, values in inputs.items():
-        followed: set[tuple[ir.Value, ir.Value]] = set()
         node.sources = list(dict.fromkeys(source for value in values for source in made_by(value)))
     return list(inputs)

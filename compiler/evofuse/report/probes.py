@@ -51,7 +51,9 @@ class Stage:
 
 def inputs_of(op: Operator) -> list[ir.Value]:
     groups = [getattr(op, name) for name, part in op.arguments.items() if isinstance(part, ManyMembers)]
-    named = [(name, part) for name, part in op.arguments.items() if isinstance(part, Members) and part.default is not None]
+    named = [
+        (name, part) for name, part in op.arguments.items() if isinstance(part, Members) and part.default is not None
+    ]
     return [*itertools.chain(*groups), *(getattr(op, name) for name, _ in named)]
 
 
@@ -87,7 +89,9 @@ class Probes:
             self._tap_species(speciate)
         if self.population.total <= SMALL and all(Population.of(op.result).total <= 8 * SMALL for op in operators):
             self._tap_operators(operators)
-        evaluations = [op for op in ops[:place] if isinstance(op, EvaluatePopulation) and self._shares_genome(op.result)]
+        evaluations = [
+            op for op in ops[:place] if isinstance(op, EvaluatePopulation) and self._shares_genome(op.result)
+        ]
         if races := [op for op in evaluations if any(isinstance(part, physics.CarUpdate) for part in descendants(op))]:
             with ir.InsertionPoint(end), races[-1].location:
                 self._drive(races[-1].clone(), loop.given[1])

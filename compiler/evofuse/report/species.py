@@ -9,7 +9,9 @@ from evofuse_runtime.device import Device
 def sizes(device: Device, population: Population) -> dict[str, int]:
     """By the species' number, which follows that of its island if there are several."""
     found = {}
-    memories, censuses = (device.read(name).reshape(population.islands, -1) for name in (SPECIES_MEMORY, SPECIES_CENSUS))
+    memories, censuses = (
+        device.read(name).reshape(population.islands, -1) for name in (SPECIES_MEMORY, SPECIES_CENSUS)
+    )
     for island, (memory, census) in enumerate(zip(memories, censuses, strict=True)):
         count = memory[niches.table_offset(niches.MEMORY, population.count, "count")]
         numbers = memory[niches.table_offset(niches.MEMORY, population.count, "id") :][:count]
