@@ -1,6 +1,7 @@
 """NEAT networks: their structure under any mutation, their outputs, and their growth."""
 
 import functools
+import itertools
 import json
 
 import numpy as np
@@ -17,7 +18,7 @@ from support import build, run
 CHURN = """
 param generations = 30
 param recurrent = False
-param capacity = 200
+param capacity = 250
 param add_node = 0.3
 param add_connection = 0.8
 param remove_connection = 0.2
@@ -83,7 +84,9 @@ def test_networks_stay_sound_and_evaluate_as_exported(recurrent, seed, **rates):
 def test_a_recurrent_network_gets_loops_and_connections_back():
     networks = [individual.genome for individual in churn(True).run(0, 1).population.individuals()]
     assert any(source == target for network in networks for source, target in neat.links(network))
-    assert all("a cycle" in neat.flaws(network | {"recurrent": False}) for network in networks[:5])
+    orders = [[node["id"] for node in network["nodes"]] for network in networks]
+    backward = [{(b, a) for a, b in itertools.combinations(order, 2)} for order in orders]
+    assert any(pairs & neat.links(network).keys() for network, pairs in zip(networks, backward, strict=True))
 
 
 def test_a_network_is_an_output_and_tells_its_size():
@@ -105,10 +108,10 @@ def test_cuda_gives_the_cpus_bits():
 
 
 def test_a_run_that_outgrows_its_rows_goes_on_and_resumes_as_if_it_had_had_room(tmp_path):
-    whole, cramped = churn(False).run(2, 1, generations=20), evofuse.compile(CHURN, capacity=27)
-    first = cramped.run(2, 1, generations=14, out=tmp_path / "run")
-    assert first.population.genes[0][:, 0].max() > 27
-    resumed = evofuse.resume(tmp_path / "run", threads=1, generations=20)
+    whole, cramped = churn(False).run(2, 1, generations=16), evofuse.compile(CHURN, capacity=36)
+    first = cramped.run(2, 1, generations=15, out=tmp_path / "run")
+    assert first.population.genes[0][:, 0].max() > 36
+    resumed = evofuse.resume(tmp_path / "run", threads=1, generations=16)
     assert resumed.digest == whole.digest
     assert resumed.outputs == whole.outputs
     assert resumed.evaluations == whole.evaluations

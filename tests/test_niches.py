@@ -173,19 +173,22 @@ def test_the_distance_between_networks():
         evolve pop for generations:
             pop = ga.neat_mutate_topology(pop, 0.4, 0.7, 0.2)
             pop = ga.evaluate_population(pop, maximize=lambda _: 1 + rng.uniform())
-        output ids = ga.speciate(pop, threshold=threshold, c1=0.7, c2=0.5, c3=0.3).ids
-        pop = ga.fitness_sharing(pop, radius=threshold, c1=0.7, c2=0.5, c3=0.3)
+        output ids = ga.speciate(pop, threshold=threshold, c1=0.7, c2=0.5, c3=0.3, normalize=True).ids
+        pop = ga.fitness_sharing(pop, radius=3 * threshold, c1=0.7, c2=0.5, c3=0.3)
         output order = ga.fitness(ga.best_select(pop))
     """)
     for generations, threshold in ((2, 1.6), (6, 3.2), (16, 1.1)):
         result = program.run(1, 1, generations=generations, threshold=threshold)
         networks = [individual.genome for individual in result.population.individuals()]
-        table = np.array([[neat.distance(a, b, 0.7, 0.5, 0.3) for b in networks] for a in networks])
-        labels = first_fit(range(40), lambda a, b, near=table < threshold: near[a, b])
+        table, normalized = (
+            np.array([[neat.distance(a, b, 0.7, 0.5, 0.3, normalize) for b in networks] for a in networks])
+            for normalize in (False, True)
+        )
+        labels = first_fit(range(40), lambda a, b, near=normalized < threshold: near[a, b])
         assert 2 < len(set(labels)) < 38, generations
         assert result.outputs["ids"].tolist() == labels
         fitness = result.population.fitness
-        shared = fitness / np.maximum(1 - table / threshold, 0).sum(axis=1)
+        shared = fitness / np.maximum(1 - table / (3 * threshold), 0).sum(axis=1)
         assert result.outputs["order"].tolist() == fitness[np.argsort(-shared)].tolist()
 
 

@@ -34,14 +34,16 @@ def weights(network):
     return biases | {ends: link["weight"] for ends, link in links(network).items()}
 
 
-def distance(first, second, c1=1.0, c2=1.0, c3=0.4):
+def distance(first, second, c1=1.0, c2=1.0, c3=0.4, normalize=False):
     ours, theirs = weights(first), weights(second)
     last = min(max(ends[::-1] for ends in genes) for genes in (ours, theirs))
     unmatched = links(first).keys() ^ links(second).keys()
     excess = sum(ends[::-1] > last for ends in unmatched)
     size = max(len(first["connections"]), len(second["connections"]))
     gaps = [abs(ours[ends] - theirs[ends]) for ends in ours.keys() & theirs.keys()]
-    return (c1 * excess + c2 * (len(unmatched) - excess)) / (size if size >= 20 else 1) + c3 * sum(gaps) / len(gaps)
+    return (c1 * excess + c2 * (len(unmatched) - excess)) / (size if normalize and size >= 20 else 1) + c3 * sum(
+        gaps
+    ) / len(gaps)
 
 
 def flaws(network):

@@ -21,7 +21,7 @@ class Coefficients:
     excess: Like = 1.0
     disjoint: Like = 1.0
     weights: Like = 0.4
-    normalize: bool = True
+    normalize: bool = False
 
     def scaled(self, mismatch: Scalar, size: Scalar) -> Scalar:
         return mismatch / select(size < SMALL_NETWORK, 1, size) if self.normalize else mismatch

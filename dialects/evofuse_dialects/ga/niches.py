@@ -39,7 +39,7 @@ class Niching(Operator):
     c1 = Number(1.0, low=0)
     c2 = Number(1.0, low=0)
     c3 = Number(0.4, low=0)
-    normalize = Flag(True)
+    normalize = Flag(False)
     cases = Static[int](0, hidden=True)
 
     def infer(self) -> Population:
