@@ -4,7 +4,7 @@ import copy
 import os
 import textwrap
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -78,6 +78,13 @@ class Program(Experiment):
         grows = any(site.message == OUTGROWN for site in self.manifest.sites)
         Experiment(self.roomier(SAVED_ROOM) if grows else self.artifact).save(path)
 
+    def builds(self, kinds: Iterable[tuple[str, frozenset[str]]], one_of: int = 0, room: int = 1) -> list[Artifact]:
+        from evofuse.targets.cpu.processors import best_level
+
+        levels = sorted({best_level(triple, features) for triple, features in kinds}, reverse=True)
+        options = [Options("cpu", level, self.options.fuse, room, one_of) for level in levels]
+        return [cache.compiled(self.source, self.settings, each) for each in options]
+
     def ir(self, stage: str = "fused") -> str:
         """The program at one stage of its compilation."""
         return ir_text(self.source, self.settings, self.options, stage)
@@ -139,4 +146,6 @@ def resume(
         with Session(
             program.artifact, kept.recipe.seed, threads, False, program.compile_seconds, program.roomier, workers
         ) as session:
+            if workers is not None and hasattr(workers, "attend"):
+                workers.attend(session, program)
             return conduct(session, [keeper, *watchers, *([Callback(callback)] if callback else [])], time_limit)

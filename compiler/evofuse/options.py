@@ -15,6 +15,7 @@ class Options:
     cpu: str | None = None
     fuse: bool = True
     room: int = 1  # The factor on the capacity of NEAT networks.
+    one_of: int = 0  # If not 0, the code is for one island of this many, on a cluster.
 
     def __post_init__(self) -> None:
         if self.target not in TARGETS:

@@ -62,12 +62,14 @@ def _target(options: Options) -> Target:
 
 def _steps(options: Options, target: Target) -> list[Step]:
     def parse(build: Build) -> None:
-        build.graph = build_graph(build.source, build.settings, options.room)
+        build.graph = build_graph(build.source, build.settings, options.room, options.one_of)
         build.module = build.graph.module
         forward_variables(build.module)
 
     def lower(build: Build) -> None:
-        build.lowering = Lowering(blocks_of(ir.SymbolTable(build.module.operation)[PIPELINE])[0], target.grain)
+        build.lowering = Lowering(
+            blocks_of(ir.SymbolTable(build.module.operation)[PIPELINE])[0], target.grain, options.one_of
+        )
 
     def cut(build: Build) -> None:
         build.kernels = outline(build.module, ir.SymbolTable(build.module.operation)[PIPELINE], target.is_large)

@@ -10,8 +10,6 @@ from evofuse_runtime.results import Interrupted, Result
 from evofuse_runtime.session import Session
 from evofuse_runtime.settings import WrongSetting
 
-LOOK_SECONDS = 0.1
-
 
 class Watcher:
     """Is shown a run between generations, about ten times a second and whenever it is `due`."""
@@ -94,7 +92,7 @@ def _evolve(session: Session, watchers: Sequence[Watcher]) -> bool:
         if not session.advance(min([first + stride, *filter(None, (watcher.due(session) for watcher in watchers))])):
             break
         pace = (session.generation - first) / max(time.perf_counter() - began, 1e-9)
-        stride = max(1, min(int(pace * LOOK_SECONDS), 16 * stride))
+        stride = max(1, min(int(pace * session.watch_seconds), 16 * stride))
         if sum(watcher.look(session) for watcher in watchers):
             return True
     return False

@@ -10,12 +10,18 @@ pass it as `workers=` to `run`, `resume` or `Session`. Whoever makes an evaluato
 
 import itertools
 import signal
+from collections.abc import Callable
 from concurrent import futures
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from evofuse_runtime.errors import UserError
 from evofuse_runtime.tasks import Rows, Stopped, Task
+
+if TYPE_CHECKING:
+    from evofuse_runtime.experiment import Experiment
+    from evofuse_runtime.session import Session
 
 PARTS_PER_WORKER = 8  # So that a few slow genomes leave no worker idle for long.
 LOOK_SECONDS = 0.1
@@ -27,6 +33,9 @@ class Evaluator:
     def evaluate(self, task: Task, genes: Rows, stopped: Stopped) -> Rows | None:
         """The answers in the order of the genes, or None if the run must stop first."""
         return task(genes, stopped)
+
+    def attend(self, session: "Session", experiment: "Experiment") -> None:
+        """Is shown the run before it begins, and may take over more of its work."""
 
     def close(self) -> None:
         pass
@@ -72,10 +81,13 @@ class Processes(Spread):
     executor = None
 
     def submit(self, task: Task, part: Rows) -> "futures.Future[Rows]":
+        return self.call(task, part)
+
+    def call(self, function: Callable[..., Any], *arguments: Any) -> "futures.Future[Any]":
         import loky
 
         self.executor = self.executor or loky.ProcessPoolExecutor(self.workers, initializer=_leave_interrupts_to_parent)
-        return self.executor.submit(task, part)
+        return self.executor.submit(function, *arguments)
 
     def evaluate(self, task: Task, genes: Rows, stopped: Stopped) -> Rows | None:
         import pickle

@@ -1,7 +1,7 @@
 """A compiled experiment, ready to run."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -39,6 +39,12 @@ class Experiment:
     def roomier(self, factor: int) -> Artifact | None:
         """The same experiment with this many times the room for NEAT networks, if it can be compiled again."""
         return None
+
+    def builds(self, kinds: Iterable[tuple[str, frozenset[str]]], one_of: int = 0, room: int = 1) -> list[Artifact]:
+        """Code for these kinds of processor, the most demanding first. With `one_of`, for one island of that many."""
+        if one_of:
+            raise WrongSetting("a compiled file holds no code for a single island", help="run its .ga file instead")
+        return [self.artifact]
 
     def session(self, seed: int = 0, threads: int | None = None) -> Session:
         """A run to take step by step."""
@@ -88,6 +94,8 @@ class Experiment:
             ) as session,
             ExitStack() as stack,
         ):
+            if workers is not None and hasattr(workers, "attend"):
+                workers.attend(session, chosen)
             if out is not None:
                 from evofuse_runtime.folder import RunFolder
                 from evofuse_runtime.keeper import Keeper, require_interval

@@ -72,7 +72,7 @@ def _origin(path: Path) -> Path | np.ndarray:
 
 
 @contextmanager
-def _locked(path: Path) -> Iterator[None]:
+def locked(path: Path) -> Iterator[None]:
     """The system frees the lock when its process ends, in whatever way."""
     with (path / _LOCK).open("ab") as stream:
         try:
@@ -114,7 +114,7 @@ class RunFolder:
                 if draft != path:
                     held.callback(shutil.rmtree, draft, ignore_errors=True)
                 (draft / CHECKPOINTS).mkdir(parents=True)
-                held.enter_context(_locked(draft))
+                held.enter_context(locked(draft))
                 for name, content in files.items():
                     (draft / name).parent.mkdir(parents=True, exist_ok=True)
                     write_atomically(draft / name, content, durable=True)
@@ -152,7 +152,7 @@ class RunFolder:
         RunFolder.read(path)
         with ExitStack() as held:
             try:
-                held.enter_context(_locked(path))
+                held.enter_context(locked(path))
                 (path / CHECKPOINTS).mkdir(exist_ok=True)
                 for draft in (*path.glob(f".*{DRAFT}"), *path.glob(f"{CHECKPOINTS}/.*{DRAFT}")):
                     draft.unlink()

@@ -29,6 +29,7 @@ HEALTHY, INTERRUPTED = 0, -1  # Any other state is one more than an index into `
 # with `MAIL` and the call's site, and then stops with the fault `AWAITS_MAIL`, whose value is that site, unless the
 # buffer `DELIVERED` and the site holds the generation.
 ISLAND, MAIL, DELIVERED = "island", "mail.", "delivered."
+OWN = "own "  # Begins the columns of such an island's history, but for those that the pipeline logs.
 AWAITS_MAIL = "this island waits for migrants from the others"
 
 # One int64: after a launch that `pauses`, one more than the index in `calls` of the function to call.

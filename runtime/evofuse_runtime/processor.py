@@ -2,9 +2,12 @@
 
 import functools
 import os
+from collections.abc import Sequence
+from contextlib import suppress
 
 import llvmlite.binding as llvm
 
+from evofuse_runtime.artifact import Artifact
 from evofuse_runtime.errors import UserError
 from evofuse_runtime.manifest import Manifest
 
@@ -12,6 +15,10 @@ from evofuse_runtime.manifest import Manifest
 @functools.cache
 def host_features() -> frozenset[str]:
     return frozenset(name for name, present in llvm.get_host_cpu_features().items() if present)
+
+
+def host_kind() -> tuple[str, frozenset[str]]:
+    return llvm.get_process_triple(), host_features()
 
 
 def core_count() -> int:
@@ -36,3 +43,11 @@ def require_fitting(described: Manifest, name: str) -> None:
             f"{name} was compiled for {described.cpu}, but this processor lacks {missing}",
             help="compile it on this machine, or with `--cpu x86-64-v3`",
         )
+
+
+def first_fitting(builds: Sequence[Artifact]) -> Artifact:
+    for build in builds[:-1]:
+        with suppress(UserError):
+            require_fitting(build.manifest, "this program")
+            return build
+    return builds[-1]

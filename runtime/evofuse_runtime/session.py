@@ -76,6 +76,9 @@ class Session:
     ) -> None:
         self.artifact, self.threads, self.roomier, self.room = artifact, threads, roomier, 1
         self.interrupted = self.finishing = False
+        self.watch_seconds = 0.1  # How often watchers should see the run.
+        # Takes generations somewhere else, up to the one given. If it gives False, the next one is taken here.
+        self.elsewhere: Callable[[int], bool] | None = None
         self.compile_seconds = compile_seconds
         self.manifest = artifact.manifest
         self.seed = require_whole("the seed", seed, 0, 2**63 - 1)
@@ -142,6 +145,10 @@ class Session:
         """Runs up to this generation, or until it is `done`."""
         while not self.done and (generation is None or self.generation < generation):
             last = min(self.generation + HISTORY_ROWS, generation or 2**62, self.limit if self.limit >= 0 else 2**62)
+            if self.elsewhere:
+                if self.elsewhere(last):
+                    continue
+                last = self.generation + 1
             try:
                 self.device.run("step", last, self._answer)
             finally:

@@ -56,14 +56,14 @@ def _pool(roster: Roster) -> str:
     return fields(roster.genome)[0].buffer
 
 
-def _families(described: Manifest) -> list[dict[str, Roster]]:
+def families(described: Manifest) -> list[dict[str, Roster]]:
     families: dict[str, dict[str, Roster]] = {}
     for name, roster in described.populations.items():
         families.setdefault(_pool(roster), {})[name] = roster
     return list(families.values())
 
 
-def _tables(family: Mapping[str, Roster]) -> dict[str, Form]:
+def tables(family: Mapping[str, Roster]) -> dict[str, Form]:
     name, roster = next(iter(family.items()))
     return {f"genes/{name}/{part}": field for part, field in (roster.genome.parts or {"all": roster.genome}).items()}
 
@@ -74,7 +74,7 @@ def export_state(device: Device, described: Manifest) -> State:
     for name, buffer in described.carried.items():
         length = described.buffers[buffer].length // 2
         state[f"carried/{name}"] = device.read(buffer, half * length, (half + 1) * length).copy()
-    for family in _families(described):
+    for family in families(described):
         columns = {name: read_columns(device, roster, half) for name, roster in family.items()}
         rows = np.concatenate([own[ROW] for own in columns.values()])
         distinct = rows[np.sort(np.unique(rows, return_index=True)[1])]
@@ -83,7 +83,7 @@ def export_state(device: Device, described: Manifest) -> State:
         places[distinct] = np.arange(len(distinct))
         for name, own in columns.items():
             state |= {f"population/{name}/{part}": values for part, values in (own | {ROW: places[own[ROW]]}).items()}
-        for key, field in _tables(family).items():
+        for key, field in tables(family).items():
             state[key] = read_genes(device, field, stride_of(described, roster, field), distinct)
     return state
 
@@ -103,13 +103,13 @@ def import_state(device: Device, described: Manifest, state: State) -> None:
     for name, buffer in described.carried.items():
         slot = described.buffers[buffer]
         device.write(buffer, saved(f"carried/{name}", slot.dtype, slot.length // 2), half * (slot.length // 2))
-    for family in _families(described):
+    for family in families(described):
         places = {name: saved(f"population/{name}/{ROW}", "int64", roster.count) for name, roster in family.items()}
         count, roster = 1 + max(int(own.max()) for own in places.values()), next(iter(family.values()))
         free = _unpinned_rows(device, described, roster)[:count]
         if len(free) < count or min(own.min() for own in places.values()) < 0:
             raise ForeignState("an individual has no genome")
-        for key, field in _tables(family).items():
+        for key, field in tables(family).items():
             stored = np.array(device.read(field.buffer, 0, (int(free[-1]) + 1) * stride_of(described, roster, field)))
             pool = stored.view(field.dtype).reshape(free[-1] + 1, -1)
             pool[free, : math.prod(field.shape)] = saved(key, field.dtype, count, *field.shape).reshape(count, -1)

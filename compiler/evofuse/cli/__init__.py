@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from evofuse.cli import building, operators, pictures, running
+from evofuse.cli import building, operators, pictures, running, sweeping
 from evofuse.cli.common import reporting
 
 app = typer.Typer(
@@ -20,6 +20,7 @@ app = typer.Typer(
 COMMANDS = {
     "run": running.run,
     "resume": running.resume,
+    "sweep": sweeping.sweep,
     "compile": building.compile_file,
     "check": building.check,
     "ir": building.show_ir,

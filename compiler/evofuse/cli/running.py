@@ -5,9 +5,9 @@ import re
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import AbstractContextManager, contextmanager, nullcontext, redirect_stdout
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -20,6 +20,9 @@ from evofuse_runtime.experiment import Experiment
 from evofuse_runtime.results import Interrupted, Result
 from evofuse_runtime.settings import WrongSetting
 
+if TYPE_CHECKING:
+    from evofuse_runtime.cluster.connection import Cluster
+
 RUNS = Path("runs")
 _UNITS = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
 
@@ -28,6 +31,9 @@ CheckpointEvery = Annotated[
     int | None, typer.Option(metavar="N", help="Generations between checkpoints. By default they go by the clock.")
 ]
 Workers = Annotated[int | None, typer.Option(metavar="N", help="Processes that share the calls of Python functions.")]
+ClusterAddress = Annotated[
+    str | None, typer.Option(metavar="ADDRESS|local", help="Spread the work over a Ray cluster, or start one here.")
+]
 AnyTarget = Annotated[str | None, typer.Option(metavar="cpu|cuda", help="What to run on.")]
 
 
@@ -58,12 +64,22 @@ def open_experiment(file: Path, settings: list[str] | None, target: str | None, 
     return experiment.with_params(parse_settings(settings))
 
 
+def open_workers(cluster: str | None, workers: int | None) -> "AbstractContextManager[Cluster | int | None]":
+    """With `--cluster local`, `--workers` is the number of cores that Ray gets."""
+    if cluster is None:
+        return nullcontext(workers)
+    from evofuse_runtime.cluster.connection import Cluster
+
+    return Cluster(cluster, workers)
+
+
 def run(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="A .ga pipeline, or a compiled .evx file.")],
     settings: Settings = None,
     seed: Seed = 0,
     threads: Threads = None,
     workers: Workers = None,
+    cluster: ClusterAddress = None,
     target: AnyTarget = None,
     no_fuse: NoFuse = False,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="A new folder. By default, one under runs/.")] = None,
@@ -76,16 +92,18 @@ def run(
     seconds = parse_time(time_limit)
 
     def start(watchers: list[Watcher]) -> Result:
-        return open_experiment(file, settings, target, no_fuse).run(
-            seed,
-            threads,
-            time_limit=seconds,
-            out=out or new_folder(file),
-            checkpoint_every=checkpoint_every,
-            profile=profile,
-            workers=workers,
-            watchers=watchers,
-        )
+        experiment = open_experiment(file, settings, target, no_fuse)
+        with open_workers(cluster, workers) as helpers:
+            return experiment.run(
+                seed,
+                threads,
+                time_limit=seconds,
+                out=out or new_folder(file),
+                checkpoint_every=checkpoint_every,
+                profile=profile,
+                workers=helpers,
+                watchers=watchers,
+            )
 
     _present(start, as_json, seconds)
 
@@ -95,6 +113,7 @@ def resume(
     settings: Settings = None,
     threads: Threads = None,
     workers: Workers = None,
+    cluster: ClusterAddress = None,
     target: AnyTarget = None,
     no_fuse: NoFuse = False,
     time_limit: TimeLimit = None,
@@ -105,17 +124,18 @@ def resume(
     seconds = parse_time(time_limit)
 
     def start(watchers: list[Watcher]) -> Result:
-        return api.resume(
-            folder,
-            threads=threads,
-            workers=workers,
-            target=target,
-            fuse=not no_fuse,
-            time_limit=seconds,
-            checkpoint_every=checkpoint_every,
-            watchers=watchers,
-            params=parse_settings(settings),
-        )
+        with open_workers(cluster, workers) as helpers:
+            return api.resume(
+                folder,
+                threads=threads,
+                workers=helpers,
+                target=target,
+                fuse=not no_fuse,
+                time_limit=seconds,
+                checkpoint_every=checkpoint_every,
+                watchers=watchers,
+                params=parse_settings(settings),
+            )
 
     _present(start, as_json, seconds)
 

@@ -9,7 +9,7 @@ from evofuse.builder.control import Var, check
 from evofuse.builder.memory import Buffer
 from evofuse.builder.ops import BOOL, F64, I64, add_block
 from evofuse.builder.scalar import Scalar, lift
-from evofuse.frontend import expressions, scopes, statements
+from evofuse.frontend import apart, expressions, scopes, statements
 from evofuse.frontend.conversions import as_condition, as_integer
 from evofuse.frontend.inputs import argument
 from evofuse.frontend.joins import Kind, Storage, join
@@ -97,6 +97,7 @@ def _logged_names(tracer: Tracer, node: Evolve) -> list[str]:
 def evolve(tracer: Tracer, node: Evolve, live_after: Names) -> None:
     """What operators keep between generations shows only when the body is traced, so it is then traced again."""
     mark, before = Mark(tracer), (tracer.champion, tracer.evaluations)
+    tracer.closing = apart.closing_calls(node)
     tracer.memory = memory = Memory(_logged_names(tracer, node))
     _loop(tracer, node, live_after, memory)
     if memory.wanted:

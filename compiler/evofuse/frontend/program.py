@@ -50,7 +50,7 @@ class _Fix(Exception):
     """Trace again, with these params and data as constants."""
 
 
-def build_graph(source: Source, given: Mapping[str, Any], room: int = 1) -> Graph:
+def build_graph(source: Source, given: Mapping[str, Any], room: int = 1, one_of: int = 0) -> Graph:
     fixed, trees = frozenset[str](), dict[Source, list[ast.stmt]]()
     while True:
         module = ir.Module.create()
@@ -58,7 +58,7 @@ def build_graph(source: Source, given: Mapping[str, Any], room: int = 1) -> Grap
             block = add_block(function(PIPELINE, []))
         try:
             with ir.InsertionPoint(block):
-                program = _Program(source, Inputs(given, fixed, room), trees)
+                program = _Program(source, Inputs(given, fixed, room, one_of), trees)
                 create("func.return")
             return Graph(module, program.sources, program.tracer.inputs, program.outputs)
         except _Fix as fix:
@@ -79,7 +79,8 @@ class _Program:
         frame = self.file(source, main=True)
         if self.errors:
             raise together(self.errors)
-        settings.require_known(inputs.given, list(inputs.params))
+        if not inputs.one_of:
+            settings.require_known(inputs.given, list(inputs.params))
         scored = [value for value in frame.env.values() if isinstance(value, PopulationValue) and value.type.directions]
         if scored and not self.evolved:
             structure.Result.build(population=scored[-1].value, champion=record(scored[-1], None, lift(0), {}).value)
@@ -120,6 +121,8 @@ class _Program:
     def statement(self, node: ast.stmt, live: scopes.Names, main: bool) -> None:
         tracer = self.tracer
         match node:
+            case _ if self.evolved and tracer.inputs.one_of:
+                pass  # What follows the loop runs where the islands are joined.
             case Param():
                 tracer.bind(node.name, tracer.inputs.declare(node.name, expressions.evaluate(tracer, node.value)))
             case ast.ImportFrom():

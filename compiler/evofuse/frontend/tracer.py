@@ -101,6 +101,7 @@ class Tracer:
         self.requirements = 0  # How many `ga.require` have been traced.
         self.evaluations = Var(Scalar(0, I64))
         self.champion: Value = None  # The best individual up to the last generation, once the loop has begun.
+        self.closing: set[ast.AST] = set()  # The calls of `ga.best` that an island may answer for itself.
         self.memory = Memory([])
 
     @contextmanager

@@ -81,7 +81,8 @@ class Grid:
         ):
             if of_individuals:
                 item.ir.owner.owner.attributes[INDIVIDUALS] = ir.UnitAttr.get()
-            yield item % count if self.islands > 1 else item
+            # A constant, as with one island: the order of a sum depends on whether its length is known.
+            yield lift(0) if count == 1 else item % count if self.islands > 1 else item
 
     def once(self) -> AbstractContextManager[Scalar]:
         return self.each(1)

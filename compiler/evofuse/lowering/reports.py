@@ -142,7 +142,7 @@ def _row_of_islands(members: Members, lowering: Lowering) -> tuple[Members, dict
 
     local = members.take(1, leaders[0].origins[views[0]])
     if lowering.one_of:
-        return local, figures()
+        return local, {manifest.OWN + name: value for name, value in figures().items()}
     islands = _islands(members, figures)
     candidates = [leader.merged(lowering.grid()) for leader in leaders]
     winners, row = [best(each, 1) for each in candidates], {}

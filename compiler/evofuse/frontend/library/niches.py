@@ -7,6 +7,7 @@ from evofuse.builder.array import Array, Index
 from evofuse.builder.memory import Buffer, Combine
 from evofuse.builder.ops import F64, I32, I64
 from evofuse.builder.scalar import Like, Scalar
+from evofuse.frontend.apart import refuse_if_apart
 from evofuse.frontend.constants import static_shape, static_string
 from evofuse.frontend.conversions import as_array, sized
 from evofuse.frontend.library.operators import (
@@ -30,7 +31,7 @@ from evofuse_runtime.errors import UserError
 
 
 class Species(Record):
-    """A population in the field `members`, with the tables `memory` and `census`."""
+    """A population in the field `members`, with the tables `memory` and `census`. `fixed` is `one_of`."""
 
     noun = "the species of a population"
 
@@ -42,6 +43,7 @@ class Species(Record):
         return self.fields["members"].type
 
     def _entry(self, table: str, name: str, island: Like, index: Like = 0) -> Scalar:
+        refuse_if_apart(self.fixed)
         layout, count = niches.MEMORY if table == "memory" else niches.CENSUS, self.population.count
         start = island * niches.table_length(layout, count) + niches.table_offset(layout, count, name)
         return self.fields[table][start + index]
@@ -117,7 +119,7 @@ def _speciate(tracer: Tracer, kind: type[Operator], **given: Value) -> Species:
     given |= {name: table.buffer().memref for name, table in tables.items()}
     representatives.put(_with_distance(tracer, kind, old_representatives=representatives.get().value, **given))
     old_memory.put(memory)
-    return Species({"members": members, "memory": memory, "census": census})
+    return Species({"members": members, "memory": memory, "census": census}, tracer.inputs.one_of)
 
 
 def _select(tracer: Tracer, kind: type[Operator], species: Value, **given: Value) -> tuple[Value, Value]:

@@ -11,8 +11,8 @@ from evofuse.builder.control import Var, check
 from evofuse.builder.genes import wide_dtype
 from evofuse.builder.memory import memref_type
 from evofuse.builder.ops import F64, I64, add_block, type_of
-from evofuse.builder.scalar import Scalar
-from evofuse.frontend import expressions, host
+from evofuse.builder.scalar import Scalar, lift
+from evofuse.frontend import apart, expressions, host
 from evofuse.frontend.constants import static_int, static_string
 from evofuse.frontend.conversions import as_scalar
 from evofuse.frontend.faults import NotConstant
@@ -198,6 +198,8 @@ def _init(tracer: Tracer, count: Value, genome: Value, start: Value = None, isla
         raise UserError("the fields of `start` differ in their number of genomes")
     memrefs = [genes.buffer().memref for genes in given]
     kind = Population(1, genome.genome).type
+    if one_of := tracer.inputs.one_of:
+        islands = lift(apart.islands_here(one_of, static_int(islands, "`islands`")))
     return finish(tracer, begin(tracer, populations.Init, kind, count=count, start=memrefs, islands=islands))
 
 

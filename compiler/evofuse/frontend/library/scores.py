@@ -14,7 +14,7 @@ from evofuse.builder.control import check
 from evofuse.builder.memory import Buffer
 from evofuse.builder.ops import F64, I64, DType, ancestors, defining_op
 from evofuse.builder.scalar import Scalar, is_nan, lift, maximum, select
-from evofuse.frontend import expressions
+from evofuse.frontend import apart, expressions
 from evofuse.frontend.arithmetic import total
 from evofuse.frontend.conversions import elementwise, sized
 from evofuse.frontend.library.genomes import present
@@ -38,6 +38,8 @@ def _hoisted(tracer: Tracer, population: Value) -> AbstractContextManager[object
 
 
 def read(tracer: Tracer, population: PopulationValue, what: str, dtype: DType, length: int, field: int = 0) -> Buffer:
+    if not isinstance(defining_op(population.value), selection.Best):
+        apart.refuse_if_apart(tracer.inputs.one_of)
     with _hoisted(tracer, population):
         buffer = Buffer.local(dtype, capacity(sized([length])))
         structure.Read.build(population=population.value, destination=buffer.memref, what=what, field=field)
@@ -123,6 +125,8 @@ class Individual(Record):
 
 @builtin("ga.best", traced=True)
 def _best(tracer: Tracer, population: Value) -> Individual:
+    if tracer.node not in tracer.closing or len(as_population(population, "`population`").type.directions) > 1:
+        apart.refuse_if_apart(tracer.inputs.one_of, "`ga.best`")
     with _hoisted(tracer, population):
         return Individual({"one": finish(tracer, begin(tracer, selection.Best, population=population))}, tracer)
 
@@ -133,6 +137,7 @@ def _best_ever(tracer: Tracer, population: Value) -> Individual:
 
     output record = ga.best_ever(pop).fitness
     """
+    apart.refuse_if_apart(tracer.inputs.one_of, "`ga.best_ever`")
     now = _best(tracer, population)
     if len(population.type.directions) > 1:
         raise UserError("with several objectives there is no one best individual", help="use `ga.pareto_rank`")

@@ -3,6 +3,7 @@
 from evofuse.builder.control import check
 from evofuse.builder.ops import F64, defining_op
 from evofuse.builder.scalar import Scalar, clip, is_nan, lift, select
+from evofuse.frontend.apart import refuse_if_apart
 from evofuse.frontend.library.operators import apply, provide_operator
 from evofuse.frontend.library.scores import read
 from evofuse.frontend.tracer import Tracer
@@ -21,6 +22,7 @@ def _sets_record(tracer: Tracer, watched: PopulationValue, name: str) -> Scalar:
     if len(watched.type.directions) > 1:
         advice = "use `ga.gaussian_mutate`, with a rate that depends on `generation`"
         raise UserError("with several objectives there is no one best individual to watch", help=advice)
+    refuse_if_apart(tracer.inputs.one_of, "`ga.adaptive_mutate`")
     best = apply(tracer, selection.Best, population=watched)
     fitness, violation = (read(tracer, best, what, F64, 1)[0] for what in ("fitness", "violation"))
     cost = fitness if watched.type.directions == (MINIMIZE,) else -fitness

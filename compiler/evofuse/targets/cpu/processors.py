@@ -1,6 +1,5 @@
 """The processors that code can be made for."""
 
-import platform
 import re
 from dataclasses import dataclass
 
@@ -42,21 +41,21 @@ class Processor:
         return target_machine(self.triple, base, "")
 
 
+def best_level(triple: str, features: frozenset[str]) -> str:
+    fitting = [level for level, (kind, needs) in _LEVELS.items() if _kind(triple) == kind and features >= set(needs)]
+    if not fitting:
+        raise UserError(
+            f"this processor ({_kind(triple)}) is not supported", help="evofuse needs AVX2 and FMA, or 64-bit Arm"
+        )
+    return fitting[-1]
+
+
 def processor(name: str | None) -> Processor:
     """The named level of instructions or, without a name, the best that this machine has."""
     host = llvm.get_process_triple()
     if name in (None, "native"):
-        fitting = [
-            level
-            for level, (kind, needs) in _LEVELS.items()
-            if _kind(host) == kind and host_features().issuperset(needs)
-        ]
-        if not fitting:
-            raise UserError(
-                f"this processor ({platform.machine()}) is not supported",
-                help="evofuse needs AVX2 and FMA, or 64-bit Arm",
-            )
-        return Processor(host, fitting[-1], _LEVELS[fitting[-1]][1])
+        level = best_level(host, host_features())
+        return Processor(host, level, _LEVELS[level][1])
     if name not in _LEVELS:
         raise UserError(
             f"there is no processor `{name}`", help=suggest(name, _LEVELS) or f"use one of {', '.join(_LEVELS)}"

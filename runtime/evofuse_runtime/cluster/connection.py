@@ -1,0 +1,187 @@
+"""The one place that talks to Ray."""
+
+import logging
+import os
+import signal
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Self, TypeVar
+from unittest.mock import patch
+
+from evofuse_runtime.artifact import Artifact
+from evofuse_runtime.cluster.archipelago import Archipelago
+from evofuse_runtime.errors import UserError
+from evofuse_runtime.evaluators import Spread
+from evofuse_runtime.processor import core_count, host_kind
+from evofuse_runtime.session import MAX_THREADS, Session, require_whole
+from evofuse_runtime.settings import WrongSetting
+from evofuse_runtime.tasks import Rows, Task
+
+if TYPE_CHECKING:
+    from evofuse_runtime.experiment import Experiment
+
+T = TypeVar("T")
+
+LOCAL = "local"
+RETRIES = 10  # Of a task whose worker dies. With no limit, a task that crashes every worker would never end.
+CONNECT_SECONDS = 10
+
+
+def _ray() -> Any:
+    try:
+        import ray
+    except ImportError:
+        raise UserError("a cluster needs Ray", help="install it with `pip install 'evofuse[cluster]'`") from None
+    return ray
+
+
+@contextmanager
+def loopback_only() -> Iterator[None]:
+    """Nodes that start in this block listen on the loopback address, and call no one outside.
+
+    Even with the dashboard and usage reports off, Ray's API server asks cloud providers' metadata services where it
+    is, and reports that it is off. No setting stops that, so the server is not started.
+    """
+    _ray()
+    with (
+        patch.dict(os.environ, RAY_USAGE_STATS_ENABLED="0", RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0"),
+        patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),
+        patch("ray._private.node.Node.start_api_server"),
+    ):
+        yield
+
+
+def _require_listening(address: str) -> None:
+    """Ray itself would try for many minutes."""
+    import socket
+    from urllib.parse import urlsplit
+
+    advice = "give the head node's `host:port` as `ray start` printed it, `auto` on one of its nodes, or `local`"
+    try:
+        place = urlsplit(f"//{address}")
+        if not (place.hostname and place.port):
+            raise ValueError(address)
+        socket.create_connection((place.hostname, place.port), CONNECT_SECONDS).close()
+    except ValueError:
+        raise WrongSetting(f"`{address}` is not the address of a cluster", help=advice) from None
+    except OSError as error:
+        raise UserError(f"no cluster answers at `{address}`: {error.strerror or error}", help=advice) from None
+
+
+def _caught(function: Callable[..., T], *arguments: Any) -> T | UserError:
+    try:
+        return function(*arguments)
+    except UserError as error:
+        return error
+
+
+class Cluster(Spread):
+    """Use it in a `with` block, and pass it as `workers=`. If this process has joined Ray already, that is used.
+
+    `local` starts Ray on this machine, with this many `cores`, and stops it at the end of the block.
+    """
+
+    def __init__(self, address: str = LOCAL, cores: int | None = None) -> None:
+        if cores is not None and address != LOCAL:
+            raise WrongSetting("a cluster's nodes decide its number of workers", help="leave out `--workers`")
+        self.address = address
+        self.local_cores = (
+            core_count() if cores is None else require_whole("the number of workers", cores, 1, MAX_THREADS)
+        )
+        self.running: set[Any] = set()
+
+    def __enter__(self) -> Self:
+        with ExitStack() as stack:
+            self.ray = ray = _ray()
+            if not ray.is_initialized():
+                stack.callback(ray.shutdown)
+                self._connect(stack)
+            self.nodes = [node for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU", 0) >= 1]
+            if not self.nodes:
+                raise UserError("no node of the cluster has a core to offer", help="start one with `ray start`")
+            self.node_cores = [int(node["Resources"]["CPU"]) for node in self.nodes]
+            self.workers = sum(self.node_cores)
+            self.remote = ray.remote(max_retries=RETRIES)(_caught)
+            self.kinds: set[tuple[str, frozenset[str]]] = set()
+            self.ending = stack.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self.ending:
+            self.abandon()
+
+    def _connect(self, stack: ExitStack) -> None:
+        options: dict[str, Any] = {"logging_level": logging.ERROR}
+        if self.address == LOCAL:
+            stack.enter_context(loopback_only())
+            options |= {"num_cpus": self.local_cores, "include_dashboard": False}
+        elif self.address != "auto":
+            _require_listening(self.address)
+        on_sigterm = signal.getsignal(signal.SIGTERM)
+        try:
+            self.ray.init(self.address, **options)
+        except (ConnectionError, RuntimeError) as error:
+            advice = "run this on one of its nodes, with the same versions of Python and Ray"
+            raise UserError(f"cannot join the cluster `{self.address}`: {error}", help=advice) from None
+        if threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, on_sigterm)  # Ray's own handler would end a run without its checkpoint.
+
+    def call(self, function: Callable[..., T], *arguments: Any, **placement: Any) -> "Future[T]":
+        """An argument that came from `share` arrives as its value. Ray repeats the call if its worker dies."""
+        reference = (self.remote.options(**placement) if placement else self.remote).remote(function, *arguments)
+        self.running.add(reference)
+        future: Future[T] = Future()
+
+        def settle(outcome: "Future[Any]") -> None:
+            self.running.discard(reference)
+            if failure := outcome.exception():
+                advice = "every node needs this release of evofuse, and enough memory"
+                future.set_exception(UserError(f"the cluster could not finish a task: {failure}", help=advice))
+            elif isinstance(outcome.result(), UserError):
+                future.set_exception(outcome.result())
+            else:
+                future.set_result(outcome.result())
+
+        reference.future().add_done_callback(settle)
+        return future
+
+    def share(self, value: Any) -> Any:
+        """Sends a value to each node once, however many calls take it."""
+        return self.ray.put(value)
+
+    def cores_for_each(self, tasks: int) -> int:
+        return max(1, min(self.workers // tasks, *self.node_cores))
+
+    def builds(self, experiment: "Experiment", **options: int) -> Sequence[Artifact]:
+        """The experiment for each level of processor that the nodes have."""
+        from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy as OnNode
+
+        if not self.kinds:
+            places = [OnNode(node["NodeID"], soft=True) for node in self.nodes]
+            asked = [self.call(host_kind, num_cpus=0, scheduling_strategy=place) for place in places]
+            self.kinds = {answer.result() for answer in asked}
+        return [replace(artifact, originals=()) for artifact in experiment.builds(self.kinds, **options)]
+
+    def attend(self, session: Session, experiment: "Experiment") -> None:
+        if session.manifest.calls:
+            return
+        if not any(roster.islands > 1 for roster in session.manifest.populations.values()):
+            advice = "give `ga.init` a number of `islands=`, or run many seeds with `evofuse sweep`"
+            raise WrongSetting("this pipeline has no islands and no Python function to spread", help=advice)
+        session.elsewhere = Archipelago(session, experiment, self).advance
+
+    def submit(self, task: Task, part: Rows) -> "Future[Rows]":
+        return self.call(_evaluate, task, part)
+
+    def abandon(self) -> None:
+        for reference in self.running.copy():
+            self.ray.cancel(reference, force=True)
+
+
+def _evaluate(task: Task, part: Rows) -> Rows:
+    answers = task([rows.copy() for rows in part])  # Ray's own arrays are read-only.
+    assert answers is not None
+    return answers

@@ -1,0 +1,57 @@
+"""Cutting a run's state into those of its islands, and joining them again."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from evofuse_runtime import manifest
+from evofuse_runtime.manifest import Manifest
+from evofuse_runtime.populations import ROW
+from evofuse_runtime.session import EVALUATION_COUNT
+from evofuse_runtime.state import State, families, tables
+
+EVALUATIONS = f"carried/{EVALUATION_COUNT}"
+
+
+class Cut:
+    """Each island has a share of what is larger in the `whole` than in the code for `one`, and a copy of the rest."""
+
+    def __init__(self, whole: Manifest, one: Manifest, islands: int) -> None:
+        self.islands = islands
+        self.apart = {
+            f"carried/{name}": whole.buffers[buffer].length != one.buffers[one.carried[name]].length
+            for name, buffer in whole.carried.items()
+        }
+        for name, roster in whole.populations.items():
+            self.apart |= {f"population/{name}/{part}": roster.islands > 1 for part in roster.columns}
+        self.apart |= {manifest.GENERATION: False, manifest.STOPPED: False}
+        # For each kind of genome: the columns that refer to it, and the tables that hold it.
+        self.kinds = [([f"population/{name}/{ROW}" for name in kin], list(tables(kin))) for kin in families(whole)]
+
+    def split(self, whole: State) -> list[State]:
+        def share(island: int) -> State:
+            own = {key: whole[key].reshape(self.islands, -1)[island] for key, apart in self.apart.items() if apart}
+            return self._without_unused_genomes(whole | own | {EVALUATIONS: np.zeros(1, np.int64)})
+
+        return [share(island) for island in range(self.islands)]
+
+    def join(self, parts: Sequence[State], champion: int, before: State) -> State:
+        """`champion` is the island that knows the best individual ever, and `before` the state that was split."""
+        parts, whole = [dict(part) for part in parts], {}
+        for references, genes in self.kinds:
+            start = 0
+            for part in parts:
+                part |= {key: part[key] + start for key in references}
+                start += len(part[genes[0]])
+            whole |= {key: np.concatenate([part[key] for part in parts]) for key in genes}
+        for key, apart in self.apart.items():
+            whole[key] = np.concatenate([part[key] for part in parts]) if apart else parts[champion][key]
+        whole[EVALUATIONS] = before[EVALUATIONS] + sum(part[EVALUATIONS] for part in parts)
+        return self._without_unused_genomes(whole)
+
+    def _without_unused_genomes(self, state: State) -> State:
+        for references, genes in self.kinds:
+            used = np.unique(np.concatenate([state[key] for key in references]))
+            state |= {key: np.searchsorted(used, state[key]) for key in references}
+            state |= {key: state[key][used] for key in genes}
+        return state

@@ -1,0 +1,72 @@
+"""One run of a sweep, on one core, and the little that is kept of it."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from evofuse_runtime import neat
+from evofuse_runtime.artifact import Artifact
+from evofuse_runtime.conduct import conduct
+from evofuse_runtime.errors import UserError
+from evofuse_runtime.processor import first_fitting
+from evofuse_runtime.results import Result, plain
+from evofuse_runtime.session import Session
+
+CURVE_POINTS = 1000
+
+
+class Outgrown(UserError):
+    """The run needs code with more room for its networks."""
+
+
+@dataclass
+class Running:
+    """The sessions that are under way in this process, so that another thread can stop them."""
+
+    sessions: set[Session] = field(default_factory=set)
+    stopped: bool = False
+
+    def stop(self) -> None:
+        self.stopped = True
+        for session in self.sessions.copy():
+            session.interrupt()
+
+
+def run_trial(
+    builds: Sequence[Artifact], seed: int, time_limit: float | None, running: Running | None = None
+) -> dict[str, Any]:
+    """The result as `--json` gives it, with its `scores` and `curves`."""
+    running = running or Running()
+    with Session(first_fitting(builds), seed, threads=1) as session:
+        running.sessions.add(session)
+        try:
+            if running.stopped:
+                session.interrupt()
+            result = conduct(session, (), time_limit)
+        except UserError as error:
+            if error.message.startswith(neat.OUTGROWN.partition("{}")[0]):
+                raise Outgrown(error.message, error.span, error.help) from None
+            raise
+        finally:
+            running.sessions.discard(session)
+    return result.to_json() | _scores(result)
+
+
+def _scores(result: Result) -> dict[str, Any]:
+    """The best feasible value of each objective: in the result, and up to each of some generations."""
+    if not result.winners:
+        return {"scores": {}, "curves": {}}
+    history, directions = result.history, result.winners.directions
+    generations = history["generation"]
+    shown = generations % 10 ** math.ceil(math.log10(max(result.generations / CURVE_POINTS, 1))) == 0
+    shown[-1] = True
+    scores, curves = {}, {"generation": generations[shown]}
+    for number, direction in enumerate(directions):
+        name, better = f"best{number if len(directions) > 1 else ''}", np.fmax if direction == "max" else np.fmin
+        winners = result.winners.columns
+        scores[name] = better.reduce(np.where(winners.get("violation", 0) == 0, winners[f"objective{number}"], np.nan))
+        curves[name] = better.accumulate(np.where(history.get("violation", 0) == 0, history[name], np.nan))[shown]
+    return plain({"scores": scores, "curves": curves})
