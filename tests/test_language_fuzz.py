@@ -37,6 +37,8 @@ def only_located_errors(source):
     except UserError as error:
         for fault in getattr(error, "errors", [error]):
             assert fault.message, source.text
+            if "time limit" in fault.message:  # A mutant may loop for ever, which is no one line's fault.
+                continue
             assert fault.span is not None, f"{fault}\n{source.text}"
             assert fault.span.file != source.file or 1 <= fault.span.line <= len(source.lines)
     except Exception as error:
