@@ -138,13 +138,17 @@ def test_networks_written_by_hand():
         output bare = nn.forward(nn.network(kind, []), [1])[0]
         output out_of_order = nn.forward(nn.network(kind, [[2, 1, 2], [3, 2, 3], [0, 3, 5]]), [1])[0]
 
+        pop = ga.init(3, kind, start=[unfed, nn.network(kind, [[0, 1, 7]])])
+        scores = ga.fitness(ga.evaluate_population(pop, maximize=lambda net: nn.forward(net, [1])[0]))
+        output started = (scores[0], scores[1])
+
         adder = nn.network(nn.neat(1, 1, activation="identity", recurrent=True), [[0, 1, 1], [1, 1, 1]])
         state = nn.state(adder)
         for number in range(101):
             total, state = nn.forward(adder, [number], state)
         output summed = total[0]
     """).outputs
-    assert outputs == {"unfed": 1.5, "disabled": 3, "bare": 0, "out_of_order": 30, "summed": 5050}
+    assert outputs == {"unfed": 1.5, "disabled": 3, "bare": 0, "out_of_order": 30, "started": (1.5, 7), "summed": 5050}
 
 
 def test_a_network_in_a_record_through_the_default_operators_and_a_map():

@@ -35,7 +35,8 @@ class Field:
     recurrent: bool = False
 
     def __str__(self) -> str:
-        return f"{self.kind}({', '.join(map(str, self.layers)) if self.kind == 'neat' else self.length})"
+        network = [*self.layers, self.activation, self.output, *["recurrent"] * self.recurrent]
+        return f"{self.kind}({', '.join(map(str, network)) if self.kind == 'neat' else self.length})"
 
 
 @dataclass(frozen=True)
