@@ -42,8 +42,8 @@ def _refitted(networks: np.ndarray, words: int) -> np.ndarray:
 
 def _refit(described: Manifest, state: State) -> State:
     """The state may come from code with other room for networks."""
-    tables = {key: field for family in _families(described) for key, field in _tables(family).items()}
-    lengths = {key: field.shape[0] for key, field in tables.items() if field.kind == "neat" and key in state}
+    forms = {key: field for family in families(described) for key, field in tables(family).items()}
+    lengths = {key: field.shape[0] for key, field in forms.items() if field.kind == "neat" and key in state}
     changed = {key: _refitted(state[key], words) for key, words in lengths.items()}
     for name, buffer in described.carried.items():
         key, words = f"carried/{name}", described.buffers[buffer].length // 2
@@ -57,10 +57,10 @@ def _pool(roster: Roster) -> str:
 
 
 def families(described: Manifest) -> list[dict[str, Roster]]:
-    families: dict[str, dict[str, Roster]] = {}
+    found: dict[str, dict[str, Roster]] = {}
     for name, roster in described.populations.items():
-        families.setdefault(_pool(roster), {})[name] = roster
-    return list(families.values())
+        found.setdefault(_pool(roster), {})[name] = roster
+    return list(found.values())
 
 
 def tables(family: Mapping[str, Roster]) -> dict[str, Form]:
