@@ -20,7 +20,8 @@ DISTINCT_DRIVERS = 256
 
 def prepare(folder: Path) -> None:
     save_timed(folder)
-    runs = {file.stem: (file, shortened(file)) for file in sorted(EXAMPLES.glob("*.ga"))}
+    files = sorted(file for file in EXAMPLES.glob("*.ga") if "python(" not in file.read_text())
+    runs = {file.stem: (file, shortened(file)) for file in files}
     # Large populations are laid over the GPU in other ways.
     runs["racing-large"] = EXAMPLES / "racing.ga", {"population": CROWD, "generations": 1, "steps": 50}
     runs["rastrigin-large"] = EXAMPLES / "rastrigin.ga", RASTRIGIN | {"generations": 2}

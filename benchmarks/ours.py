@@ -8,6 +8,7 @@ import numpy as np
 import evofuse
 from benchmarks import others
 from benchmarks.inputs import EXAMPLES, PIPELINES
+from benchmarks.peers.sphere import sphere
 from benchmarks.trial import Sample, Trial
 
 
@@ -53,5 +54,16 @@ def cartpole_evaluation(genomes: str, rounds: int) -> Trial:
         result = program.run(seed=0)
         steps = float(np.mean(result.history["mean"]))  # a fitness is the mean length of five episodes
         return Sample(steps * 5 * count * rounds, steps, result.seconds)
+
+    return trial
+
+
+def python_sphere(**sizes: int) -> Trial:
+    """Timed from outside, as the peers are, so opening the run counts too."""
+    program = evofuse.compile(PIPELINES / "sphere.ga", params=sizes | {"sphere": sphere})
+
+    def trial() -> Sample:
+        result = program.run(seed=0)
+        return Sample(result.generations + 1, result.best.fitness)
 
     return trial

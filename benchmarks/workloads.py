@@ -65,6 +65,11 @@ def other(name: str) -> Workload:
     return Workload(f"other-{name}", "generation", Goal(1), Goal(3), Call("ours:other", name=name), twin)
 
 
+def python_sphere(**sizes: int) -> Workload:
+    ours, others = Call("ours:python_sphere", **sizes), peers("sphere", "pymoo PyGAD", **sizes)
+    return Workload(f"python-{sizes['population']}x{sizes['genes']}", "generation", Goal(3), Goal(3), ours, others)
+
+
 def first_compile(example: str, **params: Any) -> Workload:
     ours, others = Call("ours:whole_run", example=example, **params), peers(example, "Numba JAX", **params)
     return Workload(f"compile-{example}", "compile", Goal(2, "Numba"), Goal(1, "JAX"), ours, others, cold=True)
@@ -90,6 +95,8 @@ def workloads(data: DataFiles, scratch: Path) -> list[Workload]:
         whole_run("xor-150", "xor", "neat", 50, 200, population=150, generations=30, seeds=3),
         whole_run("xor-5000", "xor", "neat", 50, 200, population=5000, generations=5, seeds=1),
         *map(other, PROBLEMS),
+        python_sphere(population=128, genes=30, generations=100),
+        python_sphere(population=1024, genes=1000, generations=3),
         first_compile("racing", circuit=data.circuit, population=64, generations=1),
         first_compile("rastrigin", population=1024, genes=1000, generations=2),
         start("start-cached", Call("starts:cached", circuit=data.circuit)),
