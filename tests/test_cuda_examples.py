@@ -18,7 +18,7 @@ ALWAYS_ASSEMBLED = ("racing", "xor")
 PUBLIC = ("cartpole", "curve_fit", "knapsack", "phrase", "racing", "rastrigin", "tour", "vessel", "xor", "zdt1")
 
 thorough = pytest.mark.skipif("EVOFUSE_THOROUGH" not in os.environ, reason="EVOFUSE_THOROUGH is not set")
-examples = sorted(EXAMPLES.glob("*.ga"))
+examples = sorted(file for file in EXAMPLES.glob("*.ga") if "python(" not in file.read_text())
 
 
 @functools.cache

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 import evofuse
-from evofuse import UserError
+from evofuse import UserError, examples
+from ptx.compare import run_on_gpu
 
 PIPELINE = """
 param generations = 12
@@ -166,3 +167,16 @@ def test_records_objectives_constraints_and_islands():
     assert out["rate"].max() == 1 and out["rate"].min() < 0.5
     np.testing.assert_array_equal(out["scores"], np.c_[out["rate"], out["on"].sum(axis=1) + 10])
     np.testing.assert_array_equal(out["violation"], np.maximum(out["rate"] - 0.5, 0))
+
+
+def test_a_gpu_pauses_at_the_same_places(expected, folder):
+    assert run_on_gpu(evofuse.compile(folder / "p.ga", target="cuda"), seed=4).digest == expected.digest
+
+
+def test_the_scikit_learn_example_prefers_the_informative_columns():
+    best = evofuse.compile(examples.available()["features"]).run(generations=8).best
+    assert best.fitness > 0.95 and best.genome[:5].mean() > 2 * best.genome[5:].mean()
+
+
+def test_the_gymnasium_example_swings_up():
+    assert evofuse.compile(examples.available()["gym"], population=12, generations=1).run().best.fitness > -200

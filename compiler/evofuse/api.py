@@ -26,6 +26,7 @@ from evofuse_runtime.settings import coerce
 
 UNNAMED = "pipeline.ga"  # The name of a source that is given as text. Its paths are relative to the working folder.
 SAVED_ROOM = 16
+YAML = (".yaml", ".yml")
 
 Pipeline = str | os.PathLike[str] | Source
 
@@ -34,9 +35,17 @@ def source_of(pipeline: Pipeline) -> Source:
     """A string is the source itself if it has several lines or an assignment, and otherwise a path."""
     if isinstance(pipeline, Source):
         return pipeline
-    if isinstance(pipeline, str) and ("\n" in pipeline or ("=" in pipeline and not pipeline.endswith(".ga"))):
+    if isinstance(pipeline, str) and ("\n" in pipeline or ("=" in pipeline and not pipeline.endswith((".ga", *YAML)))):
         return decode_source(UNNAMED, textwrap.dedent(pipeline).encode(errors="replace"))
+    if _is_config(pipeline):
+        from evofuse.config.translation import translate
+
+        return translate(Path(pipeline).expanduser()).source
     return read_source(Path(pipeline).expanduser())
+
+
+def _is_config(pipeline: Pipeline) -> bool:
+    return not isinstance(pipeline, Source) and "\n" not in str(pipeline) and Path(pipeline).suffix.lower() in YAML
 
 
 class Program(Experiment):
@@ -100,14 +109,20 @@ def compile(
     pipeline: Pipeline,
     /,
     *,
-    target: str = "cpu",
+    target: str | None = None,
     cpu: str | None = None,
     fuse: bool = True,
     params: Mapping[str, Any] | None = None,
     **settings: Any,
 ) -> Program:
-    """Compiles a `.ga` file or its text, through the cache. Other keywords set the pipeline's params."""
-    return Program(source_of(pipeline), {**(params or {}), **settings}, Options(target, cpu, fuse))
+    """Compiles a `.ga` file, its text or a YAML file, through the cache. Other keywords set the pipeline's params."""
+    given, options = {**(params or {}), **settings}, Options(target or "cpu", cpu, fuse)
+    if _is_config(pipeline):
+        from evofuse.config.program import ConfiguredProgram
+        from evofuse.config.translation import translate
+
+        return ConfiguredProgram(translate(Path(str(pipeline)).expanduser()), given, options, target is None)
+    return Program(source_of(pipeline), given, options)
 
 
 def check(pipeline: Pipeline, /, *, params: Mapping[str, Any] | None = None, **settings: Any) -> None:

@@ -145,13 +145,20 @@ def compile_source(
     source: Source, settings: Mapping[str, Any], options: Options, amend: Callable[[ir.Module], None] | None = None
 ) -> Artifact:
     """`amend` may change the graph before it is fused. Every random draw has its site by then."""
+    return compile_with_module(source, settings, options, amend)[0]
+
+
+def compile_with_module(
+    source: Source, settings: Mapping[str, Any], options: Options, amend: Callable[[ir.Module], None] | None = None
+) -> tuple[Artifact, Any]:
+    """Also gives the LLVM module that the code was made from."""
     with compiling():
         target, build = _target(options), Build(source, settings, inspected=False)
         for step in _steps(options, target):
             step.run(build)
             if amend and step.stage == "graph":
                 amend(build.module)
-        return _artifact(build, target)
+        return _artifact(build, target), build.optimized
 
 
 def _artifact(build: Build, target: Target) -> Artifact:

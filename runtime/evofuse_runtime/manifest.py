@@ -121,7 +121,7 @@ class Form:
     labels: tuple[str, ...] = ()
     parts: dict[str, "Form"] = field(default_factory=dict)
     constant: str | None = None
-    network: dict[str, Any] = field(default_factory=dict)  # The settings of a NEAT network.
+    network: dict[str, Any] = field(default_factory=dict)  # The settings of a network.
 
 
 @dataclass(frozen=True)

@@ -45,8 +45,17 @@ def form_of(genome: Genome, buffers: Sequence[str], dtype: Callable[[Field], DTy
     def part(field: Field, buffer: str) -> Form:
         if field.kind == "neat":
             return Form("neat", buffer, dtype(field).name, (field.length,), network=network_settings(field))
+        network = {"layers": list(field.layers), "activation": field.activation, "output": field.output}
+        layers = network if field.kind == "mlp" else {}
         kind = "choice" if field.labels else "text" if field.kind == "text" else "array"
-        return Form(kind, buffer, dtype(field).name, () if field.scalar else (field.length,), labels=field.labels)
+        return Form(
+            kind,
+            buffer,
+            dtype(field).name,
+            () if field.scalar else (field.length,),
+            labels=field.labels,
+            network=layers,
+        )
 
     parts = {field.name: part(field, buffer) for field, buffer in zip(genome.fields, buffers, strict=True)}
     return Form("record", parts=parts) if genome.is_record else parts[""]

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from evofuse.cli import building, operators, pictures, running, sweeping
+from evofuse.cli import building, exchange, operators, pictures, running, sweeping
 from evofuse.cli.common import reporting
 
 app = typer.Typer(
@@ -24,6 +24,9 @@ COMMANDS = {
     "compile": building.compile_file,
     "check": building.check,
     "ir": building.show_ir,
+    "new": exchange.new,
+    "translate": exchange.translate,
+    "export": exchange.export,
     "ops": operators.show_operators,
     "report": pictures.report,
     "graph": pictures.graph,

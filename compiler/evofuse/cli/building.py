@@ -1,12 +1,13 @@
 """`compile`, `check` and `ir`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 from evofuse import api
 from evofuse.cli.common import AsJson, Cpu, NoFuse, PipelineFile, Settings, Target, parse_settings, print_json
+from evofuse.cli.exchange import emit_c
 from evofuse.options import Options
 from evofuse_runtime.errors import UserError
 from evofuse_runtime.settings import WrongSetting
@@ -23,9 +24,17 @@ def compile_file(
     target: Target = "cpu",
     cpu: Cpu = None,
     no_fuse: NoFuse = False,
+    emit: Annotated[Literal["evx", "c"], typer.Option(help="With c: an object file X.o and a header X.h.")] = "evx",
+    depfile: Annotated[Path | None, typer.Option(metavar="X.d", help="With c: list the files read, for make.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Compile a pipeline and its data into one file."""
+    if emit == "c":
+        options = Options(target, cpu, not no_fuse)
+        emit_c(file, output or Path(f"{file.stem}.o"), depfile, parse_settings(settings), options, as_json)
+        return
+    if depfile:
+        raise WrongSetting("`--depfile` is for `--emit c`", help="leave it out")
     output = output or Path(f"{file.stem}.evx")
     if output.suffix.lower() != ".evx":
         raise WrongSetting(f"`{output}` does not end in .evx", help="give the compiled file a name such as `-o x.evx`")

@@ -54,7 +54,7 @@ def new_folder(file: Path) -> Path:
 def open_experiment(file: Path, settings: list[str] | None, target: str | None, no_fuse: bool) -> Experiment:
     """A `.evx` file as it is, or a pipeline through the cache."""
     if file.suffix.lower() != ".evx":
-        return api.compile(file, target=target or "cpu", fuse=not no_fuse, params=parse_settings(settings))
+        return api.compile(file, target=target, fuse=not no_fuse, params=parse_settings(settings))
     experiment = evofuse_runtime.load(file)
     if no_fuse or target not in (None, experiment.manifest.target):
         raise WrongSetting(
@@ -74,7 +74,7 @@ def open_workers(cluster: str | None, workers: int | None) -> "AbstractContextMa
 
 
 def run(
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="A .ga pipeline, or a compiled .evx file.")],
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A .ga pipeline, a YAML file, or a compiled .evx file.")],
     settings: Settings = None,
     seed: Seed = 0,
     threads: Threads = None,

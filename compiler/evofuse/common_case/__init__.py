@@ -1,0 +1,1 @@
+"""`minimize` and `maximize`: a whole search in one call."""

@@ -1,0 +1,1 @@
+"""The `ga_config` YAML."""

@@ -1,0 +1,1 @@
+"""Taking a pipeline or its winner out of evofuse."""

@@ -1,0 +1,69 @@
+"""Genomes for `evofuse.minimize` and `evofuse.maximize`, with the names and arguments that they have in a pipeline."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from evofuse_runtime.errors import UserError
+
+
+@dataclass(frozen=True)
+class Genome:
+    """`text` is how a pipeline writes it."""
+
+    text: str
+
+
+def literal(value: Any) -> str:
+    """A plain value, as a pipeline writes it."""
+    if isinstance(value, Genome):
+        return value.text
+    if isinstance(value, np.ndarray | np.generic):
+        return literal(value.tolist())
+    if isinstance(value, tuple):
+        return f"({''.join(f'{literal(item)}, ' for item in value)})"
+    if isinstance(value, list | range):
+        return f"[{', '.join(map(literal, value))}]"
+    if value is None or type(value) in (bool, int, float, str):
+        return repr(value)
+    raise UserError(f"a pipeline cannot hold a value of the type {type(value).__name__}", help="use numbers or strings")
+
+
+def _genome(kind: str, /, **arguments: Any) -> Genome:
+    given = (f"{name}={literal(value)}" for name, value in arguments.items() if value is not None)
+    return Genome(f"ga.{kind}({', '.join(given)})")
+
+
+def real(
+    n: int | None = None, low: ArrayLike | None = None, high: ArrayLike | None = None, dtype: DTypeLike = float
+) -> Genome:
+    return _genome("real", n=n, low=low, high=high, dtype=np.dtype(dtype).name)
+
+
+def integer(n: int | None = None, low: ArrayLike | None = None, high: ArrayLike | None = None) -> Genome:
+    return _genome("integer", n=n, low=low, high=high)
+
+
+def binary(n: int | None = None) -> Genome:
+    return _genome("binary", n=n)
+
+
+def permutation(n: int) -> Genome:
+    return _genome("permutation", n=n)
+
+
+def text(n: int, alphabet: str) -> Genome:
+    return _genome("text", n=n, alphabet=alphabet)
+
+
+def choice(values: ArrayLike, n: int | None = None) -> Genome:
+    return _genome("choice", values=values, n=n)
+
+
+def record(**fields: Genome) -> Genome:
+    """A function gets a dict of the fields."""
+    return _genome("record", **fields)
