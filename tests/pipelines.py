@@ -61,6 +61,7 @@ pop = ga.init(5, ga.real(2, 0, 1)) |> ga.evaluate_population(minimize=loss)
 evolve pop for generations:
     pop = ga.tournament_select(pop, size=2) |> ga.gaussian_mutate(rate=1, std=0.1)
     pop = pop |> ga.evaluate_population(minimize=loss)
+    log sometimes = nan if generation % 2 == 1 else inf
 
 output ending = spin(ga.best(pop).genome[0], spin_after == 1)
 output odd = (inf, nan * offset, "text")

@@ -63,7 +63,7 @@ def test_a_callback_sees_each_generation_and_can_stop(program):
     result, unwatched = program.run(callback=watch), program.run(generations=4)
     assert (result.stopped_by, result.digest) == ("callback", unwatched.digest)
     expected = [np.arange(1, 5), unwatched.history["best"][1:], unwatched.history["mean"][1:]]
-    assert np.array(seen).T == pytest.approx(np.array(expected))
+    assert pytest.approx(np.array(expected)) == np.array(seen).T
 
 
 @pytest.mark.parametrize("cut", [0, 1, 6])

@@ -70,6 +70,8 @@ def test_check_and_ir(tmp_path):
     assert [entry["file"] for entry in passes] == sorted(f"passes/{path.name}" for path in tmp_path.glob("passes/??-*"))
     (tmp_path / "x.ga").write_text("output a = b\noutput c = d\n")
     assert [error["line"] for error in strict("check", "x.ga", status=1)["errors"]] == [1, 2]
+    (tmp_path / "x.ga").write_text("")
+    assert "gives no result" in call("run", "x.ga", status=1).stderr
     assert not (tmp_path / "runs").exists()
 
 

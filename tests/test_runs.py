@@ -17,7 +17,7 @@ import pytest
 
 import evofuse
 import pipelines
-from evofuse_runtime import alarm, keeper
+from evofuse_runtime import alarm, keeper, populations
 from evofuse_runtime.errors import UserError
 from evofuse_runtime.folder import RunFolder
 
@@ -31,6 +31,21 @@ pop = ga.init(9, ga.real(3, 0, 1)) |> ga.evaluate_population(minimize=costs)
 evolve pop for generations:
     children = ga.tournament_select(pop, size=2) |> ga.gaussian_mutate(rate=0.5, std=0.1)
     pop = ga.concat(pop, children |> ga.evaluate_population(minimize=costs)) |> ga.nsga2_select(count=9)
+"""
+
+NETWORKS = """\
+param generations = 20
+kind = nn.neat(inputs=2, outputs=1, activation="tanh")
+def score(genome):
+    return 9 - abs(nn.forward(genome, [1, 0])[0] - 0.5) - abs(nn.forward(genome, [1, 1])[0] + 0.5)
+pop = ga.init(20, kind) |> ga.evaluate_population(maximize=score)
+evolve pop for generations:
+    species = ga.speciate(pop, threshold=1.0, distance="genomic")
+    mothers, fathers = ga.species_select(species, stagnation=4)
+    children = ga.neat_crossover(mothers, fathers) |> ga.neat_mutate_weights()
+    children = children |> ga.neat_mutate_topology(add_node=0.3, add_connection=0.3)
+    pop = ga.species_replacement(species, children |> ga.evaluate_population(maximize=score), elitism=1)
+    log species_count = len(species)
 """
 
 DESIGNS = """\
@@ -69,7 +84,7 @@ def out(place):
 def assert_same(resumed, unbroken):
     assert (resumed.digest, resumed.evaluations) == (unbroken.digest, unbroken.evaluations)
     np.testing.assert_equal(resumed.outputs, unbroken.outputs)
-    np.testing.assert_equal(resumed.winners.table(), unbroken.winners.table())
+    np.testing.assert_equal(resumed.to_json().get("best"), unbroken.to_json().get("best"))
     np.testing.assert_equal(resumed.history, unbroken.history)
     written = np.loadtxt(resumed.folder / "history.csv", delimiter=",", skiprows=1, ndmin=2)
     np.testing.assert_equal(written.T, np.array(list(unbroken.history.values())))
@@ -92,6 +107,13 @@ def test_a_folder_holds_what_made_the_run_and_what_came_of_it(program, adaptive,
     assert generations_saved(out) == [8, 10]
     with pytest.raises(UserError, match="never writes over"):
         program.run(out=out)
+
+
+def test_the_history_file_holds_every_number_exactly(trouble, out):
+    for offset in (-np.inf, 1e-300):
+        shutil.rmtree(out, ignore_errors=True)
+        assert_same(trouble.run(offset=offset, out=out), trouble.run(offset=offset))
+    assert ",nan" in (out / "history.csv").read_text()
 
 
 def test_an_empty_folder_is_filled_in_place(program, tmp_path, monkeypatch):
@@ -124,6 +146,25 @@ def test_a_run_that_stopped_itself_stays_stopped(program, out):
     stopped = program.run(goal=15.0, generations=500, out=out)
     assert stopped.stopped_by == evofuse.resume(out, generations=600).stopped_by == "condition"
     assert_same(evofuse.resume(out), stopped)
+
+
+def test_state_and_history_larger_than_a_block_resume(program, out, monkeypatch):
+    unbroken = program.run()
+    digest = unbroken.digest
+    monkeypatch.setattr(populations, "BLOCK_BYTES", 100)
+    program.run(generations=5, out=out)
+    assert_same(resumed := evofuse.resume(out, generations=10), unbroken)
+    assert resumed.digest == digest
+
+
+def test_networks_and_species_resume_and_the_champion_starts_a_new_run(out, tmp_path):
+    program = evofuse.compile(NETWORKS)
+    program.run(generations=7, out=out)
+    assert_same(resumed := evofuse.resume(out, generations=20), program.run())
+    tables = ", ".join(f'data.array("{out}/best.{part}.npy")' for part in ("connections", "biases"))
+    again = evofuse.compile(f"{NETWORKS.split('def ')[0]}output network = nn.network(kind, {tables})").run()
+    assert again.outputs["network"]["connections"] == resumed.best.genome["connections"]
+    assert sorted(map(str, again.outputs["network"]["nodes"])) == sorted(map(str, resumed.best.genome["nodes"]))
 
 
 def test_a_front_resumes(out):

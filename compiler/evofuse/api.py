@@ -19,10 +19,10 @@ from evofuse_runtime.experiment import Experiment
 from evofuse_runtime.neat import OUTGROWN
 from evofuse_runtime.results import Result
 from evofuse_runtime.session import Session
+from evofuse_runtime.settings import coerce
 
 if TYPE_CHECKING:
     from evofuse_runtime.evaluators import Evaluator
-from evofuse_runtime.settings import coerce
 
 UNNAMED = "pipeline.ga"  # The name of a source that is given as text. Its paths are relative to the working folder.
 SAVED_ROOM = 16
@@ -158,9 +158,5 @@ def resume(
         options = Options(target or kept.recipe.target, fuse=fuse)
         program = Program(read_source(kept.source), kept.settings() | changes, options)
         keeper = Keeper(kept.amended(program.manifest, changes), checkpoint_every, kept.latest_state())
-        with Session(
-            program.artifact, kept.recipe.seed, threads, False, program.compile_seconds, program.roomier, workers
-        ) as session:
-            if workers is not None and hasattr(workers, "attend"):
-                workers.attend(session, program)
+        with program.session(kept.recipe.seed, threads, workers=workers) as session:
             return conduct(session, [keeper, *watchers, *([Callback(callback)] if callback else [])], time_limit)

@@ -16,7 +16,7 @@ from typing import Any, Self
 INTERRUPT, TIME = "interrupt", "time"
 GRACE_SECONDS = {INTERRUPT: 0.5, TIME: 10.0}
 INSISTENCE = 1.0  # A signal this many seconds after the first ends a run that Python code is holding up.
-_DEFAULT_HANDLERS = {signal.SIGINT: signal.default_int_handler, signal.SIGTERM: signal.SIG_DFL}
+_DEFAULT_HANDLERS: dict[int, Any] = {signal.SIGINT: signal.default_int_handler, signal.SIGTERM: signal.SIG_DFL}
 
 
 class _Listener:

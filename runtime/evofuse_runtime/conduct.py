@@ -63,8 +63,10 @@ def conduct(session: Session, watchers: Sequence[Watcher] = (), time_limit: floa
             try:
                 called_off = _evolve(session, watchers)
             finally:
+                began = time.perf_counter()
                 for watcher in watchers:
                     watcher.end(session)
+                session.began += time.perf_counter() - began  # Storing the outcome is no part of the run's time.
         elif alarm.reason == TIME:
             raise UserError(
                 f"the time limit of {time_limit:g} s passed before the first population was scored",

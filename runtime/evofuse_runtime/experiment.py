@@ -12,11 +12,11 @@ from evofuse_runtime.conduct import Callback, Watcher, conduct, require_time_lim
 from evofuse_runtime.errors import UserError
 from evofuse_runtime.results import Result
 from evofuse_runtime.session import Session
+from evofuse_runtime.settings import WrongSetting
 
 if TYPE_CHECKING:
     from evofuse_runtime.ask_tell import AskTell
     from evofuse_runtime.evaluators import Evaluator
-from evofuse_runtime.settings import WrongSetting
 
 
 class Experiment:
@@ -46,9 +46,17 @@ class Experiment:
             raise WrongSetting("a compiled file holds no code for a single island", help="run its .ga file instead")
         return [self.artifact]
 
-    def session(self, seed: int = 0, threads: int | None = None) -> Session:
+    def session(
+        self, seed: int = 0, threads: int | None = None, profile: bool = False, workers: "int | Evaluator | None" = None
+    ) -> Session:
         """A run to take step by step."""
-        return Session(self.artifact, seed, threads, roomier=self.roomier)
+        with ExitStack() as unless_ready:
+            session = Session(self.artifact, seed, threads, profile, self.compile_seconds, self.roomier, workers)
+            unless_ready.enter_context(session)
+            if workers is not None and hasattr(workers, "attend"):
+                workers.attend(session, self)
+            unless_ready.pop_all()
+        return session
 
     def ask_tell(self, seed: int = 0, **options: Any) -> "AskTell":
         """A run that hands out its calls of Python functions. It takes the options and params of `run`."""
@@ -88,14 +96,7 @@ class Experiment:
             raise WrongSetting("checkpoints need a folder", help="name a new one with `out=`")
         chosen = self.with_params({**(params or {}), **settings}) if params or settings else self
         everyone = [*watchers, Callback(callback)] if callback else list(watchers)
-        with (
-            Session(
-                chosen.artifact, seed, threads, profile, chosen.compile_seconds, chosen.roomier, workers
-            ) as session,
-            ExitStack() as stack,
-        ):
-            if workers is not None and hasattr(workers, "attend"):
-                workers.attend(session, chosen)
+        with chosen.session(seed, threads, profile, workers) as session, ExitStack() as stack:
             if out is not None:
                 from evofuse_runtime.folder import RunFolder
                 from evofuse_runtime.keeper import Keeper, require_interval

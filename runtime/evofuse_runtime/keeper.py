@@ -9,11 +9,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import numpy as np
+import orjson
 
 from evofuse_runtime import archive
 from evofuse_runtime.conduct import Watcher
 from evofuse_runtime.folder import RECIPE, RunFolder
-from evofuse_runtime.paths import write_atomically
+from evofuse_runtime.paths import atomically, write_atomically
+from evofuse_runtime.populations import blocks
 from evofuse_runtime.results import Result
 from evofuse_runtime.session import Session, require_whole
 from evofuse_runtime.state import State
@@ -22,6 +24,7 @@ HISTORY, RESULT = "history.csv", "result.json"
 RESULT_FORMAT = archive.Format("result", 1, "resume the run to write it again")
 LEAST_INTERVAL = 2.0
 INTERVAL_PER_COST = 50  # Checkpoints take 2% of the time at most.
+ARENA_BYTES_PER_SECOND = 5e8  # Gives the cost of the first checkpoint. Later ones are measured.
 
 
 def require_interval(every: int | None) -> None:
@@ -30,8 +33,12 @@ def require_interval(every: int | None) -> None:
 
 
 def _lines(rows: np.ndarray) -> bytes:
-    line = "%d" + ",%r" * (rows.shape[1] - 1) + "\n"
-    return (line * len(rows) % tuple(rows.ravel().tolist())).encode()
+    """Python's own formatting of floats would take longer than a small run's generations."""
+    values = np.ascontiguousarray(rows[:, 1:])
+    text = orjson.dumps(values, option=orjson.OPT_SERIALIZE_NUMPY)[2:-2]
+    if len(unusual := values[~np.isfinite(values)]):
+        text = text.replace(b"null", b"%r") % tuple(unusual.tolist())
+    return b"".join(map(b"%d,%b\n".__mod__, zip(rows[:, 0].tolist(), text.split(b"],["), strict=False)))
 
 
 def _genome_files(result: Result) -> dict[str, np.ndarray]:
@@ -62,7 +69,7 @@ class Keeper(Watcher):
         self.rows_written: int | None = None
         self.checkpointed = -1
         self.taken_up_at: int | None = None
-        self.next_time = time.monotonic() + LEAST_INTERVAL
+        self.next_time = 0.0
         self.failing: set[str] = set()
 
     def begin(self, session: Session) -> None:
@@ -71,7 +78,7 @@ class Keeper(Watcher):
             self.saved, self.checkpointed = None, session.generation
         self.taken_up_at = session.generation
         self._write_history(session, session.history.settled())
-        self._checkpoint_in_time(session)
+        self._plan(session.manifest.arena_bytes / ARENA_BYTES_PER_SECOND)
 
     def due(self, session: Session) -> int | None:
         return self.every and (session.generation // self.every + 1) * self.every
@@ -116,7 +123,10 @@ class Keeper(Watcher):
     def _checkpoint_in_time(self, session: Session) -> None:
         if not self.every and (began := time.monotonic()) >= self.next_time:
             self._checkpoint(session)
-            self.next_time = began + max(LEAST_INTERVAL, INTERVAL_PER_COST * (time.monotonic() - began))
+            self._plan(time.monotonic() - began)
+
+    def _plan(self, cost: float) -> None:
+        self.next_time = time.monotonic() + max(LEAST_INTERVAL, INTERVAL_PER_COST * cost)
 
     def _checkpoint(self, session: Session) -> None:
         if session.manifest.populations and session.generation != self.checkpointed and self._is_committed(session):
@@ -130,10 +140,12 @@ class Keeper(Watcher):
         with self._writing(HISTORY):
             if written is None:
                 csv.writer(header := io.StringIO(), lineterminator="\n").writerow(session.history.columns)
-                write_atomically(self.folder.path / HISTORY, header.getvalue().encode() + _lines(rows))
+                with atomically(self.folder.path / HISTORY) as stream:
+                    stream.write(header.getvalue().encode())
+                    stream.writelines(map(_lines, blocks(rows)))
             elif written < len(rows):
                 with (self.folder.path / HISTORY).open("ab") as stream:
-                    stream.write(_lines(rows[written:]))
+                    stream.writelines(map(_lines, blocks(rows[written:])))
             self.rows_written = len(rows)
 
     @contextmanager

@@ -11,6 +11,7 @@ from evofuse_runtime.manifest import Manifest
 from evofuse_runtime.populations import fields
 
 ALWAYS_FITS = 64 << 20
+USABLE_SHARE = 0.9
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
@@ -29,7 +30,7 @@ def _available() -> int:
     for name in _CONTAINER_LIMITS:
         with suppress(OSError, ValueError):
             limits.append(int(Path(name).read_text()))
-    return min(limits)
+    return int(min(limits) * USABLE_SHARE)
 
 
 def too_large(needed: int, available: int | None) -> UserError:

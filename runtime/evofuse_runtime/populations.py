@@ -12,6 +12,7 @@ from evofuse_runtime.device import Device
 from evofuse_runtime.manifest import Form, Manifest, Roster
 
 ROW, FRONT, VIOLATION = "row", "front", "violation"
+BLOCK_BYTES = 1 << 18
 
 
 @dataclass(frozen=True)
@@ -62,11 +63,16 @@ class Population:
 
     def digest(self) -> str:
         hashed = hashlib.sha256()
-        for genes in self.genes:
-            hashed.update(_canonical(genes).data)
-        for name in sorted(self.columns):
-            hashed.update(_canonical(self.columns[name]).data)
+        for values in (*self.genes, *(self.columns[name] for name in sorted(self.columns))):
+            for block in blocks(values):
+                hashed.update(_canonical(block).data)
         return hashed.hexdigest()
+
+
+def blocks(rows: np.ndarray) -> list[np.ndarray]:
+    """Consecutive rows, so few at a time that a copy of them costs no memory to speak of."""
+    count = max(BLOCK_BYTES // max(rows[:1].nbytes, 1), 1)
+    return [rows[first : first + count] for first in range(0, len(rows), count)]
 
 
 def _canonical(values: np.ndarray) -> np.ndarray:

@@ -201,7 +201,7 @@ class Session:
         whole = self._is_healthy("after the loop")
         published = whole or all((device.read(buffer) != _UNWRITTEN).all() for buffer in marks)
         if published:
-            winners = described.winners and read_population(device, described, described.winners)
+            winners = self._published(described.winners)
         else:
             winners = self.carried_population(CHAMPION) if len(self.population.directions) == 1 else None
         outputs = {name: read_value(device, form) for name, form in described.outputs.items()} if whole else {}
@@ -218,9 +218,7 @@ class Session:
             seconds=seconds,
             history=self.history.table(),
             winners=winners,
-            population=described.last and read_population(device, described, described.last)
-            if published
-            else self.population,
+            population=self._published(described.last) if published else self.population,
             profile=self._profile() if self.profiled else [],
             compile_seconds=self.compile_seconds,
         )
@@ -267,6 +265,9 @@ class Session:
         if self.interrupted:
             self.device.interrupt()
         return True
+
+    def _published(self, roster: manifest.Roster | None) -> Population | None:
+        return read_population(self.device, self.manifest, roster) if roster else None
 
     def _mark_unwritten(self) -> list[str]:
         """Lets `finish` tell whether the result was stored before an interruption."""

@@ -4,6 +4,7 @@ import ast
 import hashlib
 import os
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -66,11 +67,12 @@ def coerce(name: str, kind: str, given: Any) -> Any:
 
 
 def _literal(text: str) -> Any:
-    words = {"true": True, "false": False, "inf": np.inf, "-inf": -np.inf}
-    try:
-        return words.get(text.strip().lower()) if text.strip().lower() in words else ast.literal_eval(text.strip())
-    except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
-        return text
+    if (word := text.strip().lower()) in ("true", "false"):
+        return word == "true"
+    for parse in (ast.literal_eval, int, float):  # The last two take `007`, `inf` and `nan`.
+        with suppress(ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+            return parse(text.strip())
+    return text
 
 
 def read(

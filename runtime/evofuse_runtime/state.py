@@ -4,7 +4,6 @@ Populations with one kind of genome share a table of their distinct genomes, in 
 individual's `row` is a place in that table. The table is named after the first of them.
 """
 
-import math
 from collections.abc import Mapping
 
 import numpy as np
@@ -13,7 +12,7 @@ from evofuse_runtime import manifest, neat
 from evofuse_runtime.device import Device
 from evofuse_runtime.errors import UserError
 from evofuse_runtime.manifest import Form, Manifest, Roster
-from evofuse_runtime.populations import ROW, fields, read_columns, read_genes, stride_of
+from evofuse_runtime.populations import ROW, blocks, fields, read_columns, read_genes, stride_of
 
 State = dict[str, np.ndarray]
 
@@ -110,10 +109,8 @@ def import_state(device: Device, described: Manifest, state: State) -> None:
         if len(free) < count or min(own.min() for own in places.values()) < 0:
             raise ForeignState("an individual has no genome")
         for key, field in tables(family).items():
-            stored = np.array(device.read(field.buffer, 0, (int(free[-1]) + 1) * stride_of(described, roster, field)))
-            pool = stored.view(field.dtype).reshape(free[-1] + 1, -1)
-            pool[free, : math.prod(field.shape)] = saved(key, field.dtype, count, *field.shape).reshape(count, -1)
-            device.write(field.buffer, stored)
+            genes = saved(key, field.dtype, count, *field.shape).reshape(count, -1)
+            _write_genes(device, field, stride_of(described, roster, field), free, genes)
         for name, own in family.items():
             for part, buffer in own.columns.items():
                 dtype, key = described.buffers[buffer].dtype, f"population/{name}/{part}"
@@ -121,6 +118,16 @@ def import_state(device: Device, described: Manifest, state: State) -> None:
                 device.write(buffer, values, half * own.count)
     for name in (manifest.GENERATION, manifest.STOPPED):
         device.write(name, saved(name, "int64", 1))
+
+
+def _write_genes(device: Device, field: Form, stride: int, rows: np.ndarray, genes: np.ndarray) -> None:
+    """Into ascending rows of a pool. The rows between them stay as they are."""
+    for block in blocks(genes):
+        own, rows = rows[: len(block)], rows[len(block) :]
+        first, end = int(own[0]) * stride, (int(own[-1]) + 1) * stride
+        stored = np.array(device.read(field.buffer, first, end))
+        stored.view(field.dtype).reshape(-1, stride)[own - own[0], : genes.shape[1]] = block
+        device.write(field.buffer, stored, first)
 
 
 def _unpinned_rows(device: Device, described: Manifest, roster: Roster) -> np.ndarray:

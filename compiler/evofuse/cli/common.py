@@ -63,11 +63,17 @@ def reporting(command: Callable[..., None]) -> Callable[..., None]:
             with warnings.catch_warnings():
                 warnings.showwarning = _show_warning
                 command(**arguments)
+            sys.stdout.flush()
         except UserError as error:
             print(error, file=sys.stderr)
             if arguments.get("as_json"):
                 print_json({"errors": [_described(part) for part in getattr(error, "errors", [error])]})
             raise typer.Exit(WRONG_CALL if isinstance(error, WrongSetting) else FAULT) from None
+        except BrokenPipeError:
+            raise
+        except (OSError, MemoryError) as error:
+            print(f"error: {str(error) or 'out of memory'}", file=sys.stderr)
+            raise typer.Exit(FAULT) from None
         except KeyboardInterrupt:
             raise typer.Exit(INTERRUPTED) from None
 

@@ -16,7 +16,9 @@ from evofuse import api
 from evofuse.cli.common import AsJson, NoFuse, Seed, Settings, Threads, parse_settings, print_json
 from evofuse.cli.summary import summary
 from evofuse_runtime.conduct import Watcher
+from evofuse_runtime.errors import Span, UserError
 from evofuse_runtime.experiment import Experiment
+from evofuse_runtime.folder import RECIPE
 from evofuse_runtime.results import Interrupted, Result
 from evofuse_runtime.settings import WrongSetting
 
@@ -53,6 +55,8 @@ def new_folder(file: Path) -> Path:
 
 def open_experiment(file: Path, settings: list[str] | None, target: str | None, no_fuse: bool) -> Experiment:
     """A `.evx` file as it is, or a pipeline through the cache."""
+    if os.path.exists(file / RECIPE):
+        raise WrongSetting(f"`{file}` is a run's folder", help=f"go on with it by `evofuse resume {file}`")
     if file.suffix.lower() != ".evx":
         return api.compile(file, target=target, fuse=not no_fuse, params=parse_settings(settings))
     experiment = evofuse_runtime.load(file)
@@ -93,6 +97,12 @@ def run(
 
     def start(watchers: list[Watcher]) -> Result:
         experiment = open_experiment(file, settings, target, no_fuse)
+        if not (experiment.manifest.winners or experiment.manifest.outputs):
+            raise UserError(
+                "this pipeline gives no result: it scores no population and has no `output`",
+                Span(str(file), 1),
+                "pass a population through `ga.evaluate_population`",
+            )
         with open_workers(cluster, workers) as helpers:
             return experiment.run(
                 seed,
