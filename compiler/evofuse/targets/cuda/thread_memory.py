@@ -27,9 +27,9 @@ CACHE_LINE = 128
 
 @dataclass(frozen=True)
 class Own(Place):
-    """An array that no other thread sees."""
+    """An array that no other thread sees, whose elements lie `spacing` apart."""
 
-    is_interleaved: bool = False
+    spacing: int = 1
 
 
 class ThreadEmitter(Emitter):
@@ -71,7 +71,8 @@ class ThreadEmitter(Emitter):
         dtype, length = size_of(like)
         size = length * dtype.itemsize
         if size > STACK_ARRAY_BYTES or self.stack_bytes + size > STACK_BYTES:
-            return Own(self.in_scratch(like, WARP), is_interleaved=True)
+            lanes = min(self.mapping.block, WARP)
+            return Own(self.in_scratch(like, lanes), spacing=lanes)
         self.stack_bytes += size
         with ir.InsertionPoint.at_block_begin(self.entry):
             kind = ir.MemRefType.get([length], like.element_type)
@@ -81,7 +82,7 @@ class ThreadEmitter(Emitter):
         self.places[node.results[0]] = self.own(node.results[0].type)
 
     def position(self, place: Place, offset: Scalar) -> Scalar:
-        return offset * WARP + threads.lane() if isinstance(place, Own) and place.is_interleaved else offset
+        return offset * place.spacing + threads.lane() if isinstance(place, Own) and place.spacing > 1 else offset
 
     def element(self, memref: ir.Value, index: Sequence[ir.Value], further: Scalar) -> list[ir.Value]:
         place = self.places[memref]
