@@ -1,5 +1,6 @@
 """One seed gives one result, however the program is compiled and run."""
 
+import math
 import platform
 from pathlib import Path
 
@@ -47,7 +48,7 @@ def total(genes):
     for k in range(3):
         wave, steps, length = 0.0, 0, genes[k] % 400
         while steps < length:
-            wave = 0.5 * wave * wave - 0.25 * wave + 0.125 * (steps & 3)
+            wave = sqrt(wave + 2) / (1 + wave) + 0.125 * (steps & 3)
             steps += 1
         seen[k] += steps + wave
     return sum(seen) + genes[1]
@@ -67,7 +68,7 @@ def test_refilled_lanes_compute_what_python_does():
         for gene in genes:
             wave = 0.0
             for step in range(gene % 400):
-                wave = 0.5 * wave * wave - 0.25 * wave + 0.125 * (step & 3)
+                wave = math.sqrt(wave + 2) / (1 + wave) + 0.125 * (step & 3)
             seen.append(gene % 400 + wave)
         return -7.0 if genes[0] % 5 == 0 else sum(seen) + genes[1]
 

@@ -16,6 +16,7 @@ Key = Sequence[Scalar]  # int64, compared from left to right.
 LAST = limits(I64)[1]
 RUN = 64  # Runs of this length are sorted by counting, which has no branch, and then merged.
 SINGLE_RUN = 256
+NEIGHBOURS = 16
 
 
 class Cells(Protocol):
@@ -87,10 +88,14 @@ def argsort(
     order = workers.column(I32, count * (1 + bool(merges)))
     with workers.each(count) as i, when(i < length()):
         start = (i >> RUN.bit_length() - 1) * RUN if merges else lift(0)
-        own, place = [column[i] for column in keys], Var(start)
-        with loop(minimum(length() - start, run)) as step:
-            j = start + step
-            place.set(place.get() + precedes([column[j] for column in keys], own, tie=j < i))
+        own, place = [column[i] for column in keys], Var(start.to(I32))
+        # Only among neighbours does a tie need the indices compared, and lanes are neighbours.
+        end, near = minimum(length(), start + run), (i >> NEIGHBOURS.bit_length() - 1) * NEIGHBOURS
+        far = minimum(near + NEIGHBOURS, end)
+        for first, last, tie in ((start, near, True), (near, far, None), (far, end, False))[count <= NEIGHBOURS :]:
+            with loop(last, first) as j:
+                before = precedes([column[j] for column in keys], own, j < i if tie is None else tie)
+                place.set(place.get() + before.to(I32))
         for column, part in zip((order, *merged), (i, *own), strict=False):
             column[place.get()] = part
     if merges:

@@ -8,6 +8,7 @@ from evofuse.builder.scalar import Scalar, lift
 from evofuse_dialects.mlir import ir
 
 PARTIAL_SUMS = 32
+SHORT_LENGTH, SHORT_PARTIAL_SUMS = 96, 8
 
 
 def linalg_to_loops(module: ir.Module, lanes: int) -> None:
@@ -57,6 +58,7 @@ def _reduction(op: ir.OpView, lanes: int) -> None:
         return
     # Part k takes the elements k, k + parts and so on. Halves are then joined until one is left.
     parts = PARTIAL_SUMS if dtype.kind == "f" and combine in (Combine.SUM, Combine.PRODUCT) else lanes
+    parts = SHORT_PARTIAL_SUMS if length.high <= SHORT_LENGTH else parts
     partial = Buffer.local(dtype, parts)
     with loop(parts, parallel=True) as k:
         total = Var(combine.identity(dtype))
