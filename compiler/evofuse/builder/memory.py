@@ -183,9 +183,14 @@ class Combine(enum.Enum):
 
 def reduce(combine: Combine, length: Like, dtype: DType, element: Callable[[Scalar], Like]) -> Scalar:
     """Joins `element(j)` for j below `length`, in an order that depends on the length alone."""
+    return accumulate(combine, length, dtype, lambda so_far, j: combine(so_far, lift(element(j)).to(dtype)))
+
+
+def accumulate(combine: Combine, length: Like, dtype: DType, step: Callable[[Scalar, Scalar], Scalar]) -> Scalar:
+    """A reduction in which `step(so far, j)` takes in element j, and `combine` joins the parts."""
     total = Var(combine.identity(dtype))
     size = lift(length).constant if lift(length).is_constant else ir.ShapedType.get_dynamic_size()
     extent = kernel.Extent.build([ir.MemRefType.get([size], type_of(BOOL))], length=_index(length)).result
     with _generic([extent], total.cell, "reduction", lift(length), **{COMBINE: combine.name}) as (j, so_far):
-        create("linalg.yield", [combine(Scalar(so_far, dtype), lift(element(j)).to(dtype)).ir])
+        create("linalg.yield", [step(Scalar(so_far, dtype), j).ir])
     return total.get()

@@ -7,12 +7,25 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from evofuse.builder import maths
-from evofuse.builder.array import FOLDED_SIZE, Array, Index, capacity
+from evofuse.builder.array import FOLDED_SIZE, SEQUENTIAL_LENGTH, Array, Index, capacity
 from evofuse.builder.control import Var, loop_while
 from evofuse.builder.folding import limits
-from evofuse.builder.memory import Combine
+from evofuse.builder.memory import Combine, accumulate
 from evofuse.builder.ops import BOOL, I64
-from evofuse.builder.scalar import Scalar, clip, convert, copysign, floats, floor, lift, minimum, numbers, select, sqrt
+from evofuse.builder.scalar import (
+    Scalar,
+    clip,
+    convert,
+    copysign,
+    floats,
+    floor,
+    fma,
+    lift,
+    minimum,
+    numbers,
+    select,
+    sqrt,
+)
 from evofuse.frontend.conversions import (
     as_array,
     as_condition,
@@ -229,13 +242,20 @@ def total(array: Array) -> Scalar:
     return array.reduce(Combine.SUM, I64 if array.dtype == BOOL else array.dtype)
 
 
+def _inner_product(a: Array, b: Array) -> Scalar:
+    terms = replace(Array.generate(a.shape, lambda k: a.element(k) * b.element(k)), constant=a.constant and b.constant)
+    if terms.dtype.kind != "f" or terms.constant or capacity(a.shape) <= SEQUENTIAL_LENGTH:
+        return total(replace(terms, unrolled=a.unrolled and b.unrolled))
+    return accumulate(Combine.SUM, a.shape[0], terms.dtype, lambda so_far, k: fma(a[k], b[k], so_far))
+
+
 def matmul(left: Value, right: Value) -> Scalar | Array:
     a, b = as_array(left, "each side of `@`"), as_array(right, "each side of `@`")
     depth = b.shape[max(b.rank - 2, 0)]
     if differ(a.shape[-1], depth):
         raise UserError(f"the shapes {shape_text(a.shape)} and {shape_text(b.shape)} do not match for `@`")
     if a.rank == b.rank == 1:
-        return total(as_array(elementwise(operator.mul, a, b)))
+        return _inner_product(*broadcast([a, b]))
     # Each side gets the axes (…, rows, columns, depth). A vector has no rows, or no columns.
     a, b = a.stored(), b.stored()
     first = a if b.rank == 1 or a.rank == 1 else a.remap([*a.shape[:-1], 1, a.shape[-1]], lambda i: [*i[:-2], i[-1]])
@@ -247,8 +267,8 @@ def matmul(left: Value, right: Value) -> Scalar | Array:
 
     def element(index: Index) -> Scalar:
         lines = [side.remap(side.shape[-1:], lambda k: [*index, k[0]]) for side in (first, second)]
-        terms = Array.generate(lines[0].shape, lambda k: lines[0].element(k) * lines[1].element(k))
-        return total(replace(terms, constant=a.constant and b.constant and all(part.is_constant for part in index)))
+        constant = a.constant and b.constant and all(part.is_constant for part in index)
+        return _inner_product(*(replace(line, constant=constant, unrolled=False) for line in lines))
 
     product = Array.generate(sized(first.shape[:-1]), element, a, b)
     return replace(

@@ -174,7 +174,10 @@ class LaneEmitter(Emitter):
         """One pass is mostly a chain in which each op waits for the last, so a few are mixed to keep the units busy."""
         if not (self.mixes_passes and node.is_parallel) or node.results or (trips := node.exact_trips) is None:
             return 1
-        size = sum(self.varies(inner.results) for inner in node.blocks[0].walk())
+        inside = list(node.blocks[0].walk())
+        if any(inner.is_parallel for inner in inside):
+            return 1
+        size = sum(self.varies(inner.results) for inner in inside)
         return next(
             count for count in (8, 6, 5, 4, 3, 2, 1) if count == 1 or (trips % count == 0 and count * size <= MIXED_OPS)
         )
