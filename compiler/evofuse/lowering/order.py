@@ -50,7 +50,7 @@ def _few(grid: Grid, count: int, key: Order, wanted: int, candidate: Reader) -> 
                 )
 
             for column in keys:
-                least.append(reduce(Combine.MIN, size, I64, lambda j: select(tied(j), column[j], LAST)))  # noqa: B023
+                least.append(reduce(Combine.MIN, size, I64, lambda j: select(tied(j), column[j], LAST)))
             place = reduce(Combine.MIN, size, I32, lambda j: select(tied(j), places[j], size))
             found[block * wanted + rank] = select(
                 place < size, candidate(minimum(block * size + place.to(I64), count - 1)), -1

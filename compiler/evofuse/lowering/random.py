@@ -66,7 +66,7 @@ def normals(words: Words, dtype: DType) -> list[Scalar]:
 
 
 def below(words: Iterator[Scalar], bound: Like) -> Scalar:
-    """An integer in [0, bound). A bound over 2**20 takes two words, so no chance is off by more than 2**-12 of itself."""
+    """An integer in [0, bound). A bound over 2**20 takes two words, so no chance is off by one part in 4,000."""
     limit = lift(bound)
     if limit.high <= 2**20:
         return _high_half(next(words), limit.to(U32)).to(I64).within(0, limit.high - 1)
@@ -220,4 +220,4 @@ def _normal(op: rng.Normal) -> list[Scalar]:
 @expansion(rng.Integer)
 def _integer(op: rng.Integer) -> list[Scalar]:
     words = _words(op)
-    return [_wide_below(*words[i : i + 2], Scalar.of(op.bound)) for i in (0, 2)]
+    return [_wide_below(words[i], words[i + 1], Scalar.of(op.bound)) for i in (0, 2)]

@@ -13,7 +13,6 @@ from evofuse.builder.ops import (
     after,
     blocks_of,
     create,
-    defining_op,
     descendants,
     emit,
     function,
@@ -135,7 +134,7 @@ def _move_into_function(module: ir.Module, part: Kernel, number: int) -> ir.Bloc
 
 
 class _Linker:
-    """Gives each kernel the values that it uses from earlier ones: computed again if cheap, or else through a global."""
+    """Gives each kernel the values that it uses from earlier ones: computed again if cheap, or through a global."""
 
     def __init__(self, module: ir.Module, blocks: Sequence[ir.Block]) -> None:
         self.homes = {value: block for block in blocks for op in block.operations for value in op.results}
@@ -159,19 +158,18 @@ class _Linker:
     def size(self, value: ir.Value) -> int:
         """How many ops it takes to compute a value again."""
         if value not in self.sizes:
-            op = defining_op(value)
+            op = value.owner
             if isinstance(value.type, ir.MemRefType) or op.name == "arith.constant":
                 self.sizes[value] = 0
             elif op.name.startswith("arith.") or (op.name == "memref.load" and self.is_argument(op.operands[0])):
-                self.sizes[value] = 1 + sum(
-                    size if (size := self.size(part)) <= RECOMPUTED_OPS else 1 for part in op.operands
-                )
+                sizes = [self.size(part) for part in op.operands]
+                self.sizes[value] = 1 + sum(size if size <= RECOMPUTED_OPS else 1 for size in sizes)
             else:
                 self.sizes[value] = RECOMPUTED_OPS + 1
         return self.sizes[value]
 
     def is_argument(self, memref: ir.Value) -> bool:
-        op = defining_op(memref)
+        op = memref.owner
         return op.name == "memref.get_global" and op.attributes["name"].value in self.arguments
 
     def shared_memory(self, memref: ir.Value) -> ir.Value:
@@ -180,7 +178,7 @@ class _Linker:
     def fetch(self, value: ir.Value, local: dict[ir.Value, ir.Value]) -> ir.Value:
         if value in local:
             return local[value]
-        op = defining_op(value)
+        op = value.owner
         if op.name in ("kernel.local", "memref.alloca"):
             local[value] = self.shared_memory(value)
         elif self.size(value) <= RECOMPUTED_OPS:

@@ -6,6 +6,7 @@ it is, claiming the next individual when it has finished one. This is still scal
 """
 
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 
 from evofuse.analysis.costs import IN_LANES, ITEMS, Choices, Lanes, work
 from evofuse.analysis.strides import Strides
@@ -68,11 +69,7 @@ def _path_to_main_loop(body: Block, lanes: Lanes) -> Path | None:
     main, (child, _) = path[-1][0], path[1]
     passes = [argument for node, _ in path[1:] for block in node.blocks for argument in block.arguments]
     apart = Strides(items, strides.width, False, varying=passes)
-    early = (
-        node
-        for (_, block), (inner, _) in zip(path, path[1:], strict=False)
-        for node in block.nodes[: block.nodes.index(inner)]
-    )
+    early = (node for (_, block), (inner, _) in pairwise(path) for node in block.nodes[: block.nodes.index(inner)])
     worthwhile = (
         2 * work(child) > sum(map(work, items.blocks[0].nodes))
         and choices.in_lanes(main.blocks[-1], apart) < TOLERATED_COST * choices.in_lanes(main.blocks[-1], strides)

@@ -35,7 +35,7 @@ DEFAULT_MXCSR = 0x1F80
 
 @dataclass(frozen=True)
 class Code:
-    """A kernel's function. A unit is `width` items. One that `refills` claims its own, and each thread enters it once."""
+    """A kernel's function. A unit is `width` items. One that `refills` claims its own, and is called once a thread."""
 
     name: str
     signature: Signature

@@ -189,9 +189,9 @@ class LaneEmitter(Emitter):
                 (self.values | {body.arguments[0]: (start + step).ir}, dict(self.places)) for step in range(together)
             ]
             for inner in body.nodes:
-                for self.values, self.places in passes:  # noqa: B020
+                for self.values, self.places in passes:
                     self.visit(inner)
-            for self.values, self.places in passes:  # noqa: B020
+            for self.values, self.places in passes:
                 self.leave(body)
         return []
 
