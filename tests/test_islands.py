@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from evofuse import pipeline
 from evofuse.frontend.syntax import Source
 from evofuse_runtime.errors import UserError
+from ptx.compare import assert_same, run_on_gpu
 from support import build, run
 
 ISLANDS, SIZE = 4, 24
@@ -79,6 +80,11 @@ def test_the_history_and_the_result_are_of_all_islands(migrating):
         )
     assert_array_equal(result.best.genome, first[ranked(first)[0]])
     assert result.evaluations == ISLANDS * SIZE
+
+
+def test_a_gpu_migrates_alike(migrating):
+    settings = {"seed": 2, "generations": 4, "every": 2}
+    assert_same(run_on_gpu(build(MIGRATING, target="cuda"), **settings), migrating.run(**settings))
 
 
 def test_a_gap_between_migrations_must_be_positive(migrating):

@@ -66,6 +66,11 @@ def test_the_table_and_the_curves_are_those_of_single_runs(file, tmp_path, monke
         )
     assert len(lengths) > 1
     assert [run["digest"] for run in read(tmp_path / "runs.csv")] == digests
+    assert CliRunner().invoke(app, ["report", str(tmp_path)]).exit_code == 0
+    page = (tmp_path / "report.html").read_text()
+    drawn = json.loads(page.partition("const report = ")[2].partition(";</script>")[0])["settings"][-1]
+    assert drawn["label"] == "rate=0.3, size=16"
+    assert_allclose(drawn["curves"]["median"], np.median(padded, axis=0))
 
 
 def test_an_interrupted_sweep_does_only_what_is_missing(file, tmp_path):

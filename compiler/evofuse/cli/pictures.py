@@ -32,12 +32,14 @@ def report(
     as_json: AsJson = False,
 ) -> None:
     """Write one offline page about a run or a sweep."""
-    from evofuse.report import page, run
+    from evofuse.report import page, run, sweep
 
     require_time_limit(seconds := parse_time(time_limit))
     assert seconds
     output = _require_suffix(output or folder / page.PAGE, ".html")
-    notes = run.write(folder, output, generations or [], seconds)
+    notes = (
+        sweep.write(folder, output) if sweep.is_sweep(folder) else run.write(folder, output, generations or [], seconds)
+    )
     for note in notes:
         warnings.warn(note, RuntimeWarning, 1)
     print_json({"file": str(output), "notes": notes}) if as_json else print(f"wrote {output}")

@@ -13,6 +13,14 @@ from evofuse_runtime.state import State, families, tables
 EVALUATIONS = f"carried/{EVALUATION_COUNT}"
 
 
+def _stacked(genes: Sequence[np.ndarray]) -> np.ndarray:
+    """A table of NEAT networks is only as wide as its largest."""
+    widest = max(own.shape[1:] for own in genes)
+    return np.concatenate(
+        [own if own.shape[1:] == widest else np.pad(own, [(0, 0), (0, widest[0] - own.shape[1])]) for own in genes]
+    )
+
+
 class Cut:
     """Each island has a share of what is larger in the `whole` than in the code for `one`, and a copy of the rest."""
 
@@ -43,7 +51,7 @@ class Cut:
             for part in parts:
                 part |= {key: part[key] + start for key in references}
                 start += len(part[genes[0]])
-            whole |= {key: np.concatenate([part[key] for part in parts]) for key in genes}
+            whole |= {key: _stacked([part[key] for part in parts]) for key in genes}
         for key, apart in self.apart.items():
             whole[key] = np.concatenate([part[key] for part in parts]) if apart else parts[champion][key]
         whole[EVALUATIONS] = before[EVALUATIONS] + sum(part[EVALUATIONS] for part in parts)
