@@ -75,6 +75,7 @@ REFUSED = [
     (scored("y = array(range(int(x[0])))\nreturn y[0]"), "array(range(int(x[0])))", "min(n, 100)"),
     (scored("y = 0\nwhile x[0] > 1:\n    y = x\nreturn y"), "while x[0] > 1:", "keeps its shape"),
     (scored("return len(ga.tournament_select(pop, size=2))"), "ga.tournament_select(pop, size=2)", "one individual"),
+    ("a = [1, 2]\nif rng.uniform() > 0.5:\n    a[0] = 3\nb = zeros(a)", "zeros(a)", "random draws"),
     # The loop
     ("log a = 1", "log a = 1", "`evolve` loop"),
     ("evolve pop for 2:\n    log best = 1", "log best = 1", "another name"),

@@ -94,12 +94,20 @@ def test_params_are_fixed_only_where_they_decide_a_shape():
             pop = ga.concat(pop, pop)
         pop = ga.evaluate_population(pop, minimize=f) if mode == "plain" else ga.evaluate_population(pop, maximize=f)
         output shape = ga.genomes(pop).shape
+        edge = -5 * ones(size + 2)
+        before = edge.copy()
+        edge[0] = 0
+        edge[1:3] *= 2
+        for n in range(size, size + 2):
+            edge[n] += n
+        output edges = [ga.genomes(ga.init(1, ga.real(5, row, row)))[0] for row in (edge, before)]
         bound = -ones(5000) * 2
         output lowest = min(ga.genomes(ga.init(1, ga.real(5000, bound, bound))))
     """
     experiment = build(text, copies=2)
     assert [name for name, param in experiment.manifest.params.items() if param.buffer] == ["weight"]
     result = experiment.run(weight=2.0)
+    assert result.outputs.pop("edges").tolist() == [[0, -10, -10, -2, -1], [-5] * 5]
     assert (result.outputs, result.best.fitness) == ({"shape": (4, 10), "lowest": -2}, 3 * 2 + 4 * 4)
 
 

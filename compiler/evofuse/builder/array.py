@@ -169,7 +169,7 @@ class Array:
         """Overwrites every element with that of `source`, which has this shape."""
         if source.reads & self.reads:
             source = source.snapshot()
-        if self.is_fixed and (source.unrolled or capacity(self.shape) <= 1):
+        if self.is_fixed and (source.unrolled or self.constant or capacity(self.shape) <= 1):
             for index in np.ndindex(self.fixed_shape):
                 self[index] = source[index]
             return
@@ -195,7 +195,7 @@ class Array:
         if self.is_fixed and capacity(self.shape) <= small:
             return replace(Array.of_items(list(self.items()), self.fixed_shape, self.dtype), tag=self.tag)
         stored = replace(self.copy(), put=None, reads=frozenset())
-        if not (self.constant and self.is_fixed):
+        if self.reads or not (self.constant and self.is_fixed):
             return stored
         known: dict[tuple[int, ...], Scalar] = {}
 

@@ -60,7 +60,7 @@ def _each_item(tracer: Tracer, node: Comprehension, first: Sequenced, nest: _Nes
     with ExitStack() as inside:
         for number, clause in enumerate(node.generators):
             sequence = as_sequence(expressions.evaluate(tracer, clause.iter)) if number else first
-            if sequence.unrolled or lift(sequence.length).high == 0 or loops.must_unroll(tracer):
+            if sequence.unrolled or lift(sequence.length).high == 0 or tracer.decides_shape():
                 raise _OnlyUnrolled
             nest.lengths.append(sequence.length)
             nest.counters.append(inside.enter_context(loops.passes(tracer, sequence.length)))

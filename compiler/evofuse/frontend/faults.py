@@ -8,10 +8,7 @@ from evofuse.builder.scalar import Like, lift
 from evofuse_dialects.mlir import ir
 from evofuse_runtime.errors import UserError, UserErrors
 
-_ADVICE = (
-    "it can depend on numbers, params and data, but not on genes, random draws, `generation`, "
-    "a `while` loop or an array that is changed in place"
-)
+_ADVICE = "it can depend on numbers, params and data, but not on genes, random draws, `generation` or a `while` loop"
 
 
 class FollowOn(UserError):
@@ -28,13 +25,13 @@ class Tentative(UserError):
 class NotConstant(Tentative):
     """`sources` are all the values that this one depends on.
 
-    `globals` are the params and data among them, and `loops` name the loops that compute them.
+    `globals` are the params and data among them, and `places` name the loops and the arrays that lead to them.
     """
 
     def __init__(self, message: str, values: Iterable[ir.Value], help: str | None = _ADVICE) -> None:
         super().__init__(message, help=help)
         self.globals: set[str] = set()
-        self.loops: set[str] = set()
+        self.places: set[str] = set()
         self.sources: set[ir.Value] = set()
         self.evolves = False  # It depends on genes, or on what the generations carry.
         self._pending = list(values)
@@ -50,6 +47,8 @@ class NotConstant(Tentative):
         elif op.name == "memref.get_global":
             self.globals.add(op.attributes["name"].value)
         else:
+            if op.name == "kernel.local":
+                self.places.add(place_name(op.location))
             # What is in memory depends on whatever may have put it there.
             users = [use.owner for use in value.uses] if isinstance(value.type, ir.MemRefType) else []
             writers = {user for user in users if user.name != "memref.load"}
@@ -59,13 +58,13 @@ class NotConstant(Tentative):
                 self._pending += source.results if source.name == "kernel.view" else []
             for around in (around for writer in writers for around in ancestors(writer)):
                 if around.name in ("scf.for", "scf.while"):
-                    self.loops.add(loop_name(around.location))
+                    self.places.add(place_name(around.location))
                 elif around.name == "scf.if":
                     self._pending += around.operands
 
 
-def loop_name(location: ir.Location) -> str:
-    return f"loop at {location}"
+def place_name(location: ir.Location) -> str:
+    return f"code at {location}"
 
 
 def require(holds: Like, message: str, value: Like = 0, advice: str = "") -> None:

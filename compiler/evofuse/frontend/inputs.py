@@ -81,11 +81,11 @@ class Inputs:
         return bool(names) and all(name.startswith(PARAM) for name in names)
 
     def remedy(self, error: NotConstant) -> set[str]:
-        """The params and data to fix, or else the loops to unroll, so that a value may become a constant."""
+        """The params and data to fix, or else the places to work out while compiling, to make a value a constant."""
         params = {name for name in error.globals if name.startswith(PARAM)}
         datasets = {name.rsplit(".", 1)[0] for name in error.globals if name.startswith(DATA)}
         hopeless = error.evolves or error.globals & {SEED, GENERATION}
-        return (params | datasets) - self.fixed or (set() if hopeless else error.loops - self.fixed)
+        return (params | datasets) - self.fixed or (set() if hopeless else error.places - self.fixed)
 
     def declare(self, name: str, default: Value) -> Value:
         if name in self.params:

@@ -10,7 +10,7 @@ from evofuse.builder.ops import I64
 from evofuse.builder.scalar import Like, Scalar, lift, select
 from evofuse.frontend import expressions, scopes, statements
 from evofuse.frontend.conversions import as_condition
-from evofuse.frontend.faults import NotConstant, loop_name
+from evofuse.frontend.faults import NotConstant
 from evofuse.frontend.joins import Kind, Storage
 from evofuse.frontend.paths import LoopMismatch, Mark, load, merge, open_loop, rebound, settle_kinds, store
 from evofuse.frontend.scopes import Names
@@ -60,11 +60,6 @@ def passes(tracer: Tracer, length: Dim | None, goes_on: Callable[[], Like] | Non
 def _live_in(tracer: Tracer, node: ast.For | ast.While, live_after: Names) -> Names:
     carried = tracer.frame.loops[0].live if tracer.frame.loops and Stop in scopes.exits([node]) else frozenset()
     return scopes.live_before([node], live_after, carried)[0]
-
-
-def must_unroll(tracer: Tracer) -> bool:
-    """Whether an earlier trace found that something computed by the loop here decides a shape."""
-    return loop_name(ir.Location.current) in tracer.inputs.fixed
 
 
 def _rolled(
@@ -138,7 +133,7 @@ def for_loop(tracer: Tracer, node: ast.For, live: Names) -> Edge | None:
 
     mark = Mark(tracer)
     try:
-        if not (sequence.unrolled or must_unroll(tracer)) and lift(sequence.length).high > 0:
+        if not (sequence.unrolled or tracer.decides_shape()) and lift(sequence.length).high > 0:
             return _rolled(tracer, node, live, begin)
     except LoopMismatch:
         if not (isinstance(sequence.length, int) and sequence.length <= MISMATCHED_PASSES):

@@ -6,11 +6,12 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
-from evofuse.builder.array import Array
+from evofuse.builder.array import Array, Index
 from evofuse.builder.control import Var, check
 from evofuse.builder.ops import I64, type_of
 from evofuse.builder.scalar import Like, Scalar, lift
-from evofuse.frontend.faults import FollowOn
+from evofuse.frontend.constants import static_array
+from evofuse.frontend.faults import FollowOn, NotConstant, place_name
 from evofuse.frontend.joins import UNBOUND
 from evofuse.frontend.memory import Memory
 from evofuse.frontend.scopes import Names
@@ -170,6 +171,22 @@ class Tracer:
             value = value.value
         return value if frame is self.frame else map_arrays(Array.read_only, value)
 
+    def decides_shape(self) -> bool:
+        """Whether an earlier trace found that what the loop or the array here computes must be a constant."""
+        return place_name(ir.Location.current) in self.inputs.fixed
+
+    def _constant_copy(self, name: str, array: Array) -> Array:
+        """An array that is changed while compiling."""
+        values, home = static_array(array, f"`{name}`"), ir.InsertionPoint.current.block
+
+        def put(index: Index, value: Scalar) -> None:
+            if ir.InsertionPoint.current.block != home or not all(part.is_constant for part in (*index, value)):
+                causes = [*self.context.counters, *(part.ir for part in (*index, value))]
+                raise NotConstant(f"`{name}` decides a shape or a bound, so this must be known when compiling", causes)
+            values[tuple(part.constant for part in index)] = value.constant
+
+        return replace(Array.of_constants(values), put=put, flat=None, reads=frozenset([put]), tag=array.tag)
+
     def bind(self, name: str, value: Value) -> None:
         """Arrays are computed now. A view stays a view, and what will be written gets storage of its own."""
 
@@ -177,7 +194,7 @@ class Tracer:
             if array.put and array.cheap:
                 return array
             if name in self.frame.written:
-                return array.copy()
+                return self._constant_copy(name, array) if self.decides_shape() else array.copy()
             return array.snapshot() if array.reads or not array.cheap else array
 
         settled = map_arrays(settle, value)
