@@ -12,7 +12,7 @@ import pytest
 from typer.testing import CliRunner
 
 import evofuse
-from evofuse.cli import app
+from evofuse.cli import COMMANDS, app
 
 EVOFUSE = [sys.executable, "-m", "evofuse"]
 
@@ -134,3 +134,10 @@ def test_a_terminal_shows_progress_and_ctrl_c_gives_the_best_so_far(troubled):
     os.close(ours)
     assert (process.returncode, printed["stopped_by"]) == (130, "interrupt")
     assert printed["digest"] == evofuse.compile(troubled).run(generations=printed["generations"]).digest
+
+
+def test_every_command_and_public_name_can_be_loaded():
+    listed = call("--help").stdout
+    assert all(f" {name} " in listed for name in COMMANDS)
+    assert "'resume'" in call("resum", status=2).stderr
+    assert [getattr(evofuse, name).__name__.rpartition(".")[2] for name in evofuse.__all__] == evofuse.__all__

@@ -1,14 +1,18 @@
-"""The evofuse compiler. Importing it is quick: MLIR is loaded only when something must be compiled."""
+"""The evofuse compiler. MLIR is loaded only when something must be compiled."""
 
-from evofuse import ga
-from evofuse.api import Program, check, compile, resume
-from evofuse.common_case.search import Outcome, maximize, minimize
-from evofuse.export.networks import export_onnx
-from evofuse_runtime import load
-from evofuse_runtime.errors import UserError
-from evofuse_runtime.populations import Individual
-from evofuse_runtime.results import Interrupted, Result
-from evofuse_runtime.session import Session
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from evofuse import ga
+    from evofuse.api import Program, check, compile, resume
+    from evofuse.common_case.search import Outcome, maximize, minimize
+    from evofuse.export.networks import export_onnx
+    from evofuse_runtime import load
+    from evofuse_runtime.errors import UserError
+    from evofuse_runtime.populations import Individual
+    from evofuse_runtime.results import Interrupted, Result
+    from evofuse_runtime.session import Session
 
 __all__ = [
     "Individual",
@@ -27,3 +31,25 @@ __all__ = [
     "minimize",
     "resume",
 ]
+
+_MODULES = (
+    "evofuse.api",
+    "evofuse_runtime",
+    "evofuse_runtime.errors",
+    "evofuse_runtime.results",
+    "evofuse.common_case.search",
+    "evofuse.export.networks",
+)
+
+
+def __getattr__(name: str) -> Any:
+    """A public name is imported at its first use, so that a command pays only for what it needs."""
+    if name == "ga":
+        return importlib.import_module("evofuse.ga")
+    if name not in __all__:
+        raise AttributeError(f"module 'evofuse' has no attribute {name!r}")
+    return next(getattr(module, name) for module in map(importlib.import_module, _MODULES) if hasattr(module, name))
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,39 +1,58 @@
-"""The command line. A command is a function in a module here, which imports what is heavy only when it runs."""
+"""The command line. A command is a function in a module here, which is imported only when it is asked for."""
 
+import gc
+import importlib
 import io
 import sys
-from collections.abc import Callable
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
-from evofuse.cli import building, exchange, operators, pictures, running, sweeping
-from evofuse.cli.common import reporting
+COMMANDS = {
+    "run": "running.run",
+    "resume": "running.resume",
+    "sweep": "sweeping.sweep",
+    "compile": "building.compile_file",
+    "check": "building.check",
+    "ir": "building.show_ir",
+    "new": "exchange.new",
+    "translate": "exchange.translate",
+    "export": "exchange.export",
+    "ops": "operators.show_operators",
+    "report": "pictures.report",
+    "graph": "pictures.graph",
+}
+
+
+def _command(name: str) -> Any:
+    from evofuse.cli.common import reporting
+
+    module, function = COMMANDS[name].split(".")
+    single = typer.Typer(add_completion=False)
+    single.command(name)(reporting(getattr(importlib.import_module(f"{__name__}.{module}"), function)))
+    return typer.main.get_command(single)
+
+
+class _Commands(TyperGroup):
+    def list_commands(self, ctx: Any) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        # A misspelt name needs them all, for the suggestion.
+        for name in ({cmd_name} & COMMANDS.keys() or COMMANDS.keys()) - self.commands.keys():
+            self.add_command(_command(name))
+        return self.commands.get(cmd_name)
+
 
 app = typer.Typer(
+    cls=_Commands,
     help="A graph compiler for genetic algorithms.",
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-
-COMMANDS: dict[str, Callable[..., None]] = {
-    "run": running.run,
-    "resume": running.resume,
-    "sweep": sweeping.sweep,
-    "compile": building.compile_file,
-    "check": building.check,
-    "ir": building.show_ir,
-    "new": exchange.new,
-    "translate": exchange.translate,
-    "export": exchange.export,
-    "ops": operators.show_operators,
-    "report": pictures.report,
-    "graph": pictures.graph,
-}
-for _name, _command in COMMANDS.items():
-    app.command(_name)(reporting(_command))
 
 
 def _show_version(asked: bool) -> None:
@@ -54,4 +73,9 @@ def _common(
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A terminal's encoding must not cost the result.
-    app(prog_name="evofuse")
+    # Imports make many objects and no garbage, so looking for it at the start and at the exit only costs time.
+    gc.set_threshold(100_000)
+    try:
+        app(prog_name="evofuse")
+    finally:
+        gc.freeze()
