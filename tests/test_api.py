@@ -1,10 +1,13 @@
 """Compiling and running from Python, and `.evx` files."""
 
+import asyncio
 import dataclasses
 import hashlib
 import json
 import random
+import signal
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -76,6 +79,25 @@ def test_a_session_takes_over_the_state_of_another(program, cut):
         second.import_state(first.export_state())
         second.advance()
         np.testing.assert_equal(second.finish().history, program.run(seed=2).history)
+
+
+def test_runs_on_several_python_threads_do_not_meet(program):
+    with ThreadPoolExecutor(3) as pool:
+        digests = list(pool.map(lambda seed: program.run(seed, threads=2, generations=300).digest, range(6)))
+    assert digests == [program.run(seed, threads=1, generations=300).digest for seed in range(6)]
+
+
+def test_an_event_loop_still_gets_its_signals(program):
+    async def main():
+        heard = asyncio.Event()
+        asyncio.get_running_loop().add_signal_handler(signal.SIGUSR1, heard.set)
+        program.run(generations=2, callback=lambda _: signal.raise_signal(signal.SIGUSR1))
+        await heard.wait()
+
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    loop = asyncio.new_event_loop()
+    loop.run_until_complete(asyncio.wait_for(main(), 20))
+    loop.close()
 
 
 def test_a_long_history_is_thinned_alike_however_it_is_fed():

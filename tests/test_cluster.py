@@ -9,7 +9,9 @@ import psutil
 import pytest
 from numpy.testing import assert_array_equal
 
-import evofuse
+import evofuse.api
+import evofuse.cache
+import evofuse.options
 from evofuse import sweeps
 from evofuse.targets.cpu.processors import best_level
 from evofuse_runtime.cluster import archipelago

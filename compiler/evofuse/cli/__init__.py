@@ -73,9 +73,9 @@ def _common(
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A terminal's encoding must not cost the result.
-    # Imports make many objects and no garbage, so looking for it at the start and at the exit only costs time.
-    gc.set_threshold(100_000)
-    try:
-        app(prog_name="evofuse")
-    finally:
-        gc.freeze()
+    # Imports make many objects and no garbage, so looking for it among them, now and at the exit, only costs time.
+    gc.disable()
+    importlib.import_module("evofuse.api")
+    gc.freeze()
+    gc.enable()
+    app(prog_name="evofuse")
