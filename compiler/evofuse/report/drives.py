@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from evofuse.report.probes import CAR_COLUMNS, CAR_STATES, CAR_STEPS, MAX_CAR_STEPS, Probes
+from evofuse.report.sampling import evenly
 from evofuse_runtime import manifest
 from evofuse_runtime.device import Device
 from evofuse_runtime.session import Session
@@ -12,13 +13,9 @@ from evofuse_runtime.session import Session
 MAX_DRIVES, MAX_STATES, MAX_GATES = 8, 4000, 4000
 
 
-def _thinned(rows: np.ndarray, count: int) -> np.ndarray:
-    return rows[np.linspace(0, len(rows) - 1, min(count, len(rows))).round().astype(int)]
-
-
 def tracks(device: Device, probed: Probes) -> dict[str, Any]:
     """The x and y of the left wall, and those of the right."""
-    return {name: _thinned(device.read(name).reshape(-1, 4), MAX_GATES).T for name in probed.tracks}
+    return {name: evenly(device.read(name).reshape(-1, 4), MAX_GATES).T for name in probed.tracks}
 
 
 def of_champion(session: Session, probed: Probes) -> dict[str, Any] | None:
@@ -52,7 +49,7 @@ def _split(states: np.ndarray, track_of_call: list[str]) -> list[dict[str, Any]]
         elif state[time] > own[-1][-1][time]:
             own[-1].append(state)
     return [
-        {"track": track} | dict(zip(CAR_COLUMNS[2:], _thinned(np.array(run), MAX_STATES).T[2:], strict=True))
+        {"track": track} | dict(zip(CAR_COLUMNS[2:], evenly(np.array(run), MAX_STATES).T[2:], strict=True))
         for (track, _), own in runs.items()
         for run in own
     ]

@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from evofuse.report.sampling import evenly
 from evofuse_dialects.ga.types import Field, Genome
 from evofuse_runtime import neat
 from evofuse_runtime.populations import Population
 
-MAX_GENES, MAX_INDIVIDUALS, BINS = 48, 2048, 40
+MAX_GENES, MAX_INDIVIDUALS, MAX_NETWORKS, BINS = 48, 2048, 256, 40
 
 
 def gene_name(field: Field, j: int) -> str:
@@ -45,13 +46,13 @@ class Distributions:
 
     def add(self, generation: int, population: Population) -> None:
         sample = self.samples[generation] = {}
-        everyone = np.linspace(0, len(population) - 1, min(len(population), MAX_INDIVIDUALS)).round().astype(int)
+        everyone = evenly(np.arange(len(population)), MAX_INDIVIDUALS)
         for field, genes in zip(self.genome.fields, population.genes, strict=True):
             rows = genes[everyone].reshape(len(everyone), -1)
             if field.kind == "neat":
                 own = {f"{field.name} {name}".strip(): values for name, values in _of_networks(field, rows).items()}
             else:
-                shown = np.linspace(0, field.length - 1, min(field.length, MAX_GENES)).round().astype(int)
+                shown = evenly(np.arange(field.length), MAX_GENES)
                 own = {gene_name(field, j): rows[:, j].astype(float) for j in shown}
             sample |= own
             self.fields |= dict.fromkeys(own, None if field.kind == "neat" else field)
@@ -66,7 +67,7 @@ class Distributions:
 
 
 def _of_networks(field: Field, rows: np.ndarray) -> dict[str, np.ndarray]:
-    networks = [neat.decode(row, {"inputs": field.layers[0]}) for row in rows[:: -(-len(rows) // 256)]]
+    networks = [neat.decode(row, {"inputs": field.layers[0]}) for row in evenly(rows, MAX_NETWORKS)]
     enabled = [[link["weight"] for link in network["connections"] if link["enabled"]] for network in networks]
     return {
         "weights": np.concatenate(enabled, dtype=float),

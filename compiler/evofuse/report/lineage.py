@@ -5,6 +5,7 @@ credited to each parent that has it at that place.
 """
 
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from evofuse_runtime.populations import ROW, fields, read_columns, read_genes, s
 from evofuse_runtime.session import Session
 
 MAX_GENES, MAX_STEPS = 24, 12
+NOISE = 8  # Standard deviations.
 CHANGED = 0  # A gene's origin is a set of parents, a bit for each.
 
 
@@ -142,9 +144,15 @@ class _Generation:
     def chances(self) -> list[dict[str, Any]]:
         """Of each selection that picks from the old population. Copies of one genome share its picks."""
         rows, found = np.array([member["row"] for member in self.old]), list[dict[str, Any]]()
+        scores = itemgetter("fitness", "violation")
         for stage in self.reached(self.probed.selections):
             picks = np.bincount(self.session.device.read(stage.result.rows), minlength=rows.max() + 1)
             shares = (picks / picks.sum())[rows] / np.bincount(rows)[rows]
+            for member in self.old:
+                # Equals get one figure, unless they differ by more than chance, as where a tie goes to the first.
+                equals = [scores(other) == scores(member) for other in self.old]
+                if any(equals) and np.ptp(own := shares[equals]) <= NOISE * np.sqrt(own.mean() / picks.sum()):
+                    shares[equals] = own.mean()
             is_new = not any(
                 stage.name == other["operator"] and np.allclose(shares, other["shares"], atol=0.01) for other in found
             )

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 
 from evofuse.builder.ops import ancestors, constant_of, defining_op, descendants, terminator
 from evofuse_dialects.declare import PACK, Count, Number, users
-from evofuse_dialects.ga import structure
-from evofuse_dialects.ga.base import Operator
+from evofuse_dialects.ga import niches, structure
+from evofuse_dialects.ga.base import Operator, Scope
+from evofuse_dialects.ga.populations import Init
 from evofuse_dialects.ga.types import Population, is_population
 from evofuse_dialects.mlir import ir
 
@@ -31,8 +32,8 @@ def _phase(op: ir.OpView, loop: ir.OpView | None) -> str:
 
 
 def _entry(op: Operator) -> tuple[str, str]:
-    details = [f"{Population.of(op.result).total:,} ×"]  # noqa: RUF001
-    details[0] += f" {Population.of(op.result).genome}" if op.name == "ga.init" else ""
+    population = Population.of(op.result)
+    details = [f"n={population.total:,}", *([str(population.genome)] if isinstance(op, Init) else [])]
     for name, argument in op.arguments.items():
         value = getattr(op, name) if isinstance(argument, Number | Count) and name != "count" else None
         number = constant_of(value) if isinstance(value, ir.Value) else value
@@ -40,7 +41,7 @@ def _entry(op: Operator) -> tuple[str, str]:
             details.append(f"{name}={number:.3g}")
     inner = (part.name for part in descendants(op))
     details += dict.fromkeys(name.partition(".")[0] for name in inner if name.startswith(_INSIDE))
-    return op.name, " ".join(details)
+    return op.name, ", ".join(details)
 
 
 def _populations(op: ir.OpView) -> Iterator[ir.Value]:
@@ -64,9 +65,13 @@ def nodes_of(module: ir.Module) -> list[Node]:
             makers[op.result] = node = Node("kernel", _phase(op, loop), entries)
             inputs[node] = [inner.population for inner in op.body.operations if isinstance(inner, structure.Gather)]
         elif isinstance(op, Operator) and not isinstance(next(ancestors(op)), structure.Fused):
-            kind = "population" if op.scope.name == "POPULATION" else "kernel"
+            kind = "population" if op.scope is Scope.POPULATION else "kernel"
             makers[op.result] = node = Node(kind, _phase(op, loop), [_entry(op)])
-            inputs[node] = list(_populations(op))
+            tables = [value for value in op.operands if isinstance(value.type, ir.MemRefType)]
+            # Operators on species follow one another through the tables that they share.
+            earlier = [makers[table] for table in tables if table in makers][:1]
+            inputs[node] = [*_populations(op), *tables][bool(earlier) :]
+            makers |= {table: makers.get(table, node) for table in tables if not isinstance(op, Init)}
         elif op is loop:
             carried = zip(op.names, op.initial, op.body.arguments, terminator(op.body).yielded, op.given, strict=False)
             for name, first, current, following, final in carried:
@@ -79,13 +84,17 @@ def nodes_of(module: ir.Module) -> list[Node]:
         op = defining_op(value)
         if value in makers:
             yield makers[value]
+        elif isinstance(op, niches.Take) and op.indices in makers:
+            yield makers[op.indices]
         elif isinstance(op, structure.Current):
             for assign in (user for user in users(op.variable) if isinstance(user, structure.Assign)):
                 if order[assign] < order[op]:
                     yield from made_by(assign.population)
-        elif op is not None and op.name != PACK and op is not loop:
+        elif op is not None and is_population(value) and op.name != PACK and op is not loop:
             yield from (node for source in _populations(op) for node in made_by(source))
 
     for node, values in inputs.items():
-        node.sources = list(dict.fromkeys(source for value in values for source in made_by(value)))
+        node.sources = list(
+            dict.fromkeys(source for value in values for source in made_by(value) if source is not node)
+        )
     return list(inputs)

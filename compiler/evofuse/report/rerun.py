@@ -12,8 +12,10 @@ from evofuse.frontend.syntax import read_source
 from evofuse.options import Options
 from evofuse.report import drives, genes, lineage, networks, probes, species
 from evofuse.report.record import Record
+from evofuse.report.sampling import evenly
 from evofuse_dialects.ga.types import MAXIMIZE
 from evofuse_runtime.artifact import Artifact
+from evofuse_runtime.errors import UserError
 from evofuse_runtime.folder import RunFolder
 from evofuse_runtime.session import Session
 
@@ -38,10 +40,8 @@ class Findings:
     notes: list[str] = field(default_factory=list)
 
 
-def evenly(values: Sequence[int] | np.ndarray, count: int) -> set[int]:
-    """With the first and the last."""
-    places = np.linspace(0, len(values) - 1, min(count, len(values))).round().astype(int)
-    return {int(values[place]) for place in places}
+def _some(generations: np.ndarray, count: int) -> set[int]:
+    return set(evenly(generations, count).tolist())
 
 
 def _record_setters(record: Record, direction: str) -> np.ndarray:
@@ -58,8 +58,7 @@ def rerun(folder: RunFolder, record: Record, chosen: Sequence[int], seconds: flo
 
     artifact = pipeline.compile_source(source, settings, Options(), probed)
     with Session(artifact, folder.recipe.seed, roomier=roomier) as session:
-        if not session.setup():
-            raise KeyboardInterrupt
+        session.setup()
         _Rerun(session, probed, record, chosen, found).run(folder, seconds)
     return found
 
@@ -68,22 +67,25 @@ class _Rerun:
     def __init__(
         self, session: Session, probed: probes.Probes, record: Record, chosen: Sequence[int], found: Findings
     ) -> None:
-        assert probed.population
+        if probed.population is None:
+            raise UserError("the pipeline has no `evolve` loop")
         self.session, self.probed, self.record, self.found = session, probed, record, found
         self.genome, found.directions = probed.population.genome, probed.population.directions
+        self.shown = -1  # The last generation that has been looked at.
         self.distributions = genes.Distributions(self.genome)
         known, setters = record.generations, _record_setters(record, found.directions[0])
+        # Close together at the start, where most happens, and which is all that a bounded rerun may reach.
         early = {int(generation) for generation in np.geomspace(1, max(record.last, 1), FRONTS)} & {*known.tolist()}
-        self.stepped = set(chosen) or {*range(1, FIRST_STEPPED + 1), *evenly(setters, CHAMPIONS)}
+        self.stepped = set(chosen) or {*range(1, FIRST_STEPPED + 1), *_some(setters, CHAMPIONS)}
         self.stepped = {number for number in self.stepped if 0 < number <= record.last and probed.breeders}
         # What to look at, and in which generations.
-        self.plan: dict[Callable[[], None], set[int]] = {self.look_at_genes: evenly(known, LOOKS)}
+        self.plan: dict[Callable[[], None], set[int]] = {self.look_at_genes: _some(known, LOOKS) | early}
         if len(found.directions) > 1:
             self.plan[self.look_at_front] = {0, record.last} | early
         if probed.speciated:
-            self.plan[self.look_at_species] = evenly(known[1:], SPECIES_LOOKS)
+            self.plan[self.look_at_species] = _some(known[1:], SPECIES_LOOKS) | early
         if probed.driven:
-            self.plan[self.look_at_drive] = set(chosen) or evenly(setters, CHAMPIONS)
+            self.plan[self.look_at_drive] = set(chosen) or _some(setters, CHAMPIONS)
 
     def run(self, folder: RunFolder, seconds: float) -> None:
         session, record, found = self.session, self.record, self.found
@@ -94,17 +96,28 @@ class _Rerun:
         finally:
             timer.cancel()
             timer.join()
-        if obstacle:
-            found.notes.append(f"{obstacle} The curves are complete; the other pictures leave a gap.")
-        if obstacle and (state := folder.latest_state()) is not None:
-            session.clear_fault()
-            session.import_state(state)
-            for look in self.plan.keys() - {self.look_at_species}:
-                look()
-        found.verified = not obstacle and record.digest == session.population.digest()
         found.genes = self.distributions.describe()
-        if len(found.directions) == 1 and (not obstacle or state is not None):
+        if obstacle:
+            found.notes.append(f"{obstacle} Of what follows, only the curves and the last checkpoint are shown.")
+            if not self.jump(folder):
+                return
+        elif record.digest:
+            found.verified = record.digest == session.population.digest()
+            if not found.verified:
+                found.notes.append("Running again gave the run's statistics, but another digest.")
+        if len(found.directions) == 1:
             found.network = networks.describe(self.genome, session.best.genome)
+
+    def jump(self, folder: RunFolder) -> bool:
+        """To the last checkpoint, if there is one."""
+        if (state := folder.latest_state()) is None:
+            return False
+        self.session.clear_fault()
+        self.session.import_state(state)
+        if self.session.generation > self.shown:
+            for look in self.plan.keys() & {self.look_at_front, self.look_at_drive}:
+                look()
+        return True
 
     def follow(self, seconds: float) -> str | None:
         """Gives what kept it from reaching the run's end."""
@@ -113,13 +126,8 @@ class _Rerun:
             before = None
             if generation in self.stepped and (generation == 1 or session.advance(generation - 1)):
                 before = lineage.begin(session, self.probed)
-            if generation:
-                session.advance(generation)
-            if session.interrupted:
-                return (
-                    f"Running again reached generation {session.generation:,} of {record.last:,} in its "
-                    f"{seconds:g} s; --time-limit allows more."
-                )
+            if generation and not session.advance(generation):
+                break
             if session.generation != generation or not record.agrees_with(session.history.latest()):
                 return (
                     f"By generation {generation:,}, running again gives other numbers than the run did: its params "
@@ -129,14 +137,21 @@ class _Rerun:
                 self.found.steps.append(step)
             for look in (look for look, generations in self.plan.items() if generation in generations):
                 look()
-        return None
+            if session.interrupted:
+                break
+            self.shown = generation
+        if self.shown == record.last:
+            return None
+        return (
+            f"Running again reached generation {session.generation:,} of {record.last:,} in its {seconds:g} s; "
+            "--time-limit allows more."
+        )
 
     def look_at_genes(self) -> None:
         self.distributions.add(self.session.generation, self.session.population)
 
     def look_at_front(self) -> None:
-        fitness = self.session.population.fitness
-        points = fitness[sorted(evenly(range(len(fitness)), MAX_POINTS))]
+        points = evenly(self.session.population.fitness, MAX_POINTS)
         self.found.fronts.append({"generation": self.session.generation, "points": points.T})
 
     def look_at_species(self) -> None:

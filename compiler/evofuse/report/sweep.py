@@ -1,34 +1,35 @@
-"""The report of a sweep."""
+"""The report of a sweep, which compares its settings."""
 
-import csv
 import json
 from pathlib import Path
 from typing import Any
 
 from evofuse.report.page import Page
+from evofuse.report.record import ANY_SIZE, read_history, thinned
 from evofuse.sweeps.folder import INDEX, SWEEP
+from evofuse_runtime.data.files import read_bytes
 from evofuse_runtime.errors import UserError
 
-
-def is_sweep(path: Path) -> bool:
-    return (path / INDEX).exists()
+MAX_CURVE_POINTS = 600
 
 
-def _curves(path: Path) -> dict[str, list[float]]:
-    with SWEEP.reading(path), path.open(newline="") as stream:
-        return {name: list(map(float, values)) for name, *values in zip(*csv.reader(stream), strict=True)}
+def is_sweep(folder: Path) -> bool:
+    return (folder / INDEX).is_file()
 
 
-def content(path: Path) -> dict[str, Any]:
-    with SWEEP.reading(path / INDEX):
-        SWEEP.require(index := json.loads((path / INDEX).read_bytes()), path / INDEX)
-        if not index["results"]:
-            raise UserError(f"the sweep in `{path}` has not finished", help="give its command again")
-        drawn = [own | {"curves": _curves(path / own["curves"])} for own in index["settings"] if own["curves"]]
-        return {"name": index["source"], "results": index["results"], "settings": drawn}
+def content(folder: Path) -> dict[str, Any]:
+    with SWEEP.reading(file := folder / INDEX):
+        SWEEP.require(index := json.loads(read_bytes(file, ANY_SIZE)), file)
+        if not index["settings"]:
+            raise UserError(f"the sweep in `{folder}` has no results yet", help="let `evofuse sweep` finish")
+        for setting in index["settings"]:
+            if name := setting["curves"]:
+                if not (folder / name).resolve().is_relative_to(folder.resolve()):
+                    raise ValueError(name)
+                setting["curves"] = thinned(read_history(folder / name), MAX_CURVE_POINTS)
+        return {name: index[name] for name in ("source", "settings", "results")}
 
 
-def write(path: Path, output: Path) -> list[str]:
-    page, found = Page(), content(path)
-    page.write(output, found["name"], ["sweep"], found)
-    return []
+def write(folder: Path, output: Path) -> None:
+    page, found = Page(), content(folder)
+    page.write(output, f"A sweep of {found['source']}", ["sweep"], found)

@@ -96,11 +96,12 @@ function band(x, low, high, colour, legendgroup) {
   return [{ ...edge, y: low }, { ...edge, y: high, fill: "tonexty", fillcolor: `${colour}26` }];
 }
 
-/** Whether values are all above 0, and span so much that only a logarithmic axis shows them. */
-function needsLogarithm(values) {
+/** Logarithmic if the values are all above 0, and span too much for a linear one. */
+function fittingAxis(values) {
   const finite = values.filter(Number.isFinite);
-  const least = finite.reduce((a, b) => Math.min(a, b), Infinity);
-  return least > 0 && finite.some((value) => value > 1000 * least);
+  const [least, most] = [Math.min, Math.max].map((pick) => finite.reduce((a, b) => pick(a, b), finite[0]));
+  const decades = Math.log10(most) - Math.log10(least);
+  return least > 0 && decades > 3 ? { type: "log", dtick: Math.ceil(decades / 8) } : { type: "linear" };
 }
 
 /** A button that calls `tick(seconds since the last call)` on each frame, until that gives false. */

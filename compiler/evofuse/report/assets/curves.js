@@ -16,7 +16,7 @@ function showFitness(history, suffix, direction) {
     line("mean", x, mean, PALETTE[1], { legendgroup: "mean" }),
     line("best", x, best, PALETTE[0]),
   ];
-  const yaxis = { type: needsLogarithm([...best, ...mean]) ? "log" : "linear" };
+  const yaxis = fittingAxis([...best, ...mean]);
   plot(plotArea(section), traces, "generation", title.toLowerCase(), { yaxis, hovermode: "x unified" });
 }
 

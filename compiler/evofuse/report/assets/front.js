@@ -1,7 +1,8 @@
 function showFront({ fronts, directions, result }) {
-  const section = card("front", "Pareto front", "The last first front, and the population on its way there.", true);
+  const section = card("front", "Pareto front", "The best trade-offs at the end, and the population on its way there.", true);
   const controls = section.appendChild(element("div", { className: "controls" }));
-  const area = plotArea(section, "tall");
+  const pair = section.appendChild(element("div", { className: "pair" }));
+  const [closeUp, area] = [result.front && plotArea(pair, "tall"), plotArea(pair, "tall")];
   const slider = element("input", { type: "range", ariaLabel: "generation", max: fronts.length - 1 });
   const label = element("output");
   const names = directions.map((direction, number) => `objective ${number} (${direction}imised)`);
@@ -16,10 +17,11 @@ function showFront({ fronts, directions, result }) {
     const winners = axes.map((axis) => (result.front ?? []).map((one) => Number(one.fitness[axis])));
     const colorscale = [[0, "#cbd2dd"], [1, "#6b9cf0"]];
     const traces = [
-      dots("earlier and later generations", all, { size: 4, color, colorscale, opacity: 0.6 }),
-      dots(`generation ${now.generation}`, axes.map((axis) => now.points[axis]), { size: 9, color: PALETTE[1] }),
-      dots("last front", winners, { size: 5, color: "#10265e" }),
+      dots("other generations", all, { size: 4, color, colorscale, opacity: 0.6 }),
+      dots(`generation ${now.generation}`, axes.map((axis) => now.points[axis]), { size: 7, color: PALETTE[1] }),
     ];
+    const front = [dots("the last front", winners, { size: 7, color: PALETTE[0] })];
+    if (closeUp) plot(closeUp, front, names[axes[0]], names[axes[1]], { showlegend: true, uirevision: String(axes) });
     label.value = `generation ${now.generation}`;
     plot(area, traces, names[axes[0]], names[axes[1]], { uirevision: String(axes) });
   }

@@ -20,12 +20,19 @@ function showOverview({ result, history, seed, params, verified, notes }) {
   showFacts(facts.filter(([, value]) => value !== undefined), notes);
 }
 
+function showSource(source) {
+  card("source", "Pipeline", "The source, as it was run.").append(element("pre", {}, source));
+}
+
 showOverview(report);
 if (report.champions.length) showRace(report);
 if (report.fronts.length) showFront(report);
 showCurves(report);
 if (report.species.length) showSpecies(report.species);
 if (report.network) showNetwork(report.network);
+// The source fills the place beside a lone card, if there is one.
+const hasLoneCard = document.querySelectorAll("section:not(.wide)").length % 2;
+if (hasLoneCard) showSource(report.source);
 if (report.steps.length) showStepper(report.steps);
 if (report.genes?.generations.length) showGenes(report.genes);
-card("source", "Pipeline", "The source, as it was run.", true).append(element("pre", {}, report.source));
+if (!hasLoneCard) showSource(report.source);

@@ -143,7 +143,7 @@ function showStepper(records) {
   function go(wanted) {
     const moment = moments[(position = Math.max(0, Math.min(wanted, moments.length - 1)))];
     const [view, record] = [views[moment.at], records[moment.at]];
-    stage.className = view.isLong ? "long" : "";
+    stage.className = view.isLong ? "long" : record.names.length <= 10 ? "narrow" : "";
     caption.textContent = captionOf(record, moment);
     oldTitle.textContent = `Generation ${record.generation - 1}: genes, fitness${record.chances.length ? " and chance" : ""}`;
     youngTitle.textContent = moment.kind === "next" ? `Generation ${record.generation}` : "Children";

@@ -1,34 +1,37 @@
-const FIGURES = ["best", "q1", "median", "q3", "worst"];
-const MOST_BANDS = 10;
+const FIGURES = { best: "best", q1: "lower quartile", median: "median", q3: "upper quartile", worst: "worst" };
+const MAX_BANDS = 8;
 
-function showTable(results) {
-  const section = card("results", "Results", "A run with no feasible result counts as the worst.", true);
-  const rows = results.map((row) => [
-    ...Object.values(row.setting), row.measure, ...["runs", "scored", ...FIGURES].map((name) => formatted(row[name])),
-  ]);
-  section.append(listing([...Object.keys(results[0].setting), "measure", "runs", "scored", ...FIGURES], rows));
-}
+const labelOf = (setting) => setting.label || "the defaults";
 
-function showComparison(settings, objective) {
+function showComparison(settings, objective, direction) {
   const suffix = objective.slice("best".length);
-  const shown = settings.filter(({ objectives }) => objective in objectives);
-  const banded = shown.length <= MOST_BANDS;
-  const goal = shown[0].objectives[objective] === "min" ? "Less" : "More";
-  const explanation = `The median of the best so far${banded ? ", with the quartiles as a band" : ""}. ${goal} is better.`;
-  const section = card(`fitness${suffix}`, suffix ? `Objective ${suffix}` : "Fitness", explanation, true);
-  const traces = shown.flatMap(({ label, curves }, number) => {
-    const [x, colour, legendgroup] = [curves.generation, colourOf(number), String(number)];
-    return [
-      ...(banded ? band(x, curves[`q1${suffix}`], curves[`q3${suffix}`], colour, legendgroup) : []),
-      line(label, x, curves[`median${suffix}`], colour, { legendgroup }),
-    ];
+  const name = suffix ? `objective ${suffix}` : "fitness";
+  const hasBands = settings.length <= MAX_BANDS;
+  const explanation = `The median over the seeds${hasBands ? ", in a band from quartile to quartile" : ""}.`;
+  const section = card(`curves${suffix}`, `Best ${name}`, `${explanation} ${direction === "max" ? "More" : "Less"} is better.`, true);
+  const shown = [...settings.entries()].filter(([, { curves }]) => curves?.[`median${suffix}`]);
+  const traces = shown.flatMap(([number, setting]) => {
+    const [x, colour, legendgroup] = [setting.curves.generation, colourOf(number), String(number)];
+    const [low, median, high] = ["q1", "median", "q3"].map((figure) => setting.curves[figure + suffix]);
+    return [...(hasBands ? band(x, low, high, colour, legendgroup) : []), line(labelOf(setting), x, median, colour, { legendgroup })];
   });
-  const yaxis = { type: needsLogarithm(traces.flatMap(({ y }) => y)) ? "log" : "linear" };
-  const legend = { orientation: "v", x: 1.01, y: 1 };
-  plot(plotArea(section), traces, "generation", "best so far", { yaxis, legend, showlegend: true });
+  const yaxis = fittingAxis(traces.flatMap((trace) => trace.y));
+  plot(plotArea(section, "tall"), traces, "generation", name, { yaxis, showlegend: true, legend: { tracegroupgap: 0 } });
 }
 
-for (const objective of new Set(report.settings.flatMap(({ objectives }) => Object.keys(objectives)))) {
-  showComparison(report.settings, objective);
+function showResults(settings, results) {
+  const numbers = new Map(settings.map((setting, number) => [JSON.stringify(setting.values), number]));
+  const rows = results.map((row) => {
+    const number = numbers.get(JSON.stringify(row.setting));
+    const label = element("span", {}, swatch(colourOf(number)), labelOf(settings[number]));
+    const runs = row.scored === row.runs ? `${row.runs}` : `${row.runs}, of which ${row.scored} scored`;
+    return [label, row.measure, runs, ...Object.keys(FIGURES).map((figure) => formatted(row[figure]))];
+  });
+  const table = listing(["setting", "measure", "runs", ...Object.values(FIGURES)], rows);
+  card("results", "Results", "At the end of the runs, over the seeds.", true).append(table);
 }
-showTable(report.results);
+
+showFacts([["settings", report.settings.length], ["seeds", report.results.reduce((most, row) => Math.max(most, row.runs), 0)]], []);
+const objectives = Object.assign({}, ...report.settings.map((setting) => setting.objectives));
+for (const [objective, direction] of Object.entries(objectives)) showComparison(report.settings, objective, direction);
+showResults(report.settings, report.results);
