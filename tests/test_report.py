@@ -106,7 +106,9 @@ def test_a_stepped_generation_is_the_real_one(phrase):
             assert child["parents"][0]["place"] != child["parents"][1]["place"]
             crossed, mutated = child["steps"]
             assert (word(mutated["genes"]), child["fitness"]) == (real.genome, [real.fitness])
-            origins = [(own == a) + 2 * (own == b) for own, a, b in zip(word(crossed["genes"]), mother, father)]
+            origins = [
+                (own == a) + 2 * (own == b) for own, a, b in zip(word(crossed["genes"]), mother, father, strict=True)
+            ]
             assert crossed["origins"] == origins and all(origins)
             kept = [a == b for a, b in zip(crossed["genes"], mutated["genes"], strict=True)]
             assert mutated["origins"] == [origin * same for origin, same in zip(origins, kept, strict=True)]
@@ -135,7 +137,7 @@ def test_only_the_branch_that_ran_is_shown_and_twins_share_parents(mixed):
             origin = step["children"][member["child"]]["steps"][-1] if born else step["old"][member["place"]]
             assert member["genes"] == origin["genes"]
     for front in mixed.content["fronts"][1:]:
-        assert (front["points"].T == mixed.populations[front["generation"]].fitness).all()
+        assert (mixed.populations[front["generation"]].fitness == front["points"].T).all()
 
 
 def test_champions_drive_as_they_did_in_the_run(racing):
@@ -176,7 +178,7 @@ def test_a_run_that_cannot_be_repeated_says_so_and_ends_at_its_checkpoint(mixed,
     content = report.content(folder, [], 600)
     assert not content["verified"] and "By generation 1, running again gives other numbers" in content["notes"][0]
     assert [front["generation"] for front in content["fronts"]] == [0, 20] and not content["steps"]
-    assert (content["fronts"][-1]["points"].T == result.population.fitness).all()
+    assert (result.population.fitness == content["fronts"][-1]["points"].T).all()
 
 
 def test_the_command_bounds_a_long_run(tmp_path):
@@ -245,18 +247,21 @@ def test_the_replay_plays(racing, visit):
     at_the_end = picture()
     page.locator("#race input").fill("0")
     at_the_start = picture()
+    page.locator("#race input").fill("8")
+    assert len({at_the_end, at_the_start, picture()}) == 3
     page.click("#race .play")
-    page.wait_for_function("() => document.querySelector('#race input').valueAsNumber > 0.5")
-    assert len({at_the_end, at_the_start, picture()}) >= 2 + (page.inner_text("#race output") != "16.0 s")
     page.wait_for_selector("#race .play:text-is('Play')")
-    assert picture() == at_the_end != at_the_start
+    assert picture() == at_the_end and page.inner_text("#race output") == "16.0 s"
     page.click("#race .listing button >> nth=0")
     assert picture() != at_the_end and "generation 0" in page.inner_text("#race .chosen")
     assert page.locator("#network circle").count() == 6 + 24 + 16 + 3
 
 
 def test_keys_step_through_a_generation(phrase, visit):
-    page, step = visit(phrase.page()), phrase.content["steps"][0]
+    mutations = [sum(len(child["steps"][1]["changed"]) for child in own["children"]) for own in phrase.content["steps"]]
+    number = int(np.argmax(mutations[:-1]))
+    page, step = visit(phrase.page()), phrase.content["steps"][number]
+    page.select_option("#stepper select", index=number)
     page.locator("#stepper").scroll_into_view_if_needed()
 
     def press(*keys):
@@ -274,10 +279,9 @@ def test_keys_step_through_a_generation(phrase, visit):
     for mother, father, child, origin in zip(*rows, step["children"][0]["steps"][0]["origins"], strict=True):
         assert (child == mother, child == father) == (origin == 1, origin == 2)
     assert "12 children, and 0 who live on" in press(*["Space"] * 35)
-    changed = sum(len(child["steps"][1]["changed"]) for child in step["children"])
-    assert page.locator("#stepper .young .changed").count() == changed > 0
+    assert page.locator("#stepper .young .changed").count() == mutations[number] > 0
     press("l")
-    page.wait_for_function("() => document.querySelector('#stepper select').selectedIndex === 1")
+    page.wait_for_function("at => document.querySelector('#stepper select').selectedIndex > at", arg=number)
     press("l")
     assert page.inner_text("#stepper .play") == "Play"
 
@@ -301,3 +305,15 @@ def test_the_page_of_a_neat_run(xor, visit):
     assert page.locator("#network path").count() == len(xor.result.best.genome["connections"])
     page.locator("#stepper input").fill("5")
     assert "ga.neat_" in page.inner_text("#stepper .bench")
+
+
+def test_a_sweeps_page_compares_its_settings(tmp_path, visit):
+    arguments = "--grid", "generations=5,40", "--seeds", 3, "--workers", 1, "--out", tmp_path / "sweep", "--json"
+    results = json.loads(command("sweep", EXAMPLES / "phrase.ga", *arguments).stdout)["results"]
+    assert command("report", tmp_path / "sweep").exit_code == 0
+    page = visit(tmp_path / "sweep" / "report.html")
+    ends = page.evaluate(
+        "document.querySelector('#curves .plot').data.filter(own => own.name).map(own => [own.x.at(-1), own.y.at(-1)])"
+    )
+    assert ends == [[int(row["setting"]["generations"]), row["median"]] for row in results]
+    assert page.locator("#results tr").count() == 3 and "generations=40" in page.inner_text("#results")

@@ -37,9 +37,13 @@ def report(
     require_time_limit(seconds := parse_time(time_limit))
     assert seconds
     output = _require_suffix(output or folder / page.PAGE, ".html")
-    notes = (
-        sweep.write(folder, output) if sweep.is_sweep(folder) else run.write(folder, output, generations or [], seconds)
-    )
+    notes = []
+    if not sweep.is_sweep(folder):
+        notes = run.write(folder, output, generations or [], seconds)
+    elif generations:
+        raise WrongSetting("a sweep keeps no generations to show", help="make a report of one `evofuse run`")
+    else:
+        sweep.write(folder, output)
     for note in notes:
         warnings.warn(note, RuntimeWarning, 1)
     print_json({"file": str(output), "notes": notes}) if as_json else print(f"wrote {output}")
