@@ -7,7 +7,7 @@ function showComparison(settings, objective, direction) {
   const suffix = objective.slice("best".length);
   const name = suffix ? `objective ${suffix}` : "fitness";
   const hasBands = settings.length <= MAX_BANDS;
-  const explanation = `The median over the seeds${hasBands ? ", in a band from quartile to quartile" : ""}.`;
+  const explanation = `The best so far: its median over the seeds${hasBands ? ", in a band from quartile to quartile" : ""}.`;
   const section = card(`curves${suffix}`, `Best ${name}`, `${explanation} ${direction === "max" ? "More" : "Less"} is better.`, true);
   const shown = [...settings.entries()].filter(([, { curves }]) => curves?.[`median${suffix}`]);
   const traces = shown.flatMap(([number, setting]) => {
