@@ -1,6 +1,9 @@
 """Fitness and `ga.map` in ordinary Python."""
 
+import json
 import os
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -76,6 +79,15 @@ def test_every_way_of_calling_gives_the_compiled_digest(expected, single, batche
 def test_workers_are_other_processes_and_change_nothing(expected, single):
     parent = os.getpid()
     assert single.run(seed=4, workers=2, loss=lambda x: loss(x) + (os.getpid() == parent)).digest == expected.digest
+
+
+def test_what_workers_print_stays_out_of_the_json(expected, single, folder):
+    (folder / "noisy.py").write_text("import model\ndef loss(x):\n    print('noise')\n    return model.loss(x)\n")
+    options = ["--seed=4", "--workers=2", "--json", "--set", "loss=noisy.py:loss"]
+    command = [sys.executable, "-m", "evofuse", "run", folder / "p.ga", *options]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    assert json.loads(done.stdout)["digest"] == expected.digest
+    assert done.stderr.count("noise") == expected.evaluations
 
 
 def test_the_cache_shows_no_genome_twice(expected, batched):

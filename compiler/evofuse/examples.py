@@ -1,5 +1,6 @@
 """The examples that come with evofuse."""
 
+import itertools
 import re
 from pathlib import Path
 
@@ -21,7 +22,8 @@ def available() -> dict[str, Path]:
 
 
 def summary(file: Path) -> str:
-    return file.read_text("utf-8").partition("\n")[0].lstrip("# ")
+    comment = itertools.takewhile(lambda line: line.startswith("#"), file.read_text("utf-8").splitlines())
+    return " ".join(line.lstrip("# ") for line in comment).partition(". ")[0].removesuffix(".")
 
 
 def write(name: str, destination: Path) -> list[Path]:

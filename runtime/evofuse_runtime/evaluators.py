@@ -8,8 +8,11 @@ To spread the calls over other machines, subclass `Spread` with a `submit` that 
 pass it as `workers=` to `run`, `resume` or `Session`. Whoever makes an evaluator closes it.
 """
 
+import io
 import itertools
+import os
 import signal
+import sys
 from collections.abc import Callable
 from concurrent import futures
 from typing import TYPE_CHECKING, Any
@@ -71,8 +74,13 @@ class Spread(Evaluator):
         return [np.concatenate(field) for field in zip(*answers, strict=True)]
 
 
-def _leave_interrupts_to_parent() -> None:
+def _begin_working(prints_to_stderr: bool) -> None:
+    """The parent deals with Ctrl-C, and may end a worker at any moment, so no printed line may wait in a buffer."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if prints_to_stderr:
+        os.dup2(2, 1)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(line_buffering=True)
 
 
 class Processes(Spread):
@@ -86,7 +94,9 @@ class Processes(Spread):
     def call(self, function: Callable[..., Any], *arguments: Any) -> "futures.Future[Any]":
         import loky
 
-        self.executor = self.executor or loky.ProcessPoolExecutor(self.workers, initializer=_leave_interrupts_to_parent)
+        self.executor = self.executor or loky.ProcessPoolExecutor(
+            self.workers, initializer=_begin_working, initargs=(sys.stdout is sys.stderr,)
+        )
         return self.executor.submit(function, *arguments)
 
     def evaluate(self, task: Task, genes: Rows, stopped: Stopped) -> Rows | None:

@@ -12,7 +12,7 @@ from evofuse_runtime.device import Device
 from evofuse_runtime.errors import UserError
 from evofuse_runtime.evaluators import Evaluator, Processes
 from evofuse_runtime.manifest import Form, HostCall
-from evofuse_runtime.neat import used_words
+from evofuse_runtime.neat import used
 from evofuse_runtime.populations import fields
 from evofuse_runtime.tasks import Rows, Stopped, Task
 
@@ -83,7 +83,7 @@ def _keys(forms: list[Form], genes: Rows) -> list[bytes]:
     def key(index: int) -> bytes:
         hashed = hashlib.sha256()
         for form, rows in zip(forms, genes, strict=True):
-            hashed.update(rows[index, : used_words(rows[index, 0])] if form.kind == "neat" else rows[index : index + 1])
+            hashed.update((used(rows[index]) if form.kind == "neat" else rows[index]).tobytes())
         return hashed.digest()
 
     return [key(index) for index in range(len(genes[0]))]

@@ -16,7 +16,9 @@ _TRUTHS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "
 def read(path: Path) -> "Section":
     source = read_source(path)
     try:
-        return Section(source, "the file", yaml.compose(source.text, yaml.SafeLoader))
+        return Section(
+            source, "the file", yaml.compose(source.text.replace("\N{NO-BREAK SPACE}", " "), yaml.SafeLoader)
+        )
     except yaml.MarkedYAMLError as error:
         advice = "write `key: value`, and indent with spaces"
         problem = " ".join(filter(None, (error.context, error.problem)))
