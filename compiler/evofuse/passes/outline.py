@@ -21,7 +21,7 @@ from evofuse.builder.ops import (
     replace,
     type_of,
 )
-from evofuse.builder.scalar import Scalar, lift
+from evofuse.builder.scalar import Like, Scalar
 from evofuse.lowering.grid import ROUNDS
 from evofuse_dialects import kernel
 from evofuse_dialects.mlir import ir
@@ -99,15 +99,20 @@ class _Cutter:
                 self.serial(guard).append(op)
 
     def branch(self, op: ir.OpView, guard: str | None) -> None:
-        """Each side's kernels get a guard, which is set even if the branch itself is not reached."""
+        """Each side's kernels get a guard, which is 0 if the branch itself is not reached."""
         names = [f"guard.{next(self.guards)}" for _ in blocks_of(op)]
-        with ir.InsertionPoint(op), op.location:
-            holder = create("scf.execute_region", regions=1)
-            with ir.InsertionPoint(block := add_block(holder)):
-                reached, holds = Buffer.named(guard, I64, 1)[0] != 0 if guard else lift(True), Scalar.of(op.operands[0])
-                for name, taken in zip(names, (holds, ~holds), strict=False):
-                    Buffer.named(name, I64, 1)[0] = reached & taken
-        self.serial(None).extend(ops_of(block))
+
+        def set_guards(under: str | None, values: Callable[[], Sequence[Like]]) -> None:
+            with ir.InsertionPoint(op), op.location:
+                holder = create("scf.execute_region", regions=1)
+                with ir.InsertionPoint(block := add_block(holder)):
+                    for name, value in zip(names, values(), strict=False):
+                        Buffer.named(name, I64, 1)[0] = value
+            self.serial(under).extend(ops_of(block))
+
+        if guard:  # The condition is not safe to compute out here: it may divide by a number that was never set.
+            set_guards(None, lambda: (0, 0))
+        set_guards(guard, lambda: (holds := Scalar.of(op.operands[0]), ~holds))
         for name, side in zip(names, blocks_of(op), strict=True):
             self.cut(ops_of(side)[:-1], name)
 

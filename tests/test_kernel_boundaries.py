@@ -1,0 +1,43 @@
+"""Values and populations that pass from one kernel, branch or phase to another."""
+
+import numpy as np
+from support import run
+
+
+def test_a_nested_branch_is_not_tested_unless_it_is_reached():
+    result = run("""
+        def total(x):
+            return sum(x)
+        pop = ga.init(3000, ga.integer(30, 2, 2)) |> ga.evaluate_population(minimize=total)
+        inner = 0
+        evolve pop for 9:
+            if generation > 5:
+                if generation % ga.best(pop).genome[0] == 0:
+                    pop = ga.mutate(pop) |> ga.evaluate_population(minimize=total)
+                    inner += generation
+        output inner = inner
+    """)
+    assert (result.outputs["inner"], result.evaluations) == (6 + 8, 3 * 3000)
+
+
+def test_no_row_is_reused_while_a_population_still_refers_to_it():
+    result = run("""
+        def f(x):
+            return sum(x * x)
+        def stale(p):
+            return max(abs(sum(ga.genomes(p) ** 2, axis=1) - ga.fitness(p)))
+        first = ga.init(17, ga.real(3, -1, 1)) |> ga.evaluate_population(minimize=f)
+        pop, old, worst = first, first, 0.0
+        evolve pop for 9:
+            keep = pop
+            if generation == 3:
+                pop, old = old, pop
+            else:
+                pop = ga.gaussian_mutate(pop, rate=1, std=0.1) |> ga.evaluate_population(minimize=f)
+            worst = max(worst, stale(old))
+            stop when generation == 7
+            old = keep
+        late = ga.gaussian_mutate(old, rate=1, std=0.1) |> ga.evaluate_population(minimize=f)
+        output stale = [worst, stale(first), stale(pop), stale(old), stale(late)]
+    """)
+    np.testing.assert_allclose(result.outputs["stale"], 0, atol=1e-12)
