@@ -5,13 +5,14 @@ is made resumable: its main loop runs a slice of passes at a time, and between s
 it is, claiming the next individual when it has finished one. This is still scalar code, which lanes run like any other.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from itertools import pairwise
 
 from evofuse.analysis.costs import IN_LANES, ITEMS, Choices, Lanes, work
 from evofuse.analysis.strides import Strides
 from evofuse.analysis.tree import Block, Node
-from evofuse.builder.control import Var, alive, branches, loop, loop_while, when
+from evofuse.builder.control import Var, alive, branches, loop_while, when
 from evofuse.builder.memory import Buffer
 from evofuse.builder.ops import (
     I64,
@@ -28,6 +29,7 @@ from evofuse.builder.ops import (
     terminator,
 )
 from evofuse.builder.scalar import Scalar
+from evofuse.passes.rotation import SAVED_ELEMENTS, Context, Queue, copy_row
 from evofuse_dialects.mlir import PassManager, ir
 
 CURSOR = "team.cursor"  # The next item that no lane has claimed.
@@ -35,6 +37,7 @@ REFILLS = "refills"  # On a kernel that claims its own items.
 
 SLICE = 16
 LONG_LOOP = 64
+TURN_COST, LONGEST_TURN = 1_000_000, 16  # The work, and the most slices, between two changes of turn.
 TOLERATED_COST = 1.5  # Lanes that are at different passes can no longer share what depends on the pass.
 
 Path = list[tuple[Node, Block]]  # From the loop over items inwards: each op, and its block that holds the next.
@@ -44,8 +47,8 @@ def refill_lanes(module: ir.Module, lanes: Lanes) -> None:
     for function in [op for op in ops_of(module.body) if op.name == "func.func"]:
         block = function.regions[0].blocks[0]
         loops = [op for op in ops_of(block) if ITEMS in op.attributes and op.attributes[ITEMS].value > lanes.width]
-        if loops and (path := _path_to_main_loop(Block.of(block), lanes)):
-            _Machine(path, loops[0].attributes[ITEMS].value)
+        if loops and (main := _main_loop(Block.of(block), lanes)):
+            _Machine(main[0], loops[0].attributes[ITEMS].value, SLICE * main[1])
             function.attributes[REFILLS] = ir.UnitAttr.get()
             PassManager.parse("func.func(mem2reg,canonicalize,cse)").run(function.operation)
 
@@ -58,7 +61,8 @@ def _divergent_loops(node: Node, strides: Strides) -> list[Path]:
     return [[(node, block), *path] for block, child in inner for path in _divergent_loops(child, strides)]
 
 
-def _path_to_main_loop(body: Block, lanes: Lanes) -> Path | None:
+def _main_loop(body: Block, lanes: Lanes) -> tuple[Path, float] | None:
+    """The loop to run in slices, if there is one, and the cost of one pass."""
     if not any(node.name == "scf.while" and node.trips >= LONG_LOOP for node in body.walk()):
         return None
     choices = Choices(body, lanes)
@@ -70,42 +74,59 @@ def _path_to_main_loop(body: Block, lanes: Lanes) -> Path | None:
     passes = [argument for node, _ in path[1:] for block in node.blocks for argument in block.arguments]
     apart = Strides(items, strides.width, False, varying=passes)
     early = (node for (_, block), (inner, _) in pairwise(path) for node in block.nodes[: block.nodes.index(inner)])
+    cost = choices.in_lanes(main.blocks[-1], apart)
     worthwhile = (
         2 * work(child) > sum(map(work, items.blocks[0].nodes))
-        and choices.in_lanes(main.blocks[-1], apart) < TOLERATED_COST * choices.in_lanes(main.blocks[-1], strides)
+        and cost < TOLERATED_COST * choices.in_lanes(main.blocks[-1], strides)
         and not any(node.name == "kernel.row" and node.op.written for node in early)
     )
-    return path if worthwhile else None
+    return (path, cost) if worthwhile else None
 
 
 class _Machine:
     """Rewrites the loop over items. Every op on the path becomes an `if` in one loop, with its state in cells."""
 
-    def __init__(self, path: Path, items: int) -> None:
-        old, self.items = path[0][0].op, items
+    def __init__(self, path: Path, items: int, slice_cost: float) -> None:
+        old, self.items, self.context = path[0][0].op, items, Context()
         with ir.InsertionPoint(old), old.location:
-            lanes = create(
-                "scf.for", old.operands, regions=1, **{name: old.attributes[name] for name in old.attributes}
-            )
-            lanes.attributes[IN_LANES] = ir.UnitAttr.get()
+            marks = {name: old.attributes[name] for name in old.attributes} | {IN_LANES: None}
+            lanes = create("scf.for", old.operands, regions=1, **marks)
             with ir.InsertionPoint(block := add_block(lanes, [old.operands[0].type])):
-                finished = Var(False)
+                finished, slices = Var(False), Var(0)
                 self.top = ir.InsertionPoint(finished.cell.owner)
+                self.busy = self.flag()
                 with loop_while(lambda: ~finished.get()):
+                    slices.set(count := slices.get() + 1)
                     finished.set(self.resume(path)[0])
+                    each_slice = ir.InsertionPoint.current
                 create("scf.yield")
             old.erase()
             for op in list(descendants(lanes))[::-1]:
                 for value in op.results:
                     self.reach_all_uses(value, block)
+            period = math.ceil(TURN_COST / slice_cost)
+            if period <= LONGEST_TURN and sum(map(len, self.context.arrays)) <= SAVED_ELEMENTS:
+                with ir.InsertionPoint(lanes):
+                    queue = Queue(self.context)
+                with after(count.ir.owner):
+                    queue.take_turn(count % period == 0, Scalar.of(block.arguments[0]), self.unclaimed, self.busy)
+                with each_slice, when(finished.get()):
+                    finished.set(queue.length() == 0)
+
+    def unclaimed(self) -> Scalar:
+        return self.items - Buffer.named(CURSOR, I64, 1).atomic("load", 0)
 
     def cells(self, values: Sequence[ir.Value]) -> list[ir.Value]:
         with self.top:
-            return [emit("memref.alloca", (), ir.MemRefType.get([], value.type), **segments(0, 0)) for value in values]
+            cells = [emit("memref.alloca", (), ir.MemRefType.get([], value.type), **segments(0, 0)) for value in values]
+        self.context.cells += cells
+        return cells
 
     def flag(self) -> Var:
         with self.top:
-            return Var(False)
+            flag = Var(False)
+        self.context.cells.append(flag.cell)
+        return flag
 
     def resume(self, path: Path, state: list[ir.Value] | None = None) -> tuple[Scalar, list[ir.Value]]:
         """Takes the first op of the path a little further. Gives whether it has ended, and the cells of its results."""
@@ -133,7 +154,7 @@ class _Machine:
                 count.set(count.get() + 1)
                 advance(inline(_raw(node, block), _read(passed)))
         else:
-            entered = self.flag()
+            entered = self.busy if ITEMS in node.op.attributes else self.flag()
             with when(~entered.get()):
                 test()
             with when(going.get()):
@@ -195,16 +216,23 @@ class _Machine:
         """Carries a value to the uses that are no longer within the block that defines it."""
         op = value.owner.opview
         home = op.operation.block
-        if home == top or not (strays := [use for use in value.uses if not _is_within(use.owner, home, top)]):
+        if home == top or not (strays := [use for use in value.uses if not _is_within(use.owner, home)]):
             return
         if op.name == "kernel.local":
             with self.top:
                 move_here([op])
+            self.context.arrays.append(Buffer.of(value))
         elif op.name == "kernel.row":
             with self.top:
                 copy = Buffer.local(Buffer.of(value).dtype, value.type.shape[0])
-            with after(op), loop(len(copy)) as j:
-                copy[j] = Buffer.of(value)[j]
+            offset = self.cells([op.offset])
+            with after(op):
+                _write(offset, [op.offset])
+                copy_row(value, copy)
+            if _is_within(op.buffer.owner, top):
+                self.context.arrays.append(copy)
+            else:
+                self.context.rows.append((op.buffer, offset[0], copy))
             for use in strays:
                 use.owner.operands[use.operand_number] = copy.memref
         else:
@@ -221,9 +249,8 @@ def _raw(node: Node, block: Block) -> ir.Block:
     return node.op.regions[node.blocks.index(block)].blocks[0]
 
 
-def _is_within(op: ir.OpView, block: ir.Block, top: ir.Block) -> bool:
-    blocks = (outer.operation.block for outer in (op, *ancestors(op)))
-    return next(around for around in blocks if around in (block, top)) == block
+def _is_within(op: ir.OpView, block: ir.Block) -> bool:
+    return any(outer.operation.block == block for outer in [op, *ancestors(op)][:-1])
 
 
 def _read(cells: Sequence[ir.Value]) -> list[ir.Value]:

@@ -1,6 +1,7 @@
 """Atomic accesses and the record of a fault, in the `llvm` dialect that every target shares."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from evofuse.builder.control import when
 from evofuse.builder.memory import Buffer
@@ -45,7 +46,7 @@ def is_healthy(fault: ir.Value) -> Scalar:
     return atomic("load", fault, 0) == manifest.HEALTHY
 
 
-def out_of_line(cold: bool = False) -> dict[str, object]:
+def out_of_line(cold: bool = False) -> dict[str, Any]:
     """The attributes of a function that only this module calls, and that is not inlined."""
     linkage = ir.Attribute.parse("#llvm.linkage<internal>")
     return {"llvm.linkage": linkage, "llvm.passthrough": ["noinline", "nounwind", *["cold"] * cold]}

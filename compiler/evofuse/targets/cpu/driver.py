@@ -244,12 +244,12 @@ class Driver:
                 for number, job in enumerate(self.jobs):
                     self[COST][number] = min(int(job.code.cost / 10), 2**60)
                 self.phase("setup", True)
-            with when(phase == manifest.PHASES.index("step")):
-                with loop_while(lambda: (generation[0] < last_generation) & (stopped[0] == 0) & unbroken()):
-                    self.phase("step", (generation[0] % TIMED_EVERY == 1) | (self[PROFILED][0] != 0))
-                    whole = unbroken()
-                    generation[0] += whole
-                    stopped[0] *= whole
+            steps = phase == manifest.PHASES.index("step")
+            with loop_while(lambda: steps & (generation[0] < last_generation) & (stopped[0] == 0) & unbroken()):
+                self.phase("step", (generation[0] % TIMED_EVERY == 1) | (self[PROFILED][0] != 0))
+                whole = unbroken()
+                generation[0] += whole
+                stopped[0] *= whole
             with when(phase == manifest.PHASES.index("finish")):
                 self.phase("finish", True)
         return paused[0]
