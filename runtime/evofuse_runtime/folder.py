@@ -141,7 +141,7 @@ class RunFolder:
             RUN.require(content, file)
             recipe = Recipe(**{name: value for name, value in content.items() if name not in RUN.header()})
             inside = all(not Path(name).is_absolute() and ".." not in Path(name).parts for name in recipe.files)
-            shaped = isinstance(recipe.params, dict) and isinstance(recipe.changes, list)
+            shaped = tuple(map(type, (recipe.seed, recipe.params, recipe.changes))) == (int, dict, list)
             if not (inside and shaped and recipe.files.keys() >= {recipe.source, *recipe.data}):
                 raise ValueError(file)
         return RunFolder(path.absolute(), recipe)
@@ -212,7 +212,10 @@ class RunFolder:
             try:
                 with archive.opened(path, CHECKPOINT) as content:
                     if content.header["run"] != self.recipe.identity:
-                        raise UserError(f"`{path}` is a checkpoint of another run", help=CHECKPOINT.remedy)
+                        raise UserError(
+                            f"`{path}` is a checkpoint of another run, with another seed, source or data",
+                            help=f"put back this run's own checkpoints, or its {RECIPE} if that was edited",
+                        )
                     state = content.arrays()
             except UserError as error:
                 refusals.append(error)

@@ -3,6 +3,7 @@
 import gc
 import importlib
 import io
+import signal
 import sys
 from typing import Annotated, Any
 
@@ -75,7 +76,10 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")  # A terminal's encoding must not cost the result.
     # Imports make many objects and no garbage, so looking for it among them, now and at the exit, only costs time.
     gc.disable()
-    importlib.import_module("evofuse.api")
+    try:
+        importlib.import_module("evofuse.api")
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)
     gc.freeze()
     gc.enable()
     app(prog_name="evofuse")

@@ -54,6 +54,13 @@ def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
     print(f"warning: {message}", file=sys.stderr)
 
 
+def _is_interruption(error: BaseException) -> bool:
+    """While it makes a class, Python wraps Ctrl-C in a RuntimeError. MLIR's callbacks keep only its name."""
+    return any(isinstance(part, KeyboardInterrupt) for part in (error, error.__cause__)) or "KeyboardInterrupt" in str(
+        error
+    )
+
+
 def reporting(command: Callable[..., None]) -> Callable[..., None]:
     """If the command has an argument `as_json` and that is set, its faults are printed as JSON too."""
 
@@ -74,7 +81,9 @@ def reporting(command: Callable[..., None]) -> Callable[..., None]:
         except (OSError, MemoryError) as error:
             print(f"error: {str(error) or 'out of memory'}", file=sys.stderr)
             raise typer.Exit(FAULT) from None
-        except KeyboardInterrupt:
+        except (KeyboardInterrupt, RuntimeError) as error:
+            if not _is_interruption(error):
+                raise
             raise typer.Exit(INTERRUPTED) from None
 
     return guarded
