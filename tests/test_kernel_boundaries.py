@@ -1,6 +1,7 @@
 """Values and populations that pass from one kernel, branch or phase to another."""
 
 import numpy as np
+
 from support import run
 
 
@@ -41,3 +42,25 @@ def test_no_row_is_reused_while_a_population_still_refers_to_it():
         output stale = [worst, stale(first), stale(pop), stale(old), stale(late)]
     """)
     np.testing.assert_allclose(result.outputs["stale"], 0, atol=1e-12)
+
+
+def test_populations_change_places_in_a_loop_that_is_not_unrolled():
+    outputs = run("""
+        def one(x):
+            return 1.0
+        def ten(x):
+            return 10.0
+        ones = ga.init(5, ga.real(3, 0, 1)) |> ga.evaluate_population(minimize=one)
+        tens = ones |> ga.evaluate_population(minimize=ten)
+        a, b, passes = ones, tens, 0
+        while passes < 3:
+            a, b = b, a
+            passes += 1
+        newer, older = ones, ones
+        for _ in range(passes - 2):
+            older = newer
+            newer = tens
+        output swapped = [ga.best(a).fitness, ga.best(b).fitness]
+        output lagged = [ga.best(newer).fitness, ga.best(older).fitness]
+    """).outputs
+    assert list(outputs["swapped"]) == list(outputs["lagged"]) == [10, 1]

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 from evofuse.builder.array import Array
 from evofuse.builder.memory import ARGUMENT, Buffer
-from evofuse.builder.ops import I64, blocks_of, descendants, dtype_of, inline, ops_of
+from evofuse.builder.ops import I64, ancestors, blocks_of, descendants, dtype_of, inline, ops_of
 from evofuse.builder.scalar import Like, Scalar, lift
 from evofuse.lowering.grid import Column, Grid
-from evofuse.lowering.members import Members, column_types, new_columns
+from evofuse.lowering.members import Members, column_types, concatenate, new_columns
 from evofuse.lowering.pool import Pool
 from evofuse.lowering.rules import population_rule
 from evofuse_dialects import kernel
@@ -198,4 +198,7 @@ def _assign(op: structure.Assign, lowering: Lowering) -> None:
 @population_rule(structure.Current)
 def _current(op: structure.Current, lowering: Lowering) -> Members:
     population = Population.of(op.result)
-    return Members.stored(population, lowering.grid(population.islands), lowering.variables[op.variable])
+    members = Members.stored(population, lowering.grid(population.islands), lowering.variables[op.variable])
+    # Columns are read lazily, and a loop assigns to its variables while their old values are still in use.
+    in_loop = any(outer.name in ("scf.for", "scf.while") for outer in ancestors(op))
+    return concatenate(population, [members]) if in_loop else members
