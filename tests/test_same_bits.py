@@ -46,7 +46,7 @@ def total(genes):
         return -7.0
     seen = zeros(4)
     for k in range(3):
-        wave, steps, length = 0.0, 0, genes[k] % 400
+        wave, steps, length = genes[k] / 7, 0, genes[k] % 400
         while steps < length:
             wave = sqrt(wave + 2) / (1 + wave) + 0.125 * (steps & 3)
             steps += 1
@@ -66,7 +66,7 @@ def test_refilled_lanes_compute_what_python_does():
     def total(genes):
         seen = []
         for gene in genes:
-            wave = 0.0
+            wave = gene / 7
             for step in range(gene % 400):
                 wave = math.sqrt(wave + 2) / (1 + wave) + 0.125 * (step & 3)
             seen.append(gene % 400 + wave)
