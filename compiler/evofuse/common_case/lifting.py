@@ -2,7 +2,6 @@
 
 import ast
 import builtins
-import contextlib
 import inspect
 import math
 import types
@@ -13,6 +12,8 @@ import numpy as np
 
 from evofuse.ga import literal
 from evofuse_runtime.errors import UserError
+
+LONGEST_LITERAL = 20_000  # In characters.
 
 _OTHER_NAMES = {
     **{f"arc{name}": f"a{name}" for name in ("sin", "cos", "tan", "tan2")},
@@ -99,9 +100,13 @@ class Lifted:
         if isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < 2**63:
             self.params[name] = value
             return f"param {name} = {'0' if isinstance(value, int) else '0.0'}"
-        with contextlib.suppress(UserError):
-            return f"{name} = {literal(value)}"
-        raise NotLiftable(f"`{hint}` ({type(value).__name__}) is not within the language")
+        try:
+            text = literal(value)
+        except (UserError, RecursionError):
+            raise NotLiftable(f"`{hint}` ({type(value).__name__}) is not within the language") from None
+        if len(text) > LONGEST_LITERAL:
+            raise NotLiftable(f"`{hint}` is too long to compile, unless it is a NumPy array")
+        return f"{name} = {text}"
 
     def _function(self, name: str, function: types.FunctionType) -> str:
         node, code = _syntax(function), function.__code__

@@ -36,11 +36,11 @@ def emit(source: Source, settings: Mapping[str, Any], options: Options, name: st
         raise UserError("a C program cannot call this Python function", calls[0].span, advice)
     prefix = re.sub(r"^(?=\d)|\W", "_", name, flags=re.ASCII)
     contents = _first_contents(artifact)
-    for function in module.functions:
-        if function.name in (team.RUN, team.WORK):
-            function.name = f"{prefix}_{function.name}"
-        elif not function.is_declaration:
-            function.linkage = "internal"
+    for symbol in (*module.functions, *module.global_variables):
+        if symbol.name in (team.RUN, team.WORK):
+            symbol.name = f"{prefix}_{symbol.name}"
+        elif not symbol.is_declaration and not symbol.name.startswith("llvm."):
+            symbol.linkage = "internal"
     module.link_in(_image(f"{prefix}_evofuse_image", b"".join(contents.values()), module))
     return artifact, processor(options.cpu).machine.emit_object(module), _header(artifact.manifest, prefix, contents)
 
