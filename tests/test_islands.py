@@ -1,12 +1,17 @@
 """Islands on one machine: migration, the pooled history, and operators that keep to their island."""
 
+import textwrap
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from evofuse import pipeline
 from evofuse.frontend.syntax import Source
+from evofuse.options import Options
+from evofuse_runtime import manifest
 from evofuse_runtime.errors import UserError
+from evofuse_runtime.session import Session
 from ptx.compare import assert_same, run_on_gpu
 from support import build, run
 
@@ -108,19 +113,29 @@ def test_a_wrong_migration_is_refused(line, message):
         pipeline.check(Source("test.ga", start + line), {})
 
 
-def test_a_population_of_networks_is_the_same_with_other_islands_beside_it():
+def test_an_island_is_the_same_without_the_others():
+    """Code for one island cannot read another, so any operator that did would show here."""
     text = """
-        param islands = 1
-        def score(net):
-            return 2 - abs(nn.forward(net, [0, 1])[0] - 1) - abs(nn.forward(net, [1, 1])[0])
-        pop = ga.init(20, nn.neat(2, 1, "sigmoid"), islands=islands) |> ga.evaluate_population(maximize=score)
-        evolve pop for 8:
-            species = ga.speciate(pop, threshold=1.0)
-            mothers, fathers = ga.species_select(species)
-            children = ga.neat_crossover(mothers, fathers) |> ga.mutate() |> ga.evaluate_population(maximize=score)
-            pop = ga.species_replacement(species, children)
-        output scores = ga.fitness(pop)
+        def gain(x):
+            ga.require(x[1] <= 0.7)
+            return x[0] + rng.uniform(0, 0.1)
+        def both(x):
+            return x[0], x[1], x[2]
+        pop = ga.init(40, ga.real(3, low=0, high=1), islands=3) |> ga.evaluate_population(maximize=gain)
+        evolve pop for 3:
+            mothers = ga.roulette_select(ga.fitness_sharing(pop, radius=0.3))
+            fathers = ga.rank_select(pop, pressure=1.5, unlike=mothers)
+            children = ga.blend_crossover(mothers, fathers, alpha=0.5) |> ga.evaluate_population(maximize=gain)
+            pop = ga.best_select(ga.concat(pop, children), count=40)
+            spread = ga.evaluate_population(children, minimize=both) |> ga.nsga2_select(count=10)
+            pop = ga.steady_state_replacement(pop, ga.evaluate_population(ga.mutate(spread), maximize=gain))
+            pop = ga.pairwise_replacement(pop, ga.tournament_select(children, size=12))
     """
-    alone, together = (run(text, islands=islands, threads=2).outputs["scores"] for islands in (1, 3))
-    assert_array_equal(together[:20], alone)
-    assert len({tuple(island) for island in together.reshape(3, 20)}) == 3
+    together = run(text, seed=4, threads=2).population.table().reshape(3, 40, 3)
+    alone = pipeline.compile_source(Source("test.ga", textwrap.dedent(text)), {}, Options(one_of=3))
+    for island, expected in enumerate(together):
+        with Session(alone, seed=4) as session:
+            session.device.write(manifest.ISLAND, island)
+            assert session.setup() and session.advance()
+            assert_array_equal(session.population.table(), expected)
+    assert len(np.unique(together[:, 0], axis=0)) == 3

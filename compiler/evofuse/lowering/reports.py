@@ -145,7 +145,7 @@ def _row_of_islands(members: Members, lowering: Lowering) -> tuple[Members, dict
         return local, {manifest.OWN + name: value for name, value in figures().items()}
     islands = _islands(members, figures)
     candidates = [leader.merged(lowering.grid()) for leader in leaders]
-    winners, row = [best(each, 1) for each in candidates], {}
+    winners, row = [best(each, 1) for each in candidates], dict[str, Scalar]()
     for number, winner in enumerate(winners):
         columns = {"best": winner.read(objective(0), 0)} | islands.moments(number)
         row |= {f"{name}{number if len(views) > 1 else ''}": value for name, value in columns.items()}

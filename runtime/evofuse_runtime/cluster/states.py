@@ -45,7 +45,7 @@ class Cut:
 
     def join(self, parts: Sequence[State], champion: int, before: State) -> State:
         """`champion` is the island that knows the best individual ever, and `before` the state that was split."""
-        parts, whole = [dict(part) for part in parts], {}
+        parts, whole = [dict(part) for part in parts], State()
         for references, genes in self.kinds:
             start = 0
             for part in parts:
