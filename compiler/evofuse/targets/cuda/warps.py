@@ -7,6 +7,7 @@ between any two accesses to shared memory of which one writes, unless the first 
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from evofuse.analysis.tree import Block, Node
 from evofuse.builder.control import choose, when
@@ -132,7 +133,7 @@ class WarpEmitter(ThreadEmitter):
         space = ir.Attribute.parse(str(SHARED_SPACE))
         kind, name = ir.MemRefType.get([length], element, memory_space=space), f"{self.name}_shared_{self.shared_bytes}"
         with ir.InsertionPoint(self.entry.owner):
-            marks = {"sym_visibility": "private", "initial_value": None, "alignment": RECORD_ALIGNMENT}
+            marks: dict[str, Any] = {"sym_visibility": "private", "initial_value": None, "alignment": RECORD_ALIGNMENT}
             create("memref.global", sym_name=name, type=ir.TypeAttr.get(kind), **marks)
         return emit("memref.get_global", (), kind, name=ir.FlatSymbolRefAttr.get(name))
 
