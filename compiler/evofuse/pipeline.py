@@ -23,6 +23,7 @@ from evofuse.passes.fuse import forward_variables, fuse
 from evofuse.passes.loops import linalg_to_loops
 from evofuse.passes.outline import drop_idle_kernels, outline
 from evofuse.passes.ranges import fold_by_ranges
+from evofuse.passes.searches import hoist_from_searches
 from evofuse.targets.llvm import run_passes
 from evofuse.targets.target import Build, Step, Target
 from evofuse_dialects.mlir import ir
@@ -94,6 +95,8 @@ def _steps(options: Options, target: Target) -> list[Step]:
         # After `cse`, which has merged equal calls that it could no longer recognise.
         Step("expand-elementary", lambda build: expand_elementary(build.module)),
         Step("simplify-again", tidy),
+        # After the checks that were folded have gone, since a load behind a check cannot be hoisted.
+        Step("hoist-from-searches", lambda build: hoist_from_searches(build.module)),
         Step("drop-idle-kernels", drop),
         *target.steps(),
     ]
