@@ -1,7 +1,9 @@
 """Values and populations that pass from one kernel, branch or phase to another."""
 
 import numpy as np
+import pytest
 
+from evofuse_runtime.errors import UserError
 from support import run
 
 
@@ -60,7 +62,35 @@ def test_populations_change_places_in_a_loop_that_is_not_unrolled():
         for _ in range(passes - 2):
             older = newer
             newer = tens
+        output alternating = [ga.best(tens if i % 2 else ones).fitness for i in range(20)]
         output swapped = [ga.best(a).fitness, ga.best(b).fitness]
         output lagged = [ga.best(newer).fitness, ga.best(older).fitness]
     """).outputs
     assert list(outputs["swapped"]) == list(outputs["lagged"]) == [10, 1]
+    assert list(outputs["alternating"]) == [1, 10] * 10
+
+
+def test_a_function_cannot_choose_between_populations():
+    with pytest.raises(UserError, match="cannot choose between populations"):
+        run("""
+            a, b = ga.init(5, ga.real(3, 0, 1)), ga.init(5, ga.real(3, 0, 1))
+            def f(x):
+                return sum(ga.genomes(a if x[0] > 0.5 else b))
+            scored = a |> ga.evaluate_population(minimize=f)
+        """)
+
+
+def test_fusion_does_not_move_a_function_past_a_write_through_a_view():
+    outputs = run("""
+        table = zeros((2, 40))
+        part = reshape(table[1], (2, 20))
+        def shifted(x):
+            return x + table[1, int(x[0])]
+        def total(x):
+            return sum(x)
+        children = ga.init(1, ga.real(3, 0, 10), start=[0, 0, 0]) |> ga.map(shifted)
+        part[0, 0] = 5
+        output fitness = ga.fitness(children |> ga.evaluate_population(minimize=total))[0]
+        output written = table[1, 0]
+    """).outputs
+    assert outputs == {"fitness": 0, "written": 5}

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from evofuse.builder.array import Array
+from evofuse.builder.control import PARALLEL
 from evofuse.builder.memory import ARGUMENT, Buffer
 from evofuse.builder.ops import I64, ancestors, blocks_of, descendants, dtype_of, inline, ops_of
 from evofuse.builder.scalar import Like, Scalar, lift
@@ -92,8 +93,11 @@ class Lowering:
                     if (members := population_rule[type(op)](op, self)) is not None:
                         self.members[op.result] = members
             elif op.name in ("scf.if", "scf.for", "scf.while"):
+                before = len(self.lowered)
                 for block in blocks_of(op):
                     self.lower(ops_of(block))
+                if len(self.lowered) > before and PARALLEL in op.attributes:  # Its passes share their columns.
+                    del op.attributes[PARALLEL]
 
     def roster(self, population: Population, columns: dict[str, Column]) -> manifest.Roster:
         pool, names = self.pools[population.genome], {name: column.name for name, column in columns.items()}

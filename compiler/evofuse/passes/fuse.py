@@ -1,5 +1,8 @@
 """Grouping operators into kernels, from what each declares about itself."""
 
+from collections.abc import Iterator
+
+from evofuse.analysis.strides import VIEWS
 from evofuse.builder.ops import add_block, after, ancestors, defining_op, descendants, move_here
 from evofuse_dialects import nn, physics
 from evofuse_dialects.declare import PACK, users
@@ -57,15 +60,21 @@ def _fuses(producer: ir.OpView | None, consumer: Operator, root: Operator) -> bo
     )
 
 
+def _memories(op: ir.OpView) -> Iterator[ir.Value]:
+    """The buffers that an op uses, seen through views and packing."""
+    for value in op.operands:
+        if (source := defining_op(value)) is not None and source.name in (*VIEWS, PACK):
+            yield from _memories(source)
+        elif isinstance(value.type, ir.MemRefType):
+            yield value
+
+
 def _memory_changes_between(first: ir.OpView, last: ir.OpView) -> bool:
     """Whether an array that the first op reads may be written before the last one."""
-    read = {
-        value for op in (first, *descendants(first)) for value in op.operands if isinstance(value.type, ir.MemRefType)
-    }
-    read |= {part for value in read if (op := defining_op(value)) is not None for part in op.operands}
+    read = {memory for op in (first, *descendants(first)) for memory in _memories(op)}
     ops = list(first.operation.block.operations)
     between = (inner for op in ops[ops.index(first) + 1 : ops.index(last)] for inner in (op, *descendants(op)))
-    return any(op.name != "memref.load" and not read.isdisjoint(op.operands) for op in between)
+    return any(op.name != "memref.load" and not read.isdisjoint(_memories(op)) for op in between)
 
 
 def fuse(module: ir.Module, enabled: bool = True) -> None:

@@ -10,7 +10,7 @@ from evofuse.builder.array import Array
 from evofuse.builder.control import Var, check
 from evofuse.builder.genes import wide_dtype
 from evofuse.builder.memory import memref_type
-from evofuse.builder.ops import F64, I64, add_block, type_of
+from evofuse.builder.ops import F64, I64, add_block, descendants, type_of
 from evofuse.builder.scalar import Scalar, lift
 from evofuse.frontend import apart, expressions, host
 from evofuse.frontend.constants import static_int, static_string
@@ -174,6 +174,12 @@ def trace_function(
             remaining = iter(memrefs)
             arguments = [present(genome, [next(remaining) for _ in genome.fields]) for genome in genomes]
             structure.Yield.build(yielded=[*body(*arguments), *([violation.get().ir] if violation else [])])
+    assigned = [inner.variable for inner in descendants(op) if isinstance(inner, structure.Assign)]
+    if len(set(assigned)) < len(assigned):
+        raise UserError(
+            "the function of one individual cannot choose between populations, or between their best individuals",
+            help="choose outside the function, or choose between what is read from them, such as their `.genome`",
+        )
 
 
 def call_function(tracer: Tracer, function: Value, arguments: Sequence[Value], what: str) -> Value:
