@@ -178,12 +178,13 @@ def test_a_python_fitness_runs_on_the_workers(cluster):
         (["stop when ga.diversity(pop) < 0.1"], "reads all islands"),
         (["log kinds = len(ga.speciate(pop, threshold=1))"], "reads all islands"),
         (["children = ga.adaptive_mutate(pop, rate=0.1)"], "`ga.adaptive_mutate` reads all islands"),
+        (["pop = ga.random_select(pop, unlike=first)"], "cannot tell who is who"),
         (["others = ga.init(4, ga.binary(2))"], "the same 2 islands, but this one has 1"),
     ],
 )
 def test_a_look_across_islands_is_refused_with_its_line(lines, reason):
     start = "pop = ga.init(4, ga.real(2, low=0, high=1), islands=2) |> ga.evaluate_population(minimize=sum)"
-    source = evofuse.api.source_of("\n    ".join([f"{start}\nevolve pop for 2:", *lines]))
+    source = evofuse.api.source_of("\n    ".join([f"{start}; first = pop\nevolve pop for 2:", *lines]))
     with pytest.raises(UserError, match=reason) as caught:
         evofuse.cache.compiled(source, {}, evofuse.options.Options(one_of=2))
     assert caught.value.span.line == 3

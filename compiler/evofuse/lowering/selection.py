@@ -15,6 +15,8 @@ from evofuse.lowering.rules import population_rule
 from evofuse.lowering.wheel import Wheel, anyone, fitness_wheel, rank_wheel
 from evofuse_dialects.ga import selection
 from evofuse_dialects.ga.types import Population
+from evofuse_dialects.mlir import ir
+from evofuse_runtime.errors import Span, UserError
 
 DIRECT_TOURNAMENT = 8  # A larger one draws a rank in the sorted population.
 SHUFFLE_STREAM, OFFSET_STREAM = 8, 9  # Past those that a spin of the wheel takes.
@@ -24,6 +26,14 @@ def _places(lowering: Lowering, others: Members, source: Members) -> Reader:
     """Where each of the others stands in the source, or the source's count if it is not there."""
     if others is source or source in others.origins:
         return others.origins.get(source, lift)
+    if lowering.one_of and any(Population.of(kept).genome == source.type.genome for kept in lowering.outliving):
+        # An island's state does not say which of its individuals are also in a population from before the loop.
+        here = ir.Location.current
+        raise UserError(
+            "on a cluster, `unlike=` cannot tell who is who while the loop reads a population from before it",
+            Span(here.filename, here.start_line, here.start_col),
+            "pick both from the same population, or run without `--cluster`",
+        )
     grid = source.grid
     # No two islands share a row, so one table serves them all.
     place_of_row = lowering.grid().column(I32, lowering.pools[source.type.genome].capacity).buffer
