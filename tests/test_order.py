@@ -29,6 +29,9 @@ def names(pop):
 kind = ga.real(7, low=0, high=1)
 """
 
+# The last scored population is the result, and a run fails if that is all NaN.
+A_NUMBER = "result = ga.init(1, kind) |> ga.evaluate_population(minimize=lambda x: 0)"
+
 ONE_OBJECTIVE = """
 def score(x):
     {needs}
@@ -68,7 +71,7 @@ def steady_state(key, places, children):
      (1025, "minimize", "needs(x)")],
 )  # fmt: skip
 def test_one_objective(count, direction, needs):
-    experiment = build(SCORES + ONE_OBJECTIVE.format(direction=direction, needs=needs), count=count)
+    experiment = build(SCORES + ONE_OBJECTIVE.format(direction=direction, needs=needs) + A_NUMBER, count=count)
     old, new = list(range(count)), list(range(count, 2 * count))
     for seed in range(24):
         found = experiment.run(seed=seed, threads=1).outputs
@@ -116,7 +119,7 @@ output survivors = names(ga.nsga2_select(pop, count=(count + 1) // 2))
 )  # fmt: skip
 def test_several_objectives(objectives, count, needs):
     costs = ", ".join(f"value(x[{gene}])" for gene in range(1, objectives))
-    experiment = build(SCORES + SEVERAL_OBJECTIVES.format(costs=costs, needs=needs), count=count)
+    experiment = build(SCORES + SEVERAL_OBJECTIVES.format(costs=costs, needs=needs) + A_NUMBER, count=count)
     for seed in range(24 if count < 1000 else 10):
         found = experiment.run(seed=seed, threads=1).outputs
         costs = found["fitness"] * ([1] * (objectives - 1) + [-1])

@@ -114,6 +114,7 @@ def test_awkward_weights():
         output sus_fathers = ga.genomes(ga.sus_select(pop, count=3000, unlike=mothers))
         lowest = ga.evaluate_population(numbered, minimize=score)
         output window = ga.genomes(ga.roulette_select(lowest, window=True, count=3000))
+        result = ga.evaluate_population(numbered, minimize=lambda i: i)  # The run fails if its result is all NaN.
     """)
     results = [experiment.run(seed=seed, threads=1).outputs for seed in range(60)]
     assert {found["case"] for found in results} == set(range(len(AWKWARD)))

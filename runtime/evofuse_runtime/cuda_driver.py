@@ -16,7 +16,7 @@ class Driver:
             from cuda.bindings import driver
         except ImportError:
             raise UserError(
-                "running on a GPU needs the package cuda-bindings", help="pip install 'evofuse[cuda]'"
+                "running on a GPU needs the package cuda-bindings", help="pip install cuda-bindings"
             ) from None
         self.api = driver
 

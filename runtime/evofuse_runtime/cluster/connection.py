@@ -34,7 +34,7 @@ def _ray() -> Any:
     try:
         import ray
     except ImportError:
-        raise UserError("a cluster needs Ray", help="install it with `pip install 'evofuse[cluster]'`") from None
+        raise UserError("a cluster needs Ray", help="install it with `pip install ray`") from None
     return ray
 
 
