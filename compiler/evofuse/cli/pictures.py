@@ -1,6 +1,8 @@
 """`report` and `graph`."""
 
+import sys
 import warnings
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Annotated
 
@@ -39,7 +41,8 @@ def report(
     output = _require_suffix(output or folder / page.PAGE, ".html")
     notes = []
     if not sweep.is_sweep(folder):
-        notes = run.write(folder, output, generations or [], seconds)
+        with redirect_stdout(sys.stderr):  # A Python function may print.
+            notes = run.write(folder, output, generations or [], seconds)
     elif generations:
         raise WrongSetting("a sweep keeps no generations to show", help="make a report of one `evofuse run`")
     else:

@@ -62,6 +62,7 @@ class _Generation:
     def __init__(self, session: Session, probed: Probes, old: list[dict[str, Any]]) -> None:
         assert probed.population
         self.session, self.probed, self.old, self.fields = session, probed, old, probed.population.genome.fields
+        self.islands = probed.population.islands
         self.places = {member["row"]: place for place, member in reversed(list(enumerate(old)))}
         self.births: dict[int, Birth] = {}
         for stage in self.reached(probed.breeders):
@@ -142,21 +143,24 @@ class _Generation:
         return {"parents": parents, "steps": steps, "fitness": self.scores.get(row)}
 
     def chances(self) -> list[dict[str, Any]]:
-        """Of each selection that picks from the old population. Copies of one genome share its picks."""
+        """Of each selection that picks from the old population. They add up to 1 on each island.
+
+        Copies of one genome share its picks.
+        """
         rows, found = np.array([member["row"] for member in self.old]), list[dict[str, Any]]()
         scores = itemgetter("fitness", "violation")
         for stage in self.reached(self.probed.selections):
             picks = np.bincount(self.session.device.read(stage.result.rows), minlength=rows.max() + 1)
-            shares = (picks / picks.sum())[rows] / np.bincount(rows)[rows]
+            shares = (picks / (each := picks.sum() / self.islands))[rows] / np.bincount(rows)[rows]
             for member in self.old:
                 # Equals get one figure, unless they differ by more than chance, as where a tie goes to the first.
                 equals = [scores(other) == scores(member) for other in self.old]
-                if any(equals) and np.ptp(own := shares[equals]) <= NOISE * np.sqrt(own.mean() / picks.sum()):
+                if any(equals) and np.ptp(own := shares[equals]) <= NOISE * np.sqrt(own.mean() / each):
                     shares[equals] = own.mean()
             is_new = not any(
                 stage.name == other["operator"] and np.allclose(shares, other["shares"], atol=0.01) for other in found
             )
-            if np.isclose(shares.sum(), 1) and is_new:
+            if np.isclose(shares.sum(), self.islands) and is_new:
                 found.append({"operator": stage.name, "shares": shares})
         return found
 

@@ -72,7 +72,7 @@ def nodes_of(module: ir.Module) -> list[Node]:
             earlier = [makers[table] for table in tables if table in makers][:1]
             inputs[node] = [*_populations(op), *tables][bool(earlier) :]
             makers |= {table: makers.get(table, node) for table in tables if not isinstance(op, Init)}
-        elif op is loop:
+        elif isinstance(op, structure.Evolve):
             carried = zip(op.names, op.initial, op.body.arguments, terminator(op.body).yielded, op.given, strict=False)
             for name, first, current, following, final in carried:
                 if is_population(first) and name.partition(".")[0].isidentifier():

@@ -1,6 +1,6 @@
 """Running a kept run again with probes, and stopping at the generations that the page shows."""
 
-import threading
+import signal
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -14,9 +14,11 @@ from evofuse.report import drives, genes, lineage, networks, probes, species
 from evofuse.report.record import Record
 from evofuse.report.sampling import evenly
 from evofuse_dialects.ga.types import MAXIMIZE
+from evofuse_runtime.alarm import INTERRUPT, Alarm
 from evofuse_runtime.artifact import Artifact
 from evofuse_runtime.errors import UserError
 from evofuse_runtime.folder import RunFolder
+from evofuse_runtime.populations import VIOLATION
 from evofuse_runtime.session import Session
 
 LOOKS, SPECIES_LOOKS, CHAMPIONS, FRONTS = 100, 400, 6, 24
@@ -47,7 +49,9 @@ def _some(generations: np.ndarray, count: int) -> set[int]:
 def _record_setters(record: Record, direction: str) -> np.ndarray:
     best = record.history.get("best", record.history.get("best0", record.generations))
     ever = np.fmax.accumulate(best if direction == MAXIMIZE else -best)
-    return record.generations[np.concatenate([[True], ever[1:] > ever[:-1]])]
+    is_record = np.concatenate([[True], ever[1:] > ever[:-1]])
+    is_record[-1] |= VIOLATION in record.history  # The champion may then have a worse fitness than an infeasible one.
+    return record.generations[is_record]
 
 
 def rerun(folder: RunFolder, record: Record, chosen: Sequence[int], seconds: float) -> Findings:
@@ -58,8 +62,14 @@ def rerun(folder: RunFolder, record: Record, chosen: Sequence[int], seconds: flo
 
     artifact = pipeline.compile_source(source, settings, Options(), probed)
     with Session(artifact, folder.recipe.seed, roomier=roomier) as session:
-        session.setup()
-        _Rerun(session, probed, record, chosen, found).run(folder, seconds)
+        again = _Rerun(session, probed, record, chosen, found)
+        with Alarm(session.interrupt, (signal.SIGINT,)) as alarm:
+            session.setup()
+            alarm.ring_after(seconds)
+            obstacle = again.follow(seconds) if session.generation == 0 else None
+        if alarm.reason == INTERRUPT:
+            raise KeyboardInterrupt
+        again.conclude(folder, obstacle)
     return found
 
 
@@ -87,15 +97,8 @@ class _Rerun:
         if probed.driven:
             self.plan[self.look_at_drive] = set(chosen) or _some(setters, CHAMPIONS)
 
-    def run(self, folder: RunFolder, seconds: float) -> None:
+    def conclude(self, folder: RunFolder, obstacle: str | None) -> None:
         session, record, found = self.session, self.record, self.found
-        timer = threading.Timer(min(seconds, threading.TIMEOUT_MAX), session.interrupt)
-        timer.start()
-        try:
-            obstacle = self.follow(seconds)
-        finally:
-            timer.cancel()
-            timer.join()
         found.genes = self.distributions.describe()
         if obstacle:
             found.notes.append(f"{obstacle} Of what follows, only the curves and the last checkpoint are shown.")

@@ -8,7 +8,7 @@ from evofuse_runtime.device import Device
 
 def sizes(device: Device, population: Population) -> dict[str, int]:
     """By the species' number, which follows that of its island if there are several."""
-    found = {}
+    found: dict[str, int] = {}
     memories, censuses = (
         device.read(name).reshape(population.islands, -1) for name in (SPECIES_MEMORY, SPECIES_CENSUS)
     )

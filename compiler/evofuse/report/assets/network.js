@@ -33,7 +33,10 @@ function showNetwork({ columns, links, summary, activation }) {
     const [[x1, y1], [x2, y2]] = [places.get(source), places.get(target)];
     const strength = Math.abs(weight) / strongest;
     const middle = (x1 + x2) / 2;
-    const bend = x2 > x1 ? `${middle} ${y1} ${middle} ${y2}` : `${x1 + 50} ${y1 - 60} ${x2 - 50} ${y2 - 60}`;
+    const sideways = x1 === x2 && y1 !== y2;
+    const bend = x2 > x1 ? `${middle} ${y1} ${middle} ${y2}`
+      : sideways ? `${x1 - 60} ${y1} ${x2 - 60} ${y2}`
+      : `${x1 + 50} ${y1 - 60} ${x2 - 50} ${y2 - 60}`;
     const look = enabled
       ? { stroke: signed(weight), "stroke-width": isDense ? 0.3 + 2 * strength : 1 + 5 * strength }
       : { stroke: "#aab3c2", "stroke-dasharray": "4 4" };

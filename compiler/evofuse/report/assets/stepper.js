@@ -60,7 +60,8 @@ class GenerationView {
       const short = gene.includes(".") && Number.isFinite(Number(gene)) ? Number(gene).toPrecision(2) : gene;
       const box = element("td", { className: "gene", title: `${this.record.names[j]} = ${gene}` }, written ? short : "");
       const [low, high] = this.ranges[j];
-      if (origins?.[j]) box.style.background = originBackground(origins[j]);
+      if (!gene && origins?.[j] !== 0) box.style.background = "none"; // A network lacks this gene.
+      else if (origins?.[j]) box.style.background = originBackground(origins[j]);
       else if (origins) box.classList.add("changed");
       else if (!written) box.style.background = `rgba(71, 85, 105, ${0.1 + (0.6 * (gene - low)) / (high - low) || 0.1})`;
       return box;
