@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import run
 
 from evofuse import pipeline
 from evofuse.frontend.library.registry import BUILTINS
 from evofuse.frontend.syntax import Source
 from evofuse.frontend.values import Namespace
 from evofuse_runtime.errors import UserError
+from support import run
 
 PAGES = {name: (Path(__file__).parent.parent / "docs" / f"{name}.md").read_text() for name in ("language", "tutorial")}
 BLOCKS = {
