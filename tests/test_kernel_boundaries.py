@@ -94,3 +94,15 @@ def test_fusion_does_not_move_a_function_past_a_write_through_a_view():
         output written = table[1, 0]
     """).outputs
     assert outputs == {"fitness": 0, "written": 5}
+
+
+def test_an_operator_does_not_use_a_setting_that_has_left_its_range():
+    with pytest.raises(UserError, match="`survival` must be from 0 to 1, but is 1000000"):
+        run("""
+            def f(network):
+                return 1.0
+            pop = ga.init(4, nn.neat(2, 1, "tanh")) |> ga.evaluate_population(maximize=f)
+            evolve pop for 2:
+                mothers, _ = ga.species_select(ga.speciate(pop, threshold=3.0), survival=generation * 1e6)
+                pop = mothers |> ga.evaluate_population(maximize=f)
+        """)

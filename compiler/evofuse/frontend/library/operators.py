@@ -11,7 +11,7 @@ from evofuse.builder.control import Var, check
 from evofuse.builder.genes import wide_dtype
 from evofuse.builder.memory import memref_type
 from evofuse.builder.ops import F64, I64, add_block, descendants, type_of
-from evofuse.builder.scalar import Scalar, lift
+from evofuse.builder.scalar import Scalar, lift, select
 from evofuse.frontend import apart, expressions, host
 from evofuse.frontend.constants import static_int, static_string
 from evofuse.frontend.conversions import as_scalar
@@ -58,7 +58,7 @@ def _number(argument: Number, value: Value) -> ir.Value:
     if holds.constant is False:
         raise UserError(message.format(f"{number.constant:g}"))
     check(holds, message, number)
-    return number.ir
+    return select(holds, number, max(argument.low, 0.0)).ir  # The kernel goes on, and may index with it.
 
 
 def _convert(argument: Argument[Value], value: Value) -> Value:
