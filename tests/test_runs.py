@@ -167,6 +167,18 @@ def test_networks_and_species_resume_and_the_champion_starts_a_new_run(out, tmp_
     assert sorted(map(str, again.outputs["network"]["nodes"])) == sorted(map(str, resumed.best.genome["nodes"]))
 
 
+def test_individuals_from_before_the_loop_are_still_themselves_after_resuming(out):
+    program = evofuse.compile(
+        "param generations = 12\n"
+        "founders = ga.init(5, ga.real(2, low=0, high=1)) |> ga.evaluate_population(minimize=sum)\n"
+        "pop = founders\n"
+        "evolve pop for generations:\n"
+        "    log picked = sum(ga.fitness(ga.random_select(pop, unlike=founders)))\n"
+    )
+    program.run(generations=3, out=out)
+    assert_same(evofuse.resume(out, generations=12, fuse=False), program.run())
+
+
 def test_a_front_resumes(out):
     program = evofuse.compile(FRONTS)
     program.run(generations=4, out=out)

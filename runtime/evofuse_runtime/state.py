@@ -1,7 +1,8 @@
 """The loop's state between two generations, as named arrays that say nothing of how the code lays it out.
 
 Populations with one kind of genome share a table of their distinct genomes, in order of first appearance, and each
-individual's `row` is a place in that table. The table is named after the first of them.
+individual's `row` is a place in that table. The table is named after the first of them. If some of them are individuals from
+before the loop, which `unlike=` must still recognise, `shared/` gives the place of each of those, or -1.
 """
 
 from collections.abc import Mapping
@@ -78,8 +79,10 @@ def export_state(device: Device, described: Manifest) -> State:
         rows = np.concatenate([own[ROW] for own in columns.values()])
         distinct = rows[np.sort(np.unique(rows, return_index=True)[1])]
         roster = next(iter(family.values()))
-        places = np.zeros(roster.capacity, np.int64)
+        places = np.full(roster.capacity, -1, np.int64)
         places[distinct] = np.arange(len(distinct))
+        if ((shared := places[_pinned_rows(device, described, roster)]) >= 0).any():
+            state[f"shared/{next(iter(family))}"] = shared
         for name, own in columns.items():
             state |= {f"population/{name}/{part}": values for part, values in (own | {ROW: places[own[ROW]]}).items()}
         for key, field in tables(family).items():
@@ -105,12 +108,16 @@ def import_state(device: Device, described: Manifest, state: State) -> None:
     for family in families(described):
         places = {name: saved(f"population/{name}/{ROW}", "int64", roster.count) for name, roster in family.items()}
         count, roster = 1 + max(int(own.max()) for own in places.values()), next(iter(family.values()))
-        free = _unpinned_rows(device, described, roster)[:count]
+        pinned = _pinned_rows(device, described, roster)
+        free = np.delete(np.arange(roster.capacity), pinned)[:count]
         if len(free) < count or min(own.min() for own in places.values()) < 0:
             raise ForeignState("an individual has no genome")
         for key, field in tables(family).items():
             genes = saved(key, field.dtype, count, *field.shape).reshape(count, -1)
             _write_genes(device, field, stride_of(described, roster, field), free, genes)
+        if (key := f"shared/{next(iter(family))}") in state:
+            shared = saved(key, "int64", len(pinned))
+            free[shared[shared >= 0]] = pinned[shared >= 0]
         for name, own in family.items():
             for part, buffer in own.columns.items():
                 dtype, key = described.buffers[buffer].dtype, f"population/{name}/{part}"
@@ -130,9 +137,6 @@ def _write_genes(device: Device, field: Form, stride: int, rows: np.ndarray, gen
         device.write(field.buffer, stored, first)
 
 
-def _unpinned_rows(device: Device, described: Manifest, roster: Roster) -> np.ndarray:
-    free = np.ones(roster.capacity, bool)
-    for pinned in described.pinned:
-        if _pool(pinned) == _pool(roster):
-            free[device.read(pinned.columns[ROW], 0, pinned.count)] = False
-    return np.flatnonzero(free)
+def _pinned_rows(device: Device, described: Manifest, roster: Roster) -> np.ndarray:
+    own = (pinned for pinned in described.pinned if _pool(pinned) == _pool(roster))
+    return np.concatenate([np.empty(0, np.int32), *(device.read(part.columns[ROW], 0, part.count) for part in own)])
