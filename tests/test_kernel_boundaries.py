@@ -70,12 +70,17 @@ def test_populations_change_places_in_a_loop_that_is_not_unrolled():
     assert list(outputs["alternating"]) == [1, 10] * 10
 
 
-def test_a_function_cannot_choose_between_populations():
+@pytest.mark.parametrize("otherwise", ["chosen = b", "pass"])
+def test_a_function_cannot_choose_between_populations(otherwise):
     with pytest.raises(UserError, match="cannot choose between populations"):
-        run("""
+        run(f"""
             a, b = ga.init(5, ga.real(3, 0, 1)), ga.init(5, ga.real(3, 0, 1))
             def f(x):
-                return sum(ga.genomes(a if x[0] > 0.5 else b))
+                if x[0] > 0.5:
+                    chosen = a
+                else:
+                    {otherwise}
+                return sum(ga.genomes(chosen))
             scored = a |> ga.evaluate_population(minimize=f)
         """)
 

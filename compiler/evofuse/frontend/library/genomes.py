@@ -39,7 +39,7 @@ def _bounds(n: Value, low: Value, high: Value) -> tuple[np.ndarray, np.ndarray]:
         if bound.shape not in ((1,), (_length(n),)):
             raise UserError(f"`{name}` must be one number, or {_length(n)} of them, but has shape {bound.shape}")
         if not (np.abs(bound) < 2.0**1022).all():
-            raise UserError(f"`{name}` must be finite")
+            raise UserError(f"`{name}` must be finite, and below 2**1022 in size")
     for gene in np.flatnonzero(lows > highs)[:1]:
         bounds = f"{lows[gene % len(lows)]} and {highs[gene % len(highs)]}"
         raise UserError(

@@ -174,8 +174,7 @@ def trace_function(
             remaining = iter(memrefs)
             arguments = [present(genome, [next(remaining) for _ in genome.fields]) for genome in genomes]
             structure.Yield.build(yielded=[*body(*arguments), *([violation.get().ir] if violation else [])])
-    assigned = [inner.variable for inner in descendants(op) if isinstance(inner, structure.Assign)]
-    if len(set(assigned)) < len(assigned):
+    if any(isinstance(inner, structure.Variable) for inner in descendants(op)):
         raise UserError(
             "the function of one individual cannot choose between populations, or between their best individuals",
             help="choose outside the function, or choose between what is read from them, such as their `.genome`",
