@@ -162,5 +162,5 @@ def test_no_driver(gpu):
 
 def test_no_bindings(gpu, monkeypatch):
     monkeypatch.setitem(sys.modules, "cuda.bindings", None)
-    with pytest.raises(UserError, match=r"evofuse\[cuda\]"):
+    with pytest.raises(UserError, match="pip install cuda-bindings"):
         gpu.run()

@@ -1,8 +1,8 @@
 """The loop's state between two generations, as named arrays that say nothing of how the code lays it out.
 
 Populations with one kind of genome share a table of their distinct genomes, in order of first appearance, and each
-individual's `row` is a place in that table. The table is named after the first of them. If some of them are individuals from
-before the loop, which `unlike=` must still recognise, `shared/` gives the place of each of those, or -1.
+individual's `row` is a place in that table. The table is named after the first of them. If some are
+individuals from before the loop, which `unlike=` must still recognise, `shared/` gives the place of each, or -1.
 """
 
 from collections.abc import Mapping
