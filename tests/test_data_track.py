@@ -24,7 +24,8 @@ def check(track, points):
     step = np.roll(centre, -1) - centre
     size, heading = abs(step), np.angle(step)
     line = [centre.real, centre.imag, np.cos(heading), np.sin(heading), size.cumsum() - size, size, 0 * size, 0 * size]
-    expected = {"gates": np.float32([left.real, left.imag, right.real, right.imag]).T, "line": np.float32(line).T}
+    gates = np.float32([left.real, left.imag, right.real, right.imag]).T
+    expected = {"ring": np.vstack([gates, gates[:3]]), "line": np.float32(line).T}
     for name, values in (expected | {"length": np.array(size.sum())}).items():
         np.testing.assert_allclose(track[name], values, rtol=2e-7, atol=1e-7, strict=True)
         assert track[name].flags.c_contiguous

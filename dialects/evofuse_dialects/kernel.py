@@ -42,7 +42,7 @@ class Extent(KernelOp, name="extent", traits=[ext.Pure]):
 
 
 class LoadRecord(KernelOp, name="load_record"):
-    """Four neighbouring elements at once, from an `offset` that is a multiple of four."""
+    """Neighbouring elements, four at a time, from an `offset` that is a multiple of four."""
 
     buffer = Operand()
     offset = Operand()

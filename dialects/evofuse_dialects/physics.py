@@ -1,6 +1,6 @@
 """The `physics` dialect: a car on a closed track. Everything is float32.
 
-A track is its tables `gates` and `line` (see `evofuse_runtime.data`). A car is the values of `CAR`, in that order.
+A track is its tables `ring` and `line` (see `evofuse_runtime.data`). A car is the values of `CAR`, in that order.
 """
 
 from evofuse_dialects.declare import Op, Operand, Operands
@@ -25,7 +25,7 @@ class Physics(ext.Dialect, name="physics"):  # type: ignore[call-arg]
 
 
 class OnTrack(Op, dialect=Physics):
-    gates = Operand()
+    ring = Operand()
     line = Operand()
 
 

@@ -113,7 +113,13 @@ class Choices:
             stride = strides.address(memref, index)
             if stride == 0 or (stride in (1, -1) and memref not in strides.private):
                 return registers(node.operands[0] if stores else node.results[0])
-            return width * (lanes.scatter if stores else lanes.gather if name == "memref.load" else lanes.record)
+            return width * (
+                lanes.scatter
+                if stores
+                else lanes.gather
+                if name == "memref.load"
+                else lanes.record * len(node.results) / 4
+            )
         if not node.results or strides[node.results[0]] is not None:
             return _scalar_cost(node)
         if name in _DIVISIONS and (_bits(node.results[0]) > 32 or constant_of(node.operands[1]) is None):

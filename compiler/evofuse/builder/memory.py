@@ -110,9 +110,9 @@ class Buffer:
         op = kernel.Row.build([memref_type(length, self.dtype)], buffer=self.memref, offset=offset, written=written)
         return replace(self, memref=op.result)
 
-    def record(self, number: Scalar) -> list[Scalar]:
-        """One of the groups of four that this buffer holds, in one access."""
-        op = kernel.LoadRecord.build([type_of(self.dtype)] * 4, buffer=self.memref, offset=_index(number * 4))
+    def record(self, number: Scalar, count: int = 1) -> list[Scalar]:
+        """The elements of `count` of the groups of four that this buffer holds, in one access for each group."""
+        op = kernel.LoadRecord.build([type_of(self.dtype)] * 4 * count, buffer=self.memref, offset=_index(number * 4))
         return [Scalar(value, self.dtype) for value in op.results]
 
     def atomic(self, action: str, index: Like, *inputs: Like) -> Scalar:

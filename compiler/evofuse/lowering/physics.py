@@ -52,8 +52,8 @@ class Car:
 
 class Track:
     def __init__(self, op: physics.OnTrack) -> None:
-        self.gates, self.line = Buffer.of(op.gates), Buffer.of(op.line)
-        self.count = len(self.gates) // 4
+        self.ring, self.line = Buffer.of(op.ring), Buffer.of(op.line)
+        self.count = len(self.line) // 8
 
     def next(self, cell: Scalar) -> Scalar:
         return select(cell == self.count - 1, 0, cell + 1)
@@ -61,10 +61,11 @@ class Track:
     def previous(self, cell: Scalar) -> Scalar:
         return select(cell == 0, self.count - 1, cell - 1)
 
-    def gate(self, number: Scalar, origin: Point) -> tuple[Point, Point]:
-        """The left and the right end of a gate, as seen from `origin`."""
-        left_x, left_y, right_x, right_y = self.gates.record(number)
-        return origin.to(Point(left_x, left_y)), origin.to(Point(right_x, right_y))
+    def gates(self, first: Scalar, count: int, origin: Point) -> list[tuple[Point, Point]]:
+        """The left and the right end of up to four gates in a row, as seen from `origin`."""
+        values = self.ring.record(first, count)
+        ends = [origin.to(Point(x, y)) for x, y in zip(values[::2], values[1::2], strict=True)]
+        return list(zip(ends[::2], ends[1::2], strict=True))
 
     def centre(self, cell: Scalar) -> tuple[Point, Point]:
         """Where the centre line enters a cell, and its direction there."""
@@ -117,12 +118,7 @@ def _progress(op: physics.Progress) -> list[Scalar]:
 def _follow(track: Track, car: Car) -> Car:
     """Takes a car that has moved to its cell, and sees whether it is beyond a wall of that."""
     cell, laps, moves = Var(car.cell), Var(car.laps), Var(Scalar(0, I32))
-    ends = [
-        Var(value)
-        for number in (car.cell, track.next(car.cell))
-        for end in track.gate(number, car.position)
-        for value in end
-    ]
+    ends = [Var(value) for gate in track.gates(car.cell, 2, car.position) for end in gate for value in end]
 
     def gates() -> list[Point]:
         values = [end.get() for end in ends]
@@ -139,7 +135,7 @@ def _follow(track: Track, car: Car) -> Car:
             cell.set(new := track.next(old) if forward else track.previous(old))
             laps.set(laps.get() + (new == 0) if forward else laps.get() - (old == 0))
             moves.set(moves.get() + (1 if forward else -1))
-            fresh = track.gate(track.next(new) if forward else new, car.position)
+            (fresh,) = track.gates(track.next(new) if forward else new, 1, car.position)
             points = [*gates()[2:], *fresh] if forward else [*fresh, *gates()[:2]]
             for end, value in zip(ends, (value for point in points for value in point), strict=True):
                 end.set(value)
@@ -199,7 +195,7 @@ def _walk(
         for _ in range(stride):
             numbers.append(track.next(numbers[-1]) if forward else track.previous(numbers[-1]))
         gate.set(numbers[-1])
-        gates = [track.gate(number, car.position)[:: 1 if forward else -1] for number in numbers[:-1]]
+        gates = [gate[:: 1 if forward else -1] for gate in track.gates(numbers[0], stride, car.position)]
         area, across = gates[-1][0].cross(gates[-1][1]), gates[-1][0].to(gates[-1][1])
         is_far = (area * area > reach * reach * across.dot(across)) | (passed.get() >= track.count)
         entered = numbers[:-1] if forward else numbers[1:]
@@ -218,7 +214,7 @@ def _any(flags: list[Scalar]) -> Scalar:
 
 def _distance_to_wall(track: Track, cell: Scalar, origin: Point, ray: Point) -> Scalar:
     """How far the ray goes before it leaves this cell by a wall."""
-    (back_left, back_right), (front_left, front_right) = track.gate(cell, origin), track.gate(track.next(cell), origin)
+    (back_left, back_right), (front_left, front_right) = track.gates(cell, 2, origin)
     nearest = Scalar(math.inf, F32)
     for start, end in ((back_right, front_right), (front_left, back_left)):
         leaves = ~ray.has_on_left(start) & ray.has_on_left(end)

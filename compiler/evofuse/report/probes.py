@@ -152,7 +152,7 @@ class Probes:
                     states = Buffer.named(CAR_STATES, F32, MAX_CAR_STEPS * len(CAR_COLUMNS))
                     for number, name in enumerate(CAR_COLUMNS):
                         states[step * len(CAR_COLUMNS) + number] = car.get(name, len(self.tracks))
-            gates = update.gates
+            gates = update.ring
             while (source := gates.owner).name != "memref.get_global":
                 gates = source.operands[0]
             self.tracks.append(source.attributes["name"].value)

@@ -212,11 +212,14 @@ class Emitter:
 
     def load_record(self, node: Node) -> Sequence[ir.Value]:
         element = node.results[0].type
-        address = self.address(node.operands[0], node.operands[1:])
-        record = emit("vector.load", address, ir.VectorType.get([4], element), alignment=element.width // 2)
-        return [
-            emit("vector.extract", [record], element, static_position=ir.DenseI64ArrayAttr.get([i])) for i in range(4)
-        ]
+        memref, first = self.address(node.operands[0], node.operands[1:])
+        elements = []
+        for start in range(0, len(node.results), 4):
+            index = emit("arith.addi", [first, to_index(lift(start).ir)], first.type)
+            group = emit("vector.load", [memref, index], ir.VectorType.get([4], element), alignment=element.width // 2)
+            positions = (ir.DenseI64ArrayAttr.get([i]) for i in range(4))
+            elements += [emit("vector.extract", [group], element, static_position=position) for position in positions]
+        return elements
 
     def atomic(self, node: Node) -> Sequence[ir.Value]:
         place, inputs = self.places[node.operands[0]], [Scalar.of(self.values[value]) for value in node.operands[2:]]

@@ -93,7 +93,9 @@ def _build(points: np.ndarray, fault: Fault) -> dict[str, np.ndarray]:
     line[1:, 4] = reached[:-1]
     line[:, 5] = segment
     gates = np.concatenate([centre + left * normal, centre - right * normal], axis=1)
-    return {"gates": np.ascontiguousarray(gates, np.float32), "line": line, "length": np.array(reached[-1])}
+    # The first gates again after the last, so that a few neighbours can be read at once from any of them.
+    ring = np.ascontiguousarray(np.concatenate([gates, gates[:3]]), np.float32)
+    return {"ring": ring, "line": line, "length": np.array(reached[-1])}
 
 
 def _check_values(points: np.ndarray, fault: Fault) -> None:

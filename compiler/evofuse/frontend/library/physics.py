@@ -34,7 +34,7 @@ class Track(Thing):
         return {"length": lambda: self.dataset.array("length")[()].weakened()}
 
     def tables(self) -> dict[str, ir.Value]:
-        return {name: self.dataset.array(name).buffer().memref for name in ("gates", "line")}
+        return {name: self.dataset.array(name).buffer().memref for name in ("ring", "line")}
 
 
 class Car(Record):

@@ -25,8 +25,8 @@ from evofuse_runtime.team import DISMISSED, ELAPSED, PAUSED, PROFILED, RUN, THRE
 TICKET, DONE, GRAIN, COST = "team.ticket", "team.done", "team.grain", "team.cost"
 UNIT_BITS, ROUND_BITS = 32, 8
 
-SHARED_NANOSECONDS = 12_000  # A shorter kernel loses more by moving between caches than it gains.
-CLAIM_NANOSECONDS = 3_000
+SHARED_NANOSECONDS = 3_000  # A shorter kernel loses more by moving between caches than it gains.
+CLAIM_NANOSECONDS = 2_000
 CLAIM_COST = 2**26  # The most work between two looks at whether the run was interrupted.
 TIMED_EVERY = 32
 SPINS, YIELDS, NAP_MICROSECONDS = 400, 4_000, 200

@@ -161,9 +161,12 @@ class CpuEmitter(LaneEmitter):
         if not self.is_varying(node.results[0]):
             return super().load_record(node)
         place, base, offsets = self._scattered(node)
+        length = len(node.results)
         if self.width < 4:
-            return [self._gather(place, base + part, offsets) for part in range(4)]
-        return self._pieces(place, self._starts(place, base, offsets, 4), 4)
+            return [self._gather(place, base + part, offsets) for part in range(length)]
+        starts = self._starts(place, base, offsets, length)
+        groups = ([start + first for start in starts] for first in range(0, length, 4))
+        return [vector for group in groups for vector in self._pieces(place, group, 4)]
 
     def _row(self, node: Node) -> tuple[Private, int, int]:
         """A staged row's copy, its length, and how many of its elements are transposed at a time."""

@@ -23,7 +23,7 @@ from evofuse_dialects.mlir import ir
 _DIVISIONS = ("arith.divui", "arith.divsi", "arith.remui", "arith.remsi")
 _LESS_THAN = 2
 SPECULATED_OPS = 12  # A side of a branch with no more arithmetic than this runs without asking whether a lane needs it.
-MIXED_OPS = 700  # The most ops in the passes of an inner loop that are mixed.
+MIXED_OPS = 800  # The most ops in the passes of an inner loop that are mixed.
 PEELED_OPS = 60  # A loop with no more ops than this gets a second, masked copy for its last pass.
 
 SELDOM = "seldom"

@@ -94,7 +94,7 @@ class ThreadEmitter(Emitter):
     def load_record(self, node: Node) -> Sequence[ir.Value]:
         if not isinstance(self.places[node.operands[0]], Own):
             return super().load_record(node)
-        addresses = (self.element(node.operands[0], node.operands[1:], lift(part)) for part in range(4))
+        addresses = (self.element(node.operands[0], node.operands[1:], lift(part)) for part in range(len(node.results)))
         return [emit("memref.load", address, node.results[0].type) for address in addresses]
 
     def view(self, node: Node) -> None:
