@@ -17,7 +17,7 @@ import pytest
 
 import evofuse
 import pipelines
-from evofuse_runtime import alarm, keeper, populations
+from evofuse_runtime import alarm, keeper, populations, state
 from evofuse_runtime.errors import UserError
 from evofuse_runtime.folder import RunFolder
 
@@ -177,6 +177,15 @@ def test_individuals_from_before_the_loop_are_still_themselves_after_resuming(ou
     )
     program.run(generations=3, out=out)
     assert_same(evofuse.resume(out, generations=12, fuse=False), program.run())
+
+
+def test_giving_back_dead_genomes_changes_no_result(out, monkeypatch):
+    program = evofuse.compile(Path(__file__).parents[1] / "examples/rastrigin.ga", population=50, genes=3000)
+    unbroken = program.run(generations=9)
+    monkeypatch.setattr(state, "LARGE_BYTES", 0)
+    monkeypatch.setattr(state, "DEAD_STRETCH", 0)
+    program.run(generations=5, out=out, checkpoint_every=1)
+    assert_same(evofuse.resume(out, generations=9), unbroken)
 
 
 def test_a_front_resumes(out):

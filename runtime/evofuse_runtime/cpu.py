@@ -117,6 +117,12 @@ class CpuDevice:
         while self.code.run(self.arena, self.scratch[0], manifest.PHASES.index(phase), last_generation):
             answer()
 
+    def forget(self, buffer: str, start: int, stop: int) -> None:
+        offset, size = self.slots[buffer].offset, self._view(buffer).itemsize
+        first, end = _whole_pages(offset + start * size), (offset + stop * size) // mmap.PAGESIZE * mmap.PAGESIZE
+        if first < end:
+            self.pages.madvise(mmap.MADV_DONTNEED, first, end - first)
+
     def interrupt(self) -> None:
         if self.read(manifest.FAULT)[0] == manifest.HEALTHY:
             self.write(manifest.FAULT, manifest.INTERRUPTED)

@@ -161,6 +161,9 @@ class CudaDevice:
         self.driver("cuStreamSynchronize", self.stream)
         return bool(self.read(GOES_ON)[0])
 
+    def forget(self, buffer: str, start: int, stop: int) -> None:
+        """Copies of populations are made on the host, so they need no room here."""
+
     def interrupt(self) -> None:
         with self.interrupting:
             if self.is_open and self._read(self.side_stream, manifest.FAULT, 0, 1)[0] == manifest.HEALTHY:

@@ -20,6 +20,9 @@ class Device(Protocol):
         It calls `answer` after each launch that has asked for a Python function.
         """
 
+    def forget(self, buffer: str, start: int, stop: int) -> None:
+        """Tells that these elements will be written before they are next read."""
+
     def interrupt(self) -> None:
         """Makes a `run` on another thread end soon, and later ones at once, until the fault is cleared."""
 

@@ -267,6 +267,7 @@ class Session:
         return True
 
     def _published(self, roster: manifest.Roster | None) -> Population | None:
+        state.make_room(self.device, self.manifest)
         return read_population(self.device, self.manifest, roster) if roster else None
 
     def _mark_unwritten(self) -> list[str]:

@@ -17,6 +17,9 @@ from evofuse_runtime.populations import ROW, blocks, fields, read_columns, read_
 
 State = dict[str, np.ndarray]
 
+LARGE_BYTES = 1 << 28
+DEAD_STRETCH = 1 << 16  # Genes.
+
 
 class ForeignState(UserError):
     """The state does not belong to a program of this shape."""
@@ -68,7 +71,28 @@ def tables(family: Mapping[str, Roster]) -> dict[str, Form]:
     return {f"genes/{name}/{part}": field for part, field in (roster.genome.parts or {"all": roster.genome}).items()}
 
 
+def make_room(device: Device, described: Manifest) -> None:
+    """Gives back the memory of long stretches of dead genomes, so that a copy of the living ones needs no more."""
+    if described.arena_bytes < LARGE_BYTES:
+        return
+    half = int(device.read(manifest.GENERATION)[0]) % 2
+    for family in families(described):
+        roster = next(iter(family.values()))
+        results = [own for own in (described.last, described.winners) if own and _pool(own) == _pool(roster)]
+        living = [
+            *(read_columns(device, own, half)[ROW] for own in family.values()),
+            *(read_columns(device, own)[ROW] for own in results),
+            _pinned_rows(device, described, roster),
+        ]
+        edges = np.unique(np.concatenate([[-1, roster.capacity], *living]))
+        for field in fields(roster.genome):
+            stride = stride_of(described, roster, field)
+            for gap in np.flatnonzero(np.diff(edges) * stride > DEAD_STRETCH):
+                device.forget(field.buffer, int(edges[gap] + 1) * stride, int(edges[gap + 1]) * stride)
+
+
 def export_state(device: Device, described: Manifest) -> State:
+    make_room(device, described)
     state = {name: device.read(name).copy() for name in (manifest.GENERATION, manifest.STOPPED)}
     half = int(state[manifest.GENERATION][0]) % 2
     for name, buffer in described.carried.items():
