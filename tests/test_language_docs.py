@@ -1,4 +1,4 @@
-"""The code in the language's reference and in the tutorial does what those pages say."""
+"""The code in the language's reference, the tutorial and the README does what those pages say."""
 
 import ast
 import re
@@ -14,7 +14,10 @@ from evofuse.frontend.values import Namespace
 from evofuse_runtime.errors import UserError
 from support import run
 
-PAGES = {name: (Path(__file__).parent.parent / "docs" / f"{name}.md").read_text() for name in ("language", "tutorial")}
+PAGES = {
+    name: (Path(__file__).parent.parent / "docs" / f"{name}.md").read_text()
+    for name in ("language", "tutorial", "../README")
+}
 BLOCKS = {
     f"{name}-{number}": block
     for name, page in PAGES.items()

@@ -61,3 +61,11 @@ def test_memory_is_the_parents_and_the_children(fuse, copies):
     program = build(file.read_text(), file=file, fuse=fuse, population=100_000, genes=1000)
     assert program.manifest.arena_bytes == pytest.approx(copies * 4e8, rel=0.03)
     assert program.manifest.scratch_bytes < 1e6
+
+
+def test_a_kernel_that_stays_out_of_lanes_names_the_line():
+    file = EXAMPLES / "tour.ga"
+    text = file.read_text()
+    (line,) = (number for number, code in enumerate(text.splitlines(), 1) if "if distance[a, c]" in code)
+    reasons = [launch.reason for launch in build(text, file=file).manifest.launches["step"]]
+    assert any(reason.endswith(f"a branch that only some would take on line {line}") for reason in reasons)

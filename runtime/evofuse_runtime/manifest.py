@@ -104,6 +104,7 @@ class Launch:
     strategy: str = ""
     grid: tuple[int, int] = (1, 1)  # On a GPU: the blocks, and the threads in each.
     pauses: bool = False
+    reason: str = ""  # Why it has no better strategy.
 
 
 @dataclass(frozen=True)

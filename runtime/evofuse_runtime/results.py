@@ -92,7 +92,7 @@ class Interrupted(KeyboardInterrupt):
 def _described(kernel: KernelTime) -> dict[str, Any]:
     launch, span = kernel.launch, kernel.launch.span
     where = {"file": span.file, "line": span.line} if span else {}
-    how = {"items": launch.items, "width": launch.width, "strategy": launch.strategy}
+    how = {"items": launch.items, "width": launch.width, "strategy": launch.strategy, "reason": launch.reason}
     return {"kernel": launch.kernel, "phase": kernel.phase, "seconds": kernel.seconds, **how, **where}
 
 

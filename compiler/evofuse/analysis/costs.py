@@ -88,6 +88,18 @@ class Choices:
         widest = max((kind.width for kind in types if isinstance(kind, ir.FloatType)), default=64)
         return widest * self.lanes.width <= self.lanes.register_bits
 
+    def obstacle(self, loop: Node) -> tuple[str, Node] | None:
+        """What, on the dearest path through a loop, makes lanes slow."""
+        strides, branch = Strides(loop, self.lanes.width, starts_aligned=True), None
+        while inside := [node for block in loop.blocks for node in block.nodes]:
+            loop = max(inside, key=lambda node: self._node_in_lanes(node, strides))
+            branch = loop if loop.name == "scf.if" and strides.varies(loop.operands) else branch
+        if self._node_in_lanes(loop, strides) < strides.width:
+            return branch and ("a branch that only some would take", branch)
+        if loop.name in _DIVISIONS:
+            return "an integer division", loop
+        return ("a long array" if loop.name in ("kernel.row", "kernel.local") else "a scattered access"), loop
+
     def in_lanes(self, block: Block, strides: Strides) -> float:
         return sum(self._node_in_lanes(node, strides) for node in block.nodes)
 

@@ -79,6 +79,8 @@ def _profile(result: Result) -> list[str]:
             f"{kernel.seconds * 1000:6.1f} ms {kernel.seconds / total:6.1%}  {kernel.phase:<6} {launch.items:>8,} "
             f"{launch.width:>5}  {launch.strategy:<30} {place}"
         )
+        if launch.reason and kernel.seconds > total / 10:
+            lines.append(f"{'':41}{launch.reason}")
     return lines
 
 

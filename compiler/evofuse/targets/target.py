@@ -47,11 +47,13 @@ class Build:
             self.graph.sources[location.filename].lines[line - 1],
         )
 
-    def launched(self, kernel: Kernel, width: int, strategy: str, grid: tuple[int, int] = (1, 1)) -> None:
+    def launched(
+        self, kernel: Kernel, width: int, strategy: str, grid: tuple[int, int] = (1, 1), reason: str = ""
+    ) -> None:
         launch = Launch(
             kernel.name, kernel.items, kernel.rounds, kernel.guard, self.span(kernel.location), width, strategy, grid
         )
-        self.launches[kernel.phase].append(replace(launch, pauses=kernel.pauses))
+        self.launches[kernel.phase].append(replace(launch, pauses=kernel.pauses, reason=reason))
 
 
 @dataclass(frozen=True)

@@ -43,6 +43,7 @@ class Code:
     cost: float
     refills: bool
     strategy: str
+    reason: str
 
 
 @dataclass(frozen=True)

@@ -57,7 +57,7 @@ class Cpu(Target):
                 jobs.append(
                     Job(kernel, code, [(twin.buffers.get(key, key), kind) for key, kind in code.signature.buffers])
                 )
-                build.launched(kernel, code.width, code.strategy)
+                build.launched(kernel, code.width, code.strategy, reason=code.reason)
             driver = Driver(build.arena, jobs, self.processor.is_x86)
             driver.emit()
         build.scratch_bytes = driver.scratch_bytes
@@ -70,9 +70,17 @@ class Cpu(Target):
         signature = emitter.emit(cold=emitter.name not in phases)
         widths = [strides.width for loop, strides in choices.chosen.items() if ITEMS in loop.op.attributes]
         strategy = "individuals in lanes" if widths else "genes in lanes" if choices.chosen else "scalar"
-        return Code(
-            emitter.name, signature, max(widths, default=1), choices.cost, refills, strategy + ", refilled" * refills
-        )
+        items = [node for node in emitter.body.nodes if ITEMS in node.op.attributes and not widths]
+        reason = ""
+        if items and (obstacle := choices.obstacle(items[0])):
+            span = build.span(obstacle[1].op.location)
+            reason = f"individuals are not in lanes because of {obstacle[0]}" + (
+                f" on line {span.line}" if span else ""
+            )
+        elif items:
+            reason = "individuals in lanes would be no quicker"
+        width = max(widths, default=1)
+        return Code(emitter.name, signature, width, choices.cost, refills, strategy + ", refilled" * refills, reason)
 
     def optimize(self, build: Build) -> None:
         build.optimized = translate(build.module, self.processor.machine)
