@@ -16,6 +16,7 @@ from typing import Any, Self
 INTERRUPT, TIME = "interrupt", "time"
 GRACE_SECONDS = {INTERRUPT: 0.5, TIME: 10.0}
 INSISTENCE = 1.0  # A signal this many seconds after the first ends a run that Python code is holding up.
+_NO_SIGNAL = b"\0"
 _DEFAULT_HANDLERS: dict[int, Any] = {signal.SIGINT: signal.default_int_handler, signal.SIGTERM: signal.SIG_DFL}
 
 
@@ -23,12 +24,21 @@ class _Listener:
     def __init__(self) -> None:
         self.alarm: Alarm | None = None
         self.outlet, self.inlet = os.pipe()
+        self.caught_up = threading.Event()
         os.set_blocking(self.inlet, False)
         threading.Thread(target=self._listen, name="evofuse signals", daemon=True).start()
 
     def _listen(self) -> None:
         while received := os.read(self.outlet, 64):
-            self._pass_on(received)
+            self._pass_on(received.replace(_NO_SIGNAL, b""))
+            if _NO_SIGNAL in received:
+                self.caught_up.set()
+
+    def catch_up(self) -> None:
+        """Waits until all that is in the pipe has been passed on."""
+        self.caught_up.clear()
+        os.write(self.inlet, _NO_SIGNAL)
+        self.caught_up.wait()
 
     def _pass_on(self, received: bytes) -> None:
         if alarm := self.alarm:
@@ -81,8 +91,10 @@ class Alarm:
             self.is_set = False
         self._cancel_timers()
         if self.signals:
-            self.listener.alarm = self.outer
             signal.set_wakeup_fd(self.restored_inlet)
+            if self.earlier_inlet >= 0:
+                self.listener.catch_up()
+            self.listener.alarm = self.outer
             for number in self.signals:
                 signal.signal(number, _DEFAULT_HANDLERS[number])
 

@@ -95,7 +95,7 @@ class Choices:
             loop = max(inside, key=lambda node: self._node_in_lanes(node, strides))
             branch = loop if loop.name == "scf.if" and strides.varies(loop.operands) else branch
         if self._node_in_lanes(loop, strides) < strides.width:
-            return branch and ("a branch that only some would take", branch)
+            return ("a branch that only some would take", branch) if branch else None
         if loop.name in _DIVISIONS:
             return "an integer division", loop
         return ("a long array" if loop.name in ("kernel.row", "kernel.local") else "a scattered access"), loop
