@@ -15,7 +15,7 @@ IN_LANES = "in_lanes"  # On a loop for which the choice has been made.
 
 _FREE = {"arith.constant", "arith.index_cast", "memref.get_global", "kernel.view", "kernel.row", "ub.poison", *LOCALS}
 _DEAR = {"arith.divf": 8, "math.sqrt": 10, "kernel.math": 30, "kernel.atomic": 20}
-_DIVISIONS = {"arith.divui", "arith.divsi", "arith.remui", "arith.remsi"}
+DIVISIONS = {"arith.divui", "arith.divsi", "arith.remui", "arith.remsi"}
 MOST_LANES = 32
 DIVERGENCE = 1.5  # Lanes wait for the slowest of them.
 STAGED_BYTES = 1 << 20  # Past this, transposed genomes fall out of the cache.
@@ -38,7 +38,7 @@ def _bits(value: ir.Value) -> int:
 
 
 def _scalar_cost(node: Node) -> float:
-    if node.name in _DIVISIONS:
+    if node.name in DIVISIONS:
         return 4 if constant_of(node.operands[1]) is not None else 15
     return 0 if node.name in _FREE else _DEAR.get(node.name, 1)
 
@@ -96,7 +96,7 @@ class Choices:
             branch = loop if loop.name == "scf.if" and strides.varies(loop.operands) else branch
         if self._node_in_lanes(loop, strides) < strides.width:
             return ("a branch that only some would take", branch) if branch else None
-        if loop.name in _DIVISIONS:
+        if loop.name in DIVISIONS:
             return "an integer division", loop
         return ("a long array" if loop.name in ("kernel.row", "kernel.local") else "a scattered access"), loop
 
@@ -134,6 +134,6 @@ class Choices:
             )
         if not node.results or strides[node.results[0]] is not None:
             return _scalar_cost(node)
-        if name in _DIVISIONS and (_bits(node.results[0]) > 32 or constant_of(node.operands[1]) is None):
+        if name in DIVISIONS and (_bits(node.results[0]) > 32 or constant_of(node.operands[1]) is None):
             return width * (_scalar_cost(node) + 2)
         return _scalar_cost(node) * max(map(registers, (node.results[0], *node.operands[:1])))

@@ -14,7 +14,7 @@ from evofuse.builder.ops import (
     current_module,
     emit,
     function,
-    segments,
+    new_cell,
     terminator,
     type_of,
 )
@@ -33,7 +33,7 @@ class Var:
         self.dtype: DType = lift(first).dtype if isinstance(first, Scalar | int | float) else first
         self.bounds = bounds
         self.weak = weak
-        self.cell = emit("memref.alloca", (), ir.MemRefType.get([], type_of(self.dtype)), **segments(0, 0))
+        self.cell = new_cell(type_of(self.dtype))
         if isinstance(first, Scalar | int | float):
             self.set(first)
 

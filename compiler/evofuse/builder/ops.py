@@ -60,6 +60,11 @@ def constant(value: float, element: ir.Type) -> ir.Value:
     )
 
 
+def new_cell(kind: ir.Type) -> ir.Value:
+    """Room for one value, of which `mem2reg` makes plain values."""
+    return emit("memref.alloca", (), ir.MemRefType.get([], kind), **segments(0, 0))
+
+
 def to_index(value: ir.Value) -> ir.Value:
     return emit("arith.index_cast", [value], ir.IndexType.get())
 
@@ -70,6 +75,10 @@ def add_block(op: ir.OpView, types: Sequence[ir.Type] = (), region: int = 0) -> 
 
 def ops_of(block: ir.Block) -> list[ir.OpView]:
     return list(block.operations)
+
+
+def functions_of(module: ir.Module) -> list[ir.OpView]:
+    return [op for op in ops_of(module.body) if op.name == "func.func"]
 
 
 def terminator(block: ir.Block) -> ir.OpView:

@@ -11,7 +11,7 @@ from evofuse.analysis.strides import VIEWS
 from evofuse.analysis.tree import Block, Node
 from evofuse.builder.folding import limits
 from evofuse.builder.memory import BOUNDS, Buffer
-from evofuse.builder.ops import I32, I64, after, dtype_of, ops_of, replace
+from evofuse.builder.ops import I32, I64, after, dtype_of, functions_of, replace
 from evofuse.builder.scalar import Bounds, decided, lift
 from evofuse_dialects.mlir import ir
 
@@ -24,7 +24,7 @@ _SIGNED: dict[int, Callable[[int, int], bool]] = dict(
 
 
 def fold_by_ranges(module: ir.Module) -> None:
-    for function in [op for op in ops_of(module.body) if op.name == "func.func"]:
+    for function in functions_of(module):
         body = Block.of(function.regions[0].blocks[0])
         nodes = list(body.walk())
         if any(node.name == "kernel.fail" for node in nodes) and (ranges := _Ranges(nodes)).contents:

@@ -22,10 +22,11 @@ from evofuse.builder.ops import (
     create,
     descendants,
     emit,
+    functions_of,
     inline,
     move_here,
+    new_cell,
     ops_of,
-    segments,
     terminator,
 )
 from evofuse.builder.scalar import Scalar
@@ -44,7 +45,7 @@ Path = list[tuple[Node, Block]]  # From the loop over items inwards: each op, an
 
 
 def refill_lanes(module: ir.Module, lanes: Lanes) -> None:
-    for function in [op for op in ops_of(module.body) if op.name == "func.func"]:
+    for function in functions_of(module):
         block = function.regions[0].blocks[0]
         loops = [op for op in ops_of(block) if ITEMS in op.attributes and op.attributes[ITEMS].value > lanes.width]
         if loops and (main := _main_loop(Block.of(block), lanes)):
@@ -118,7 +119,7 @@ class _Machine:
 
     def cells(self, values: Sequence[ir.Value]) -> list[ir.Value]:
         with self.top:
-            cells = [emit("memref.alloca", (), ir.MemRefType.get([], value.type), **segments(0, 0)) for value in values]
+            cells = [new_cell(value.type) for value in values]
         self.context.cells += cells
         return cells
 

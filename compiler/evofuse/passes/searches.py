@@ -5,7 +5,7 @@ What such a load gives is kept in a variable, and read again after each find.
 
 from evofuse.analysis.tree import Block, Node
 from evofuse.builder.control import at_end, when
-from evofuse.builder.ops import create, emit, ops_of, segments
+from evofuse.builder.ops import create, emit, functions_of, new_cell, ops_of
 from evofuse.builder.scalar import Scalar
 from evofuse_dialects.mlir import PassManager, ir
 
@@ -13,7 +13,7 @@ _READS = ("arith.", "math.", "scf.", "memref.load", "kernel.view", "kernel.math"
 
 
 def hoist_from_searches(module: ir.Module) -> None:
-    for function in [op for op in ops_of(module.body) if op.name == "func.func"]:
+    for function in functions_of(module):
         nodes = Block.of(function.regions[0].blocks[0]).walk()
         if sum(_hoist(node) for node in nodes if node.name == "scf.for" and not node.is_parallel):
             PassManager.parse("func.func(mem2reg,canonicalize)").run(function.operation)
@@ -39,7 +39,7 @@ def _hoist(loop: Node) -> bool:
     if not any(op.name == "memref.load" for op in steady):
         return False
     with ir.InsertionPoint(loop.op), loop.op.location:
-        cells = [emit("memref.alloca", (), ir.MemRefType.get([], op.result.type), **segments(0, 0)) for op in steady]
+        cells = [new_cell(op.result.type) for op in steady]
         with when(Scalar.of(loop.op.operands[0]) < Scalar.of(loop.op.operands[1])):
             _compute(steady, cells)
         with at_end(find.op.regions[0].blocks[0]):

@@ -7,7 +7,7 @@ lane is active, so whatever is uniform stays plain scalar code.
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
-from evofuse.analysis.costs import ITEMS
+from evofuse.analysis.costs import DIVISIONS, ITEMS
 from evofuse.analysis.strides import Strides
 from evofuse.analysis.tree import Block, Node
 from evofuse.builder.control import loop
@@ -20,7 +20,6 @@ from evofuse.targets.cpu.vectors import any_lane, binary, blend, both, filled, f
 from evofuse.targets.emitter import Emitter, Site, attributes_of, word_type
 from evofuse_dialects.mlir import ir
 
-_DIVISIONS = ("arith.divui", "arith.divsi", "arith.remui", "arith.remsi")
 _LESS_THAN = 2
 SPECULATED_OPS = 12  # A side of a branch with no more arithmetic than this runs without asking whether a lane needs it.
 MIXED_OPS = 800  # The most ops in the passes of an inner loop that are mixed.
@@ -87,7 +86,7 @@ class LaneEmitter(Emitter):
             line, limit = (Scalar.of(self.values[side]).to(I64) for side in node.operands)
             return [first_lanes(vectors.saturated_gap(limit, line), self.width)]
         operands = [self.vector(operand) for operand in node.operands]
-        if node.name in _DIVISIONS and self.varies(node.operands[1:]):
+        if node.name in DIVISIONS and self.varies(node.operands[1:]):
             operands[1] = blend(self.mask, operands[1], filled(1, operands[1].type))
         return ir.Operation.create(node.name, self.types(node.results), operands, attributes_of(node)).results
 
@@ -131,9 +130,7 @@ class LaneEmitter(Emitter):
         return [blend(holds, *pair) for pair in zip(*outcomes, strict=True)]
 
     def _side(self, block: Block, mask: ir.Value, results: Sequence[ir.Value]) -> Sequence[ir.Value]:
-        harmless = all(
-            node.name.startswith(("arith.", "math.")) and node.name not in _DIVISIONS for node in block.nodes
-        )
+        harmless = all(node.name.startswith(("arith.", "math.")) and node.name not in DIVISIONS for node in block.nodes)
         with self.masked(mask):
             if harmless and len(block.nodes) <= SPECULATED_OPS:
                 return self.yielded(block, (), results)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from evofuse.analysis.costs import ITEMS, Choices
-from evofuse.builder.ops import ops_of
+from evofuse.builder.ops import functions_of
 from evofuse.passes.refill import REFILLS, refill_lanes
 from evofuse.passes.twins import Twin, remove_twins
 from evofuse.targets.arena import Arena
@@ -48,7 +48,7 @@ class Cpu(Target):
         with ir.InsertionPoint(build.module.body):
             define_record_fault()
             define_seldom()
-            functions = (op for op in ops_of(source.body) if op.name == "func.func")
+            functions = functions_of(source)
             emitted = {code.name: code for code in (self.emit(op, build, phases) for op in functions)}
             jobs = []
             for kernel in build.kernels:
