@@ -77,6 +77,7 @@ class Input:
     buffers: dict[str, str]
     rows: int | None = None
     digest: str | None = None
+    options: dict[str, Any] = field(default_factory=dict)  # What the pipeline says of a table's layout.
 
 
 @dataclass(frozen=True)
@@ -198,7 +199,9 @@ def _build(kind: Any, content: Any) -> Any:
         return None
     if kind == "Form" or dataclasses.is_dataclass(kind):
         record: Any = Form if kind == "Form" else kind
-        return record(**{part.name: _build(part.type, content[part.name]) for part in dataclasses.fields(record)})
+        # A field that an earlier release did not write takes its default.
+        written = [part for part in dataclasses.fields(record) if part.name in content]
+        return record(**{part.name: _build(part.type, content[part.name]) for part in written})
     if origin is types.UnionType:
         return _build(parts[0], content)
     if origin is dict:
