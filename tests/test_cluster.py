@@ -18,6 +18,7 @@ from evofuse_runtime.cluster import archipelago
 from evofuse_runtime.cluster.connection import Cluster, loopback_only
 from evofuse_runtime.errors import UserError
 from evofuse_runtime.processor import first_fitting, host_kind
+from test_snapshots import edited_at_the_start
 
 pytestmark = pytest.mark.xdist_group("cluster")
 
@@ -167,6 +168,10 @@ def test_a_python_fitness_runs_on_the_workers(cluster):
     assert found.digest == program.run(loss=np.sum).digest
     with pytest.raises(UserError, match="ZeroDivisionError"):
         program.run(workers=cluster, loss=lambda x: 1 / 0)
+
+
+def test_the_workers_keep_the_function_that_the_run_began_with(cluster, tmp_path):
+    assert edited_at_the_start(tmp_path, cluster) == {11111}
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,8 @@
 
 import csv
 import json
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,6 +14,7 @@ import evofuse
 from evofuse import pipeline, sweeps
 from evofuse.cli import app
 from evofuse.sweeps.table import quartiles
+from evofuse_runtime.release import release
 
 SOURCE = """\
 param size = 12
@@ -146,3 +149,54 @@ def test_a_python_fitness_is_run_again_once_its_file_has_changed(tmp_path):
         (tmp_path / "model.py").write_text(f"def loss(x):\n    return {value}")
         table = sweeps.sweep(evofuse.compile(tmp_path / "loss.ga"), tmp_path / "out", seeds=2, workers=1)
         assert table.rows[0].figures["worst"] == value
+
+
+def test_a_sweep_keeps_the_function_that_it_began_with_and_its_key_covers_neighbours(tmp_path):
+    (tmp_path / "loss.ga").write_text(
+        'pop = ga.init(4, ga.binary(2)) |> ga.evaluate_population(minimize=python("model.py:loss"))'
+    )
+    (tmp_path / "model.py").write_text("def loss(x):\n    import swept_level\n    return swept_level.LEVEL")
+    (neighbour := tmp_path / "swept_level.py").write_text("LEVEL = 1")
+    program = evofuse.compile(tmp_path / "loss.ga")
+
+    def figures(**options):
+        return set(sweeps.sweep(program, tmp_path / "out", seeds=9, workers=1, **options).rows[0].figures.values())
+
+    def edit(done, total):
+        neighbour.write_text("LEVEL = 2")
+        if done == 1:
+            (tmp_path / "model.py").rename(tmp_path / "away.py")
+
+    assert figures(progress=edit) == {1}
+    (tmp_path / "away.py").rename(tmp_path / "model.py")
+    assert figures() == {2}
+
+
+@pytest.mark.parametrize(
+    ("text", "cell"),
+    [("x\r=3+3", "x\r=3+3"), ("x\n=3", "x\n=3"), ("\r=3", "'\r=3"), ("-inf", "'-inf"), ("-1e-3", "-1e-3")],
+)
+def test_any_text_is_one_cell_and_no_formula(file, tmp_path, text, cell):
+    sweeps.sweep(evofuse.compile(file), tmp_path, seeds=1, grid={"note": [text]})
+    for name in ("results.csv", "runs.csv"):
+        assert [row["note"] for row in read(tmp_path / name)] == [cell]
+
+
+def test_a_sweep_of_the_first_release_opens_and_is_not_mixed_with_new_runs(tmp_path, monkeypatch):
+    shutil.copytree(Path(__file__).parent / "fixtures" / "sweep-1", out := tmp_path / "sweep")
+    assert CliRunner().invoke(app, ["report", str(out)]).exit_code == 0
+    assert "size=6" in (out / "report.html").read_text()
+    earlier, totals = {path: path.read_bytes() for path in out.glob("settings/*/*")}, []
+
+    def extend():
+        program = evofuse.compile(out / "ones.ga")
+        sweeps.sweep(program, out, seeds=3, grid={"size": [4, 6]}, progress=lambda _, total: totals.append(total))
+        return totals[-1]
+
+    with pytest.warns(RuntimeWarning, match=r"has runs of evofuse 0\.1\.0"):
+        assert extend() == 6
+    assert extend() == 0
+    assert {path: path.read_bytes() for path in earlier} == earlier
+    assert json.loads((out / "sweep.json").read_text())["release"] == release()
+    monkeypatch.setattr(sweeps.grid, "release", lambda: "9.0")
+    assert extend() == 6

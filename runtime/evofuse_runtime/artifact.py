@@ -2,11 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from evofuse_runtime.manifest import Manifest
+
+if TYPE_CHECKING:
+    from evofuse_runtime.snapshots import Snapshot
 
 
 @dataclass(frozen=True)
@@ -29,3 +32,4 @@ class Artifact:
     arrays: dict[str, np.ndarray]
     originals: tuple[Original, ...] = ()
     functions: dict[str, Callable[..., Any]] = field(default_factory=dict)  # Params that are callables.
+    snapshots: "dict[str, Snapshot]" = field(default_factory=dict)  # Of the files that the other functions are in.

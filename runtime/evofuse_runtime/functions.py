@@ -7,13 +7,16 @@ import traceback
 import types
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from evofuse_runtime.errors import UserError, suggest
 
+if TYPE_CHECKING:
+    from evofuse_runtime.snapshots import Snapshot
+
 PASSED = "a callable from Python"  # Stands for one wherever only text can be kept.
 
-_modules: dict[tuple[Path, bytes], types.ModuleType] = {}
+_modules: dict[tuple[object, ...], types.ModuleType] = {}
 
 
 class PythonFault(UserError):
@@ -33,7 +36,7 @@ class PythonFault(UserError):
         return fault
 
 
-def _parts(reference: str) -> tuple[Path, str]:
+def parts(reference: str) -> tuple[Path, str]:
     file, _, name = reference.rpartition(":")
     if not file.endswith(".py") or "\0" in file or not all(part.isidentifier() for part in name.split(".")):
         raise UserError(f"`{reference}` does not name a Python function", help="write it as `model.py:loss`")
@@ -41,28 +44,34 @@ def _parts(reference: str) -> tuple[Path, str]:
 
 
 def absolute(reference: str, folder: Path) -> str:
-    file, name = _parts(reference)
+    file, name = parts(reference)
     return f"{(folder / file).absolute()}:{name}"
 
 
 def require_file(reference: str) -> None:
-    if reference != PASSED and not (file := _parts(reference)[0]).is_file():
+    if reference != PASSED and not (file := parts(reference)[0]).is_file():
         raise UserError(f"there is no file `{file}`", help="a name in a pipeline is relative to the pipeline's folder")
 
 
-def _module(file: Path) -> types.ModuleType:
-    """A file runs once, and again when it has changed. It can import its neighbours, as a script can."""
+def snapshot(reference: str) -> "Snapshot":
+    from evofuse_runtime.snapshots import Snapshot
+
     try:
-        key = file, file.read_bytes()
+        return Snapshot.take(*parts(reference))
     except OSError as error:
-        raise UserError(f"cannot read `{file}`: {error.strerror}", help="put the file back in its place") from None
-    if key not in _modules:
+        advice = "put the file back in its place"
+        raise UserError(f"cannot read `{error.filename}`: {error.strerror}", help=advice) from None
+
+
+def _module(source: "Snapshot") -> types.ModuleType:
+    """A file runs once, and again when it or a neighbour has changed."""
+    source.serve_imports()
+    file = source.file
+    if (key := (file, *source.checksums.values())) not in _modules:
         module = types.ModuleType(f"{file.stem}_{hashlib.sha256(bytes(file)).hexdigest()[:8]}")
         module.__file__, sys.modules[module.__name__] = str(file), module
-        if str(file.parent) not in sys.path:
-            sys.path.insert(0, str(file.parent))
         try:
-            exec(compile(key[1], file, "exec"), vars(module))
+            exec(compile(source.contents[file.name], file, "exec"), vars(module))
         except (Exception, SystemExit) as error:
             fault = PythonFault.of(error, f"importing `{file.name}`")
             fault.help = "install that package" if isinstance(error, ModuleNotFoundError) else "mend the file"
@@ -71,9 +80,9 @@ def _module(file: Path) -> types.ModuleType:
     return _modules[key]
 
 
-def load(reference: str) -> Callable[..., Any]:
-    file, name = _parts(reference)
-    module = _module(file)
+def load(function: "Snapshot | str") -> Callable[..., Any]:
+    source = snapshot(function) if isinstance(function, str) else function
+    file, name, module = source.file, source.name, _module(source)
     found = functools.reduce(lambda owner, part: getattr(owner, part, None), name.split("."), module)  # type: ignore[arg-type,return-value]
     if not callable(found):
         known = [name for name, value in vars(module).items() if callable(value)]

@@ -2,10 +2,12 @@
 
 import hashlib
 import math
+from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
-from evofuse_runtime import manifest
+from evofuse_runtime import functions, manifest
 from evofuse_runtime.artifact import Artifact
 from evofuse_runtime.binding import current_value
 from evofuse_runtime.device import Device
@@ -20,6 +22,16 @@ CACHE_BYTES = 256 << 20  # For each function. Past this, the oldest half is forg
 ENTRY_BYTES = 200  # What Python needs to keep an entry, beyond its answer.
 
 
+def with_snapshots(artifact: Artifact) -> Artifact:
+    """Whoever runs it then calls the functions as they are now, whatever becomes of their files."""
+    snapshots = dict(artifact.snapshots)
+    for name in {call.param for call in artifact.manifest.calls} - snapshots.keys():
+        if (reference := current_value(artifact.manifest.params[name])) not in (None, functions.PASSED):
+            with suppress(UserError):  # The first call reports a missing file. Ask and tell needs none.
+                snapshots[name] = functions.snapshot(reference)
+    return replace(artifact, snapshots=snapshots)
+
+
 class Host:
     """One for each session. `workers` is a number of processes, or an evaluator that belongs to the caller."""
 
@@ -29,7 +41,7 @@ class Host:
             workers = Processes(workers) if workers and workers > 1 else Evaluator()
         self.evaluator = workers
         self.functions = {name: current_value(param) for name, param in artifact.manifest.params.items()}
-        self.functions |= artifact.functions
+        self.functions |= with_snapshots(artifact).snapshots | artifact.functions
         self.tasks: dict[int, Task] = {}
         self.caches: dict[str, dict[bytes, bytes]] = {}
 

@@ -12,6 +12,7 @@ from evofuse_runtime.errors import UserError
 from evofuse_runtime.functions import PythonFault
 from evofuse_runtime.manifest import SCORES, Form, HostCall
 from evofuse_runtime.populations import decode, fields
+from evofuse_runtime.snapshots import Snapshot
 
 Rows = list[np.ndarray]  # An array for each field, with a row for each individual.
 Stopped = Callable[[], bool]
@@ -23,10 +24,10 @@ class WrongAnswer(UserError):
 
 @dataclass(frozen=True)
 class Task:
-    """It can be pickled if its function can. `function` is a callable, a reference to a file's, or None."""
+    """It can be pickled if its function can. `function` is a callable, a file's snapshot or reference, or None."""
 
     call: HostCall
-    function: Callable[..., Any] | str | None
+    function: Callable[..., Any] | Snapshot | str | None
 
     @property
     def name(self) -> str:
@@ -36,12 +37,12 @@ class Task:
     def loaded(self) -> Callable[..., Any]:
         if callable(self.function):
             return self.function
-        if self.function in (None, functions.PASSED):
+        if self.function is None or self.function == functions.PASSED:
             had = "was a callable from Python, which no file keeps" if self.function else "has no function"
             param = self.call.param if self.call.param.isidentifier() else "loss"
             advice = f"as `param {param} = python(…)`, it takes `--set {param}=file.py:name`, or a callable from Python"
             raise UserError(f"{self.name} {had}", help=advice)
-        return functions.load(str(self.function))
+        return functions.load(self.function)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Task, (self.call, self.function)

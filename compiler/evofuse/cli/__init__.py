@@ -58,9 +58,9 @@ app = typer.Typer(
 
 def _show_version(asked: bool) -> None:
     if asked:
-        from importlib.metadata import version
+        from evofuse_runtime.release import release
 
-        print(f"evofuse {version('evofuse')}")
+        print(f"evofuse {release()}")
         raise typer.Exit
 
 

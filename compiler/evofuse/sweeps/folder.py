@@ -4,6 +4,8 @@ import csv
 import io
 import json
 import os
+import re
+import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -15,28 +17,31 @@ from evofuse_runtime import archive
 from evofuse_runtime.errors import UserError
 from evofuse_runtime.folder import locked
 from evofuse_runtime.paths import write_atomically
+from evofuse_runtime.release import UNRECORDED, release
 from evofuse_runtime.results import plain
 from evofuse_runtime.settings import WrongSetting
 
 INDEX, RESULTS, RUNS, CURVES, SETTINGS = "sweep.json", "results.csv", "runs.csv", "curves.csv", "settings"
 SWEEP = archive.Format("sweep", 1, "delete it and sweep again")
 _RUN_KEYS = {"scores", "curves", "outputs", "digest"}
+_FORMULA = re.compile(r"[\s\x00-\x1f]*[-=+@\uff0d\uff1d\uff0b\uff20]")  # The signs have full-width forms too.
+_NUMBER = re.compile(r"[-+](\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.ASCII | re.IGNORECASE)
 
 
 def _cell(value: object) -> object:
     """A spreadsheet would take some texts for formulas."""
-    if not isinstance(value, str) or not value.lstrip().startswith(("=", "+", "-", "@")):
-        return value
-    try:
-        float(value)
-    except ValueError:
-        return f"'{value}"
-    return value
+    is_formula = isinstance(value, str) and _FORMULA.match(value) and not _NUMBER.fullmatch(value)
+    return f"'{value}" if is_formula else value
+
+
+def _line(row: Iterable[object]) -> str:
+    """The writer quotes a line break only if it is part of its own line ending, which by default has both kinds."""
+    csv.writer(text := io.StringIO()).writerow(map(_cell, row))
+    return text.getvalue().removesuffix("\r\n") + "\n"
 
 
 def _csv(header: Sequence[str], rows: Iterable[Iterable[object]]) -> bytes:
-    csv.writer(text := io.StringIO(), lineterminator="\n").writerows(map(_cell, row) for row in (header, *rows))
-    return text.getvalue().encode(errors="backslashreplace")
+    return "".join(map(_line, (header, *rows))).encode(errors="backslashreplace")
 
 
 def described(table: Table) -> list[dict[str, Any]]:
@@ -63,11 +68,14 @@ class SweepFolder:
             with folder._writing():
                 if (path / INDEX).exists():
                     with SWEEP.reading(path / INDEX):
-                        SWEEP.require(json.loads((path / INDEX).read_bytes()), path / INDEX)
+                        SWEEP.require(index := json.loads((path / INDEX).read_bytes()), path / INDEX)
+                    if (earlier := index.get("release", UNRECORDED)) != release():
+                        message = f"`{path}` has runs of evofuse {earlier}, and this is {release()}"
+                        warnings.warn(f"{message}: they stay there, but count for no table", RuntimeWarning, 1)
                 elif os.path.lexists(path) and (not path.is_dir() or any(path.iterdir())):
                     raise WrongSetting(f"`{path}` is there already, and is not a sweep's", help="choose a new folder")
                 else:
-                    folder._write(INDEX, json.dumps(SWEEP.header(settings=[], results=[])).encode())
+                    folder._write_index(settings=[], results=[])
                 held.enter_context(locked(path))
             yield folder
 
@@ -83,6 +91,9 @@ class SweepFolder:
         with self._writing():
             (self.path / name).parent.mkdir(parents=True, exist_ok=True)
             write_atomically(self.path / name, content)
+
+    def _write_index(self, **content: Any) -> None:
+        self._write(INDEX, json.dumps(SWEEP.header(release=release(), **content)).encode())
 
     def _read(self, setting: Setting, seed: int) -> Run | None:
         """A file that a power cut has damaged counts as missing, so the run is done again."""
@@ -121,6 +132,4 @@ class SweepFolder:
                 {"label": setting.label, "values": setting.values, "objectives": setting.objectives, "curves": file}
             )
         source = Path(next(iter(table.rows[0].setting.experiment.manifest.sources))).name
-        self._write(
-            INDEX, json.dumps(SWEEP.header(source=source, settings=settings, results=described(table))).encode()
-        )
+        self._write_index(source=source, settings=settings, results=described(table))

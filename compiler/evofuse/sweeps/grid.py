@@ -6,13 +6,15 @@ import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
+from evofuse_runtime import functions
 from evofuse_runtime.binding import NeedsCompile, rebind
 from evofuse_runtime.errors import UserError
 from evofuse_runtime.experiment import Experiment
+from evofuse_runtime.release import release
 from evofuse_runtime.settings import WrongSetting
+from evofuse_runtime.snapshots import Snapshot
 
 MAX_SETTINGS, MAX_RUNS = 10_000, 1_000_000
 
@@ -23,6 +25,7 @@ class Setting:
 
     values: dict[str, str]
     experiment: Experiment
+    snapshots: dict[str, Snapshot]
     key: str
 
     @property
@@ -53,14 +56,16 @@ def combinations(grid: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
 
 
 def settings_of(base: Experiment, points: Sequence[Mapping[str, Any]], time_limit: float | None) -> list[Setting]:
-    shapes, settings = [base], dict[str, Setting]()
+    shapes, settings, taken = [base], dict[str, Setting](), dict[str, Snapshot]()
     for point in points:
         try:
             experiment = _bound(shapes, point)
+            snapshots = _snapshots(experiment, taken)
         except UserError as error:
             error.notes.append(f"this is for {_label(point)}")
             raise
-        setting = Setting({name: str(value) for name, value in point.items()}, experiment, _key(experiment, time_limit))
+        values = {name: str(value) for name, value in point.items()}
+        setting = Setting(values, experiment, snapshots, _key(experiment, snapshots, time_limit))
         if (twin := settings.setdefault(setting.key, setting)) is not setting:
             raise WrongSetting(f"{twin.label} and {setting.label} are the same setting", help="leave one of them out")
     return list(settings.values())
@@ -76,15 +81,21 @@ def _bound(shapes: list[Experiment], point: Mapping[str, Any]) -> Experiment:
     return shapes[-1]
 
 
-def _key(experiment: Experiment, time_limit: float | None) -> str:
-    described, artifact = experiment.manifest, experiment.artifact
-    if artifact.functions:
+def _snapshots(experiment: Experiment, taken: dict[str, Snapshot]) -> dict[str, Snapshot]:
+    """Each function is read once for the whole sweep."""
+    if experiment.artifact.functions:
         advice = 'put it in a file, and name it as `python("file.py:name")`'
         raise WrongSetting("a sweep cannot tell later whether a callable from Python is the same", help=advice)
-    hashed = hashlib.sha256(ascii([list(described.sources.values()), experiment.params, time_limit]).encode())
-    for original in artifact.originals:
+    references = {call.param: experiment.params[call.param] for call in experiment.manifest.calls}
+    for reference in set(references.values()) - {None, functions.PASSED, *taken}:
+        taken[reference] = functions.snapshot(reference)
+    return {name: taken[reference] for name, reference in references.items() if reference in taken}
+
+
+def _key(experiment: Experiment, snapshots: Mapping[str, Snapshot], time_limit: float | None) -> str:
+    python = {name: snapshot.checksums for name, snapshot in snapshots.items()}
+    parts = [release(), list(experiment.manifest.sources.values()), experiment.params, python, time_limit]
+    hashed = hashlib.sha256(ascii(parts).encode())
+    for original in experiment.artifact.originals:
         hashed.update(hashlib.sha256(original.content).digest())
-    for call in described.calls:
-        with suppress(OSError):  # The first run reports a missing file.
-            hashed.update(Path(str(experiment.params[call.param]).rpartition(":")[0]).read_bytes())
     return hashed.hexdigest()[:16]

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from evofuse.sweeps.folder import SweepFolder
@@ -31,6 +31,9 @@ class _Team:
     builds: Callable[[Setting, int], Sequence[Artifact]]  # With this much room for networks.
     share: Callable[[Sequence[Artifact]], Any]
     start: Callable[[Any, int, float | None], Outcome]
+
+    def code(self, setting: Setting, room: int) -> list[Artifact]:
+        return [replace(build, snapshots=setting.snapshots) for build in self.builds(setting, room)]
 
 
 def _own_build(setting: Setting, room: int) -> list[Artifact]:
@@ -83,12 +86,12 @@ def run_all(
     under_way: dict[Outcome, tuple[Setting, int, int]] = {}
     with _team(workers, any(setting.experiment.manifest.calls for setting, _ in wanted)) as team:
         rooms = dict.fromkeys((setting for setting, _ in wanted), 1)
-        builds = {setting: team.builds(setting, 1) for setting in rooms}
+        builds = {setting: team.code(setting, 1) for setting in rooms}
         code = {setting: team.share(own) for setting, own in builds.items()}
 
         def made_room(setting: Setting, outgrown: int) -> bool:
             if rooms[setting] == outgrown:
-                roomier = team.builds(setting, 2 * outgrown)
+                roomier = team.code(setting, 2 * outgrown)
                 if roomier[0].manifest.arena_bytes == builds[setting][0].manifest.arena_bytes:
                     return False
                 rooms[setting], builds[setting], code[setting] = 2 * outgrown, roomier, team.share(roomier)
