@@ -63,7 +63,7 @@ def _target(options: Options) -> Target:
 
 def _steps(options: Options, target: Target) -> list[Step]:
     def parse(build: Build) -> None:
-        build.graph = build_graph(build.source, build.settings, options.room, options.one_of)
+        build.graph = build_graph(build.source, build.settings, options.room, options.one_of, options.rescore)
         build.module = build.graph.module
         forward_variables(build.module)
 
@@ -190,6 +190,8 @@ def _artifact(build: Build, target: Target) -> Artifact:
         last=lowered.last,
         winners=lowered.winners,
         calls=tuple(graph.inputs.calls),
+        fitness_changes=graph.fitness_changes,
+        score_params=graph.score_params,
     )
     data = {buffer: dataset.arrays[name] for dataset in datasets for name, buffer in dataset.buffers.items()}
     originals = tuple(original(dataset.place.origin) for dataset in datasets)

@@ -182,8 +182,10 @@ class Manifest:
     populations: dict[str, Roster]
     pinned: tuple[Roster, ...]
     last: Roster | None
-    winners: Roster | None  # The best individual ever, or the last population with a column `front`, 1 on the first.
+    winners: Roster | None  # The best individual, or the last population with a column `front`, 1 on the first.
     calls: tuple[HostCall, ...] = ()
+    fitness_changes: bool = False  # Scores from different generations cannot be compared, so the best is the latest.
+    score_params: tuple[str, ...] = ()  # The params on which a carried score may depend.
 
     def to_json(self) -> dict[str, Any]:
         return dataclasses.asdict(self)

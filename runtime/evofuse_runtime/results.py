@@ -24,7 +24,8 @@ class KernelTime:
 class Result:
     """`stopped_by` is generations, condition, time, interrupt or callback. `population` is the last one.
 
-    `winners` is the best individual ever or, with several objectives, the last first front.
+    `winners` is the best individual ever, or the last population's if the fitness changes during the run. With several
+    objectives, it is the last first front.
     """
 
     generations: int

@@ -3,7 +3,8 @@
 import numbers
 import time
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
@@ -17,6 +18,7 @@ from evofuse_runtime.errors import Span, UserError
 from evofuse_runtime.history import History
 from evofuse_runtime.manifest import HISTORY_ROWS
 from evofuse_runtime.populations import FRONT, ROW, Individual, Population, read_population, read_value
+from evofuse_runtime.ranking import best_of
 from evofuse_runtime.results import KernelTime, Result
 from evofuse_runtime.settings import WrongSetting
 
@@ -123,8 +125,11 @@ class Session:
 
     @property
     def best(self) -> Individual:
-        """The best individual so far."""
-        return self.carried_population(CHAMPION).individuals()[0]
+        """The best individual so far or, if the fitness changes during the run, the best of now."""
+        return self._winner().individuals()[0]
+
+    def _winner(self) -> Population:
+        return best_of(self.population) if self.manifest.fitness_changes else self.carried_population(CHAMPION)
 
     def carried_population(self, name: str) -> Population:
         return read_population(self.device, self.manifest, self.manifest.populations[name], self.generation % 2)
@@ -179,6 +184,17 @@ class Session:
                 help="the number of generations counts from the start of the run",
             )
 
+    @contextmanager
+    def twin(self, artifact: Artifact) -> Iterator["Session"]:
+        """A session of other code for the same pipeline, with this run's seed, data and Python functions."""
+        data = {name: self.artifact.arrays[name] for wanted in self.manifest.inputs for name in wanted.buffers.values()}
+        with Session(replace(artifact, arrays=artifact.arrays | data), self.seed, self.threads, self.profiled) as twin:
+            twin.host = self.host
+            try:
+                yield twin
+            finally:
+                twin.host = None
+
     def interrupt(self) -> None:
         self.interrupted = True
         self.device.interrupt()
@@ -203,7 +219,7 @@ class Session:
         if published:
             winners = self._published(described.winners)
         else:
-            winners = self.carried_population(CHAMPION) if len(self.population.directions) == 1 else None
+            winners = self._winner() if len(self.population.directions) == 1 else None
         outputs = {name: read_value(device, form) for name, form in described.outputs.items()} if whole else {}
         seconds = self.seconds
         if described.outputs and not whole:
@@ -252,15 +268,13 @@ class Session:
         # The files may have changed since the run read them.
         if list(artifact.manifest.sources.values()) != list(self.manifest.sources.values()):
             return False
-        data = {name: self.artifact.arrays[name] for wanted in self.manifest.inputs for name in wanted.buffers.values()}
-        artifact = replace(artifact, arrays=artifact.arrays | data)
-        with Session(artifact, self.seed, self.threads, self.profiled) as successor:
-            successor.room, successor.host = room, self.host
+        with self.twin(artifact) as successor:
+            successor.room = room
             if self.generation >= 0:
                 successor.setup()
             if saved is not None:
                 successor.import_state(saved)
-            self.device, successor.device, successor.host = successor.device, self.device, None
+            self.device, successor.device = successor.device, self.device
         self.manifest, self.room = artifact.manifest, room
         if self.interrupted:
             self.device.interrupt()

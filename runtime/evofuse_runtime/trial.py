@@ -52,11 +52,14 @@ def run_trial(
             raise
         finally:
             running.sessions.discard(session)
-    return result.to_json() | _scores(result)
+    return result.to_json() | _scores(result, session.manifest.fitness_changes)
 
 
-def _scores(result: Result) -> dict[str, Any]:
-    """The best feasible value of each objective: in the result, and up to each of some generations."""
+def _scores(result: Result, fitness_changes: bool) -> dict[str, Any]:
+    """The best feasible value of each objective: in the result, and by some generations.
+
+    A curve holds the best so far or, if the fitness changes, each generation's own.
+    """
     if not result.winners:
         return {"scores": {}, "curves": {}}
     history, directions = result.history, result.winners.directions
@@ -68,5 +71,6 @@ def _scores(result: Result) -> dict[str, Any]:
         name, better = f"best{number if len(directions) > 1 else ''}", np.fmax if direction == "max" else np.fmin
         winners = result.winners.columns
         scores[name] = better.reduce(np.where(winners.get("violation", 0) == 0, winners[f"objective{number}"], np.nan))
-        curves[name] = better.accumulate(np.where(history.get("violation", 0) == 0, history[name], np.nan))[shown]
+        feasible = np.where(history.get("violation", 0) == 0, history[name], np.nan)
+        curves[name] = (feasible if fitness_changes else better.accumulate(feasible))[shown]
     return plain({"scores": scores, "curves": curves})

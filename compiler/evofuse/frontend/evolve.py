@@ -94,20 +94,22 @@ def _logged_names(tracer: Tracer, node: Evolve) -> list[str]:
     return list(dict.fromkeys(log.name for log in sorted(logs, key=lambda log: log.lineno)))
 
 
-def evolve(tracer: Tracer, node: Evolve, live_after: Names) -> None:
+def evolve(tracer: Tracer, node: Evolve, live_after: Names) -> structure.Evolve:
     """What operators keep between generations shows only when the body is traced, so it is then traced again."""
     mark, before = Mark(tracer), (tracer.champion, tracer.evaluations)
     tracer.closing = apart.closing_calls(node)
-    tracer.memory = memory = Memory(_logged_names(tracer, node))
-    _loop(tracer, node, live_after, memory)
+    scorers, evolving = tracer.memory.scorers, lambda: mark.frame.env.get(node.target.id)
+    tracer.memory = memory = Memory(_logged_names(tracer, node), scorers, evolving)
+    op = _loop(tracer, node, live_after, memory)
     if memory.wanted:
         mark.rewind()
         tracer.champion, tracer.evaluations = before
-        _loop(tracer, node, live_after, memory)
-    tracer.memory = Memory([])
+        op = _loop(tracer, node, live_after, memory)
+    tracer.memory = Memory([], scorers, evolving)
+    return op
 
 
-def _loop(tracer: Tracer, node: Evolve, live_after: Names, memory: Memory) -> None:
+def _loop(tracer: Tracer, node: Evolve, live_after: Names, memory: Memory) -> structure.Evolve:
     frame, target, remembered = tracer.frame, node.target.id, {name: first() for name, first in memory.wanted.items()}
     with tracer.at(node.target):
         first = as_population(tracer.lookup(target), f"`{target}`")
@@ -180,4 +182,4 @@ def _loop(tracer: Tracer, node: Evolve, live_after: Names, memory: Memory) -> No
     gone = {name: Unusable(UserError(f"`{name}` has a value only inside the loop", help=advice)) for name in changed}
     frame.env, frame.returned = kept | gone | load(after), None
     tracer.champion, tracer.evaluations = frame.env[CHAMPION], Var(frame.env[EVALUATIONS])
-    structure.Result.build(population=frame.env[target].value, champion=tracer.champion.value)
+    return op

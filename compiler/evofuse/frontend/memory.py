@@ -1,5 +1,6 @@
 """Values that operators keep from one generation to the next."""
 
+import ast
 import itertools
 import math
 from collections.abc import Callable
@@ -12,11 +13,21 @@ from evofuse.frontend.joins import Storage, join
 from evofuse.frontend.values import Value
 
 
+@dataclass(frozen=True)
+class Scorer:
+    """The functions that an evaluation was given. `calls` led to it, from the outermost to its own."""
+
+    calls: tuple[ast.AST, ...]
+    functions: dict[str, Value]
+
+
 @dataclass
 class Memory:
     """The loop carries each of `cells`, and logs those in `columns` beside the user's own `logs`."""
 
     logs: list[str]
+    scorers: dict[int, Scorer] = field(default_factory=dict)  # By the site of each evaluation.
+    evolving: Callable[[], Value] = lambda: None  # What the loop's variable holds now.
     wanted: dict[str, Callable[[], Value]] = field(default_factory=dict)  # What makes the first value of each cell.
     cells: dict[str, Storage] = field(default_factory=dict)
     columns: dict[str, str] = field(default_factory=dict)

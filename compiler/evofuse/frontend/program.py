@@ -18,8 +18,10 @@ from evofuse.frontend.evolve import enter_generation, evolve, record
 from evofuse.frontend.faults import FollowOn, NotConstant, together
 from evofuse.frontend.inputs import Inputs, argument
 from evofuse.frontend.library.registry import BUILTINS
+from evofuse.frontend.outcome import Outcome
 from evofuse.frontend.outputs import publish
 from evofuse.frontend.parser import parse
+from evofuse.frontend.paths import Mark
 from evofuse.frontend.spelling import misspellings, unknown_names
 from evofuse.frontend.syntax import Evolve, Output, Param, Source, read_source
 from evofuse.frontend.tracer import Context, Frame, Tracer
@@ -44,13 +46,17 @@ class Graph:
     sources: dict[str, Source]
     inputs: Inputs
     outputs: dict[str, manifest.Form]
+    fitness_changes: bool
+    score_params: tuple[str, ...]
 
 
 class _Fix(Exception):
     """Trace again, with these params and data as constants."""
 
 
-def build_graph(source: Source, given: Mapping[str, Any], room: int = 1, one_of: int = 0) -> Graph:
+def build_graph(
+    source: Source, given: Mapping[str, Any], room: int = 1, one_of: int = 0, rescore: bool = False
+) -> Graph:
     fixed, trees = frozenset[str](), dict[Source, list[ast.stmt]]()
     while True:
         module = ir.Module.create()
@@ -58,21 +64,24 @@ def build_graph(source: Source, given: Mapping[str, Any], room: int = 1, one_of:
             block = add_block(function(PIPELINE, []))
         try:
             with ir.InsertionPoint(block):
-                program = _Program(source, Inputs(given, fixed, room, one_of), trees)
+                program = _Program(source, Inputs(given, fixed, room, one_of), trees, rescore)
                 create("func.return")
-            return Graph(module, program.sources, program.tracer.inputs, program.outputs)
+            outcome = program.outcome
+            scores = (outcome.fitness_changes, outcome.score_params()) if outcome else (False, ())
+            return Graph(module, program.sources, program.tracer.inputs, program.outputs, *scores)
         except _Fix as fix:
             fixed |= fix.args[0]
 
 
 class _Program:
-    def __init__(self, source: Source, inputs: Inputs, trees: dict[Source, list[ast.stmt]]) -> None:
-        self.trees = trees
+    def __init__(self, source: Source, inputs: Inputs, trees: dict[Source, list[ast.stmt]], rescore: bool) -> None:
+        self.trees, self.rescore = trees, rescore
         self.sources: dict[str, Source] = {}
         self.modules: dict[Path, Frame | None] = {Path(source.file).resolve(): None}
         self.outputs: dict[str, manifest.Form] = {}
         self.errors: list[UserError] = []
         self.evolved = False
+        self.outcome: Outcome | None = None
         self.builtins = Frame(source, None, frozenset(), env=dict(BUILTINS))
         self.tracer = Tracer(self.builtins, Context(lift(0)), inputs)
         self.enter_generation(lift(0))
@@ -84,6 +93,11 @@ class _Program:
         scored = [value for value in frame.env.values() if isinstance(value, PopulationValue) and value.type.directions]
         if scored and not self.evolved:
             structure.Result.build(population=scored[-1].value, champion=record(scored[-1], None, lift(0), {}).value)
+        if rescore and self.outcome:
+            # What follows the loop must not run, but it was traced, since it too may fix a param.
+            self.loop_end.rewind()
+            with self.tracer.inside(frame):
+                self.outputs = self.outcome.renewed_scores()
         Buffer.named(manifest.EVALUATIONS, I64, 1)[0] = self.tracer.evaluations.get()
 
     def enter_generation(self, number: Scalar) -> None:
@@ -98,8 +112,8 @@ class _Program:
         frame = Frame(source, self.builtins, scopes.bound(tree), scopes.written(tree), scopes.captured(tree))
         frame.env = {name.id: Unusable(FollowOn()) for name, _ in unknown_names(tree)}
         # An importer may ask for any name, and with no loop any name may hold the result.
-        has_loop = any(isinstance(node, Evolve) for node in tree)
-        kept = frame.local if not main else frozenset() if has_loop else frame.local - frame.written
+        evolving = frozenset(node.target.id for node in tree if isinstance(node, Evolve))
+        kept = frame.local if not main else evolving or frame.local - frame.written
         with tracer.inside(frame):
             for node, live in zip(tree, scopes.live_before(tree, kept, frozenset())[1:], strict=True):
                 self.guarded(node, live | frame.captured, main)
@@ -133,8 +147,13 @@ class _Program:
                 if self.evolved:
                     raise UserError("a pipeline has one `evolve` loop", help="branch on `generation` for stages")
                 self.evolved = True
-                evolve(tracer, node, live)
+                loop = evolve(tracer, node, live)
                 self.enter_generation(argument(manifest.GENERATION, I64)[0])
+                self.loop_end = Mark(tracer)
+                if not self.errors:
+                    self.outcome = Outcome(tracer, node, loop)
+                    if not self.rescore:
+                        self.outcome.report()
             case Output():
                 if node.name in self.outputs:
                     raise UserError(f"there is already an output `{node.name}`")
@@ -143,6 +162,8 @@ class _Program:
                 edge = statements.statement(tracer, node, live)
                 assert edge is not None  # Only a function or the loop can be left early.
                 tracer.frame.env = edge.env
+                if main and self.outcome and not self.rescore:
+                    self.outcome.follow()
 
     def take_from(self, node: ast.ImportFrom) -> None:
         frame = self.tracer.frame

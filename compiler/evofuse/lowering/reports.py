@@ -164,10 +164,21 @@ def _record(op: structure.Record, lowering: Lowering) -> Members:
     history = Buffer.named(manifest.HISTORY, F64, manifest.HISTORY_ROWS * len(row))
     for number, value in enumerate(row.values()):
         history[(Scalar.of(op.generation) & manifest.HISTORY_ROWS - 1) * len(row) + number] = value
+    return leader if op.champion is None else _better(Population.of(op.result), lowering[op.champion], leader)
+
+
+def _better(kind: Population, champion: Members, leader: Members) -> Members:
+    return either(kind, champion, leader, lambda i: precedes(leader.key(i), champion.key(i)))
+
+
+def _winner(op: structure.Result, members: Members, lowering: Lowering) -> Members:
     if op.champion is None:
-        return leader
+        return best(members.raw(), 1)
     champion = lowering[op.champion]
-    return either(Population.of(op.result), champion, leader, lambda i: precedes(leader.key(i), champion.key(i)))
+    if not op.contested:
+        return champion
+    kind = champion.type if champion.type.constrained else members.type.resized(1)
+    return _better(kind, champion.raw(), best(members.raw(), 1))
 
 
 @population_rule(structure.Result)
@@ -175,7 +186,7 @@ def _result(op: structure.Result, lowering: Lowering) -> None:
     lowering.last = lowering.published("last", lowering[op.population])
     members = lowering[op.population].merged(lowering.grid())
     if len(members.type.directions) == 1:
-        lowering.winners = lowering.published("winners", lowering[op.champion])
+        lowering.winners = lowering.published("winners", _winner(op, members, lowering))
     else:
         fronts = fronts_of(members)
         first = members.grid.tabulate(I32, members.count, lambda i: fronts.rank(i) == 0)

@@ -73,6 +73,7 @@ class Probes:
         self.speciated: Population | None = None
         self.tracks: list[str] = []  # For each call of `car_update`, the buffer of its track's gates.
         self.driven: Tap | None = None
+        self.scored_after_loop = False  # The result then has another population than the loop's last.
         self._taps: dict[ir.Value, Tap] = {}
 
     def __call__(self, module: ir.Module) -> None:
@@ -81,6 +82,7 @@ class Probes:
         if loop is None:
             return
         self.population, place = Population.of(loop.initial[0]), ops.index(loop)
+        self.scored_after_loop = any(isinstance(op, structure.Result) and op.population != loop.given[0] for op in ops)
         for op in reversed(ops[place + 1 :]):  # The outputs give way to the champion's drive.
             if op.name != PACK or op.operands[0] not in list(loop.results):
                 op.erase()

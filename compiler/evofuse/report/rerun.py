@@ -105,7 +105,11 @@ class _Rerun:
             if not self.jump(folder):
                 return
         elif record.digest:
-            found.verified = record.digest == session.population.digest()
+            digest = session.population.digest()
+            if self.probed.scored_after_loop:
+                found.verified = self.jump(folder) and digest == session.population.digest()
+            else:
+                found.verified = digest == record.digest
             if not found.verified:
                 found.notes.append("Running again gave the run's statistics, but another digest.")
         if len(found.directions) == 1:

@@ -36,11 +36,15 @@ class Record(GaOp, name="record"):
 
 
 class Result(GaOp, name="result"):
-    """What the run reports: its last population, and the best individual or the first front."""
+    """What the run reports: its last population, and the best individual or the first front.
+
+    The best is the `champion`, or the population's own if there is none, or the better of the two if it is `contested`.
+    """
 
     returns = False
     population = Operand()
-    champion = Operand()
+    champion = Operand(None)
+    contested = Static[bool](False)
 
 
 class Fused(GaOp, name="fused"):

@@ -5,6 +5,7 @@ import numpy as np
 from evofuse_runtime.manifest import OWN, Manifest
 from evofuse_runtime.pooling import Islands
 from evofuse_runtime.populations import VIOLATION
+from evofuse_runtime.ranking import order_keys
 
 
 class Tallies:
@@ -16,10 +17,8 @@ class Tallies:
         self.islands = len(rows)
 
     def _keys(self, objective: int) -> np.ndarray:
-        """The order of individuals, from the least to the most telling key."""
         best, violation = (self.columns[f"{OWN}{name}{objective}"] for name in ("best", VIOLATION))
-        cost, missing = -best if self.roster.directions[objective] == "max" else best, np.isnan(best)
-        return np.stack([np.where(missing, 0, cost), np.where(missing, 0, violation), missing])
+        return order_keys(best, violation, self.roster.directions[objective])
 
     def leaders(self, objective: int = 0) -> np.ndarray:
         """The island that holds the best individual, in each generation."""

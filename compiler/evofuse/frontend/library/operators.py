@@ -1,5 +1,6 @@
 """`ga.*` operators. Those that take only plain arguments are called through their op's declaration alone."""
 
+import ast
 import inspect
 import math
 from collections.abc import Callable, Sequence
@@ -18,6 +19,7 @@ from evofuse.frontend.conversions import as_scalar
 from evofuse.frontend.faults import NotConstant
 from evofuse.frontend.library.genomes import accept, present
 from evofuse.frontend.library.registry import builtin
+from evofuse.frontend.memory import Scorer
 from evofuse.frontend.tracer import Tracer
 from evofuse.frontend.values import Builtin, Function, GenomeValue, PopulationValue, PythonFunction, Value, describe
 from evofuse_dialects.declare import REQUIRED, Argument, Count, Flag, InvalidOp, Number, Word
@@ -246,14 +248,19 @@ def _objectives(value: Value, name: str) -> list[Scalar]:
 
 
 @builtin("ga.evaluate_population", traced=True)
-def _evaluate(tracer: Tracer, population: Value, *, minimize: Value = None, maximize: Value = None) -> PopulationValue:
+def evaluate_population(
+    tracer: Tracer, population: Value, *, minimize: Value = None, maximize: Value = None
+) -> PopulationValue:
     require_top_level(tracer)
     if minimize is None and maximize is None:
         raise UserError("say which way is better", help="pass the function as `minimize=` or as `maximize=`")
+    calls = tuple(part for part in (*tracer.context.path, tracer.node) if isinstance(part, ast.AST))
+    scorer = Scorer(calls, {"minimize": minimize, "maximize": maximize})
     minimize, maximize = (
         host.scorer(tracer, f, as_population(population, "`population`")) for f in (minimize, maximize)
     )
     op = begin(tracer, populations.EvaluatePopulation, population=population, directions=(), constrained=False)
+    tracer.memory.scorers[op.site] = scorer
     directions, requirements = list[str](), tracer.requirements
 
     def score(genome: Value) -> list[ir.Value]:

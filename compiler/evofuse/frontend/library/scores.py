@@ -9,6 +9,7 @@ from contextlib import AbstractContextManager, nullcontext
 
 import numpy as np
 
+from evofuse.analysis.scores import carried_at, lineage
 from evofuse.builder.array import Array, capacity
 from evofuse.builder.control import check
 from evofuse.builder.memory import Buffer
@@ -131,9 +132,25 @@ def _best(tracer: Tracer, population: Value) -> Individual:
         return Individual({"one": finish(tracer, begin(tracer, selection.Best, population=population))}, tracer)
 
 
+def _evolves(tracer: Tracer, population: PopulationValue) -> bool:
+    """Whether this is the evolving population, or descends from it."""
+    carried = [found for found in map(carried_at, lineage(population.value)) if found]
+    if tracer.memory.evolving() is population or any(place == 0 for _, place in carried):
+        return True
+    if carried:
+        raise UserError(
+            "only the population that the loop evolves has its best ever kept",
+            help="use `ga.best`, or carry the record: `record = ga.best_select(ga.concat(record, other), count=1)`",
+        )
+    return False
+
+
 @builtin("ga.best_ever", traced=True)
 def _best_ever(tracer: Tracer, population: Value) -> Individual:
     """The best individual that the evolving population has held, with its `.genome`, `.fitness` and `.violation`.
+
+    It goes by the scores as they were given, even if the fitness has changed since. Of a population that the loop does
+    not change, it is `ga.best`.
 
     output record = ga.best_ever(pop).fitness
     """
@@ -141,7 +158,7 @@ def _best_ever(tracer: Tracer, population: Value) -> Individual:
     now = _best(tracer, population)
     if len(population.type.directions) > 1:
         raise UserError("with several objectives there is no one best individual", help="use `ga.pareto_rank`")
-    if tracer.champion is None:
+    if tracer.champion is None or not _evolves(tracer, population):
         return now
     with _hoisted(tracer, population):
         both = finish(tracer, begin(tracer, populations.Concat, parts=(tracer.champion, now.fields["one"])))
