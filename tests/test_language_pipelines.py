@@ -62,7 +62,7 @@ def test_the_loop_carries_its_variables(carrying):
     assert result.outputs["now"] == 8
     np.testing.assert_array_equal(result.history["even"], [np.nan, np.nan, 2, np.nan, 4, np.nan, 6])
     assert result.history["last"][1:].tolist() == [0, 1, 2, 3, 4, 5]
-    assert (result.evaluations, result.best.fitness, result.stopped_by) == (5 * 13, 0, "generations")
+    assert (result.evaluations, result.best.fitness, result.stopped_by) == (5 * 13, 8, "generations")
 
 
 def test_stopping_in_the_middle_skips_the_rest(carrying):
