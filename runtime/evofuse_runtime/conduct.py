@@ -1,8 +1,12 @@
 """Taking a session from its first population to its result, while others watch."""
 
+import dis
+import itertools
 import signal
 import time
 from collections.abc import Callable, Sequence
+
+import numpy as np
 
 from evofuse_runtime.alarm import INTERRUPT, TIME, Alarm
 from evofuse_runtime.errors import UserError
@@ -30,19 +34,49 @@ class Watcher:
     def end(self, session: Session) -> None:
         """The loop has ended, in whatever way."""
 
+    def review(self, result: Result) -> None:
+        """May correct the result, or reject it by raising, before any watcher keeps it."""
+
     def finished(self, result: Result) -> None:
         """The result is there."""
 
 
 class Callback(Watcher):
+    """Stops the run when the function raises StopIteration, or answers True.
+
+    `lambda _: bar.update()` gives True without meaning it. So a function that only passes on what a call gives is
+    taken to be answering once it has given False, as `lambda _: event.is_set()` does.
+    """
+
     def __init__(self, function: Callable[[Session], object]) -> None:
         self.function = function
+        self.answers = not _only_passes_on(function)
 
     def due(self, session: Session) -> int:
         return session.generation + 1
 
     def look(self, session: Session) -> bool:
-        return bool(self.function(session))
+        try:
+            answer = self.function(session)
+        except StopIteration:
+            return True
+        if not isinstance(answer, bool | np.bool_):
+            return False
+        self.answers |= not answer
+        return self.answers and bool(answer)
+
+
+def _only_passes_on(function: Callable[..., object]) -> bool:
+    """Whether all that it can return, besides None, is the value of a call."""
+    if not (code := getattr(function, "__code__", None)):
+        return False
+    pairs = itertools.pairwise(dis.get_instructions(code))
+    sources = [
+        step if step.opname == "RETURN_CONST" or step.is_jump_target else before
+        for before, step in pairs
+        if step.opname in ("RETURN_VALUE", "RETURN_CONST")
+    ]
+    return all(step.opname.startswith("CALL") or ("CONST" in step.opname and step.argval is None) for step in sources)
 
 
 def require_time_limit(seconds: float | None) -> None:
@@ -76,6 +110,8 @@ def conduct(session: Session, watchers: Sequence[Watcher] = (), time_limit: floa
         result = session.finish(None if session.done else alarm.reason or ("callback" if called_off else None))
         if alarm.reason == INTERRUPT or result.stopped_by == INTERRUPT:
             result.stopped_by = alarm.reason or INTERRUPT
+        for watcher in watchers:
+            watcher.review(result)
         for watcher in watchers:
             watcher.finished(result)
     if alarm.reason == INTERRUPT:

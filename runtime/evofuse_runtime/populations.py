@@ -2,12 +2,14 @@
 
 import hashlib
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from evofuse_runtime import neat
+from evofuse_runtime.bits import counting
 from evofuse_runtime.device import Device
 from evofuse_runtime.manifest import Form, Manifest, Roster
 
@@ -48,7 +50,20 @@ class Population:
 
     def table(self) -> np.ndarray:
         """A row of genes for each individual, as `start=` takes them: a record's fields stand one after another."""
-        return np.concatenate([genes.reshape(len(self), -1) for genes in self.genes], axis=1)
+        rows = [genes.reshape(len(self), -1) for genes in self.genes]
+        return counting(np.concatenate(rows, axis=1, dtype=_widened(np.result_type(*rows))))
+
+    def take(self, indices: Sequence[int]) -> "Population":
+        chosen = np.array(indices, np.intp)
+        columns = {name: column[chosen] for name, column in self.columns.items()}
+        return replace(self, genes=[genes[chosen] for genes in self.genes], columns=columns)
+
+    def distinct(self) -> "Population":
+        """The first individual with each genome."""
+        genes, firsts = [_canonical(rows) for rows in self.genes], dict[bytes, int]()
+        for index in range(len(self)):
+            firsts.setdefault(b"".join(rows[index].tobytes() for rows in genes), index)
+        return self.take(list(firsts.values()))
 
     def genome(self, index: int) -> Any:
         parts = [decode(form, genes[index]) for form, genes in zip(fields(self.form), self.genes, strict=True)]
@@ -84,6 +99,11 @@ def _canonical(values: np.ndarray) -> np.ndarray:
     return values
 
 
+def _widened(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """Integer genes are stored narrow where they fit, which users never see."""
+    return np.dtype(np.int64) if dtype.kind == "i" else dtype
+
+
 def decode(form: Form, values: np.ndarray) -> Any:
     if form.kind == "text":
         return "".join(map(chr, values.tolist())) if values.ndim == 1 else [decode(form, row) for row in values]
@@ -91,7 +111,7 @@ def decode(form: Form, values: np.ndarray) -> Any:
         return neat.decode(values, form.network) if values.ndim == 1 else [decode(form, row) for row in values]
     if form.kind == "choice":
         return np.array(form.labels)[values].tolist()
-    return values.copy() if values.ndim else values.item()
+    return counting(values.astype(_widened(values.dtype))) if values.ndim else values.item()
 
 
 def read_value(device: Device, form: Form) -> Any:
@@ -129,11 +149,12 @@ def stride_of(described: Manifest, roster: Roster, field: Form) -> int:
 
 
 def read_population(device: Device, described: Manifest, roster: Roster, half: int = 0) -> Population:
-    """Of a roster with the column `front`, only those on the first."""
+    """Of a roster with the column `front`, only those on the first, and each genome once."""
     columns = read_columns(device, roster, half)
     if FRONT in columns:
         chosen = columns[FRONT] == 1
         columns = {name: column[chosen] for name, column in columns.items()}
     rows = columns.pop(ROW)
     genes = [read_genes(device, field, stride_of(described, roster, field), rows) for field in fields(roster.genome)]
-    return Population(roster.genome, roster.directions, genes, columns)
+    population = Population(roster.genome, roster.directions, genes, columns)
+    return population.distinct() if FRONT in columns else population

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from evofuse_runtime import functions
+from evofuse_runtime.bits import counting
 from evofuse_runtime.errors import UserError
 from evofuse_runtime.functions import PythonFault
 from evofuse_runtime.manifest import SCORES, Form, HostCall
@@ -78,7 +79,7 @@ class Task:
             rows = next(remaining)
             if index is not None:
                 return decode(form, rows[index])
-            return rows if form.kind == "array" else decode(form, rows)
+            return counting(rows) if form.kind == "array" else decode(form, rows)
 
         return [
             {name: field(part) for name, part in form.parts.items()} if form.parts else field(form)
