@@ -2,103 +2,98 @@
 
 import ast
 import builtins
+import functools
 import inspect
-import math
+import operator
 import types
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from evofuse.common_case.hazards import Hazards
+from evofuse.common_case.meanings import MEANINGS, NAME, Meaning, built_in
+from evofuse.common_case.sources import NotLiftable, syntax_of
 from evofuse.ga import literal
+from evofuse_runtime.bits import Bits
 from evofuse_runtime.errors import UserError
 
 LONGEST_LITERAL = 20_000  # In characters.
+WRITTEN_ELEMENTS = 20_000  # Of all the arrays together that `written_out` puts in the text.
+SAMPLED_ELEMENTS = 16_384
+_DTYPES = ("bool", "int64", "float32", "float64")
+_UNBOUND = object()
 
-_OTHER_NAMES = {
-    **{f"arc{name}": f"a{name}" for name in ("sin", "cos", "tan", "tan2")},
-    "absolute": "abs",
-    "fabs": "abs",
-    "amin": "min",
-    "amax": "max",
-    "asarray": "array",
-    "fsum": "sum",
-}
-_BY_FORMULA = {
-    "square": "lambda x: x * x",
-    "power": "lambda x, y: x ** y",
-    "pow": "lambda x, y: x ** y",
-    "hypot": "lambda x, y: sqrt(x * x + y * y)",
-    "matmul": "lambda a, b: a @ b",
-}
-
-
-class NotLiftable(UserError):
-    def __init__(self, message: str) -> None:
-        super().__init__(message)
-
-
-def _library() -> dict[int, str]:
-    """By identity, so that it does not matter how the user imported them."""
-    import evofuse.frontend.program  # noqa: F401  (It fills the table of built-ins.)
-    from evofuse.frontend.library.registry import BUILTINS
-
-    meanings = {name: name for name in BUILTINS} | _OTHER_NAMES | _BY_FORMULA
-    found = (
-        (vars(module).get(name), text) for module in (builtins, math, np, np.linalg) for name, text in meanings.items()
-    )
-    return {id(value): text for value, text in found if callable(value)}
-
-
-def _syntax(function: types.FunctionType) -> ast.FunctionDef | ast.Lambda:
-    code = function.__code__
-    try:
-        tree = ast.parse("".join(inspect.findsource(code)[0]))
-    except (OSError, SyntaxError):
-        raise NotLiftable(f"the source of `{code.co_name}` is not available") from None
-    places = [(line, column) for line, _, column, end in code.co_positions() if line and column is not None and end]
-
-    def is_it(node: ast.FunctionDef | ast.Lambda) -> bool:
-        if isinstance(node, ast.FunctionDef):
-            return node.name == code.co_name and not node.decorator_list and node.lineno == code.co_firstlineno
-        start, end = (node.lineno, node.col_offset), (node.end_lineno or 0, node.end_col_offset or 0)
-        return code.co_name == "<lambda>" and bool(places) and all(start <= place < end for place in places)
-
-    nodes = [node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef | ast.Lambda) and is_it(node)]
-    if not nodes:
-        raise NotLiftable(f"`{code.co_name}` has a decorator, or its source has changed")
-    return nodes[-1]
+Reader = Callable[[], Any]
 
 
 class Lifted:
-    """`lines` define `name`. `params` are the numbers and arrays that the function has closed over."""
+    """`lines` define `name`. `params` are the numbers and arrays that the function has closed over.
 
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self.library = _library()
+    The lines do not hold their values, so that other values need no compiling.
+    """
+
+    def __init__(self, function: Callable[..., Any], has_bits: bool = False) -> None:
         self.lines: list[str] = []
         self.params: dict[str, Any] = {}
-        self.names: dict[tuple[str, int], tuple[str, Any]] = {}
+        self._places: dict[str, int] = {}  # The line of each param.
+        self._names: dict[tuple[str, int], tuple[str, Any]] = {}
+        self._functions: list[str] = []
+        self._watched: list[tuple[str, Reader, Any]] = []
         self.name = self.define("fitness", function)
+        hazards = Hazards(ast.parse("\n".join(self._functions)), dict(self._names.values()))
+        hazards.refuse_sums_of_booleans(self.name, has_bits)
+        hazards.refuse_writes_through_asarray()
+
+    def written_out(self) -> tuple[list[str], dict[str, Any]]:
+        """The lines with the values in them, and the params that are too large for that."""
+        lines, left, room = list(self.lines), {}, WRITTEN_ELEMENTS
+        for name, value in self.params.items():
+            if not isinstance(value, np.ndarray):
+                lines[self._places[name]] = f"param {name} = {value!r}"
+            elif value.size <= room:
+                room -= value.size
+                lines[self._places[name]] = (
+                    f"{name.removesuffix('_data')} = array({value.tolist()}, {value.dtype.name})"
+                )
+            else:
+                left[name] = value
+        return lines, left
+
+    def changed(self, quickly: bool = False) -> str | None:
+        """The name of an outside value that is no longer what was compiled. `quickly` only samples large arrays."""
+        return next((hint for hint, read, then in self._watched if not _is_same(read(), then, quickly)), None)
+
+    def watch(self, hint: str, read: Reader) -> str:
+        """The pipeline's name for an outside value."""
+        if (value := read()) is _UNBOUND:
+            raise NotLiftable(f"`{hint}` has no value")
+        name = self.define(hint, value)
+        self._watched.append((hint, read, _snapshot(value)))
+        return name
 
     def define(self, hint: str, value: Any) -> str:
-        """The pipeline's name for a value."""
-        if (hint, id(value)) not in self.names:
-            name = f"{hint}__{len(self.names)}"
-            self.names[hint, id(value)] = name, value  # Holding the value keeps its id from being reused.
+        if (hint, id(value)) not in self._names:
+            name = f"{hint}__{len(self._names)}"
+            self._names[hint, id(value)] = name, value  # Holding the value keeps its id from being reused.
             self.lines.append(self._definition(name, hint, value))
-        return self.names[hint, id(value)][0]
+        return self._names[hint, id(value)][0]
 
     def _definition(self, name: str, hint: str, value: Any) -> str:
-        if id(value) in self.library:
-            return f"{name} = {self.library[id(value)]}"
-        if isinstance(value, types.FunctionType) and not value.__module__.startswith("numpy"):
-            return self._function(name, value)
-        if type(value) is np.ndarray and value.dtype.name in ("bool", "int32", "int64", "float32", "float64"):
-            self.params[f"{name}_data"] = value.astype(np.int64) if value.dtype.kind in "bi" else value.astype(float)
-            dtype = "int64" if value.dtype.kind == "i" else value.dtype.name
-            return f'param {name}_data = path("{hint}.npy")\n{name} = data.array({name}_data).astype("{dtype}")'
+        if isinstance(meaning := MEANINGS.get(id(value), value), Meaning):
+            return meaning.definition.replace(NAME, name)
+        if isinstance(value, types.FunctionType) and not str(value.__module__).startswith("numpy"):
+            self._functions.append(self._function(name, value))
+            return self._functions[-1]
+        if type(value) in (np.ndarray, Bits) or isinstance(value, np.number | np.bool_):
+            if value.dtype.name not in _DTYPES:
+                raise NotLiftable(f"`{hint}` holds {value.dtype}, and the language has only {', '.join(_DTYPES)}")
+            if not value.ndim:
+                return f"{name} = {value.dtype.name}({self.define(hint, value.item())})"
+            self._param(f"{name}_data", np.array(value))
+            return f'param {name}_data = path("{hint}.npy")\n{name} = data.array({name}_data)'
         if isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < 2**63:
-            self.params[name] = value
+            self._param(name, int(value) if isinstance(value, int) else float(value))
             return f"param {name} = {'0' if isinstance(value, int) else '0.0'}"
         try:
             text = literal(value)
@@ -108,20 +103,53 @@ class Lifted:
             raise NotLiftable(f"`{hint}` is too long to compile, unless it is a NumPy array")
         return f"{name} = {text}"
 
+    def _param(self, name: str, value: Any) -> None:
+        self.params[name], self._places[name] = value, len(self.lines)
+
     def _function(self, name: str, function: types.FunctionType) -> str:
-        node, code = _syntax(function), function.__code__
-        cells = zip(code.co_freevars, function.__closure__ or (), strict=True)
-        try:
-            outside = vars(builtins) | function.__globals__ | {free: cell.cell_contents for free, cell in cells}
-        except ValueError:
-            raise NotLiftable(f"`{code.co_name}` refers to a variable that has no value yet") from None
+        node = syntax_of(function.__code__)
         node.args.defaults = []
-        renamed = _Renamer(self, outside).visit(node)
-        renamed.args.defaults = [ast.Name(self.define("default", value)) for value in function.__defaults__ or ()]
+        renamed = _Renamer(self, function).visit(node)
+        renamed.args.defaults = [
+            ast.Name(self.watch("default", functools.partial(operator.getitem, function.__defaults__, number)))
+            for number in range(len(function.__defaults__ or ()))
+        ]
         if isinstance(renamed, ast.Lambda):
             return f"{name} = {ast.unparse(renamed)}"
         renamed.name = name
         return ast.unparse(renamed)
+
+
+def _snapshot(value: Any) -> Any:
+    if type(value) in (list, tuple):
+        return type(value)(map(_snapshot, value))
+    return value.copy() if isinstance(value, np.ndarray) else value
+
+
+def _is_same(now: Any, then: Any, quickly: bool) -> bool:
+    if now is then or type(now) is not type(then):
+        return now is then
+    if isinstance(now, list | tuple):
+        return len(now) == len(then) and all(_is_same(a, b, quickly) for a, b in zip(now, then, strict=True))
+    if isinstance(now, np.ndarray):
+        step = now.size // SAMPLED_ELEMENTS + 1 if quickly else 1
+        first, second = (np.asarray(array).reshape(-1)[::step].tobytes() for array in (now, then))
+        return (now.dtype, now.shape, first) == (then.dtype, then.shape, second)
+    return bool(now == then)
+
+
+def _reader(function: types.FunctionType, name: str) -> Reader:
+    """Gives what an outside name means to the function at the time."""
+    if name not in function.__code__.co_freevars:
+        return lambda: function.__globals__.get(name, vars(builtins).get(name, _UNBOUND))
+
+    def contents() -> Any:
+        try:
+            return (function.__closure__ or ())[function.__code__.co_freevars.index(name)].cell_contents
+        except ValueError:
+            return _UNBOUND
+
+    return contents
 
 
 def _bound_by(node: ast.AST) -> set[str]:
@@ -141,9 +169,10 @@ def _bound_by(node: ast.AST) -> set[str]:
 class _Renamer(ast.NodeTransformer):
     """Gives each name from outside the function its definition's name, and drops annotations."""
 
-    def __init__(self, lifted: Lifted, outside: dict[str, Any]) -> None:
-        self.lifted, self.outside = lifted, outside
+    def __init__(self, lifted: Lifted, function: types.FunctionType) -> None:
+        self.lifted, self.function = lifted, function
         self.local: set[str] = set()
+        self.names: dict[str, str] = {}
 
     def visit(self, node: ast.AST) -> Any:
         match node:
@@ -154,20 +183,49 @@ class _Renamer(ast.NodeTransformer):
                 self.generic_visit(node)
                 self.local = outer
                 return node
+            case ast.Global() | ast.Nonlocal() | ast.Import() | ast.ImportFrom():
+                raise NotLiftable(f"`{ast.unparse(node)}` is not within the language")
             case ast.arg():
                 return ast.arg(node.arg)
             case ast.AnnAssign(value=ast.expr() as value):
                 return self.visit(ast.Assign([node.target], value, lineno=node.lineno))
             case ast.Subscript(slice=ast.Constant(value=str() as field), ctx=ast.Load()) if field.isidentifier():
                 return ast.Attribute(self.visit(node.value), field)  # A record is a dict in Python.
-            case ast.Name() | ast.Attribute() if found := self._outer_value(node):
-                return ast.Name(self.lifted.define(*found))
+            case ast.Call() if call := self._call(node):
+                return call
+            case ast.Name() | ast.Attribute() if read := self._outside(node):
+                if (path := ast.unparse(node)) not in self.names:
+                    self.names[path] = self.lifted.watch(path.rpartition(".")[2], read)
+                return ast.Name(self.names[path])
         return self.generic_visit(node)
 
-    def _outer_value(self, node: ast.expr) -> tuple[str, Any] | None:
-        if isinstance(node, ast.Name) and node.id not in self.local and node.id in self.outside:
-            return node.id, self.outside[node.id]
-        owner = self._outer_value(node.value) if isinstance(node, ast.Attribute) else None
-        if owner and isinstance(node, ast.Attribute) and inspect.ismodule(owner[1]) and hasattr(owner[1], node.attr):
-            return node.attr, getattr(owner[1], node.attr)
+    def _call(self, node: ast.Call) -> ast.expr | None:
+        """A call whose meaning depends on its form."""
+        function = read() if (read := self._outside(node.func)) else None
+        if not read and isinstance(node.func, ast.Attribute) and node.func.attr == "argsort":
+            self.generic_visit(node)
+            return ast.Call(self._named("argsort", np.argsort), [node.func.value, *node.args], node.keywords)
+        if node.keywords or id(function) not in MEANINGS:
+            return None
+        name, meaning = getattr(function, "__name__", ""), MEANINGS[id(function)]
+        if function in (min, max) and len(node.args) > 1:
+            return ast.Call(self._named(name, built_in(name)), [self.visit(part) for part in node.args], [])
+        if len(node.args) != 1 or not isinstance(node.args[0], ast.ListComp | ast.GeneratorExp):
+            return None
+        if isinstance(node.args[0], ast.GeneratorExp) and getattr(function, "__module__", "") == "numpy":
+            raise NotLiftable(f"`np.{name}` does not go through a generator")
+        if not meaning.of_items:
+            return None
+        call = ast.Call(self._named(name, built_in(meaning.of_items)), [self.visit(node.args[0])], [])
+        # Reducing that one value again gives it the function's own checks and type.
+        return ast.Call(self.visit(node.func), [ast.List([call])], []) if meaning.has_more else call
+
+    def _named(self, hint: str, value: Any) -> ast.Name:
+        return ast.Name(self.lifted.define(hint, value))
+
+    def _outside(self, node: ast.expr) -> Reader | None:
+        if isinstance(node, ast.Name) and node.id not in self.local:
+            return _reader(self.function, node.id)
+        if isinstance(node, ast.Attribute) and (owner := self._outside(node.value)) and inspect.ismodule(owner()):
+            return lambda: getattr(owner(), node.attr, _UNBOUND)
         return None
