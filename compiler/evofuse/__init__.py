@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from evofuse.export.networks import export_onnx
     from evofuse_runtime import load
     from evofuse_runtime.errors import UserError
+    from evofuse_runtime.keeper import NotStored
     from evofuse_runtime.populations import Individual
     from evofuse_runtime.results import Interrupted, Result
     from evofuse_runtime.session import Session
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Individual",
     "Interrupted",
+    "NotStored",
     "Outcome",
     "Program",
     "Result",
@@ -39,6 +41,7 @@ _MODULES = (
     "evofuse_runtime.results",
     "evofuse.common_case.search",
     "evofuse.export.networks",
+    "evofuse_runtime.keeper",
 )
 
 

@@ -14,7 +14,7 @@ from evofuse.frontend.syntax import Source, decode_source, read_source
 from evofuse.options import Options
 from evofuse_runtime.artifact import Artifact
 from evofuse_runtime.binding import NeedsCompile, rebind
-from evofuse_runtime.conduct import Callback, Watcher, conduct, require_time_limit
+from evofuse_runtime.conduct import Callback, Watcher, require_time_limit
 from evofuse_runtime.experiment import Experiment
 from evofuse_runtime.neat import OUTGROWN
 from evofuse_runtime.results import Result
@@ -147,16 +147,22 @@ def resume(
     params: Mapping[str, Any] | None = None,
     **settings: Any,
 ) -> Result:
-    """Goes on from a run's last checkpoint. Params that are set here stay set."""
+    """Goes on from a run's last checkpoint. Params that are set here stay set.
+
+    If anything that the fitness depends on has changed, the population is scored again, and a warning says so.
+    """
+    from evofuse.resuming import Resumption
     from evofuse_runtime.folder import RunFolder
-    from evofuse_runtime.keeper import Keeper, require_interval
+    from evofuse_runtime.keeper import require_interval
 
     require_time_limit(time_limit)
     require_interval(checkpoint_every)
-    changes = {**(params or {}), **settings}
+    everyone = [*watchers, Callback(callback)] if callback else watchers
     with RunFolder.reopen(Path(folder)) as kept:
+
+        def open_session(program: Program) -> Session:
+            return program.session(kept.recipe.seed, threads, workers=workers)
+
         options = Options(target or kept.recipe.target, fuse=fuse)
-        program = Program(read_source(kept.source), kept.settings() | changes, options)
-        keeper = Keeper(kept.amended(program.manifest, changes), checkpoint_every, kept.latest_state())
-        with program.session(kept.recipe.seed, threads, workers=workers) as session:
-            return conduct(session, [keeper, *watchers, *([Callback(callback)] if callback else [])], time_limit)
+        resumption = Resumption(kept, options, open_session, everyone, checkpoint_every, time_limit)
+        return resumption.run({**(params or {}), **settings})

@@ -27,6 +27,7 @@ class Format:
     name: str
     version: int
     remedy: str
+    oldest: int | None = None  # The first version that is still read, if that is an earlier one.
 
     def header(self, **fields: Any) -> dict[str, Any]:
         return {"format": f"evofuse {self.name}", "version": self.version, **fields}
@@ -34,7 +35,7 @@ class Format:
     def require(self, header: Mapping[str, Any], path: Path) -> None:
         if header["format"] != f"evofuse {self.name}":
             raise ValueError(header["format"])
-        if header["version"] != self.version:
+        if header["version"] not in range(self.oldest or self.version, self.version + 1):
             raise UserError(
                 f"`{path}` has version {header['version']} of the {self.name} format, "
                 f"and this release of evofuse reads version {self.version}",

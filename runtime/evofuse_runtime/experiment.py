@@ -1,10 +1,11 @@
 """A compiled experiment, ready to run."""
 
+import copy
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 from evofuse_runtime import binding, evx
 from evofuse_runtime.artifact import Artifact
@@ -35,6 +36,16 @@ class Experiment:
     def with_params(self, params: Mapping[str, Any]) -> "Experiment":
         """The same code with other numbers, or other data of the same shapes."""
         return Experiment(binding.rebind(self.artifact, params))
+
+    def frozen(self) -> Self:
+        """The same experiment, which goes on calling its Python functions as their files are now."""
+        if not self.manifest.calls:
+            return self
+        from evofuse_runtime.host import with_snapshots
+
+        frozen = copy.copy(self)
+        frozen.artifact = with_snapshots(self.artifact)
+        return frozen
 
     def roomier(self, factor: int) -> Artifact | None:
         """The same experiment with this many times the room for NEAT networks, if it can be compiled again."""
@@ -95,6 +106,7 @@ class Experiment:
         if checkpoint_every is not None and out is None:
             raise WrongSetting("checkpoints need a folder", help="name a new one with `out=`")
         chosen = self.with_params({**(params or {}), **settings}) if params or settings else self
+        chosen = chosen.frozen()
         everyone = [*watchers, Callback(callback)] if callback else list(watchers)
         with chosen.session(seed, threads, profile, workers) as session, ExitStack() as stack:
             if out is not None:
@@ -103,5 +115,5 @@ class Experiment:
 
                 require_interval(checkpoint_every)
                 folder = stack.enter_context(RunFolder.create(Path(out), chosen.artifact, session.seed))
-                everyone.insert(0, Keeper(folder, checkpoint_every))
+                everyone.insert(0, stack.enter_context(Keeper(folder, checkpoint_every)))
             return conduct(session, everyone, time_limit)

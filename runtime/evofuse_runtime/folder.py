@@ -2,58 +2,37 @@
 
 import errno
 import fcntl
-import hashlib
 import json
 import os
 import shutil
 import warnings
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from evofuse_runtime import archive, manifest
+from evofuse_runtime import archive, manifest, python_copies
 from evofuse_runtime.artifact import Artifact
 from evofuse_runtime.data.files import read_bytes
 from evofuse_runtime.errors import UserError
 from evofuse_runtime.paths import DRAFT, write_atomically
+from evofuse_runtime.recipe import RUN, Recipe, Stage, checksum
+from evofuse_runtime.release import release
 from evofuse_runtime.settings import ARRAY_FILE, DATA, WrongSetting
 from evofuse_runtime.state import State
 
+if TYPE_CHECKING:
+    from evofuse_runtime.snapshots import Snapshot
+
 RECIPE, SOURCES, DATA_FILES, CHECKPOINTS, _LOCK = "run.json", "source", "data", "checkpoints", ".lock"
-RUN = archive.Format("run", 1, "restore it from a copy, or start a new run")
 CHECKPOINT = archive.Format("checkpoint", 1, "delete the folder `checkpoints` to run again from the start")
 KEPT_CHECKPOINTS = 2
 
 
-@dataclass
-class Recipe:
-    """All that a run depends on. Paths are relative to its folder, and `files` has the SHA-256 of each.
-
-    `params` are those that were set. `changes` lists the settings of each resume that had any.
-    """
-
-    source: str
-    seed: int
-    params: dict[str, Any]
-    data: list[str]
-    files: dict[str, str]
-    target: str
-    changes: list[dict[str, Any]] = field(default_factory=list)
-
-    @property
-    def identity(self) -> str:
-        return _checksum(json.dumps([self.seed, self.files], sort_keys=True).encode())
-
-
-def _checksum(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()
-
-
-def _recipe(artifact: Artifact, seed: int) -> tuple[Recipe, dict[str, bytes]]:
+def _recipe(path: Path, artifact: Artifact, seed: int) -> tuple[Recipe, dict[str, bytes]]:
     described = artifact.manifest
     sources = {f"{SOURCES}/{Path(name).name}": text.encode() for name, text in described.sources.items()}
     data = {f"{DATA_FILES}/{number}/{kept.name}": kept.content for number, kept in enumerate(artifact.originals)}
@@ -63,8 +42,10 @@ def _recipe(artifact: Artifact, seed: int) -> tuple[Recipe, dict[str, bytes]]:
     params = {
         name: own.default for name, own in described.params.items() if own.kind == "function" and own.default
     } | params
-    sums = {name: _checksum(content) for name, content in (sources | data).items()}
-    return Recipe(next(iter(sources)), seed, params, list(data), sums, described.target), sources | data
+    sums = {name: checksum(content) for name, content in (sources | data).items()}
+    python = python_copies.described(path, artifact.snapshots)
+    recipe = Recipe(next(iter(sources)), seed, params, list(data), sums, described.target, release(), python)
+    return recipe, sources | data
 
 
 def _origin(path: Path) -> Path | np.ndarray:
@@ -95,17 +76,20 @@ def require_free(path: Path) -> None:
         raise Taken(path)
 
 
+@dataclass
 class RunFolder:
-    def __init__(self, path: Path, recipe: Recipe, amendments: Mapping[str, Any] | None = None) -> None:
-        self.path = path
-        self.recipe = recipe
-        self.amendments = amendments
+    """Unless it `is_written`, the folder still holds an earlier recipe, and no copy of these `snapshots`."""
+
+    path: Path
+    recipe: Recipe
+    snapshots: Mapping[str, "Snapshot"] = field(default_factory=dict)
+    is_written: bool = True
 
     @staticmethod
     @contextmanager
     def create(path: Path, artifact: Artifact, seed: int) -> Iterator["RunFolder"]:
         """It is filled under another name, so that it can be resumed from the moment that it exists."""
-        recipe, files = _recipe(artifact, seed)
+        recipe, files = _recipe(path, artifact, seed)
         with ExitStack() as held:
             try:
                 require_free(path)
@@ -118,7 +102,7 @@ class RunFolder:
                 for name, content in files.items():
                     (draft / name).parent.mkdir(parents=True, exist_ok=True)
                     write_atomically(draft / name, content, durable=True)
-                RunFolder(draft, recipe).write_recipe()
+                RunFolder(draft, recipe, artifact.snapshots).write_recipe()
                 if draft != path:
                     draft.rename(path)
             except OSError as error:
@@ -139,12 +123,7 @@ class RunFolder:
         with RUN.reading(file):
             content = json.loads(read_bytes(file))
             RUN.require(content, file)
-            recipe = Recipe(**{name: value for name, value in content.items() if name not in RUN.header()})
-            inside = all(not Path(name).is_absolute() and ".." not in Path(name).parts for name in recipe.files)
-            shaped = tuple(map(type, (recipe.seed, recipe.params, recipe.changes))) == (int, dict, list)
-            if not (inside and shaped and recipe.files.keys() >= {recipe.source, *recipe.data}):
-                raise ValueError(file)
-        return RunFolder(path.absolute(), recipe)
+            return RunFolder(path.absolute(), Recipe.from_json(content))
 
     @staticmethod
     @contextmanager
@@ -161,39 +140,25 @@ class RunFolder:
             yield RunFolder.read(path)
 
     def write_recipe(self) -> None:
-        text = json.dumps(RUN.header(**asdict(self.recipe)), indent=2)
+        python_copies.store(self.path, self.snapshots)
+        text = json.dumps(self.recipe.to_json(), indent=2)
         write_atomically(self.path / RECIPE, f"{text}\n".encode(), durable=True)
-
-    def record_amendments(self, generation: int) -> None:
-        if self.amendments:
-            change = {"after_generation": generation, "params": dict(self.amendments)}
-            RunFolder(self.path, replace(self.recipe, changes=[*self.recipe.changes, change])).write_recipe()
 
     @property
     def source(self) -> Path:
         return self.path / self.recipe.source
 
-    def settings(self) -> dict[str, Any]:
-        """What to compile `source` with, to get the program that ran."""
-        for name, checksum in self.recipe.files.items():
-            if _checksum(read_bytes(self.path / name, 2**62)) != checksum:
+    def settings(self, stage: Stage | None = None) -> dict[str, Any]:
+        """What to compile `source` with, to go on with the run or, for a `stage`, to get the program that ran then."""
+        for name, expected in self.recipe.files.items():
+            if checksum(read_bytes(self.path / name, 2**62)) != expected:
                 raise UserError(
                     f"`{self.path / name}` has changed since the run began",
                     help="restore it; to go on with changes, start a new run with `start=` for the best genomes",
                 )
         data = {f"{DATA}{number}": _origin(self.path / name) for number, name in enumerate(self.recipe.data)}
-        return self.recipe.params | data
-
-    def amended(self, described: manifest.Manifest, names: Collection[str]) -> "RunFolder":
-        """With these params as `described` has them. Nothing is written yet."""
-        for wanted in described.inputs:
-            if wanted.param in names:
-                raise WrongSetting(
-                    f"a run goes on with its own copy of the data, so `{wanted.param}` cannot be set",
-                    help="start a new run, with `start=` for the best genomes",
-                )
-        values = {name: described.params[name].value for name in names}
-        return RunFolder(self.path, replace(self.recipe, params=self.recipe.params | values), values)
+        python = python_copies.references(self.path, stage or self.recipe.latest, or_copies=stage is not None)
+        return (stage or self.recipe).params | python | data
 
     def checkpoints(self) -> list[Path]:
         """The latest first."""

@@ -1,24 +1,29 @@
 """Writing a run to its folder as it goes: the history, checkpoints and the result."""
 
 import csv
+import errno
 import io
 import json
+import os
+import shutil
 import time
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Self
 
 import numpy as np
 import orjson
 
 from evofuse_runtime import archive
 from evofuse_runtime.conduct import Watcher
+from evofuse_runtime.errors import UserError
 from evofuse_runtime.folder import RECIPE, RunFolder
 from evofuse_runtime.paths import atomically, write_atomically
 from evofuse_runtime.populations import blocks
 from evofuse_runtime.results import Result
 from evofuse_runtime.session import Session, require_whole
-from evofuse_runtime.state import State
 
 HISTORY, RESULT = "history.csv", "result.json"
 RESULT_FORMAT = archive.Format("result", 1, "resume the run to write it again")
@@ -56,26 +61,63 @@ def _genome_files(result: Result) -> dict[str, np.ndarray]:
     return files
 
 
+def _write_result(path: Path, result: Result) -> None:
+    for name, genes in _genome_files(result).items():
+        write_atomically(path / name, archive.npy(genes))
+    text = json.dumps(RESULT_FORMAT.header(**result.to_json()), allow_nan=False)
+    write_atomically(path / RESULT, f"{text}\n".encode())
+
+
+def _rescue(result: Result) -> Path | None:
+    import tempfile
+
+    with suppress(OSError), ExitStack() as unless_whole:
+        path = Path(tempfile.mkdtemp(prefix="evofuse-result-"))
+        unless_whole.callback(shutil.rmtree, path, ignore_errors=True)
+        _write_result(path, result)
+        unless_whole.pop_all()
+        return path
+    return None
+
+
+class NotStored(UserError):
+    """The run's folder did not take its `result`. If a temporary folder did, that is `saved_in`."""
+
+    def __init__(self, message: str, result: Result, saved_in: Path | None) -> None:
+        super().__init__(message, help="once the folder can be written to, `evofuse resume` stores the result there")
+        self.result, self.saved_in = result, saved_in
+        self.notes.append(f"it is saved in `{saved_in}` instead" if saved_in else "no temporary folder took it either")
+
+
 class Keeper(Watcher):
     """A file that cannot be written is a warning: the run goes on, and tries again later.
 
-    With a `saved` state, the run is taken up from there.
+    If the result could not be stored, its `with` block ends in `NotStored`. A run that `is_restored` has a checkpoint
+    of the generation at which it begins, which must stay as it was before any change.
     """
 
     guards_against_sigterm = True
 
-    def __init__(self, folder: RunFolder, every: int | None = None, saved: State | None = None) -> None:
-        self.folder, self.every, self.saved = folder, every, saved
+    def __init__(self, folder: RunFolder, every: int | None = None, is_restored: bool = False) -> None:
+        self.folder, self.every, self.is_restored = folder, every, is_restored
+        self.directory = os.stat(folder.path)
+        self.loss: NotStored | None = None
         self.rows_written: int | None = None
         self.checkpointed = -1
         self.taken_up_at: int | None = None
         self.next_time = 0.0
         self.failing: set[str] = set()
 
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self.loss:
+            raise self.loss from None
+
     def begin(self, session: Session) -> None:
-        if self.saved is not None:
-            session.import_state(self.saved)
-            self.saved, self.checkpointed = None, session.generation
+        if self.is_restored:
+            self.checkpointed = session.generation
         self.taken_up_at = session.generation
         self._write_history(session, session.history.settled())
         self._plan(session.manifest.arena_bytes / ARENA_BYTES_PER_SECOND)
@@ -84,7 +126,8 @@ class Keeper(Watcher):
         return self.every and (session.generation // self.every + 1) * self.every
 
     def look(self, session: Session) -> bool:
-        self._commit()
+        with self._writing(RECIPE):
+            self._commit()
         if self.every and session.generation % self.every == 0:
             self._checkpoint(session)
         self._checkpoint_in_time(session)
@@ -99,26 +142,33 @@ class Keeper(Watcher):
         result.folder = self.folder.path
         if result.is_empty:
             return
-        self._commit()
-        for name, genes in _genome_files(result).items():
-            with self._writing(name):
-                write_atomically(self.folder.path / name, archive.npy(genes))
-        with self._writing(RESULT):
-            text = json.dumps(RESULT_FORMAT.header(**result.to_json()), allow_nan=False)
-            write_atomically(self.folder.path / RESULT, f"{text}\n".encode())
+        try:
+            self._commit()
+            _write_result(self._own_folder().path, result)
+        except OSError as error:
+            result.folder = None
+            message = f"cannot store the result in `{self.folder.path}`: {error.strerror}"
+            self.loss = NotStored(message, result, _rescue(result))
+
+    def _own_folder(self) -> RunFolder:
+        """After a rename, another run may have taken the path."""
+        if not os.path.samestat(os.stat(self.folder.path), self.directory):
+            raise OSError(errno.ESTALE, "another folder has taken its place")
+        return self.folder
 
     def _commit(self) -> None:
         """New params replace the old, and the earlier result goes, only once they have proved to work."""
         if self.taken_up_at is not None:
-            with self._writing(RECIPE):
-                for earlier in (self.folder.path / RESULT, *self.folder.path.glob("front.[0-9]*.*.npy")):
-                    earlier.unlink(missing_ok=True)
-                self.folder.record_amendments(self.taken_up_at)
-                self.taken_up_at = None
+            folder = self._own_folder()
+            for earlier in (folder.path / RESULT, *folder.path.glob("front.[0-9]*.*.npy")):
+                earlier.unlink(missing_ok=True)
+            if not folder.is_written:
+                folder.write_recipe()
+            self.taken_up_at = None
 
     def _is_committed(self, session: Session) -> bool:
         """No checkpoint may be ahead of the params that are on record."""
-        return self.taken_up_at in (None, session.generation)
+        return self.taken_up_at is None or (self.taken_up_at == session.generation and self.folder.is_written)
 
     def _checkpoint_in_time(self, session: Session) -> None:
         if not self.every and (began := time.monotonic()) >= self.next_time:
@@ -131,7 +181,7 @@ class Keeper(Watcher):
     def _checkpoint(self, session: Session) -> None:
         if session.manifest.populations and session.generation != self.checkpointed and self._is_committed(session):
             with self._writing("a checkpoint"):
-                self.folder.save(session.export_state())
+                self._own_folder().save(session.export_state())
                 self.checkpointed = session.generation
 
     def _write_history(self, session: Session, rows: np.ndarray) -> None:
@@ -140,11 +190,11 @@ class Keeper(Watcher):
         with self._writing(HISTORY):
             if written is None:
                 csv.writer(header := io.StringIO(), lineterminator="\n").writerow(session.history.columns)
-                with atomically(self.folder.path / HISTORY) as stream:
+                with atomically(self._own_folder().path / HISTORY) as stream:
                     stream.write(header.getvalue().encode())
                     stream.writelines(map(_lines, blocks(rows)))
             elif written < len(rows):
-                with (self.folder.path / HISTORY).open("ab") as stream:
+                with (self._own_folder().path / HISTORY).open("ab") as stream:
                     stream.writelines(map(_lines, blocks(rows[written:])))
             self.rows_written = len(rows)
 

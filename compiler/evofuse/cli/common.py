@@ -35,7 +35,7 @@ def parse_settings(pairs: Sequence[str] | None) -> dict[str, Any]:
     settings: dict[str, Any] = {}
     for pair in pairs or ():
         name, equals, value = pair.partition("=")
-        if not equals or not name.strip().isidentifier():
+        if not equals or not (name.strip().isidentifier() or ".py:" in name):
             raise WrongSetting(f"`--set {pair}` is not a name and a value", help="write `--set name=value`")
         settings[name.strip()] = Typed(value)
     return settings
@@ -74,7 +74,8 @@ def reporting(command: Callable[..., None]) -> Callable[..., None]:
         except UserError as error:
             print(error, file=sys.stderr)
             if arguments.get("as_json"):
-                print_json({"errors": [_described(part) for part in getattr(error, "errors", [error])]})
+                result = error.result.to_json() if hasattr(error, "result") else {}
+                print_json(result | {"errors": [_described(part) for part in getattr(error, "errors", [error])]})
             raise typer.Exit(WRONG_CALL if isinstance(error, WrongSetting) else FAULT) from None
         except BrokenPipeError:
             raise

@@ -19,6 +19,7 @@ from evofuse_runtime.conduct import Watcher
 from evofuse_runtime.errors import Span, UserError
 from evofuse_runtime.experiment import Experiment
 from evofuse_runtime.folder import RECIPE
+from evofuse_runtime.keeper import NotStored
 from evofuse_runtime.results import Interrupted, Result
 from evofuse_runtime.settings import WrongSetting
 
@@ -174,5 +175,11 @@ def _present(start: Callable[[list[Watcher]], Result], as_json: bool, time_limit
             result = start(watchers)
     except Interrupted as interruption:
         show(interruption.result)
+        raise
+    except NotStored as error:
+        if not as_json:  # With it, the result goes beside the error.
+            show(error.result)
+            if not error.saved_in:
+                print_json(error.result.to_json())
         raise
     show(result)

@@ -2,7 +2,7 @@
 
 import signal
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from evofuse.report import drives, genes, lineage, networks, probes, species
 from evofuse.report.record import Record
 from evofuse.report.sampling import evenly
 from evofuse_dialects.ga.types import MAXIMIZE
+from evofuse_runtime import python_copies
 from evofuse_runtime.alarm import INTERRUPT, Alarm
 from evofuse_runtime.artifact import Artifact
 from evofuse_runtime.errors import UserError
@@ -55,12 +56,14 @@ def _record_setters(record: Record, direction: str) -> np.ndarray:
 
 
 def rerun(folder: RunFolder, record: Record, chosen: Sequence[int], seconds: float) -> Findings:
-    source, settings, probed, found = read_source(folder.source), folder.settings(), probes.Probes(), Findings()
+    source, probed, found = read_source(folder.source), probes.Probes(), Findings()
+    settings = folder.settings(stage := folder.recipe.latest)
 
     def roomier(room: int) -> Artifact:
         return pipeline.compile_source(source, settings, Options(room=room), probes.Probes())
 
     artifact = pipeline.compile_source(source, settings, Options(), probed)
+    artifact = replace(artifact, snapshots=python_copies.snapshots(folder.path, stage))
     with Session(artifact, folder.recipe.seed, roomier=roomier) as session:
         again = _Rerun(session, probed, record, chosen, found)
         with Alarm(session.interrupt, (signal.SIGINT,)) as alarm:
