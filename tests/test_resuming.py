@@ -17,7 +17,7 @@ from evofuse import UserError
 from evofuse.cli import app
 from evofuse.report import run as report
 from evofuse_runtime.release import release
-from test_runs import FIXTURE, assert_same
+from test_runs import FIXTURE, FRONTS, assert_same
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*scored again")
 
@@ -106,6 +106,13 @@ def test_what_leaves_the_fitness_alone_scores_no_one_again(program, out):
     program.run(out=out)
     quietly(out, generations=60, std=0.2, goal=0.0)
     assert not recipe(out)["changes"][0]["rescored"]
+
+
+def test_the_report_shows_a_front_with_its_new_scores(out):
+    evofuse.compile("param shift = 0.0\n" + FRONTS.replace("return x[0]", "return shift + x[0]")).run(out=out)
+    fitness = evofuse.resume(out, shift=5.0).population.fitness
+    assert fitness[:, 0].min() >= 5
+    np.testing.assert_equal(report.content(out, [], 600)["fronts"][-1]["points"].T, fitness)
 
 
 def test_new_scores_last_when_no_generation_follows(program, out):

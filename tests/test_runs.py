@@ -21,6 +21,8 @@ from evofuse_runtime import alarm, keeper, populations, state
 from evofuse_runtime.errors import UserError
 from evofuse_runtime.folder import RunFolder
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*scored again")
+
 FIXTURE = Path(__file__).parent / "fixtures" / "run-1"
 
 FRONTS = """\

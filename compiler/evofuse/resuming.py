@@ -35,11 +35,14 @@ def _generation(state: State | None) -> int:
 class _Restore(Watcher):
     state: State | None
     rescoring: Program | None
+    news: str
 
     def begin(self, session: Session) -> None:
         if self.state is not None:
             session.import_state(self.state)
             self.state = None
+        if self.news:
+            warnings.warn(self.news, RuntimeWarning, stacklevel=1)
         if self.rescoring:
             from evofuse.rescoring import rescore
 
@@ -78,7 +81,13 @@ class Resumption:
 
     def run(self, given: Mapping[str, Any]) -> Result:
         kept = self.kept
-        program = self._program({**kept.settings(), **given}).frozen()
+        settings = {**kept.settings(), **given}
+        for name in kept.recipe.python.keys() - given.keys():
+            if not (file := functions.parts(settings[name])[0]).is_file():
+                copies = kept.path / python_copies.PYTHON
+                advice = f"put it back (`{copies}` has a copy), or name its new place with `--set {name}=file.py:name`"
+                raise UserError(f"there is no file `{file}`", help=advice)
+        program = self._program(settings).frozen()
         self.state = kept.latest_state()
         recipe, news = _amended(kept, program, given, _generation(self.state))
         stages = recipe.stages()
@@ -88,11 +97,9 @@ class Resumption:
                     return self._replay(stage, following.after_generation, callables(given), recipe)
                 except _Reached:
                     pass
-        if news:
-            warnings.warn(news, RuntimeWarning, stacklevel=3)
         amended = RunFolder(kept.path, recipe, program.artifact.snapshots, is_written=recipe == kept.recipe)
         with self.open_session(program) as session:
-            return self._conduct(session, program, stages[-1], amended)
+            return self._conduct(session, program, stages[-1], amended, news=news)
 
     def _program(self, settings: Mapping[str, Any]) -> Program:
         return Program(read_source(self.kept.source), settings, self.options)
@@ -118,12 +125,10 @@ class Resumption:
         return result
 
     def _conduct(
-        self, session: Session, program: Program, stage: Stage, folder: RunFolder | None, *more: Watcher
+        self, session: Session, program: Program, stage: Stage, folder: RunFolder | None, *more: Watcher, news: str = ""
     ) -> Result:
-        # A checkpoint comes before the changes of its generation, so those are made again each time it is loaded.
-        is_restored = self.state is not None
-        rescores = stage.rescored and _generation(self.state) <= stage.after_generation
-        restore, self.state = _Restore(self.state, program if rescores else None), None
+        is_restored, rescores = self.state is not None, stage.rescores(_generation(self.state))
+        restore, self.state = _Restore(self.state, program if rescores else None, news), None
         if folder is None:
             return conduct(session, [restore, *self.watchers, *more], self.time_limit)
         with Keeper(folder, self.checkpoint_every, is_restored) as keeper:

@@ -39,6 +39,10 @@ class Stage:
     rescored: bool = False
     guessed: frozenset[str] = frozenset()
 
+    def rescores(self, saved: int) -> bool:
+        """A checkpoint comes before the changes of its generation, so those are made again each time it is loaded."""
+        return self.rescored and saved <= self.after_generation
+
 
 @dataclass(frozen=True)
 class Recipe:

@@ -8,11 +8,13 @@ from typing import Any
 import numpy as np
 
 from evofuse import pipeline
+from evofuse.api import Program
 from evofuse.frontend.syntax import read_source
 from evofuse.options import Options
 from evofuse.report import drives, genes, lineage, networks, probes, species
 from evofuse.report.record import Record
 from evofuse.report.sampling import evenly
+from evofuse.rescoring import rescore
 from evofuse_dialects.ga.types import MAXIMIZE
 from evofuse_runtime import python_copies
 from evofuse_runtime.alarm import INTERRUPT, Alarm
@@ -124,6 +126,9 @@ class _Rerun:
             return False
         self.session.clear_fault()
         self.session.import_state(state)
+        if folder.recipe.stages()[-1].rescores(self.session.generation):
+            settings = folder.settings(folder.recipe.latest)
+            rescore(self.session, Program(read_source(folder.source), settings, Options()))
         if self.session.generation > self.shown:
             for look in self.plan.keys() & {self.look_at_front, self.look_at_drive}:
                 look()
