@@ -174,11 +174,12 @@ def test_species_and_the_neat_network(xor):
 
 def test_a_run_that_cannot_be_repeated_says_so_and_ends_at_its_checkpoint(mixed, tmp_path):
     shutil.copytree(mixed.folder, folder := tmp_path / "run")
-    result = evofuse.resume(folder, generations=20, shift=0.5)
+    seen = []
+    evofuse.resume(folder, generations=20, shift=0.5, callback=lambda session: seen.append(session.population))
     content = report.content(folder, [], 600)
     assert not content["verified"] and "By generation 1, running again gives other numbers" in content["notes"][0]
     assert [front["generation"] for front in content["fronts"]] == [0, 20] and not content["steps"]
-    assert (result.population.fitness == content["fronts"][-1]["points"].T).all()
+    assert (seen[-1].fitness == content["fronts"][-1]["points"].T).all()
 
 
 def test_the_command_bounds_a_long_run(tmp_path):
