@@ -7,6 +7,7 @@ import pytest
 
 from evofuse_runtime import data
 from evofuse_runtime.data.files import MAX_TEXT_BYTES
+from evofuse_runtime.data.names import match_column
 from evofuse_runtime.errors import UserError
 
 EXAMPLES = Path(__file__).parents[1] / "examples" / "data"
@@ -60,7 +61,7 @@ def test_a_table_reads_alike_however_it_was_saved(saved, form):
     table = data.read("csv", path)
     assert lists(table) == {"value": [12, -7, 1500], "weight": [3.5, 1250.25, 0.125]}
     assert [column.dtype for column in table.values()] == [np.int64, np.float64]
-    assert (data.row_count(path), data.column_names(path)) == (3, ["value", "weight"])
+    assert data.row_count(path) == 3
     assert data.read("array", path)["values"].tolist() == [[12, 3.5], [-7, 1250.25], [1500, 0.125]]
 
 
@@ -124,9 +125,9 @@ def test_a_missing_column_gets_a_suggestion(saved):
 
 
 def test_match_column():
-    assert data.match_column("x", ["X", "x"]) == "x"
-    assert data.match_column("x", [" X", "y"]) == " X"
-    assert data.match_column("ab", ["Ab", "aB"]) is None
+    assert match_column("x", ["X", "x"]) == "x"
+    assert match_column("x", [" X", "y"]) == " X"
+    assert match_column("ab", ["Ab", "aB"]) is None
 
 
 def test_a_changed_file_is_read_again(saved):

@@ -194,5 +194,5 @@ def _artifact(build: Build, target: Target) -> Artifact:
         score_params=graph.score_params,
     )
     data = {buffer: dataset.arrays[name] for dataset in datasets for name, buffer in dataset.buffers.items()}
-    originals = tuple(original(dataset.place.origin) for dataset in datasets)
+    originals = tuple(original(dataset.reader.origin) for dataset in datasets)
     return Artifact(described, build.code, build.arena.constants | data, originals, callables(build.settings))

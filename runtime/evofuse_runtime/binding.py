@@ -48,10 +48,11 @@ def _bind(artifact: Artifact, given: Mapping[str, Any], afresh: bool) -> Artifac
     inputs, arrays = list(described.inputs), dict(artifact.arrays)
     originals = dict(enumerate(artifact.originals))
     for number, wanted in enumerate(described.inputs):
-        place = given.get(f"{settings.DATA}{number}", chosen.get(wanted.param or "", wanted.path if afresh else None))
+        stand_in = f"{settings.DATA}{number}"
+        place = given.get(stand_in, chosen.get(wanted.param or "", wanted.path if afresh else None))
         if place is not None:
             origin: Origin = settings.coerce(wanted.param or "data", "path", place)
-            arrays |= _fitting_data(wanted, origin)
+            arrays |= _fitting_data(wanted, origin, stand_in in given)
             inputs[number] = replace(wanted, path=_stored(origin))
             originals[number] = settings.original(origin)
     bound = replace(described, params=params, inputs=tuple(inputs))
@@ -77,12 +78,13 @@ def _require_open(described: Manifest, param: Param, value: Any) -> None:
         raise NeedsCompile(f"the param `{param.name}` was fixed at {shown} when this program was compiled")
 
 
-def _fitting_data(wanted: Input, origin: Origin) -> dict[str, np.ndarray]:
+def _fitting_data(wanted: Input, origin: Origin, stored: bool) -> dict[str, np.ndarray]:
     """What the input's buffers hold for this data."""
     name = f"`{origin if isinstance(origin, Path) else wanted.param}`"
     columns = list(wanted.arrays) if wanted.kind == "csv" else None
-    found = settings.read(wanted.kind, origin, wanted.param or "", wanted.span, columns)
-    if wanted.rows is not None and (rows := settings.row_count(origin)) != wanted.rows:
+    reader = settings.Reader(wanted.kind, origin, wanted.param or "", wanted.span, wanted.options, stored)
+    found = reader.read(columns)
+    if wanted.rows is not None and (rows := reader.row_count()) != wanted.rows:
         raise NeedsCompile(f"{name} has {rows} rows, but this program was compiled for {wanted.rows}")
     for part, (dtype, shape) in wanted.arrays.items():
         if (found[part].dtype.name, found[part].shape) != (dtype, shape):

@@ -30,9 +30,8 @@ class Dataset:
     """One call of a reader, and those of its arrays that the pipeline has asked for."""
 
     name: str
-    kind: str
-    place: Place
-    span: Span
+    param: str | None
+    reader: settings.Reader
     fixed: bool
     arrays: dict[str, np.ndarray] = field(default_factory=dict)
     buffers: dict[str, str] = field(default_factory=dict)
@@ -40,8 +39,7 @@ class Dataset:
 
     def array(self, name: str) -> Array:
         if name not in self.arrays:
-            columns = [name] if self.kind == "csv" else None
-            self.arrays |= settings.read(self.kind, self.place.origin, self.place.param or "", self.span, columns)
+            self.arrays |= self.reader.read([name] if self.reader.kind == "csv" else None)
         values = self.arrays[name]
         if self.fixed:
             array = Array.of_constants(values)
@@ -56,15 +54,17 @@ class Dataset:
         return array.astype(I64) if values.dtype == I32 else array
 
     def row_count(self) -> int:
-        self.rows = settings.row_count(self.place.origin)
+        self.rows = self.reader.row_count()
         return self.rows
 
     def describe(self) -> Input:
-        origin = self.place.origin
+        reader = self.reader
         shapes = {name: (values.dtype.name, values.shape) for name, values in self.arrays.items()}
-        path = str(origin) if isinstance(origin, Path) else None
+        path = str(reader.origin) if isinstance(reader.origin, Path) else None
         digest = settings.digest(self.arrays) if self.fixed else None
-        return Input(self.kind, path, self.place.param, self.span, shapes, self.buffers, self.rows, digest)
+        return Input(
+            reader.kind, path, self.param, reader.span, shapes, self.buffers, self.rows, digest, reader.options
+        )
 
 
 class Inputs:
@@ -74,7 +74,7 @@ class Inputs:
         self.given = given
         self.fixed = fixed
         self.params: dict[str, Param] = {}
-        self.datasets: dict[tuple[str, object], Dataset] = {}
+        self.datasets: dict[tuple[object, ...], Dataset] = {}
         self.calls: list[HostCall] = []
 
     def are_params(self, names: set[str]) -> bool:
@@ -116,12 +116,12 @@ class Inputs:
         value = settings.coerce(name, "function", self.given[name]) if name in self.given else None
         self.params[name] = Param(name, "function", reference, value, None)
 
-    def dataset(self, kind: str, place: Place, span: Span) -> Dataset:
+    def dataset(self, kind: str, place: Place, span: Span, options: dict[str, Any]) -> Dataset:
         name = f"{DATA}{len(self.datasets)}"
-        key = kind, place.param or place.origin
-        if name in self.given:
-            place = replace(place, origin=self.given[name])
-        return self.datasets.setdefault(key, Dataset(name, kind, place, span, name in self.fixed))
+        key = kind, place.param or place.origin, *options.items()
+        origin = self.given.get(name, place.origin)
+        reader = settings.Reader(kind, origin, place.param or "", span, options, stored=name in self.given)
+        return self.datasets.setdefault(key, Dataset(name, place.param, reader, name in self.fixed))
 
 
 def _kind_and_value(default: Value) -> tuple[str, Any]:

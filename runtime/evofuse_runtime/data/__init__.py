@@ -4,38 +4,36 @@ from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 import numpy as np
 
-from evofuse_runtime.data.names import match_column
+from evofuse_runtime.data.options import TableOptions
 
-__all__ = ["column_names", "from_array", "match_column", "read", "row_count"]
+__all__ = ["from_array", "read", "row_count"]
 
 _MODULES = {"csv": "columns", "array": "array", "tsplib": "tsplib", "track": "track"}
 
 
-def read(kind: str, path: Path, columns: Sequence[str] | None = None) -> dict[str, np.ndarray]:
+def read(kind: str, path: Path, columns: Sequence[str] | None = None, **options: Any) -> dict[str, np.ndarray]:
     """The arrays in a file. For a csv, `columns` picks among them; without it, all that are wholly numeric."""
     if kind == "csv":
-        return _reader(kind).read(path, columns)
-    return _reader(kind).read(path)
+        return _reader(kind).read(path, columns, TableOptions(**options))
+    return _reader(kind).read(path) if kind == "tsplib" else _reader(kind).read(path, TableOptions(**options))
 
 
-def from_array(kind: str, array: np.ndarray, name: str, columns: Sequence[str] | None = None) -> dict[str, np.ndarray]:
+def from_array(
+    kind: str, array: np.ndarray, name: str, columns: Sequence[str] | None = None, **options: Any
+) -> dict[str, np.ndarray]:
     """What `read` gives, for data handed over from Python. Messages call it `name`."""
     if kind == "csv":
-        return _reader(kind).from_array(array, name, columns)
+        return _reader(kind).from_array(array, name, columns, TableOptions(**options))
     return _reader(kind).from_array(array, name)
 
 
-def row_count(path: Path) -> int:
+def row_count(path: Path, **options: Any) -> int:
     """The number of rows below a table's header, empty ones aside."""
-    return len(_reader("csv").load(path).rows)
-
-
-def column_names(path: Path) -> list[str]:
-    """The names in a table's header, text columns included."""
-    return [name for name in _reader("csv").load(path).header if name]
+    return len(_reader("csv").load(path, TableOptions(**options)).row_lines)
 
 
 def _reader(kind: str) -> ModuleType:

@@ -7,13 +7,14 @@ from tokenize import TokenError
 import numpy as np
 
 from evofuse_runtime.data.files import read_bytes
+from evofuse_runtime.data.options import TableOptions
 from evofuse_runtime.errors import Span, UserError
 
 MAX_NPY_BYTES = 1 << 30
 
 
-def read(path: Path) -> dict[str, np.ndarray]:
-    return {"values": _read_npy(path) if path.suffix.lower() == ".npy" else _read_table(path)}
+def read(path: Path, options: TableOptions) -> dict[str, np.ndarray]:
+    return {"values": _read_npy(path) if path.suffix.lower() == ".npy" else _read_table(path, options)}
 
 
 def from_array(array: np.ndarray, name: str) -> dict[str, np.ndarray]:
@@ -51,10 +52,10 @@ def _read_npy(path: Path) -> np.ndarray:
     return normalise(array, f"`{path}`", span)
 
 
-def _read_table(path: Path) -> np.ndarray:
+def _read_table(path: Path, options: TableOptions) -> np.ndarray:
     from evofuse_runtime.data.cells import column_numbers
     from evofuse_runtime.data.table import load_table
 
-    table = load_table(path, named=False)
+    table = load_table(path, options, named=False)
     columns = [column_numbers(table, column) for column in range(table.width)]
     return columns[0] if len(columns) == 1 else np.stack(columns, axis=1)

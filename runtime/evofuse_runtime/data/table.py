@@ -1,61 +1,54 @@
-"""Splits a text table into a header and rows of cells, whichever way it was saved."""
+"""A text table as columns of cells. Each column is one string, so that a table takes about the room of its file."""
 
-import csv
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from array import array
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import lru_cache
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from evofuse_runtime.data.files import quote, read_text, span_in
-from evofuse_runtime.data.names import clean_name
+from evofuse_runtime.data.files import decode, quote, read_bytes, span_in
+from evofuse_runtime.data.layout import Layout
+from evofuse_runtime.data.options import AmbiguousTable, TableOptions
+from evofuse_runtime.data.rows import Text, extent, split_regular
+from evofuse_runtime.data.separator import SEPARATOR_HINT
 from evofuse_runtime.errors import Span, UserError
 
-if TYPE_CHECKING:
-    from _csv import Reader
-
-NUMBER = re.compile(r"[-+\u2212]?(?:[0-9]+(?:[.,][0-9]+|\.)?|[.,][0-9]+)(?:[eE][-+\u2212]?[0-9]+)?")
-# A number, a botched one or a sign for a missing one: a row of these is never passed over as a title.
-_VALUE = re.compile(r"[-+\u2212.,$€£('<>~]*[0-9].*|[-?]+|#?n/?a|nan|null|none|[-+]?inf|#.*[!?]", re.IGNORECASE)
-_TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
-_SEPARATOR_HINT = re.compile(r'"?sep=([,;|\t])"?\s*')
-_SAMPLE_ROWS = 100
-_SAMPLE_LINE_LENGTH = 2000
+CELL_BREAK = "\0"  # Stands between a column's cells. No text file holds it.
+_SUMMARY = re.compile(r"(grand |sub-?)?(totals?|sum|averages?|avg\.?|mean|median):?", re.IGNORECASE)
+_BLOCK_LINES = 500
 _SPARE_CELLS = 100_000
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class Table:
-    """Rows of equally many cells. `header` is empty if the table has none."""
+    layout: Layout
+    columns: list[str]
+    row_lines: "array[int]"
 
-    file: str
-    lines: list[str]
-    separator: str
-    header: list[str] = field(default_factory=list)
-    header_line: int = 1
-    rows: list[list[str]] = field(default_factory=list)
-    row_lines: list[int] = field(default_factory=list)
+    @property
+    def header(self) -> list[str]:
+        return self.layout.header
 
     @property
     def width(self) -> int:
-        return len(self.rows[0])
+        return len(self.columns)
 
-    def line_span(self, number: int) -> Span:
-        line = self.lines[number - 1]
-        return span_in(self.file, number, line, 0, len(line))
+    def header_span(self) -> Span:
+        """Without a header, the first row."""
+        return self.layout.text.span(self.layout.header_line if self.header else self.row_lines[0])
 
     def cell_span(self, row: int, column: int) -> Span:
-        number = self.row_lines[row]
-        line, cells, start = self.lines[number - 1], self.rows[row], 0
+        text, separator, number = self.layout.text, self.layout.separator, self.row_lines[row]
+        _, _, cells, _ = next(self.layout.rows(text.lines(number - 1), number - 1))
+        line, start = text.line(number), 0
         for cell in cells[:column]:
             start = max(start, line.find(cell, start)) + len(cell)
-            after = line.find(self.separator, start)
+            after = line.find(separator, start)
             start = after + 1 if after >= 0 else start
-        cell = cells[column].strip()
-        return span_in(self.file, number, line, max(start, line.find(cell, start)), len(cell))
+        cell = cells[column].strip() if column < len(cells) else ""
+        return span_in(text.file, number, line, max(start, line.find(cell, start)), len(cell))
 
     def place(self, row: int, column: int) -> str:
         """A cell in words. Rows are numbered like the file's lines, as a spreadsheet shows them."""
@@ -63,202 +56,102 @@ class Table:
         return f"row {self.row_lines[row]}, column {name}"
 
 
-def load_table(path: Path, *, named: bool) -> Table:
+def load_table(path: Path, options: TableOptions, *, named: bool) -> Table:
     """The table in a file, which must have a header if `named`."""
-    return _parse(str(path), read_text(path), named)
+    return _parse(path, read_bytes(path), options, named and options.header is not False)
 
 
 @lru_cache(maxsize=4)
-def _parse(file: str, text: str, named: bool) -> Table:
-    lines = text.split("\n")
-    if hint := _SEPARATOR_HINT.fullmatch(lines[0]):
-        lines[0] = ""
-    table = Table(file, lines, hint[1] if hint else _find_separator(file, lines, named))
-    for number, cells in _split(table):
-        table.row_lines.append(number)
-        table.rows.append(cells)
-    _take_header(table, named)
-    _drop_comments(table)
-    if not table.rows:
-        raise UserError(
-            f"`{file}` has no rows of data", table.line_span(table.header_line), "write one row on each line"
-        )
+def _parse(path: Path, raw: bytes, options: TableOptions, named: bool) -> Table:
+    content = decode(path, raw)
+    if hint := SEPARATOR_HINT.fullmatch(first_line := content[:20].partition("\n")[0]):
+        content, options = content.removeprefix(first_line), replace(options, separator=options.separator or hint[1])
+    if options.footer:
+        content = "".join(content.rstrip().rsplit("\n", options.footer)[: -options.footer])
+    encoded = content.encode()
+    del content
+    layout = Layout(Text(str(path), raw if encoded == raw else encoded), options, named=named)
+    del encoded
+    table = _gather(layout)
+    if not table.row_lines:
+        raise UserError(f"`{path}` has no rows of data", layout.text.span(layout.header_line), "write one on each line")
     if named and not table.header:
         raise UserError(
-            f"`{file}` has no header",
-            table.line_span(table.row_lines[0]),
-            "name the columns in the first row, or read the file with `data.array`",
+            f"`{path}` has no header",
+            table.header_span(),
+            "name the columns in the first row, or pass `header=False`; pass `header=True` if the names are numbers",
         )
-    _square(table)
-    _refuse_totals(table)
+    if options.footer is None:
+        _refuse_summary(table)
     return table
 
 
-def _records(lines: list[str], separator: str, *, strict: bool) -> "Reader":
-    if separator == " ":
-        lines = [" ".join(line.split()) for line in lines]
-    padded_quote = re.compile(f'" +(?={re.escape(separator)}|$)')
-    # The newline keeps apart the lines of a quoted cell.
-    tidy = (padded_quote.sub('"', line) + "\n" if '"' in line else line + "\n" for line in lines)
-    return csv.reader(tidy, delimiter=separator, skipinitialspace=separator != " ", strict=strict)
+def _gather(layout: Layout) -> Table:
+    pieces: list[list[str]] = [[] for _ in range(layout.width)]
+    row_lines = array("I")
+    for lines, rows in _blocks(layout):
+        row_lines.extend(lines)
+        for stored, cells in zip(pieces, zip(*rows, strict=True), strict=False):
+            stored.append(CELL_BREAK.join(cells))
+    return Table(layout, [CELL_BREAK.join(stored) for stored in pieces], row_lines)
 
 
-def _split(table: Table) -> Iterator[tuple[int, list[str]]]:
-    """Each row that is not empty, with the line that it starts on."""
-    reader = _records(table.lines, table.separator, strict=True)
-    number = 1
-    try:
-        for cells in reader:
-            if "".join(cells).strip():
-                yield number, cells
-            number = reader.line_num + 1
-    except csv.Error:
-        raise UserError(
-            f"row {number} has a quote that does not close at the end of its cell, "
-            f"or a cell of over {csv.field_size_limit():,} characters",
-            table.line_span(number),
-            'close the quote, and write a quote within a quoted cell as ""',
-        ) from None
-
-
-def _find_separator(file: str, lines: list[str], named: bool) -> str:
-    """The separator that sets free the most numbers in the first rows."""
-    sample = [line[:_SAMPLE_LINE_LENGTH] for line in islice(filter(str.strip, lines), _SAMPLE_ROWS)]
-    numbers: dict[str, int] = {}
-    whole_rows: dict[str, int] = {}
-    for separator in "\t;|, ":
-        rows = [next(_records([line], separator, strict=False)) for line in sample if separator in line]
-        counts = [(sum(map(_is_number, row)), len(row)) for row in rows if len(row) > 1]
-        numbers[separator] = sum(found for found, _ in counts)
-        whole_rows[separator] = sum(found == cells for found, cells in counts)
-    best = max("\t;|,", key=numbers.__getitem__)
-    # Text cells hold spaces too, so spaces separate only where nothing else does as well.
-    if numbers[" "] > numbers[best] and (not numbers[best] or whole_rows[" "] > whole_rows[best]):
-        best = " "
-    if not numbers[best]:
-        return max(",;\t|", key=lambda separator: sum(separator in line for line in sample))
-    lone = [_is_number(line.strip('" ')) for line in sample]
-    if best == " " and sum(lone) > numbers[best]:
-        return ","
-    # A single name above lines like `1,5` is a column's, or else the title of a table of two.
-    first = lone.index(True) if any(lone) else 0
-    with_comma = [line for line, number in zip(sample, lone, strict=True) if number and "," in line]
-    if best == "," and first and with_comma and "," not in sample[first - 1]:
-        if named:
-            return "\t"
-        if not sample[first - 1].startswith("#"):
-            raise UserError(
-                f"{quote(with_comma[0].strip())} could be one number with a decimal comma, or two numbers",
-                span_in(file, [line.startswith(with_comma[0]) for line in lines].index(True) + 1, with_comma[0]),
-                "write a decimal point, or put a space after each comma between columns",
-            )
-    return best
-
-
-def _is_number(cell: str) -> bool:
-    return NUMBER.fullmatch(cell.strip()) is not None
-
-
-def _commonest(counts: Iterable[int]) -> int:
-    return Counter(counts).most_common(1)[0][0]
-
-
-def _extent(cells: list[str]) -> int:
-    """The number of cells up to the last that is filled."""
-    extent = len(cells)
-    while extent and not cells[extent - 1].strip():
-        extent -= 1
-    return extent
-
-
-def _take_header(table: Table, named: bool) -> None:
-    """Removes the header and any title above it from the rows."""
-    sample = [[cell.strip() for cell in row] for row in table.rows[:_SAMPLE_ROWS]]
-    if not sample:
-        return
-    filled = [{column for column, cell in enumerate(row) if cell} for row in sample]
-    values = [
-        set() if _is_comment(row) else {column for column, cell in enumerate(row) if _VALUE.fullmatch(cell)}
-        for row in sample
-    ]
-    with_values = [row for row, columns in enumerate(values) if columns]
-    votes = Counter(column for columns in values for column in columns)
-    numeric = {column for column, count in votes.items() if 2 * count > len(with_values)}
-    width = _commonest(len(filled[row]) for row in reversed(with_values or [0]))
-    first_data = next(
-        (row for row in with_values if filled[row] & numeric <= values[row] and len(filled[row]) >= min(width, 2)),
-        len(sample) if with_values else 1,
-    )
-    wordy = [row for row in range(first_data) if not any(map(_is_number, sample[row]))]
-    header = max(wordy, key=lambda row: (min(len(filled[row]), width), row), default=None)
-    if header is None or _extent(sample[header]) < min(width, 2):
-        # At most a title. What follows is a header only if it has to be, as in `name,2020,2021`.
-        header = None
-        start = next((row for row in with_values if row not in wordy or len(filled[row]) > 1), len(sample))
-        if named and start < len(sample) and not all(_is_number(cell) for cell in sample[start] if cell):
-            header = start
-    if header is not None:
-        names = sample[header]
-        names = names[1:] if names[0] == "#" and table.separator == " " else [names[0].removeprefix("#"), *names[1:]]
-        # A title or a comment is split like any row, but names nothing.
-        prose = table.separator == " " or _is_comment(sample[header])
-        if named or not prose or _extent(names) == width:
-            table.header, table.header_line = [clean_name(name) for name in names], table.row_lines[header]
-        start = header + 1
-    del table.rows[:start], table.row_lines[:start]
-
-
-def _is_comment(cells: list[str]) -> bool:
-    """Whether a row is a comment, and not one that starts with a label like `#1` or a fault like `#N/A`."""
-    first = cells[0].strip()
-    if not first.startswith("#"):
-        return False
-    return first == "#" or first[1] in " #" or not any(_VALUE.fullmatch(cell.strip()) for cell in cells)
-
-
-def _drop_comments(table: Table) -> None:
-    kept = [row for row, cells in enumerate(table.rows) if "#" not in cells[0] or not _is_comment(cells)]
-    table.rows = [table.rows[row] for row in kept]
-    table.row_lines = [table.row_lines[row] for row in kept]
-
-
-def _square(table: Table) -> None:
-    """Makes all rows equally long. One with too many cells has been split in a wrong place."""
-    width = _extent(table.header)
-    usual = _commonest(map(_extent, table.rows[:_SAMPLE_ROWS]))
-    if not table.header or not table.header[-1]:
-        width = max(width, min(usual, len(table.header) or usual))
-    if width * len(table.rows) > 4 * sum(map(len, table.rows)) + _SPARE_CELLS:
-        raise UserError(
-            f"most rows have far fewer than the table's {width:,} columns",
-            table.line_span(table.header_line),
-            "give every row a cell for each column",
-        )
-    del table.header[width:]
-    usual_cells = _commonest(map(len, table.rows[:_SAMPLE_ROWS]))
-    for number, cells in zip(table.row_lines, table.rows, strict=True):
-        if len(cells) == width:
+def _blocks(layout: Layout) -> Iterator[tuple[Sequence[int], list[list[str]]]]:
+    """The rows of data, some hundreds at a time, with the lines on which they start."""
+    width, done, padding = layout.width, layout.skip, 0
+    source = layout.text.lines(done)
+    while lines := list(islice(source, _BLOCK_LINES)):
+        end = done + len(lines)
+        if regular := split_regular(lines, layout.separator, width):
+            yield range(done + 1, end + 1), regular
+            done = end
             continue
-        found = _extent(cells)
-        if usual < found == width and len(cells) > usual_cells:
-            # A split cell has pushed the row on into a last column that is mostly empty.
-            found = len(cells)
-        # Between spaces an empty cell leaves no trace, so there is no telling which one is missing.
-        if found > width or table.separator == " ":
-            raise UserError(
-                f"row {number} has {found} cells, but {'the header has' if table.header else 'most have'} {width}",
-                table.line_span(number),
-                "give each row one cell for each column; a thousands separator, a decimal comma "
-                "or text without quotes may have split a cell",
-            )
-        cells[:] = cells[:width] + [""] * (width - len(cells))
+        starts, rows = [], []
+        # A quoted cell may go on beyond the block.
+        for line, last, cells, marked in layout.rows(chain(lines, source), done):
+            # In a single column, `""` is how a program writes an empty cell.
+            is_empty = not extent(cells) and not len(cells) == width == 1
+            if not (is_empty or (marked and layout.is_comment(line, cells))):
+                padding += width - len(cells)
+                if padding > 3 * len(layout.text.content) + _SPARE_CELLS:
+                    message = f"most rows have far fewer than the table's {width:,} columns"
+                    raise UserError(message, layout.text.span(line), "give every row a cell for each column")
+                starts.append(line)
+                rows.append(cells if len(cells) == width else _fit(layout, line, cells))
+            if (done := last) >= end:
+                break
+        yield starts, rows
 
 
-def _refuse_totals(table: Table) -> None:
-    for column, cell in enumerate(table.rows[-1]):
-        if _TOTAL.fullmatch(cell.strip()) and not any(row[column] == cell for row in table.rows[:-1]):
-            raise UserError(
-                f"row {table.row_lines[-1]} looks like a row of totals, not of data",
-                table.cell_span(len(table.rows) - 1, column),
-                "delete the row, or give it another label if it is data",
+def _fit(layout: Layout, line: int, cells: list[str]) -> list[str]:
+    """A row with the table's number of cells. One with too many has been split in a wrong place."""
+    width, found = layout.width, extent(cells)
+    if layout.usual_extent < found == width and len(cells) > max(width, layout.usual_cells):
+        # A split cell has pushed the row on into a last column that is mostly empty.
+        found = len(cells)
+    # Between spaces an empty cell leaves no trace, so there is no telling which one is missing.
+    if found > width or (found < width and layout.separator == " "):
+        split = "; a thousands separator, a decimal comma or text without quotes may have split a cell"
+        raise UserError(
+            f"row {line} has {found} cell{'s' * (found != 1)}, "
+            f"but {'the header has' if layout.header else 'most have'} {width}",
+            layout.text.span(line),
+            f"give each row one cell for each column{split * (found > width)}. "
+            "`skip=` and `footer=` leave out lines above and below a table, and `separator=` says what parts its cells",
+        )
+    return cells[:width] + [""] * (width - len(cells))
+
+
+def _refuse_summary(table: Table) -> None:
+    """A label that no other row has marks the last as a summary."""
+    for column, cells in enumerate(table.columns):
+        label = cells[cells.rfind(CELL_BREAK) + 1 :]
+        if _SUMMARY.fullmatch(label.strip()) and f"{CELL_BREAK}{label}{CELL_BREAK}" not in CELL_BREAK + cells:
+            line = table.row_lines[-1]
+            footer = table.layout.text.content.rstrip().count(b"\n") + 2 - line
+            raise AmbiguousTable(
+                f"row {line} looks like a row of totals or averages, not of data",
+                table.cell_span(len(table.row_lines) - 1, column),
+                f"pass `footer={footer}` to leave it out, or `footer=0` if it is data",
+                footer=0,
             )

@@ -8,6 +8,7 @@ import numpy as np
 
 from evofuse_runtime.data.array import normalise
 from evofuse_runtime.data.cells import column_numbers
+from evofuse_runtime.data.options import TableOptions
 from evofuse_runtime.data.table import Table, load_table
 from evofuse_runtime.errors import UserError
 
@@ -20,8 +21,8 @@ _LAYOUT = "a track has the columns x, y, right width and left width, in metres"
 Fault = Callable[[str, str, int, int], UserError]
 
 
-def read(path: Path) -> dict[str, np.ndarray]:
-    table = load_table(path, named=False)
+def read(path: Path, options: TableOptions) -> dict[str, np.ndarray]:
+    table = load_table(path, options, named=False)
     columns = _find_columns(table)
 
     def fault(message: str, help: str, row: int, column: int) -> UserError:
@@ -46,7 +47,7 @@ def _find_columns(table: Table) -> list[int]:
     if not table.header:
         if table.width != len(_COLUMNS):
             message = f"a track without a header needs 4 columns, but this one has {table.width}"
-            raise UserError(message, table.line_span(table.row_lines[0]), _LAYOUT)
+            raise UserError(message, table.header_span(), _LAYOUT)
         return list(range(table.width))
     words = [{word.lower() for word in re.findall("[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)} for name in table.header]
     columns: list[int] = []
@@ -55,8 +56,8 @@ def _find_columns(table: Table) -> list[int]:
         if len(matches) != 1:
             raise UserError(
                 f"the track's header needs one column for the {meaning}, but has {len(matches) or 'none'}",
-                table.line_span(table.header_line),
-                "name the columns x, y, right and left",
+                table.header_span(),
+                "name the columns x, y, right and left, or pass `skip=` and `header=False` to take them in that order",
             )
         columns += matches
     return columns

@@ -13,7 +13,7 @@ from evofuse.builder.scalar import Scalar
 from evofuse.frontend.constants import static_int
 from evofuse.frontend.conversions import as_scalar
 from evofuse.frontend.inputs import Dataset
-from evofuse.frontend.library.data import dataset
+from evofuse.frontend.library.data import dataset, table_options
 from evofuse.frontend.library.registry import builtin
 from evofuse.frontend.tracer import Tracer
 from evofuse.frontend.values import Record, Thing, Value, describe
@@ -87,12 +87,25 @@ def _float32(value: Value, name: str, positive: bool = False) -> ir.Value:
 
 
 @builtin("physics.track", traced=True)
-def _read_track(tracer: Tracer, path: Value) -> Track:
+def _read_track(
+    tracer: Tracer,
+    path: Value,
+    *,
+    separator: Value = None,
+    decimal: Value = None,
+    skip: Value = None,
+    header: Value = None,
+    comments: Value = None,
+    footer: Value = None,
+) -> Track:
     """A closed track, read from a table of its centre line and widths. Its `.length` is in metres.
+
+    The options describe the table, as for `data.csv`.
 
     track = physics.track(path("circuit.csv"))
     """
-    track = Track(dataset(tracer, "track", path))
+    options = table_options(separator, decimal, skip, header, comments, footer)
+    track = Track(dataset(tracer, "track", path, options))
     track.tables()
     return track
 
