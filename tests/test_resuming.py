@@ -183,6 +183,15 @@ def test_changes_of_the_first_release_are_replayed_only_if_the_history_bears_the
     assert {path: path.read_bytes() for path in out.rglob("*.*")} == before
 
 
+def test_a_python_run_of_the_first_release_is_replayed_after_an_edit(project, out):
+    as_first_release(out)
+    evofuse.resume(out, generations=6)
+    (project / "model.py").write_text(MODEL.format(-1))
+    last = evofuse.resume(out, generations=8)
+    shutil.rmtree(out / "checkpoints")
+    assert_same(quietly(out), last)
+
+
 def test_a_copied_or_moved_project_calls_its_own_file(project, out):
     unbroken = evofuse.compile(project / "p.ga").run(generations=7)
     copy = shutil.copytree(project, project.with_name("copy"))

@@ -18,7 +18,7 @@ from evofuse_runtime.errors import UserError
 from evofuse_runtime.folder import RECIPE, RunFolder
 from evofuse_runtime.keeper import HISTORY, Keeper
 from evofuse_runtime.recipe import Recipe, Stage
-from evofuse_runtime.release import release
+from evofuse_runtime.release import UNRECORDED, release
 from evofuse_runtime.results import Result
 from evofuse_runtime.session import Session
 from evofuse_runtime.settings import WrongSetting, callables
@@ -97,6 +97,8 @@ class Resumption:
                     return self._replay(stage, following.after_generation, callables(given), recipe)
                 except _Reached:
                     pass
+        if kept.recipe.release == UNRECORDED:
+            recipe = recipe.with_first_python()
         amended = RunFolder(kept.path, recipe, program.artifact.snapshots, is_written=recipe == kept.recipe)
         with self.open_session(program) as session:
             return self._conduct(session, program, stages[-1], amended, news=news)

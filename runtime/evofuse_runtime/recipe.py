@@ -92,6 +92,14 @@ class Recipe:
             raise ValueError(content)
         return recipe
 
+    def with_first_python(self) -> "Recipe":
+        """Version 1 has no word on the Python files, so the earliest that are seen stand in for those of the start."""
+        if self.first is None:
+            return self
+        python = {name: own for name, own in self.python.items() if self.first["params"].get(name) == self.params[name]}
+        guessed = sorted({*self.first.get("guessed", ()), *python})
+        return replace(self, first=self.first | {"python": python, "guessed": guessed})
+
     def to_json(self) -> dict[str, Any]:
         return RUN.header(**asdict(self))
 
@@ -110,7 +118,7 @@ class Recipe:
                 before.params | change["params"],
                 _python(change["python"]) if "python" in change else before.python,
                 change.get("rescored", False),
-                before.guessed - change["params"].keys(),
+                before.guessed.difference(change["params"], change.get("python", ())),
             )
             while len(stages) > 1 and stages[-1].after_generation >= generation:
                 stage = replace(stage, rescored=stages.pop().rescored or stage.rescored)
