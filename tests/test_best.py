@@ -6,9 +6,11 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+import evofuse
 from evofuse import pipeline
 from evofuse.frontend.program import build_graph
 from evofuse.frontend.syntax import Source
+from evofuse.report import run as report
 from evofuse_runtime.errors import UserError
 from evofuse_runtime.trial import run_trial
 from support import build, run
@@ -159,6 +161,7 @@ def distance(genes, goal=0.5):
             {"before": "raised = lambda w: lambda x: f(x) + w", "later": "raised(generation * 3)"},
             lambda x: distance(x) + 36,
         ),
+        ({"inside": "w = 4.0 * generation", "later": "lambda x, w=w: f(x) + w"}, lambda x: distance(x) + 48),
         ({"later": "lambda x: f(x) + 50"}, lambda x: distance(x) + 50),
     ],
 )
@@ -185,15 +188,19 @@ def test_the_last_stage_scores_the_result():
         assert best.fitness == pytest.approx(best.genome.sum() + added)
 
 
-HELPER = {
-    "before": "def scored(p, w):;     return ga.evaluate_population(p, minimize=lambda x: f(x) + w)",
-    "inside": "pop = ga.pairwise_replacement(pop, scored(ga.mutate(pop), generation * 2))",
-}
-
-
-def test_a_function_that_holds_a_helpers_argument():
-    result = run(program(**HELPER))
-    assert result.best.fitness == result.population.fitness.min()
+def test_a_fitness_function_that_helpers_make():
+    best = run("""
+        def scored(population, f, extra):
+            twice = 2 * extra
+            return ga.evaluate_population(population, minimize=lambda x: f(x) + twice)
+        step = lambda parents, extra: scored(ga.mutate(parents), sum, extra=extra + 1)
+        pop = step(ga.init(8, ga.real(2, 0, 1)), 0)
+        evolve pop for 5:
+            w = generation * 10
+            pop = ga.pairwise_replacement(pop, step(pop, w))
+            w = -1
+    """).best
+    assert best.fitness == pytest.approx(best.genome.sum() + 102)
 
 
 def test_code_after_the_loop_counts():
@@ -218,3 +225,9 @@ def test_no_record_is_kept_of_another_carried_population():
     inside = "other = ga.mutate(other) |> ga.evaluate_population(minimize=f)"
     with pytest.raises(UserError, match="only the population that the loop evolves"):
         graph_of(program(before=other, inside=inside, after="output o = ga.best_ever(other).fitness"))
+
+
+def test_a_report_repeats_a_run_that_ends_with_new_scores(tmp_path):
+    (source := tmp_path / "late.ga").write_text(program(**both("lambda x: f(x) + generation")))
+    result = evofuse.compile(source).run(out=tmp_path / "run")
+    assert report.content(result.folder, [], 600)["verified"]

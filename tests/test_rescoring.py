@@ -137,3 +137,17 @@ def test_neat_species_start_their_records_afresh():
         assert_allclose(session.population.fitness, saved["population/pop/objective0"] - 100, atol=1e-4)
         session.advance()
         assert_array_equal(session.history.latest()["stagnant"], 0)
+
+
+def test_scores_that_cannot_be_renewed_are_told():
+    program = evofuse.compile("""
+        def scored(population):
+            if generation < 2:
+                return ga.evaluate_population(population, minimize=sum)
+            return ga.evaluate_population(population, minimize=max)
+        pop = scored(ga.init(4, ga.real(2, 0, 1)))
+        evolve pop for 3:
+            pop = ga.pairwise_replacement(pop, scored(ga.mutate(pop)))
+    """)
+    with pytest.warns(RuntimeWarning, match="`pop` keeps its old scores"), taken_up(program, saved_by(program), False):
+        pass

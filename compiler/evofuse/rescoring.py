@@ -42,7 +42,7 @@ def rescore(session: Session, program: "Program") -> bool:
             changed |= not all(np.array_equal(own, old[part], equal_nan=True) for part, own in columns.items())
             _write(session, roster, columns)
         elif roster.directions and name != CHAMPION:
-            reason = "its fitness function holds a value that exists only inside the loop"
+            reason = "its fitness function cannot be made again outside the loop"
             warnings.warn(f"`{name}` keeps its old scores, since {reason}", RuntimeWarning, 1)
     if changed:
         _crown(session)

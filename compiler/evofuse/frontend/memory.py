@@ -15,9 +15,10 @@ from evofuse.frontend.values import Value
 
 @dataclass(frozen=True)
 class Scorer:
-    """The functions that an evaluation was given. `calls` led to it, from the outermost to its own."""
+    """The functions that an evaluation was given. `calls` led to it through `helpers`, and the last is its own."""
 
     calls: tuple[ast.AST, ...]
+    helpers: tuple[ast.AST, ...]
     functions: dict[str, Value]
 
 

@@ -5,12 +5,14 @@ statements of the loop that it takes for that are traced once more.
 """
 
 import ast
-from collections.abc import Iterable, Mapping, Sequence
+import itertools
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
 
 from evofuse.analysis.dependences import in_loop
 from evofuse.analysis.scores import Slices, evaluations
 from evofuse.builder.array import Array
-from evofuse.builder.ops import defining_op, descendants, ops_of
 from evofuse.frontend import scopes, statements
 from evofuse.frontend.library.operators import evaluate_population
 from evofuse.frontend.memory import Scorer
@@ -18,67 +20,105 @@ from evofuse.frontend.paths import Mark
 from evofuse.frontend.syntax import Evolve
 from evofuse.frontend.tracer import Frame, Tracer
 from evofuse.frontend.values import Builtin, Function, PopulationValue, Unusable, Value, map_arrays
-from evofuse_dialects.ga import structure
-from evofuse_dialects.mlir import ir
 from evofuse_runtime.errors import UserError
 
 SUBJECT = "scored again"  # A name that no variable can have.
 
+Node = TypeVar("Node", bound=ast.AST)
+
 
 def score_again(tracer: Tracer, loop: Evolve, population: PopulationValue, slices: Slices) -> PopulationValue | None:
-    """Gives None if the function holds on to a value that is gone after the loop, such as a helper's argument."""
+    """Gives None if the function cannot be made again outside the loop, as when a helper chooses between several."""
     ops = evaluations(population.value)
     ops = list(filter(in_loop, ops)) or ops
     scorers = [tracer.memory.scorers[op.site] for op in ops]
-    is_chosen = in_loop(ops[0]) and not slices.are_alike(ops)
-    frame, mark, replay = tracer.frame, Mark(tracer), _Replay(tracer.frame, loop)
-    if is_chosen:
-        body = replay.needed(loop.body, {scorer.calls[0]: scorer for scorer in scorers})
-    else:
+    frame, mark = tracer.frame, Mark(tracer)
+    carried = {name for name, value in frame.env.items() if not isinstance(value, Unusable)}
+    replay = _Replay(frame, loop, population, carried)
+    if not in_loop(ops[0]) or slices.are_alike(ops):
         last = replay.scoring(scorers[0])
-        body = [*replay.needed(loop.body, {}), last]
-    frame.env = {name: map_arrays(Array.read_only, value) for name, value in mark.env.items()}
-    frame.env |= replay.builtins | {SUBJECT: population}
+        body = [*replay.needed(_leading_to(scorers[0].calls[0], loop.body), {}), last]
+    elif len(by_call := {scorer.calls[0]: scorer for scorer in scorers}) == len(scorers):
+        body = replay.needed(loop.body, by_call)
+    else:
+        return None
+    frame.env = {name: map_arrays(Array.read_only, value) for name, value in mark.env.items()} | {SUBJECT: population}
     try:
         end = statements.block(tracer, body, frozenset([SUBJECT]))
     except UserError:
-        end = None
-    frame.env = dict(mark.env)
-    if end is None or _reads_from_loop(mark):
         mark.rewind()
         return None
+    assert end is not None
+    frame.env = dict(mark.env)
     return end.env[SUBJECT]
 
 
-class _Replay:
-    """Goes backwards through the loop, and keeps what the scoring needs."""
+def _leading_to(call: ast.AST, body: Sequence[ast.stmt]) -> list[ast.stmt]:
+    """The statements that run before a call, on the way to it."""
+    for number, node in enumerate(body):
+        if call in ast.walk(node):
+            sides = (node.body, node.orelse) if isinstance(node, ast.If) else ()
+            return [*body[:number], *(inner for side in sides for inner in _leading_to(call, side))]
+    return []
 
-    def __init__(self, frame: Frame, loop: Evolve) -> None:
-        self.frame, self.loop = frame, loop
-        self.carried = {name for name, value in frame.env.items() if not isinstance(value, Unusable)}
-        self.wanted: set[str] = set()
-        self.builtins: dict[str, Value] = {}
+
+@dataclass
+class _Replay:
+    """Goes backwards through the loop or a helper, and keeps what it takes to score `population`."""
+
+    frame: Frame
+    loop: Evolve
+    population: PopulationValue
+    carried: set[str]
+    wanted: set[str] = field(default_factory=set)
 
     def scoring(self, scorer: Scorer) -> ast.stmt:
-        def score(tracer: Tracer, population: Value, minimize: Value = None, maximize: Value = None) -> Value:
-            given = {"minimize": minimize, "maximize": maximize} if call.keywords else scorer.functions
-            return evaluate_population(tracer, population, **given)
+        if scorer.calls[0] in ast.walk(self.loop):
+            call = self._remade(scorer.calls, scorer.helpers)
+        else:
+            call = self._call(lambda tracer: evaluate_population(tracer, self.population, **scorer.functions))
+        return self._placed(ast.Assign([self._placed(ast.Name(SUBJECT, ast.Store()))], call))
 
-        name = f"scorer {len(self.builtins)}"
-        self.builtins[name] = Builtin(name, score, traced=True)
-        call = ast.Call(ast.Name(name, ast.Load()), [ast.Name(SUBJECT, ast.Load())], [])
-        statement = ast.Assign([ast.Name(SUBJECT, ast.Store())], call)
-        for node in ast.walk(statement):
-            ast.copy_location(node, self.loop.target)
-        match scorer.calls:
-            case [ast.Call() as own] if own in ast.walk(self.loop):  # The loop may make a closure in each generation.
-                call.keywords = [keyword for keyword in own.keywords if keyword.arg in scorer.functions]
-                self._want(scopes.reads(call), self.frame)
-            case _:
-                for function in scorer.functions.values():
-                    if isinstance(function, Function):
-                        self._want(scopes.reads(function.node), function.frame)
-        return statement
+    def _remade(self, calls: Sequence[Any], helpers: Sequence[Any]) -> ast.Call:
+        """The first of these calls, cut down to what makes the fitness function, which may be a closure."""
+        call, *inner_calls = calls
+        if not helpers:
+            functions = [keyword for keyword in call.keywords if keyword.arg in ("minimize", "maximize")]
+            self._want(name for keyword in functions for name in scopes.reads(keyword))
+
+            def score(tracer: Tracer, minimize: Value = None, maximize: Value = None) -> Value:
+                return evaluate_population(tracer, self.population, minimize=minimize, maximize=maximize)
+
+            return self._call(score, keywords=functions)
+        helper, inner = helpers[0], replace(self, carried=set(), wanted=set())
+        body = scopes.body_of(helper)
+        last = self._placed(ast.Return(inner._remade(inner_calls, helpers[1:])))
+        kept = [*inner.needed(_leading_to(inner_calls[0], body), {}), last]
+        cut = ast.copy_location(ast.FunctionDef(getattr(helper, "name", "lambda"), helper.args, kept, []), helper)
+        names, nothing = scopes.parameters(helper), self._placed(ast.Constant(None))
+        is_spread = any(isinstance(argument, ast.Starred) for argument in call.args)
+        args = [
+            arg if is_spread or name in inner.wanted else nothing
+            for name, arg in itertools.zip_longest(names, call.args)
+            if arg
+        ]
+        keywords = [
+            one if one.arg in inner.wanted else self._placed(ast.keyword(one.arg, nothing)) for one in call.keywords
+        ]
+        self._want(inner.wanted - scopes.bound(body).union(names))
+        self._want(name for part in (call.func, *args, *keywords) for name in scopes.reads(part))
+        callee = self._call(lambda _, function: replace(function, node=cut), call.func)
+        return self._placed(ast.Call(callee, args, keywords))
+
+    def _call(self, body: Callable[..., Value], *args: ast.expr, keywords: Sequence[ast.keyword] = ()) -> ast.Call:
+        assert self.frame.parent
+        builtins = self.frame.parent.env  # Where imported files see it too.
+        name = f"scorer {len(builtins)}"
+        builtins[name] = Builtin(name, body, traced=True)
+        return self._placed(ast.Call(self._placed(ast.Name(name, ast.Load())), list(args), list(keywords)))
+
+    def _placed(self, node: Node) -> Node:
+        return ast.copy_location(node, self.loop.target)
 
     def needed(self, body: Sequence[ast.stmt], scorers: Mapping[ast.AST, Scorer]) -> list[ast.stmt]:
         kept: list[ast.stmt] = []
@@ -87,34 +127,21 @@ class _Replay:
             if isinstance(node, ast.If):
                 then, otherwise = (self.needed(side, scorers) for side in (node.body, node.orelse))
                 if then or otherwise:
-                    self._want(scopes.reads(node.test), self.frame)
+                    self._want(scopes.reads(node.test))
                     kept.append(ast.copy_location(ast.If(node.test, then, otherwise), node))
             elif calls := [inner for inner in ast.walk(node) if inner in scorers]:
                 kept.append(self.scoring(scorers[calls[0]]))
             elif changed & self.wanted and not changed & self.carried:
-                self._want(scopes.reads(node), self.frame)
+                self._want(scopes.reads(node))
                 kept.append(node)
         return kept[::-1]
 
-    def _want(self, names: Iterable[str], frame: Frame) -> None:
+    def _want(self, names: Iterable[str], scope: Frame | None = None) -> None:
         """These names, and those that the functions among them read."""
         for name in set(names) - self.wanted:
             self.wanted.add(name)
-            home = frame
+            home = scope or self.frame
             while name not in home.env and home.parent:
                 home = home.parent
             if isinstance(function := home.env.get(name), Function):
                 self._want(scopes.reads(function.node), function.frame)
-
-
-def _reads_from_loop(mark: Mark) -> bool:
-    """Whether anything since the mark uses a value from inside the loop."""
-
-    def is_inside(value: ir.Value) -> bool:
-        op = defining_op(value)
-        return in_loop(op) if op else isinstance(owner := value.owner.owner.opview, structure.Evolve) or in_loop(owner)
-
-    ops = ops_of(mark.point.block)
-    new = [inner for op in ops[ops.index(mark.op) :] for inner in (op, *descendants(op))]
-    own = {value for op in new for value in op.results}
-    return any(is_inside(value) for op in new for value in op.operands if value not in own)

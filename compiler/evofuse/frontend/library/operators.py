@@ -255,7 +255,7 @@ def evaluate_population(
     if minimize is None and maximize is None:
         raise UserError("say which way is better", help="pass the function as `minimize=` or as `maximize=`")
     calls = tuple(part for part in (*tracer.context.path, tracer.node) if isinstance(part, ast.AST))
-    scorer = Scorer(calls, {"minimize": minimize, "maximize": maximize})
+    scorer = Scorer(calls, tracer.context.calls, {"minimize": minimize, "maximize": maximize})
     minimize, maximize = (
         host.scorer(tracer, f, as_population(population, "`population`")) for f in (minimize, maximize)
     )
