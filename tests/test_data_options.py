@@ -15,7 +15,7 @@ import pytest
 import evofuse
 from evofuse import pipeline
 from evofuse_runtime import data, evx
-from evofuse_runtime.data import files, table
+from evofuse_runtime.data import earlier, files, table
 from evofuse_runtime.errors import UserError
 from evofuse_runtime.manifest import Manifest
 
@@ -47,6 +47,9 @@ def read(tmp_path):
         ("a,b\n1.250,3\n980,4", "a", [1.25, 980]),
         ("a\tb\n1.250\t0.5\n980\t4", "a", [1.25, 980]),
         ("way,y\nmean,1\nmedian,2\nmean,3", "y", [1, 2, 3]),
+        ("Stock list, spring\n# x\n1\n2", None, [1, 2]),
+        ("Report 2024\n\nid,n\n#1,5\n#2,6", "n", [5, 6]),
+        ("x,y\n# a note\n1,5\n2,250", "y", [5, 250]),
         ("2theta,counts\n1,2\n3,4", None, [[1, 2], [3, 4]]),
         ("Stock list, spring\nx,y\n1,2", None, [[1, 2]]),
     ],
@@ -265,3 +268,18 @@ def test_an_earlier_run_goes_on_with_its_reading_of_an_ambiguous_table(tmp_path)
 def test_an_earlier_run_that_dropped_an_empty_cell_says_so(tmp_path):
     with pytest.raises(UserError, match="an earlier release misread it"):
         evofuse.resume(stored_by_an_earlier_release(tmp_path, 'a\n1.5\n""\n2.5\n3.5'))
+
+
+@pytest.mark.parametrize(
+    ("text", "faults"),
+    [
+        ('item,n\nnut,3\n"# 10 screw",1\nbolt,2', ["dropped row 3 as a comment"]),
+        ("x,y\n#y,x\n1,2\n3,4", ["took a comment for the header"]),
+        ('item,n\n# a note\n"#1",1\nbolt,2', []),
+        ("1\n2", []),
+    ],
+)
+def test_an_earlier_misreading_is_pointed_out(tmp_path, recwarn, text, faults):
+    (tmp_path / "a.csv").write_text(text)
+    earlier.warn_if_misread(tmp_path / "a.csv")
+    assert [str(warning.message).split(": it ")[1].split(".")[0] for warning in recwarn] == faults

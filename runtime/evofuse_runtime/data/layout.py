@@ -119,10 +119,11 @@ class Layout:
             self.skip = self._last_lines[line]
 
     def _choose(self, candidates: list[int]) -> int:
-        """The fullest row, and of those the last. One with a `#` is taken only if no other is as full."""
+        """The fullest row, and of those the last. One with a `#` is taken only if no other is as good."""
 
         def rank(line: int) -> tuple[int, bool]:
-            return min(self._filled(line), self._filled_width), line not in self._marked
+            is_title = self._filled(line) > self._filled_width and self._is_prose(line, candidates[-1])
+            return min(self._filled(line), self._filled_width), line not in self._marked and not is_title
 
         fullest = max(map(rank, candidates))
         rivals = [line for line in candidates if rank(line) == fullest]
@@ -150,8 +151,11 @@ class Layout:
         if any(name and name in lower and lower.index(name) != column for column, name in enumerate(upper)):
             return True
         # The names that a pipeline asks for confirm a header. An array has only the look of the rows to go by.
-        is_prose = self.separator == " " or (", " in self.text.line(line) and ", " not in self.text.line(header))
-        return not self.named and line == header - 1 and line not in self._marked and not is_prose
+        return not self.named and line == header - 1 and line not in self._marked and not self._is_prose(line, header)
+
+    def _is_prose(self, line: int, header: int) -> bool:
+        """Whether a line may be split only because a sentence has spaces and commas."""
+        return self.separator == " " or (", " in self.text.line(line) and ", " not in self.text.line(header))
 
     def _take_header(self, line: int) -> None:
         names, marked = self._names(line), line in self._marked

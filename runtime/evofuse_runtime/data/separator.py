@@ -11,7 +11,7 @@ from evofuse_runtime.data.options import AmbiguousTable, TableOptions
 from evofuse_runtime.data.rows import GROUPED, SAMPLE_ROWS, Text, is_number, split_line
 
 SEPARATOR_HINT = re.compile(r'"?sep=([,;|\t])"?\s*')
-# Stands for the separator of a single column, as it is in none of the lines and says nothing of the decimal mark.
+# Stands for the separator of a single column: it splits no number, and says nothing of the decimal mark.
 _ONE_COLUMN = "\t"
 _SAMPLE_LINE_LENGTH = 2000
 
@@ -21,9 +21,7 @@ def find_separator(text: Text, options: TableOptions, *, named: bool) -> str:
     skip = options.skip or 0
     filled = ((number, line) for number, line in enumerate(text.lines(skip), skip + 1) if line.strip())
     sample = {number: line[:_SAMPLE_LINE_LENGTH].rstrip("\n") for number, line in islice(filled, SAMPLE_ROWS)}
-    plain = {number: line for number, line in sample.items() if not line.lstrip().startswith("#")}
-    # Numbers in comments count only if there are no others, as when every row has a label like `#1`.
-    lines = list((plain if any(re.search(r"\b[0-9]", line) for line in plain.values()) else sample).values())
+    lines = [line for line in sample.values() if not line.lstrip().startswith("# ")]
     numbers: dict[str, int] = {}
     whole_rows: dict[str, int] = {}
     for separator in "\t;|, ":
@@ -45,14 +43,15 @@ def find_separator(text: Text, options: TableOptions, *, named: bool) -> str:
 def _is_one_column(text: Text, sample: dict[int, str], separator: str, options: TableOptions, named: bool) -> bool:
     """Whether lines like `1,5` or `1 250` are single numbers. A name above them may be a column's, or a title."""
     lines = [line.strip('" ') for line in sample.values()]
-    single = [is_number(line) or GROUPED.fullmatch(line) is not None for line in lines]
+    single = [is_number(line) or (separator == " " and GROUPED.fullmatch(line) is not None) for line in lines]
     split = [row for row, line in enumerate(lines) if single[row] and separator in line]
     first = single.index(True) if split else 0
     if not split or not all(single[row] or lines[row][:1] in "#" for row in range(first, len(lines))):
         return False
     if separator == "," and options.decimal:
         return options.decimal == ","
-    if not first or separator in lines[first - 1]:
+    names = lines[:first][-1:] + [line for line in lines[:first] if not line.startswith("#")][-1:]
+    if not names or any(separator in name for name in names):
         return False
     if named or lines[first - 1].startswith("#"):
         return named
