@@ -23,7 +23,7 @@ def compare(seeds, style, cpu):
     experiment = build(functions + "\n".join(lines), cpu=cpu)
     outputs, python = experiment.run(seed=seeds[0], threads=2).outputs, as_python(functions)
     for seed in seeds:
-        expected = [python[f"f{seed}"](genome) for genome in outputs["genomes"]]
+        expected = [python[f"f{seed}"](genome.copy()) for genome in outputs["genomes"]]
         np.testing.assert_array_equal(outputs[f"f{seed}"], expected, generate(seed, length, style))
     return [launch.strategy for launch in experiment.manifest.launches["setup"]]
 

@@ -78,6 +78,13 @@ class Alive(KernelOp, name="alive"):
     """Whether there has been no fault and no interrupt. Loops that may be long ask this."""
 
 
+class Event(KernelOp, name="event"):
+    """A use of an array, for the frontend's alias analysis, which then removes it."""
+
+    returns = False
+    number = Static[int]()
+
+
 class Phase(KernelOp, name="phase"):
     """What follows, up to the next such op, is the `step` that runs once a generation, or the `finish`."""
 

@@ -97,7 +97,7 @@ class Experiment:
         params: Mapping[str, Any] | None = None,
         **settings: Any,
     ) -> Result:
-        """Runs to the end. `callback` sees each generation, and stops the run by returning True.
+        """Runs to the end. `callback` sees each generation, and stops the run by StopIteration or by returning True.
 
         With `out`, the run keeps its results and checkpoints in that new folder. `workers` processes share the calls
         of Python functions.

@@ -2,7 +2,6 @@
 
 import functools
 import random
-import re
 from contextlib import contextmanager
 
 import numpy as np
@@ -62,7 +61,7 @@ class Writer:
     def call(self, depth):
         name, takes_array = self.chance.choice(self.helpers)
         if takes_array and self.arrays:
-            return f"{name}({self.pick(*self.arrays)})"
+            return f"{name}({self.pick(*self.arrays)}.copy())"
         return self.atom() if takes_array else f"{name}({self.integer(depth)} % 50, {self.atom()})"
 
     def integer(self, depth=2):
@@ -230,12 +229,7 @@ def generate(seed, length, style):
 
 
 def as_python(text):
-    """The functions of a text, with their arguments taken as values."""
-    names = {name: getattr(np, name) for name in ("arange", "argmax", "argmin", "array", "cumsum", "sum", "where")}
-    exec(text, names)
-
-    def by_value(function):
-        return lambda x: function(x.copy())
-
-    names.update({name: by_value(names[name]) for name in re.findall(r"def (\w+)\(x\)", text)})
-    return names
+    """The functions of a text."""
+    names = ("arange", "argmax", "argmin", "array", "cumsum", "sum", "where", "zeros")
+    exec(text, scope := {name: getattr(np, name) for name in names})
+    return scope

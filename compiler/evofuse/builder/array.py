@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from evofuse.builder.control import loop, probe
-from evofuse.builder.memory import Buffer, Combine, reduce
+from evofuse.builder.memory import SEQUENTIAL_LENGTH as SEQUENTIAL_LENGTH
+from evofuse.builder.memory import Buffer, Combine, reduce, unrolled
 from evofuse.builder.ops import F64, DType, after
 from evofuse.builder.scalar import Like, Scalar, common_type, lift
 from evofuse_dialects.mlir import ir
@@ -18,10 +19,17 @@ from evofuse_dialects.mlir import ir
 Dim = int | Scalar
 Index = Sequence[Scalar]
 
-SEQUENTIAL_LENGTH = 16  # Up to this length a reduction goes from left to right.
 UNROLLED_SIZE = 4  # Up to this size an array is kept as separate numbers.
 FOLDED_SIZE = 1 << 10  # Up to this size, work on constant arrays is done while compiling,
 FOLDED_COUNT = 1 << 14  # and up to this one, a reduction of stored integers, which may decide a shape.
+
+
+@dataclass(frozen=True)
+class Base:
+    """What an array is a view of, and the place in it of each element."""
+
+    owner: Any
+    offset: Callable[[Index], Scalar]
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +44,7 @@ class Array:
     constant: bool = False  # An element at a constant index is a constant.
     unrolled: bool = False  # An element at a constant index costs nothing.
     tag: Any = None  # What the frontend knows about it. Operations drop this.
+    base: Base | None = None  # Views keep this, and copies drop it.
 
     @staticmethod
     def over(buffer: Buffer, shape: Sequence[Dim] | None = None, writable: bool = False) -> "Array":
@@ -139,7 +148,8 @@ class Array:
             self[tuple(source(index))] = value
 
         view = replace(self, shape=tuple(shape), element=lambda index: self.element(source(index)), flat=None, tag=None)
-        return replace(view, put=put_through if self.put else None, unrolled=self.unrolled and view.is_fixed)
+        base = self.base and Base(self.base.owner, lambda index: self.base.offset(source(index)))  # type: ignore[union-attr]
+        return replace(view, put=put_through if self.put else None, unrolled=self.unrolled and view.is_fixed, base=base)
 
     def row(self, number: Scalar) -> "Array":
         view = self.remap(self.shape[1:], lambda index: [number, *index])
@@ -149,10 +159,10 @@ class Array:
         return replace(view, flat=lambda: flat().view(number * size, size)) if flat and self.is_fixed else view
 
     def reshape(self, shape: Sequence[Dim]) -> "Array":
+        view = replace(self.remap(shape, lambda index: unravel(ravel(index, shape), self.shape)), flat=self.flat)
         if self.flat and not (self.constant or self.unrolled) and self.is_fixed:
-            flat, put = self.flat(), self.put is not None
-            return replace(Array.over(flat, shape, put), reads=self.reads)
-        return replace(self.remap(shape, lambda index: unravel(ravel(index, shape), self.shape)), flat=self.flat)
+            return replace(Array.over(self.flat(), shape, self.put is not None), reads=self.reads, base=view.base)
+        return view
 
     def flattened(self) -> "Array":
         return self if self.rank == 1 else self.reshape([self.size])
@@ -160,10 +170,11 @@ class Array:
     def astype(self, dtype: DType) -> "Array":
         if dtype == self.dtype:
             return self
-        return replace(self, dtype=dtype, element=lambda index: self.element(index).to(dtype), put=None, flat=None)
+        return replace(self.detached(), dtype=dtype, element=lambda index: self.element(index).to(dtype), flat=None)
 
-    def read_only(self) -> "Array":
-        return replace(self, put=None)
+    def detached(self) -> "Array":
+        """The same elements as a new array, which is not computed yet."""
+        return replace(self, put=None, base=None)
 
     def assign(self, source: "Array") -> None:
         """Overwrites every element with that of `source`, which has this shape."""
@@ -224,7 +235,7 @@ class Array:
         folded = FOLDED_COUNT if flat.cheap and kind.kind == "i" else FOLDED_SIZE
         short = folded if flat.constant else SEQUENTIAL_LENGTH if flat.unrolled else UNROLLED_SIZE
         if isinstance(length, int) and length <= short:
-            return functools.reduce(combine, (item.to(kind) for item in flat.items()), combine.identity(kind)).to(kind)
+            return unrolled(combine, length, kind, lambda so_far, j: combine(so_far, flat[j].to(kind))).to(kind)
         return reduce(combine, length, kind, flat.__getitem__)
 
 

@@ -8,13 +8,11 @@ from dataclasses import replace
 
 from evofuse.builder import maths
 from evofuse.builder.array import FOLDED_SIZE, SEQUENTIAL_LENGTH, Array, Index, capacity
-from evofuse.builder.control import Var, loop_while
-from evofuse.builder.folding import limits
-from evofuse.builder.memory import Combine, accumulate
+from evofuse.builder.control import Var, choose, loop_while
+from evofuse.builder.memory import Combine, accumulate, unrolled
 from evofuse.builder.ops import BOOL, I64
 from evofuse.builder.scalar import (
     Scalar,
-    clip,
     convert,
     copysign,
     floats,
@@ -26,6 +24,7 @@ from evofuse.builder.scalar import (
     select,
     sqrt,
 )
+from evofuse.frontend import overflow
 from evofuse.frontend.conversions import (
     as_array,
     as_condition,
@@ -77,16 +76,29 @@ def _product(base: Scalar, exponent: int) -> Scalar:
     return half * half * base if exponent % 2 else half * half
 
 
+def _float_power(base: Scalar, exponent: Scalar, may_be_fraction: bool) -> Scalar:
+    """Common exponents have a shorter way, which is also taken if they are known only at run time."""
+    ways: dict[float, Callable[[], Scalar]] = {
+        **{whole: functools.partial(_product, base, whole) for whole in range(MULTIPLIED_POWER + 1)},
+        -1: lambda: 1 / base,
+        **({0.5: lambda: sqrt(base)} if may_be_fraction else {}),
+    }
+    if exponent.is_constant:
+        return ways[exponent.constant]() if exponent.constant in ways else maths.power(base, exponent)
+    general, cases = maths.power(base, exponent), {common: exponent == common for common in ways}
+
+    def shorter() -> list[Scalar]:
+        return [functools.reduce(lambda other, common: select(cases[common], ways[common](), other), ways, general)]
+
+    return choose(functools.reduce(operator.or_, cases.values()), shorter, lambda: [general])[0]
+
+
 def power(first: Scalar, second: Scalar) -> Scalar:
     base, exponent = numbers(first, second)
     if not base.is_float and exponent.is_constant and exponent.constant < 0 and base.weak:
         base, exponent = floats(base, exponent)
     if base.is_float:
-        if exponent.constant in range(MULTIPLIED_POWER + 1):
-            return _product(base, int(exponent.constant))
-        if exponent.constant in (0.5, -1):
-            return sqrt(base) if exponent.constant == 0.5 else 1 / base
-        return maths.power(base, exponent)
+        return _float_power(base, exponent, second.is_float)
     if exponent.is_constant and exponent.constant >= 0:
         return _product(base, exponent.constant)
     require(exponent >= 0, "an integer cannot be raised to the negative power {}", exponent, "make the base a float")
@@ -140,29 +152,14 @@ RELATIONS: dict[type[ast.AST], Callable[[Value, Value], Value]] = {
 }
 
 
-# How to work out, with Python's integers, what may not fit in 64 bits.
-_EXACT: dict[type[ast.AST], Callable[[int, int], float]] = {
-    ast.Add: operator.add,
-    ast.Sub: operator.sub,
-    ast.Mult: operator.mul,
-    ast.Pow: lambda base, exponent: base ** clip(exponent, 0, 64).constant,
-    ast.LShift: lambda number, count: number << clip(count, 0, 64).constant,
-}
-
-
-def _as_python_would(op: ast.operator, left: Scalar, right: Scalar) -> None:
-    """Refuses what gives single integers another result than Python's."""
-    if left.is_float or right.is_float:
-        return
-    if isinstance(op, ast.Div):
-        require(right != 0, "integer division by zero", advice="test the divisor first, or make one side a float")
-    elif left.is_constant and right.is_constant and left.weak and right.weak and type(op) in _EXACT:
-        least, greatest = limits(I64)
-        if not least <= _EXACT[type(op)](int(left.constant), int(right.constant)) <= greatest:
-            raise UserError("this integer does not fit in 64 bits", help="make one side a float, as in `10.0 ** 20`")
-
-
 def binary(op: ast.operator, left: Value, right: Value) -> Value:
+    result = wrapping(op, left, right)
+    overflow.require_fit(overflow.fits(op, left, right, result))
+    return result
+
+
+def wrapping(op: ast.operator, left: Value, right: Value) -> Value:
+    """What an operator gives if all integers wrap."""
     if isinstance(op, ast.MatMult):
         return matmul(left, right)
     if isinstance(op, ast.Add) and isinstance(left, str | tuple) and type(left) is type(right):
@@ -177,8 +174,8 @@ def binary(op: ast.operator, left: Value, right: Value) -> Value:
     for operand in (left, right):
         if not isinstance(operand, Scalar | Array | tuple):
             raise UserError(f"cannot do arithmetic with {describe(operand)}")
-    if isinstance(left, Scalar) and isinstance(right, Scalar):
-        _as_python_would(op, left, right)
+    if isinstance(op, ast.Div) and all(isinstance(side, Scalar) and not side.is_float for side in (left, right)):
+        require(right != 0, "integer division by zero", advice="test the divisor first, or make one side a float")
     return elementwise(BINARY[type(op)], left, right)
 
 
@@ -244,9 +241,16 @@ def total(array: Array) -> Scalar:
 
 def _inner_product(a: Array, b: Array) -> Scalar:
     terms = replace(Array.generate(a.shape, lambda k: a.element(k) * b.element(k)), constant=a.constant and b.constant)
-    if terms.dtype.kind != "f" or terms.constant or capacity(a.shape) <= SEQUENTIAL_LENGTH:
+    if terms.dtype.kind != "f" or capacity(a.shape) <= SEQUENTIAL_LENGTH:
         return total(replace(terms, unrolled=a.unrolled and b.unrolled))
-    return accumulate(Combine.SUM, a.shape[0], terms.dtype, lambda so_far, k: fma(a[k], b[k], so_far))
+    is_long = lift(a.shape[0]) > SEQUENTIAL_LENGTH
+
+    def step(so_far: Scalar, k: Scalar) -> Scalar:
+        fused = fma(a[k], b[k], so_far)
+        return fused if is_long.constant else select(is_long, fused, so_far + terms[k])
+
+    folds = terms.constant and terms.is_fixed and capacity(a.shape) <= FOLDED_SIZE
+    return (unrolled if folds else accumulate)(Combine.SUM, a.shape[0], terms.dtype, step)
 
 
 def matmul(left: Value, right: Value) -> Scalar | Array:

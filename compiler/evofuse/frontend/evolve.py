@@ -1,6 +1,7 @@
 """The generation loop."""
 
 import ast
+import functools
 import math
 from collections.abc import Sequence
 
@@ -10,6 +11,7 @@ from evofuse.builder.memory import Buffer
 from evofuse.builder.ops import BOOL, F64, I64, add_block
 from evofuse.builder.scalar import Scalar, lift
 from evofuse.frontend import apart, expressions, scopes, statements
+from evofuse.frontend.aliasing import Trait, allocation_of
 from evofuse.frontend.conversions import as_condition, as_integer
 from evofuse.frontend.inputs import argument
 from evofuse.frontend.joins import Kind, Storage, join
@@ -20,7 +22,7 @@ from evofuse.frontend.scopes import LOGGED, Names
 from evofuse.frontend.statements import STOPPED
 from evofuse.frontend.syntax import Evolve, Log, Stop
 from evofuse.frontend.tracer import Env, Loop, Tracer, fold
-from evofuse.frontend.values import PopulationValue, Unusable, Value, map_arrays
+from evofuse.frontend.values import PopulationValue, Unusable, Value, arrays_in
 from evofuse_dialects.ga import structure
 from evofuse_dialects.mlir import ir
 from evofuse_runtime import manifest
@@ -94,6 +96,14 @@ def _logged_names(tracer: Tracer, node: Evolve) -> list[str]:
     return list(dict.fromkeys(log.name for log in sorted(logs, key=lambda log: log.lineno)))
 
 
+def _changed_in_place(tracer: Tracer, node: Evolve) -> Names:
+    def is_carried(value: Value) -> bool:
+        return any(Trait.CARRIED in own.traits for array in arrays_in(value) if (own := allocation_of(array)))
+
+    written = scopes.written(node.body)
+    return frozenset(name for name, value in tracer.frame.env.items() if name in written or is_carried(value))
+
+
 def evolve(tracer: Tracer, node: Evolve, live_after: Names) -> structure.Evolve:
     """What operators keep between generations shows only when the body is traced, so it is then traced again."""
     mark, before = Mark(tracer), (tracer.champion, tracer.evaluations)
@@ -119,28 +129,28 @@ def _loop(tracer: Tracer, node: Evolve, live_after: Names, memory: Memory) -> st
             )
     limit, logs = _limit(tracer, node), memory.logs
     unlogged = dict.fromkeys([*logs, *memory.columns.values()], Scalar(math.nan, F64))
-    changed = scopes.bound(node.body) - {LOGGED + name for name in logs} | (
-        scopes.written(node.body) & frame.env.keys()
-    )
+    changed = scopes.bound(node.body) - {LOGGED + name for name in logs} | _changed_in_place(tracer, node)
     if "generation" in changed:
         raise UserError("`generation` is counted by the loop, and cannot be assigned in it")
     live = scopes.exposed(node.body) | live_after | frame.captured | {target}
     names = [target, CHAMPION, EVALUATIONS, *remembered, *sorted((changed & live & frame.env.keys()) - {target})]
     frame.env |= {CHAMPION: record(first, None, lift(0), unlogged), EVALUATIONS: tracer.evaluations.get()} | remembered
     mark = Mark(tracer)
-    kept = {name: map_arrays(Array.read_only, value) for name, value in mark.env.items() if name not in changed}
+    kept = {name: value for name, value in mark.env.items() if name not in changed}
     extras = {LOGGED + name: value for name, value in unlogged.items()} | {STOPPED: Scalar(False, BOOL)}
     in_loop = live.union(names, extras)
     # A `stop when` at the very end skips nothing, so it needs no path of its own.
     last = node.body[-1] if isinstance(node.body[-1], Stop) else None
     body = node.body[:-1] if last else node.body
     traced: dict[str, Value] = {}
+    # A carried array is one array, whichever storage holds it at the moment.
+    allocate = functools.cache(functools.partial(tracer.allocate, in_loop=True))
 
     def make(kinds: dict[str, Kind]) -> dict[str, Storage]:
-        return {name: Storage(kind, name in frame.written) for name, kind in kinds.items()}
+        return {name: Storage(kind, functools.partial(allocate, name)) for name, kind in kinds.items()}
 
     def trace(kinds: dict[str, Kind]) -> Sequence[Env]:
-        store(tracer.here(), entry := make(kinds), live)
+        store(tracer, tracer.here(), entry := make(kinds))
         initial = _exported(entry)
         types = [value.type for value in initial.values()]
         op = structure.Evolve.build(types, generations=limit.ir, initial=list(initial.values()), names=tuple(initial))
@@ -168,8 +178,9 @@ def _loop(tracer: Tracer, node: Evolve, live_after: Names, memory: Memory) -> st
     with traced["top"].before():
         tail, notes = make(kinds), make({name: join([value]) for name, value in extras.items()})
     for edge in traced["edges"]:
-        store(edge, {name: tail[name] for name in names if name not in (CHAMPION, EVALUATIONS)} | notes, live)
+        store(tracer, edge, {name: tail[name] for name in names if name not in (CHAMPION, EVALUATIONS)} | notes)
     with ir.InsertionPoint(op.body):
+        tracer.aliasing.connect(edge.point for edge in traced["edges"])
         logged = {name: notes[LOGGED + name].get() for name in logs}
         logged |= {memory.columns[name]: memory.cells[name].get() for name in remembered if name in memory.columns}
         for name in remembered:

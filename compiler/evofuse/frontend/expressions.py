@@ -4,15 +4,14 @@ import ast
 import functools
 import inspect
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
-from evofuse.builder.array import Array, capacity
 from evofuse.builder.control import branches
 from evofuse.builder.folding import limits
 from evofuse.builder.ops import I64
-from evofuse.builder.scalar import Scalar, common_type, lift
-from evofuse.frontend import arithmetic, comprehensions, indexing, scopes, statements
-from evofuse.frontend.conversions import as_array, as_condition, concatenate, stack, within_limit
+from evofuse.builder.scalar import Scalar, lift
+from evofuse.frontend import arithmetic, comprehensions, indexing, iterators, lists, overflow, scopes, statements
+from evofuse.frontend.aliasing import is_nested_list, settled
+from evofuse.frontend.conversions import as_condition, within_limit
 from evofuse.frontend.faults import NotConstant
 from evofuse.frontend.joins import Mismatch
 from evofuse.frontend.library import members
@@ -20,13 +19,38 @@ from evofuse.frontend.paths import Mark, merge_values
 from evofuse.frontend.sequences import items_of
 from evofuse.frontend.spelling import no_such_argument
 from evofuse.frontend.tracer import Tracer
-from evofuse.frontend.values import LIST, LIST_OF_LISTS, Builtin, Function, PythonFunction, Value, describe, is_list
+from evofuse.frontend.values import Builtin, Function, PythonFunction, Value, arrays_in, describe
 from evofuse_runtime.errors import UserError
 
 
-def evaluate(tracer: Tracer, node: ast.expr) -> Value:
+def evaluate(tracer: Tracer, node: ast.expr, exhausts: bool = False) -> Value:
+    """An iterator gives its items. With `exhausts`, all of them will be used."""
     with tracer.at(node):
-        return _evaluate(tracer, node, functools.partial(evaluate, tracer))
+        return iterators.consumed(tracer, _evaluate(tracer, node, functools.partial(evaluate, tracer)), exhausts)
+
+
+def evaluate_lazily(tracer: Tracer, node: ast.expr) -> Value:
+    """For a variable to keep: an iterator stays one."""
+    with tracer.at(node):
+        if isinstance(node, ast.GeneratorExp):
+            return iterators.deferred(tracer, comprehensions.generator(tracer, node), node)
+        return iterators.kept(tracer, _evaluate(tracer, node, functools.partial(evaluate, tracer)))
+
+
+def before(tracer: Tracer, value: Value, later: Sequence[ast.expr]) -> Value:
+    """A value that waits while other expressions are evaluated, any of which may call a function that writes."""
+    if not any(array.reads for array in arrays_in(value)):
+        return value
+    callees = (call.func for node in later for call in ast.walk(node) if isinstance(call, ast.Call))
+    return value if all(map(tracer.is_built_in, callees)) else settled(value)
+
+
+def in_order(
+    tracer: Tracer, nodes: Sequence[ast.expr], how: Callable[[Tracer, ast.expr], Value] = evaluate
+) -> list[Value]:
+    """The value of each node, or of what a `*` stands before."""
+    values = (evaluate(tracer, node.value) if isinstance(node, ast.Starred) else how(tracer, node) for node in nodes)
+    return [before(tracer, value, nodes[number + 1 :]) for number, value in enumerate(values)]
 
 
 def _evaluate(tracer: Tracer, node: ast.expr, of: Callable[[ast.expr], Value]) -> Value:
@@ -42,11 +66,16 @@ def _evaluate(tracer: Tracer, node: ast.expr, of: Callable[[ast.expr], Value]) -
         case ast.Attribute():
             return members.attribute(of(node.value), node.attr)
         case ast.Subscript():
-            return indexing.subscript(of(node.value), of(node.slice))
+            container, key = in_order(tracer, [node.value, node.slice])
+            item = indexing.subscript(container, key)
+            shares_items = is_nested_list(container) and isinstance(key, indexing.Slice)
+            return lists.holding(tracer, item, spread=container) if shares_items else item
         case ast.Slice():
             return indexing.Slice(*(part and of(part) for part in (node.lower, node.upper, node.step)))
         case ast.BinOp():
-            return arithmetic.binary(node.op, of(node.left), of(node.right))
+            result, fits = _binary(tracer, node)
+            overflow.require_fit(fits)
+            return result
         case ast.UnaryOp():
             return arithmetic.unary(node.op, of(node.operand))
         case ast.BoolOp():
@@ -56,30 +85,64 @@ def _evaluate(tracer: Tracer, node: ast.expr, of: Callable[[ast.expr], Value]) -
         case ast.IfExp():
             return _either(tracer, as_condition(of(node.test)), lambda: of(node.body), lambda: of(node.orelse))
         case ast.Tuple():
-            return within_limit(tuple(spread(tracer, node.elts)))
+            return within_limit(tuple(_spread(node.elts, in_order(tracer, node.elts))))
         case ast.List():
-            return _list(tracer, node)
+            starred = {number for number, part in enumerate(node.elts) if isinstance(part, ast.Starred)}
+            return lists.display(tracer, in_order(tracer, node.elts), starred)
         case ast.ListComp() | ast.GeneratorExp():
             return comprehensions.comprehend(tracer, node)
         case ast.Lambda():
             return define(tracer, node)
         case ast.Call():
-            callee = of(node.func)
-            if isinstance(callee, Builtin) and callee.on_syntax:
-                return callee.body(tracer, node)
-            if isinstance(callee, Builtin) and comprehensions.is_reduction(callee, node):
-                return comprehensions.reduce(tracer, callee, node)
-            for keyword in node.keywords:
-                if isinstance(callee, Builtin) and (error := no_such_argument(callee, str(keyword.arg))):
-                    error.span = tracer.frame.source.span(keyword)
-                    raise error
-            named = {str(keyword.arg): of(keyword.value) for keyword in node.keywords}
-            return call(tracer, callee, spread(tracer, node.args), named)
+            return _call(tracer, node)
     raise UserError("this cannot stand here")
 
 
+def _binary(tracer: Tracer, node: ast.BinOp) -> tuple[Value, Scalar]:
+    """The result with integers that wrap, and whether it is Python's. A mask can make it so, as in `a * b & 255`."""
+
+    def operand(part: ast.expr, may_wrap: bool) -> tuple[Value, Scalar]:
+        if not (may_wrap and isinstance(part, ast.BinOp) and isinstance(part.op, overflow.MODULAR)):
+            return evaluate(tracer, part), lift(True)
+        with tracer.at(part):
+            return _binary(tracer, part)
+
+    op, is_modular = node.op, isinstance(node.op, overflow.MODULAR)
+    left, left_fits = operand(node.left, is_modular or isinstance(op, ast.Mod))
+    left = before(tracer, left, [node.right])
+    right, right_fits = operand(node.right, is_modular and not isinstance(op, ast.LShift))
+    result, exact = arithmetic.wrapping(op, left, right), left_fits & right_fits
+    if not overflow.is_python_integer(result):
+        overflow.require_fit(exact)
+        return result, lift(True)
+    if exact.constant is not True:
+        exact |= right_fits & overflow.is_masked(op, right)
+        exact |= left_fits & overflow.is_masked(op, left) & isinstance(op, ast.BitAnd)
+    return result, exact & overflow.fits(op, left, right, result)
+
+
+def _call(tracer: Tracer, node: ast.Call) -> Value:
+    arguments = [*node.args, *(keyword.value for keyword in node.keywords)]
+    if isinstance(node.func, ast.Attribute):
+        with tracer.at(node.func):
+            callee = members.attribute(before(tracer, evaluate(tracer, node.func.value), arguments), node.func.attr)
+    else:
+        callee = evaluate(tracer, node.func)
+    if isinstance(callee, Builtin) and callee.on_syntax:
+        return callee.body(tracer, node)
+    if isinstance(callee, Builtin) and comprehensions.is_reduction(callee, node):
+        return comprehensions.reduce(tracer, callee, node)
+    for keyword in node.keywords:
+        if isinstance(callee, Builtin) and (error := no_such_argument(callee, str(keyword.arg))):
+            error.span = tracer.frame.source.span(keyword)
+            raise error
+    values = in_order(tracer, arguments, evaluate_lazily if isinstance(callee, Function) else evaluate)
+    named = {str(keyword.arg): value for keyword, value in zip(node.keywords, values[len(node.args) :], strict=True)}
+    return call(tracer, callee, _spread(node.args, values), named)
+
+
 def define(tracer: Tracer, node: ast.FunctionDef | ast.Lambda) -> Function:
-    defaults = [evaluate(tracer, default) for default in node.args.defaults]
+    defaults = tracer.named("a default", tuple(in_order(tracer, node.args.defaults)))
     return Function(node, tracer.frame, dict(zip(reversed(scopes.parameters(node)), reversed(defaults), strict=False)))
 
 
@@ -101,45 +164,12 @@ def call(tracer: Tracer, callee: Value, positional: Sequence[Value], named: dict
     return callee.body(*arguments, **named)
 
 
-def spread(tracer: Tracer, nodes: Sequence[ast.expr]) -> list[Value]:
-    values = []
-    for node in nodes:
-        if isinstance(node, ast.Starred):
-            values += items_of(evaluate(tracer, node.value), "the length of what `*` spreads")
-        else:
-            values.append(evaluate(tracer, node))
-    return values
-
-
-def list_of(items: Sequence[Value]) -> Value:
-    """An array, if the items are numbers, or arrays of one fixed shape. A list of anything else is a tuple."""
-    arrays = [item for item in items if isinstance(item, Array)]
-    regular = all(array.is_fixed for array in arrays) and len({array.shape for array in arrays}) <= 1
-    if regular and all(is_numeric(item) for item in items):
-        return replace(stack(items), tag=LIST_OF_LISTS if any(map(is_list, items)) else LIST)
-    return within_limit(tuple(items))
-
-
-def is_numeric(value: Value) -> bool:
-    return isinstance(value, Scalar | Array) or (isinstance(value, tuple) and all(map(is_numeric, value)))
-
-
-def _list(tracer: Tracer, node: ast.List) -> Value:
-    values = [evaluate(tracer, part.value if isinstance(part, ast.Starred) else part) for part in node.elts]
-    starred = {number for number, part in enumerate(node.elts) if isinstance(part, ast.Starred)}
-    if not starred or any(isinstance(values[number], tuple) and not is_numeric(values[number]) for number in starred):
-        groups = (items_of(value, "what `*` spreads") if i in starred else [value] for i, value in enumerate(values))
-        return list_of([item for group in groups for item in group])
-    arrays = {number: as_array(values[number], "what `*` spreads") for number in starred}
-    kinds = {(array.dtype, False) for array in arrays.values() if capacity(array.shape)}
-
-    def alone(value: Value) -> Array:
-        """A lone number takes the type of the arrays that it is listed with."""
-        if isinstance(value, Scalar):
-            return Array.of_items([value], dtype=common_type((value.dtype, value.weak), *kinds)[0])
-        return stack([value])
-
-    return replace(concatenate([arrays.get(i) or alone(value) for i, value in enumerate(values)]), tag=LIST)
+def _spread(nodes: Sequence[ast.expr], values: Sequence[Value]) -> list[Value]:
+    groups = (
+        items_of(value, "the length of what `*` spreads") if isinstance(node, ast.Starred) else [value]
+        for node, value in zip(nodes, values, strict=False)
+    )
+    return [item for group in groups for item in group]
 
 
 def _either(tracer: Tracer, condition: Scalar, if_true: Callable[[], Value], if_false: Callable[[], Value]) -> Value:
@@ -150,7 +180,7 @@ def _either(tracer: Tracer, condition: Scalar, if_true: Callable[[], Value], if_
         with side:
             edges.append(tracer.here(value()))
     try:
-        return merge_values(mark, edges)
+        return merge_values(tracer, mark, edges)
     except Mismatch as mismatch:
         raise NotConstant(f"this is {mismatch}", [condition.ir], "give it one shape and kind on both") from None
 
@@ -167,7 +197,8 @@ def _connect(tracer: Tracer, conjunction: bool, nodes: Sequence[ast.expr]) -> Va
 
 
 def _compare(tracer: Tracer, left: Value, ops: Sequence[ast.cmpop], nodes: Sequence[ast.expr]) -> Value:
-    right = evaluate(tracer, nodes[0])
+    left = before(tracer, left, nodes[:1])
+    right = before(tracer, evaluate(tracer, nodes[0]), nodes[1:])
     holds = arithmetic.compare(ops[0], left, right)
     if len(ops) == 1:
         return holds

@@ -8,10 +8,11 @@ from evofuse.builder.array import Array, Dim, Index, as_dim, capacity
 from evofuse.builder.control import Var, loop, when
 from evofuse.builder.ops import BOOL, I64, constant_of, defining_op
 from evofuse.builder.scalar import Scalar, clip, lift, maximum, select
+from evofuse.frontend.aliasing import as_item
 from evofuse.frontend.constants import static_int
 from evofuse.frontend.conversions import as_array, as_integer, as_scalar, broadcast, differ, elementwise, fit, sized
 from evofuse.frontend.faults import NotConstant, require
-from evofuse.frontend.values import LIST, LIST_OF_LISTS, Sequenced, Value, describe, is_list, map_arrays, shape_text
+from evofuse.frontend.values import ListTag, Sequenced, Value, describe, is_list, map_arrays, shape_text
 from evofuse_dialects.mlir import ir
 from evofuse_runtime.errors import UserError
 
@@ -161,15 +162,15 @@ def subscript(container: Value, key: Value) -> Value:
         case Array():
             parts = key if isinstance(key, tuple) else (key,)
             part = view(container, parts)
+            tag = container.tag if isinstance(container.tag, ListTag) else None
             if part.rank == 0:
-                return part[()]
-            if not part.cheap:
-                return part.read_only()
-            if is_list(container) and isinstance(key, Slice):  # A copy, where the slice of an array is a view.
-                return replace(part.read_only(), tag=container.tag)
-            if is_list(container):
-                is_row = container.tag == LIST_OF_LISTS and isinstance(key, Scalar)
-                return replace(part, tag=None if not is_row else LIST if part.rank == 1 else LIST_OF_LISTS)
+                return part[()].weakened() if tag and tag.weak and part.dtype == I64 else part[()]
+            if not all(item is None or isinstance(item, Scalar | Slice) for item in parts):
+                return part.detached()
+            if tag and isinstance(key, Slice):  # A copy, where the slice of an array is a view.
+                return replace(part.detached(), tag=tag)
+            if tag and isinstance(key, Scalar):
+                return as_item(replace(part, tag=replace(tag, depth=tag.depth - 1) if tag.depth > 1 else None))
             return part
         case tuple() | str() if isinstance(key, Slice):
             bounds = (
@@ -192,12 +193,7 @@ def subscript(container: Value, key: Value) -> Value:
     raise UserError(f"{describe(container)} cannot be indexed")
 
 
-def store(container: Value, key: Value, value: Value) -> None:
-    if not isinstance(container, Array):
-        advice = "make it a list, with `[…]`" if isinstance(container, tuple) else None
-        raise UserError(f"cannot assign to an item of {describe(container)}", help=advice)
-    if container.put is None:
-        raise UserError("this array cannot be changed from here", help="change a copy: `a = a.copy()`")
+def store(container: Array, key: Value, value: Value) -> None:
     key = map_arrays(lambda picks: picks.snapshot() if picks.reads & container.reads else picks, key)
     target = view(container, key if isinstance(key, tuple) else (key,))
     if isinstance(value, str) and len(value) == 1:

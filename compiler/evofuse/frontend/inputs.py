@@ -13,7 +13,7 @@ from evofuse.builder.ops import I32, I64
 from evofuse.builder.scalar import Scalar, lift
 from evofuse.frontend.constants import static_array
 from evofuse.frontend.faults import NotConstant
-from evofuse.frontend.values import LIST, Place, PythonFunction, Value, describe
+from evofuse.frontend.values import ListTag, Place, PythonFunction, Value, describe
 from evofuse_runtime import settings
 from evofuse_runtime.errors import Span, UserError
 from evofuse_runtime.manifest import GENERATION, SEED, HostCall, Input, Param
@@ -108,7 +108,8 @@ class Inputs:
             case "path":
                 return Place(value, name)
             case "array":
-                return replace(Array.of_constants(np.array(value)), tag=LIST)
+                numbers = np.array(value)
+                return replace(Array.of_constants(numbers), tag=ListTag(numbers.ndim, numbers.dtype.kind == "i"))
         return default if value is None else value if kind == "str" else lift(value)
 
     def declare_function(self, name: str, reference: str | None) -> None:

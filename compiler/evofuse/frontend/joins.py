@@ -3,17 +3,20 @@
 The values that arrive are first joined into one `Kind`. That is given storage, which every path writes.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from evofuse.builder.array import Array, Dim, capacity
 from evofuse.builder.control import Var
 from evofuse.builder.memory import Buffer
 from evofuse.builder.ops import I64, DType
 from evofuse.builder.scalar import Bounds, Scalar, common_type, lift
+from evofuse.frontend.aliasing import Allocation, attach
 from evofuse.frontend.conversions import sized
 from evofuse.frontend.values import (
     Function,
+    ListTag,
     MaybeUnbound,
     PopulationValue,
     Record,
@@ -119,6 +122,8 @@ def join(values: Sequence[Value], *, bounded: bool = True) -> Kind:
         ranges = [(min(dim.low for dim in column), max(dim.high for dim in column)) for column in columns]
         dims = tuple((low if low == high or bounded else 0, high) for low, high in ranges)
         tag = first.tag if all(value.tag == first.tag for value in values) else None
+        if all(isinstance(value.tag, ListTag) for value in values):
+            tag = ListTag.joined([value.tag for value in values])
         return ArrayKind(common_type(*{(value.dtype, False) for value in values})[0], dims, tag)
     if isinstance(first, PopulationValue):
         constrained, shared = (any(getattr(value.type, flag) for value in values) for flag in ("constrained", "shared"))
@@ -142,11 +147,14 @@ def _alike(first: Value, second: Value) -> bool:
 
 
 class Storage:
-    """Room for one value of a kind, made at the current insertion point."""
+    """Room for one value of a kind, made at the current insertion point.
 
-    def __init__(self, kind: Kind, writable: bool = False) -> None:
+    If variables will hold it, `allocate` gives each array in it an identity, from that array's place in the value.
+    """
+
+    def __init__(self, kind: Kind, allocate: Callable[..., Allocation] | None = None) -> None:
         self.kind = kind
-        self.writable = writable
+        self.allocation = allocate() if allocate and isinstance(kind, ArrayKind) else None
         self.parts: list[Storage] = []
         match kind:
             case NumberKind():
@@ -159,9 +167,11 @@ class Storage:
             case Population():
                 self.variable: ir.Value = structure.Variable.build([kind.type]).result
             case GroupKind():
-                self.parts = [Storage(part, writable) for part in kind.parts]
+                self.parts = [
+                    Storage(part, allocate and partial(allocate, number)) for number, part in enumerate(kind.parts)
+                ]
             case OptionalKind():
-                self.parts, self.number = [Storage(kind.kind, writable)], Var(False)
+                self.parts, self.number = [Storage(kind.kind, allocate)], Var(False)
 
     def leaves(self) -> Iterator[Var | Buffer | ir.Value]:
         """The variables, buffers and population variables that hold the value."""
@@ -175,6 +185,16 @@ class Storage:
         for part in self.parts:
             yield from part.leaves()
 
+    def copies(self, value: Value) -> Iterator[tuple[Allocation, Array]]:
+        """Each array of a value, with the allocation that `put` copies it to."""
+        if self.allocation:
+            yield self.allocation, value
+        elif isinstance(self.kind, GroupKind):
+            for part, item in zip(self.parts, _parts(value)[2], strict=True):
+                yield from part.copies(item)
+        elif isinstance(self.kind, OptionalKind) and value is not UNBOUND:
+            yield from self.parts[0].copies(value.value if isinstance(value, MaybeUnbound) else value)
+
     def _shaped(self, shape: Sequence[Dim]) -> Array:
         return Array.over(self.array.buffer(), shape, writable=True)
 
@@ -186,7 +206,7 @@ class Storage:
                 for length, dim in zip(self.lengths, value.shape, strict=True):
                     if isinstance(length, Var):
                         length.set(dim)
-                if not (value.flat and value.reads == self.array.reads and value.flat() is self.array.buffer()):
+                if not (value.flat and value.reads >= self.array.reads and value.flat() is self.array.buffer()):
                     self._shaped(value.shape).assign(value)
             case Population():
                 structure.Assign.build(variable=self.variable, population=value.value)
@@ -203,7 +223,8 @@ class Storage:
                 return self.number.get()
             case ArrayKind():
                 array = self._shaped([length.get() if isinstance(length, Var) else length for length in self.lengths])
-                return replace(array, tag=kind.tag, put=array.put if self.writable else None)
+                array = replace(array, tag=kind.tag)
+                return attach(array, self.allocation) if self.allocation else array.detached()
             case Population():
                 return PopulationValue(structure.Current.build([kind.type], variable=self.variable).result)
             case GroupKind():

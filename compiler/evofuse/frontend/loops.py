@@ -8,11 +8,11 @@ from evofuse.builder.array import Dim
 from evofuse.builder.control import Var, alive, choose, loop, loop_while, when
 from evofuse.builder.ops import I64
 from evofuse.builder.scalar import Like, Scalar, lift, select
-from evofuse.frontend import expressions, scopes, statements
+from evofuse.frontend import assignments, expressions, iterators, scopes, statements
 from evofuse.frontend.conversions import as_condition
 from evofuse.frontend.faults import NotConstant
-from evofuse.frontend.joins import Kind, Storage
-from evofuse.frontend.paths import LoopMismatch, Mark, load, merge, open_loop, rebound, settle_kinds, store
+from evofuse.frontend.joins import Kind
+from evofuse.frontend.paths import LoopMismatch, Mark, load, merge, open_loop, rebound, settle_kinds, store, variable
 from evofuse.frontend.scopes import Names
 from evofuse.frontend.sequences import as_sequence, unrolled_length
 from evofuse.frontend.syntax import Stop
@@ -77,8 +77,8 @@ def _rolled(
     result: dict[str, Value] = {}
 
     def trace(kinds: dict[str, Kind]) -> Sequence[Env]:
-        storages = {name: Storage(kind, name in frame.written) for name, kind in kinds.items()}
-        store(tracer.here(), storages, live)
+        storages = {name: variable(tracer, name, kind) for name, kind in kinds.items()}
+        store(tracer, tracer.here(), storages)
         state = Loop(live, Var(True) if jumps - {ast.Continue} else None)
         heads = [mark.env]
 
@@ -87,18 +87,24 @@ def _rolled(
             return dict(heads[-1])
 
         with begin(head, state.going), open_loop(tracer, state):
+            body = ir.InsertionPoint.current
             end = statements.block(tracer, node.body, live)
         edges = [*state.breaks, *state.continues, *filter(None, [end])]
-        result.update(storages=storages, edges=edges, broke=bool(state.breaks))
+        result.update(storages=storages, edges=edges, body=body, broke=bool(state.breaks))
         return [heads[0], heads[-1], *(edge.env for edge in edges)]
 
     settle_kinds(mark, names, trace)
     for edge in result["edges"]:
-        store(edge, result["storages"], live)
+        store(tracer, edge, result["storages"])
+    with result["body"]:
+        tracer.aliasing.connect(edge.point for edge in result["edges"])
     endless = isinstance(node, ast.While) and isinstance(node.test, ast.Constant) and node.test.value
     if endless and mark.jumped() and not result["broke"]:
         return None
-    with when(~frame.returned.get()) if frame.returned and mark.jumped() else mark.point:
+    may_have_returned = frame.returned is not None and mark.jumped()
+    with when(~frame.returned.get()) if frame.returned and may_have_returned else mark.point:
+        if may_have_returned:
+            tracer.aliasing.connect([ir.InsertionPoint(ir.InsertionPoint.current.block.owner)])
         return Edge(ir.InsertionPoint.current, kept | load(result["storages"]))
 
 
@@ -117,9 +123,14 @@ def while_loop(tracer: Tracer, node: ast.While, live: Names) -> Edge | None:
 
 
 def for_loop(tracer: Tracer, node: ast.For, live: Names) -> Edge | None:
-    changes = scopes.bound([node.target]) & scopes.written(node.body)
-    with tracer.at(node.iter):
-        sequence = as_sequence(expressions.evaluate(tracer, scopes.as_tuple(node.iter) if changes else node.iter))
+    with iterators.made_in_advance(tracer, node) as made:
+        with tracer.at(node.iter):
+            sequence = as_sequence(expressions.evaluate(tracer, node.iter))
+        made()
+        return _for_each(tracer, node, sequence, live)
+
+
+def _for_each(tracer: Tracer, node: ast.For, sequence: Sequenced, live: Names) -> Edge | None:
     counters: set[ir.Value] = set()
 
     @contextmanager
@@ -128,7 +139,7 @@ def for_loop(tracer: Tracer, node: ast.For, live: Names) -> Edge | None:
             counters.clear()  # That of an earlier trace is gone.
             counters.add(counter.ir)
             tracer.frame.env = head()
-            statements.assign(tracer, node.target, sequence.item(counter))
+            assignments.assign(tracer, node.target, sequence.item(counter))
             yield
 
     mark = Mark(tracer)
@@ -158,7 +169,7 @@ def _unrolled(tracer: Tracer, node: ast.For, sequence: Sequenced, live_after: Na
             state.continues = []
             start = Mark(tracer)
             with tracer.unrolled_pass(number, count):
-                statements.assign(tracer, node.target, sequence.item(lift(number)))
+                assignments.assign(tracer, node.target, sequence.item(lift(number)))
                 end = statements.block(tracer, node.body, live)
             ends = [*state.continues, *filter(None, [end])]
             state.continues.clear()

@@ -1,7 +1,8 @@
 """Bringing the paths of branches and loops together again."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 
 from evofuse.builder.array import Array
 from evofuse.builder.control import Var, when
@@ -11,7 +12,7 @@ from evofuse.frontend.faults import NotConstant, Tentative
 from evofuse.frontend.joins import UNBOUND, Kind, Mismatch, Same, Storage, join, put_all
 from evofuse.frontend.scopes import Names
 from evofuse.frontend.tracer import Edge, Env, Loop, Tracer
-from evofuse.frontend.values import Unusable, Value, arrays_in
+from evofuse.frontend.values import Unusable, Value, arrays_in, is_list
 from evofuse_dialects.mlir import ir
 from evofuse_runtime.errors import UserError
 
@@ -34,6 +35,12 @@ class Mark:
         """Whether control may have left, since this mark, for somewhere outside."""
         return any(len(jumps) > count for jumps, count in self.jumps)
 
+    def holds(self, values: Sequence[Value]) -> bool:
+        """Whether all of these are one array that was there before this mark, and that so needs no copy."""
+        earlier = (array for value in self.env.values() for array in arrays_in(value))
+        same = isinstance(values[0], Array) and all(value is values[0] for value in values)
+        return same and any(array is values[0] for array in earlier)
+
     def rewind(self) -> None:
         ops, end = ops_of(self.point.block), self.point.ref_operation
         for op in reversed(ops[ops.index(self.op) + 1 : None if end is None else ops.index(end)]):
@@ -41,6 +48,10 @@ class Mark:
         self.frame.env = dict(self.env)
         for jumps, count in self.jumps:
             del jumps[count:]
+
+
+def variable(tracer: Tracer, name: str, kind: Kind) -> Storage:
+    return Storage(kind, partial(tracer.allocate, name))
 
 
 def merge(tracer: Tracer, mark: Mark, edges: Sequence[Edge], live: Names, causes: Sequence[Scalar] = ()) -> Edge | None:
@@ -53,32 +64,40 @@ def merge(tracer: Tracer, mark: Mark, edges: Sequence[Edge], live: Names, causes
         if all(value is env.get(name, UNBOUND) for value in values):
             continue
         env.pop(name, None)
+        if mark.holds(values):
+            env[name] = values[0]
+            continue
         try:
             if name in live:
                 with mark.before():
-                    storages[name] = Storage(join(values), name in tracer.frame.written)
+                    storages[name] = variable(tracer, name, join(values))
         except Mismatch as mismatch:
             advice = "give it one shape and kind on every path"
             env[name] = Unusable(NotConstant(f"`{name}` is {mismatch}", [cause.ir for cause in causes], advice))
     with mark.before():
         reached = Var(False)
     for edge in edges:
-        store(edge, storages, live)
+        store(tracer, edge, storages)
         with edge.point:
             reached.set(True)
     with mark.point, when(reached.get()) if mark.jumped() else mark.point:
+        tracer.aliasing.connect(edge.point for edge in edges)
         return Edge(ir.InsertionPoint.current, env | load(storages))
 
 
-def merge_values(mark: Mark, edges: Sequence[Edge]) -> Value:
+def merge_values(tracer: Tracer, mark: Mark, edges: Sequence[Edge]) -> Value:
     """The value that arrives by one of these paths from the mark. Raises Mismatch."""
-    if len(edges) == 1 and edges[0].point.block == mark.point.block:
-        return edges[0].value
+    values = [edge.value for edge in edges]
+    if (len(edges) == 1 and edges[0].point.block == mark.point.block) or mark.holds(values):
+        tracer.aliasing.connect(edge.point for edge in edges)
+        return values[0]
     with mark.before():
-        storage = Storage(join([edge.value for edge in edges]))
+        storage = variable(tracer, "the result", join(values))
     for edge in edges:
         with edge.point:
             storage.put(edge.value)
+            tracer.aliasing.assign(list(storage.copies(edge.value)))
+    tracer.aliasing.connect(edge.point for edge in edges)
     return storage.get()
 
 
@@ -86,28 +105,17 @@ def load(storages: dict[str, Storage]) -> Env:
     return {name: storage.get() for name, storage in storages.items()}
 
 
-def store(edge: Edge, storages: dict[str, Storage], live: Names) -> None:
-    refuse_shared_arrays(edge.env, storages, live)
+def store(tracer: Tracer, edge: Edge, storages: dict[str, Storage]) -> None:
+    pairs = [(storage, edge.env.get(name, UNBOUND)) for name, storage in storages.items()]
     with edge.point:
-        put_all([(storage, edge.env.get(name, UNBOUND)) for name, storage in storages.items()])
-
-
-def refuse_shared_arrays(env: Env, copied: Iterable[str], live: Names) -> None:
-    """Storage holds a copy, so two names for one array that can be changed would silently come apart."""
-
-    def storage_of(name: str) -> set[object]:
-        return {buffer for array in arrays_in(env.get(name)) if array.put for buffer in array.reads}
-
-    for name in copied:
-        for other in sorted(live - {name}) if (own := storage_of(name)) else ():
-            if own & storage_of(other):
-                message = f"`{name}` and `{other}` are the same array on only some paths through here"
-                raise UserError(message, help=f"give `{name}` its own, with `.copy()`")
+        put_all(pairs)
+        tracer.aliasing.assign([copy for storage, value in pairs for copy in storage.copies(value)])
 
 
 def rebound(env: Env, names: Names, only_augmented: Names) -> list[str]:
-    """Those of the names that get a new value. `+=` changes an array in place."""
-    return sorted(name for name in names if not (name in only_augmented and isinstance(env.get(name), Array)))
+    """Those of the names that get a new value. `+=` changes an array in place, unless it is a list."""
+    in_place = {name for name in only_augmented if isinstance(env.get(name), Array) and not is_list(env[name])}
+    return sorted(names - in_place)
 
 
 def settle_kinds(mark: Mark, names: Sequence[str], trace: Callable[[dict[str, Kind]], Sequence[Env]]) -> None:

@@ -14,6 +14,7 @@ from evofuse.builder.memory import Buffer
 from evofuse.builder.ops import I64, add_block, create, function
 from evofuse.builder.scalar import Scalar, lift
 from evofuse.frontend import expressions, library, scopes, statements
+from evofuse.frontend.aliasing import Traits
 from evofuse.frontend.evolve import enter_generation, evolve, record
 from evofuse.frontend.faults import FollowOn, NotConstant, together
 from evofuse.frontend.inputs import Inputs, argument
@@ -57,24 +58,37 @@ class _Fix(Exception):
 def build_graph(
     source: Source, given: Mapping[str, Any], room: int = 1, one_of: int = 0, rescore: bool = False
 ) -> Graph:
-    fixed, trees = frozenset[str](), dict[Source, list[ast.stmt]]()
+    """Traces the program again for as long as a trace finds out something that it should have known at its start."""
+    fixed, traits, trees = frozenset[str](), Traits(), dict[Source, list[ast.stmt]]()
     while True:
         module = ir.Module.create()
         with ir.InsertionPoint(module.body):
             block = add_block(function(PIPELINE, []))
-        try:
-            with ir.InsertionPoint(block):
-                program = _Program(source, Inputs(given, fixed, room, one_of), trees, rescore)
-                create("func.return")
+        with ir.InsertionPoint(block):
+            program = _Program(source, Inputs(given, fixed, room, one_of), traits, trees, rescore)
+            tracer, wanted = program.tracer, frozenset[str]()
+            try:
+                program.trace(source)
+            except _Fix as fix:
+                wanted = fix.args[0]
+            create("func.return")
+        # What was traced after a write that had no storage to go to is wrong, and so are its errors.
+        if (learnt := tracer.aliasing.learnt()) != traits:
+            traits = learnt
+        elif wanted:
+            fixed |= wanted
+        elif program.errors:
+            raise together(program.errors)
+        elif (traits := tracer.aliasing.check(block, tracer.lists)) == learnt:
             outcome = program.outcome
             scores = (outcome.fitness_changes, outcome.score_params()) if outcome else (False, ())
-            return Graph(module, program.sources, program.tracer.inputs, program.outputs, *scores)
-        except _Fix as fix:
-            fixed |= fix.args[0]
+            return Graph(module, program.sources, tracer.inputs, program.outputs, *scores)
 
 
 class _Program:
-    def __init__(self, source: Source, inputs: Inputs, trees: dict[Source, list[ast.stmt]], rescore: bool) -> None:
+    def __init__(
+        self, source: Source, inputs: Inputs, traits: Traits, trees: dict[Source, list[ast.stmt]], rescore: bool
+    ) -> None:
         self.trees, self.rescore = trees, rescore
         self.sources: dict[str, Source] = {}
         self.modules: dict[Path, Frame | None] = {Path(source.file).resolve(): None}
@@ -83,17 +97,20 @@ class _Program:
         self.evolved = False
         self.outcome: Outcome | None = None
         self.builtins = Frame(source, None, frozenset(), env=dict(BUILTINS))
-        self.tracer = Tracer(self.builtins, Context(lift(0)), inputs)
+        self.tracer = Tracer(self.builtins, Context(lift(0)), inputs, traits)
+
+    def trace(self, source: Source) -> None:
+        inputs = self.tracer.inputs
         self.enter_generation(lift(0))
         frame = self.file(source, main=True)
         if self.errors:
-            raise together(self.errors)
+            return
         if not inputs.one_of:
             settings.require_known(inputs.given, list(inputs.params))
         scored = [value for value in frame.env.values() if isinstance(value, PopulationValue) and value.type.directions]
         if scored and not self.evolved:
             structure.Result.build(population=scored[-1].value, champion=record(scored[-1], None, lift(0), {}).value)
-        if rescore and self.outcome:
+        if self.rescore and self.outcome:
             # What follows the loop must not run, but it was traced, since it too may fix a param.
             self.loop_end.rewind()
             with self.tracer.inside(frame):

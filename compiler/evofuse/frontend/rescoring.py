@@ -34,7 +34,7 @@ def score_again(tracer: Tracer, loop: Evolve, population: PopulationValue, slice
     scorers = [tracer.memory.scorers[op.site] for op in ops]
     frame, mark = tracer.frame, Mark(tracer)
     carried = {name for name, value in frame.env.items() if not isinstance(value, Unusable)}
-    replay = _Replay(frame, loop, population, carried)
+    replay = _Replay(frame, loop, population, carried, tracer.written_by)
     if not in_loop(ops[0]) or slices.are_alike(ops):
         last = replay.scoring(scorers[0])
         body = [*replay.needed(_leading_to(scorers[0].calls[0], loop.body), {}), last]
@@ -42,7 +42,7 @@ def score_again(tracer: Tracer, loop: Evolve, population: PopulationValue, slice
         body = replay.needed(loop.body, by_call)
     else:
         return None
-    frame.env = {name: map_arrays(Array.read_only, value) for name, value in mark.env.items()} | {SUBJECT: population}
+    frame.env = {name: map_arrays(Array.detached, value) for name, value in mark.env.items()} | {SUBJECT: population}
     try:
         end = statements.block(tracer, body, frozenset([SUBJECT]))
     except UserError:
@@ -70,6 +70,7 @@ class _Replay:
     loop: Evolve
     population: PopulationValue
     carried: set[str]
+    written: Mapping[ast.stmt, set[str]]
     wanted: set[str] = field(default_factory=set)
 
     def scoring(self, scorer: Scorer) -> ast.stmt:
@@ -123,7 +124,7 @@ class _Replay:
     def needed(self, body: Sequence[ast.stmt], scorers: Mapping[ast.AST, Scorer]) -> list[ast.stmt]:
         kept: list[ast.stmt] = []
         for node in reversed(body):
-            changed = scopes.bound([node]) | scopes.written([node])
+            changed = scopes.bound([node]) | self.written.get(node, set())
             if isinstance(node, ast.If):
                 then, otherwise = (self.needed(side, scorers) for side in (node.body, node.orelse))
                 if then or otherwise:

@@ -80,9 +80,11 @@ def reads(node: ast.AST) -> Names:
 
 
 def captured(body: Sequence[ast.stmt]) -> Names:
-    """The names that functions defined here may read whenever they are called."""
-    nodes = (inner for outer in body for inner in _own_nodes(outer))
-    return _union(reads(node) for node in nodes if isinstance(node, ast.FunctionDef | ast.Lambda))
+    """The names that functions and generators defined here may read whenever they are used."""
+    nodes = [inner for outer in body for inner in _own_nodes(outer)]
+    kept = (node.value for node in nodes if isinstance(node, ast.Assign | ast.AnnAssign | ast.Return))
+    functions = (node for node in nodes if isinstance(node, ast.FunctionDef | ast.Lambda))
+    return _union(map(reads, [*functions, *(value for value in kept if isinstance(value, ast.GeneratorExp))]))
 
 
 def exits(body: Sequence[ast.AST]) -> set[type]:
@@ -124,42 +126,14 @@ def exposed(body: Sequence[ast.stmt]) -> Names:
     return live_before(body, frozenset(), frozenset())[0]
 
 
-def _aliased(node: ast.AST) -> Iterator[str]:
-    """The names whose arrays an expression may give a view of."""
-    match node:
-        case ast.Name():
-            yield node.id
-        case ast.Subscript() | ast.Attribute() | ast.Starred():
-            yield from _aliased(node.value)
-        case ast.Tuple():
-            yield from (name for item in node.elts for name in _aliased(item))
-        case ast.IfExp():
-            yield from (*_aliased(node.body), *_aliased(node.orelse))
-        case ast.Call(func=ast.Name(id="reshape" | "zip" | "enumerate" | "reversed")):
-            yield from (name for item in node.args for name in _aliased(item))
-        case ast.Call(func=ast.Attribute(attr="reshape", value=value)):
-            yield from _aliased(value)
-
-
-def as_tuple(node: ast.expr) -> ast.expr:
-    """A list's items as a tuple, which holds arrays themselves where a list would hold copies."""
-    return ast.copy_location(ast.Tuple(node.elts, ast.Load()), node) if isinstance(node, ast.List) else node
-
-
 def written(body: Sequence[ast.stmt]) -> Names:
-    """The names whose arrays may be changed in place, through them or through a view."""
-    names: set[str] = set()
-    views: list[tuple[Names, set[str]]] = []
+    """The names that stand before an index that is assigned to, or before `+=` and the like."""
+    names = set()
     for node in (inner for outer in body for inner in _own_nodes(outer)):
-        match node:
-            case ast.Subscript(ctx=ast.Store()) | ast.AugAssign():
-                names.update(_aliased(getattr(node, "target", node)))
-            case ast.Assign():
-                views.append(
-                    (bound(node.targets), {*_aliased(node.value), *(bound(node.targets) if node.targets[1:] else ())})
-                )
-            case ast.For():
-                views.append((bound([node.target]), set(_aliased(as_tuple(node.iter)))))
-    while more := {source for targets, sources in views if targets & names for source in sources} - names:
-        names |= more
+        if isinstance(node, ast.AugAssign) or (isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Store)):
+            target = getattr(node, "target", node)
+            while isinstance(target, ast.Subscript | ast.Attribute):
+                target = target.value
+            if isinstance(target, ast.Name):
+                names.add(target.id)
     return frozenset(names)

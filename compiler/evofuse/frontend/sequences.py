@@ -2,6 +2,7 @@
 
 from evofuse.builder.array import Array, Dim
 from evofuse.builder.scalar import Scalar, lift
+from evofuse.frontend.aliasing import settled
 from evofuse.frontend.constants import static_number
 from evofuse.frontend.indexing import subscript
 from evofuse.frontend.values import PopulationValue, Sequenced, Value, describe
@@ -15,7 +16,7 @@ def as_sequence(value: Value) -> Sequenced:
         case Sequenced():
             return value
         case Array():
-            array = value.stored()
+            array = settled(value).stored()
             return Sequenced(array.shape[0], lambda index: subscript(array, index), reads=array.reads)
         case tuple() | str():
             return Sequenced(len(value), lambda index: subscript(value, index), unrolled=True)

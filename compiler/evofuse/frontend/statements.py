@@ -7,21 +7,19 @@ import ast
 from collections.abc import Sequence
 from contextlib import ExitStack
 
-from evofuse.builder.array import Array
 from evofuse.builder.control import Var, branches, check
 from evofuse.builder.ops import F64
 from evofuse.builder.scalar import Scalar, lift
-from evofuse.frontend import arithmetic, expressions, indexing, loops, scopes
+from evofuse.frontend import assignments, expressions, loops, scopes
 from evofuse.frontend.constants import static_string
-from evofuse.frontend.conversions import as_condition, differ, fit
+from evofuse.frontend.conversions import as_condition
 from evofuse.frontend.faults import FollowOn, NotConstant, Tentative, separately, together
 from evofuse.frontend.joins import Mismatch
 from evofuse.frontend.paths import Mark, merge, merge_values
 from evofuse.frontend.scopes import LOGGED, Names
-from evofuse.frontend.sequences import items_of
 from evofuse.frontend.syntax import Log, Stop
 from evofuse.frontend.tracer import Edge, Env, Frame, Tracer
-from evofuse.frontend.values import Function, Unusable, Value, arrays_in, describe, is_tied, leaves, map_arrays
+from evofuse.frontend.values import Function, Unusable, Value, describe, is_tied, leaves
 from evofuse_dialects.mlir import ir
 from evofuse_runtime.errors import UserError, suggest
 
@@ -35,7 +33,7 @@ def block(tracer: Tracer, body: Sequence[ast.stmt], live: Names) -> Edge | None:
     end = None
     with ExitStack() as points:
         for node, after in zip(body, scopes.live_before(body, live, jump_live)[1:], strict=True):
-            before = dict(frame.env)
+            before, writes = dict(frame.env), len(tracer.aliasing.writes)
             try:
                 edge = statement(tracer, node, after | frame.captured)
             except UserError as error:
@@ -48,6 +46,7 @@ def block(tracer: Tracer, body: Sequence[ast.stmt], live: Names) -> Edge | None:
                 break
             points.enter_context(edge.point)
             frame.env = edge.env
+            tracer.note_writes(node, writes)
         else:
             end = tracer.here()
     if errors:
@@ -83,18 +82,12 @@ def statement(tracer: Tracer, node: ast.stmt, live: Names) -> Edge | None:
 def _simple(tracer: Tracer, node: ast.stmt) -> None:
     match node:
         case ast.Assign():
-            value = expressions.evaluate(tracer, node.value)
-            _refuse_uncertain_view(tracer, node)
-            if len(node.targets) > 1 and isinstance(node.targets[0], ast.Subscript):
-                value = _read_now(value)
-            for target in node.targets:
-                assign(tracer, target, value)
-                value = tracer.frame.env[target.id] if isinstance(target, ast.Name) else value
+            assignments.assign_all(tracer, node.targets, node.value)
         case ast.AnnAssign():
             if node.value:
-                assign(tracer, node.target, expressions.evaluate(tracer, node.value))
+                assignments.assign_all(tracer, [node.target], node.value)
         case ast.AugAssign():
-            _augment(tracer, node)
+            assignments.augment(tracer, node)
         case ast.Expr():
             if expressions.evaluate(tracer, node.value) is not None and not isinstance(node.value, ast.Constant):
                 _refuse_lost_result(tracer, node.value)
@@ -120,68 +113,10 @@ def _simple(tracer: Tracer, node: ast.stmt) -> None:
 
 
 def _refuse_lost_result(tracer: Tracer, node: ast.expr) -> None:
-    """A user's function may be called for its `ga.require` alone. Nothing else has an effect."""
+    """A user's function may be called for what it changes or requires. Nothing else has an effect."""
     callee = node.func.id if isinstance(node, ast.Call) and isinstance(node.func, ast.Name) else None
     if callee is None or not isinstance(tracer.lookup(callee), Function):
         raise UserError("this changes nothing, and its result is not used", help="assign it, as in `a = sort(a)`")
-
-
-def _refuse_uncertain_view(tracer: Tracer, node: ast.Assign) -> None:
-    if isinstance(node.value, ast.IfExp) and scopes.bound(node.targets) & tracer.frame.written:
-        for side in (node.value.body, node.value.orelse):
-            if isinstance(side, ast.Name) and any(arrays_in(tracer.frame.env.get(side.id))):
-                message = f"this would be the same array as `{side.id}` on only some paths"
-                raise UserError(message, help=f"write `{side.id}.copy()`")
-
-
-def assign(tracer: Tracer, target: ast.expr, value: Value) -> None:
-    with tracer.at(target):
-        match target:
-            case ast.Name():
-                tracer.bind(target.id, value)
-            case ast.Subscript():
-                container = expressions.evaluate(tracer, target.value)
-                indexing.store(container, expressions.evaluate(tracer, target.slice), value)
-            case ast.Tuple() | ast.List():
-                items = _unpack(value, target.elts)
-                if not all(isinstance(part, ast.Name) for part in target.elts):
-                    items = [_read_now(item) for item in items]
-                for part, item in zip(target.elts, items, strict=True):
-                    assign(tracer, part.value if isinstance(part, ast.Starred) else part, item)
-            case _:
-                raise UserError("a field cannot be assigned to", help="make a changed copy: `r = r.replace(x=…)`")
-
-
-def _read_now(value: Value) -> Value:
-    return map_arrays(lambda array: array.snapshot() if array.reads else array, value)
-
-
-def _unpack(value: Value, targets: Sequence[ast.expr]) -> list[Value]:
-    star = next((number for number, target in enumerate(targets) if isinstance(target, ast.Starred)), None)
-    if isinstance(value, Array) and star is None and not differ(value.shape[0], len(targets)):
-        value = fit(value, [len(targets), *value.shape[1:]])
-    items = items_of(value, "the number of values to unpack")
-    if len(items) != len(targets) if star is None else len(items) < len(targets) - 1:
-        raise UserError(f"cannot unpack {len(items)} values into {len(targets)} names")
-    if star is not None:
-        end = len(items) - (len(targets) - 1 - star)
-        items[star:end] = [expressions.list_of(items[star:end])]
-    return items
-
-
-def _augment(tracer: Tracer, node: ast.AugAssign) -> None:
-    target = node.target
-    if isinstance(target, ast.Subscript):
-        container, key = expressions.evaluate(tracer, target.value), expressions.evaluate(tracer, target.slice)
-        old = indexing.subscript(container, key)
-        indexing.store(container, key, arithmetic.binary(node.op, old, expressions.evaluate(tracer, node.value)))
-        return
-    old = expressions.evaluate(tracer, target)
-    new = arithmetic.binary(node.op, old, expressions.evaluate(tracer, node.value))
-    if isinstance(old, Array) and isinstance(target, ast.Name):
-        indexing.store(old, (), new)
-    else:
-        assign(tracer, target, new)
 
 
 def _branch(tracer: Tracer, node: ast.If, live: Names) -> Edge | None:
@@ -206,7 +141,7 @@ def _branch(tracer: Tracer, node: ast.If, live: Names) -> Edge | None:
 def _jump(tracer: Tracer, node: ast.Break | ast.Continue | ast.Return) -> None:
     frame = tracer.frame
     if isinstance(node, ast.Return):
-        value = expressions.evaluate(tracer, node.value) if node.value else None
+        value = expressions.evaluate_lazily(tracer, node.value) if node.value else None
         _leave(frame, 0)
         frame.returns.append(tracer.here(value))
     elif isinstance(node, ast.Break):
@@ -262,14 +197,8 @@ def call(tracer: Tracer, function: Function, positional: Sequence[Value], named:
     try:
         with tracer.inside(frame, path=(*context.path, tracer.node), calls=(*context.calls, node)), tracer.at(node):
             for name, value in given.items():
-                own = Array.copy if name in frame.written else lambda array: array.stored().read_only()
-                frame.env[name] = map_arrays(own, value)
-            changed = [name for name, value in given.items() if name in frame.written and any(arrays_in(value))]
-            result = _run(tracer, function, body)
-            if result is None and changed:
-                advice = f"return `{changed[0]}`, and assign the result where `{function.name}` is called"
-                raise UserError(f"`{function.name}` changes only its own copy of `{changed[0]}`", help=advice)
-            return result
+                tracer.bind(name, value)
+            return _run(tracer, function, body)
     except UserError as error:
         note = f"`{function.name}` is called at {caller.file}:{caller.line}"
         for fault in separately(error):
@@ -290,7 +219,7 @@ def _run(tracer: Tracer, function: Function, body: Sequence[ast.stmt]) -> Value:
             message = f"`{function.name}` cannot return {describe(edge.value)} from within a branch or a loop"
             raise UserError(message, help="return numbers or arrays there")
     try:
-        return merge_values(mark, [*frame.returns, *filter(None, [end])])
+        return merge_values(tracer, mark, [*frame.returns, *filter(None, [end])])
     except Mismatch as mismatch:
         advice = "end it with a `return`" if end else "return one shape and kind on every path"
         raise UserError(f"`{function.name}` returns {mismatch}", help=advice) from None

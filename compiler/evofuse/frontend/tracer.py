@@ -1,7 +1,8 @@
 """The state of tracing: the scopes, the calls and loops that are open, and the source location."""
 
 import ast
-from collections.abc import Iterator
+import itertools
+from collections.abc import Hashable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
@@ -10,13 +11,14 @@ from evofuse.builder.array import Array, Index
 from evofuse.builder.control import Var, check
 from evofuse.builder.ops import I64, type_of
 from evofuse.builder.scalar import Like, Scalar, lift
+from evofuse.frontend.aliasing import Aliasing, Allocation, Traits, allocation_of, attach, settled
 from evofuse.frontend.constants import static_array
 from evofuse.frontend.faults import FollowOn, NotConstant, place_name
 from evofuse.frontend.joins import UNBOUND
 from evofuse.frontend.memory import Memory
 from evofuse.frontend.scopes import Names
 from evofuse.frontend.syntax import Source
-from evofuse.frontend.values import Builtin, MaybeUnbound, Unusable, Value, map_arrays
+from evofuse.frontend.values import Builtin, Function, MaybeUnbound, Unusable, Value, arrays_in, leaves, map_arrays
 from evofuse_dialects import rng
 from evofuse_dialects.mlir import ir
 from evofuse_runtime.errors import UserError
@@ -57,7 +59,7 @@ class Frame:
     source: Source
     parent: "Frame | None"
     local: Names
-    written: Names = frozenset()
+    written: Names = frozenset()  # The names that are written through, by the look of the source.
     captured: Names = frozenset()
     env: Env = field(default_factory=dict)
     loops: list[Loop] = field(default_factory=list)
@@ -91,12 +93,16 @@ def fold(key: Scalar, number: Like) -> Scalar:
 
 
 class Tracer:
-    def __init__(self, frame: Frame, context: Context, inputs: "Inputs") -> None:
+    def __init__(self, frame: Frame, context: Context, inputs: "Inputs", traits: Traits) -> None:
         self.frame = frame
         self.context = context
         self.inputs = inputs
         self.node: ast.AST = ast.Pass()
         self.sites: dict[tuple[object, ...], int] = {}
+        self.common_draws: dict[tuple[object, ...], dict[tuple[object, ...], int]] = {}
+        self.aliasing = Aliasing(traits, lambda: self.frame.source.span(self.node))
+        self.lists: set[Hashable] = set()  # The sites of the lists that could hold references.
+        self.written_by: dict[ast.stmt, set[str]] = {}  # The variables whose arrays each statement has changed.
         self.traced = 0
         self.nested = 0
         self.requirements = 0  # How many `ga.require` have been traced.
@@ -145,9 +151,16 @@ class Tracer:
         return self.inside(path=(*self.context.path, number), copies=copies)
 
     def site(self, shared: bool = False) -> int:
-        """A number for the current call. A `shared` one is the same whichever operator calls the function."""
-        path = (shared, *self.context.path[self.context.shared_path if shared else 0 :], self.node)
-        return self.sites.setdefault(path, len(self.sites))
+        """A number for the current call.
+
+        A `shared` one is the same in every individual's function that makes this call for the same time, the first, the
+        second and so on, through whichever other functions it gets there.
+        """
+        path = self.context.path
+        if shared and (start := self.context.shared_path) is not None:
+            earlier = self.common_draws.setdefault((*path[:start], self.node), {})
+            path = ("occurrence", earlier.setdefault(path, len(earlier)))
+        return self.sites.setdefault((shared, *path, self.node), len(self.sites))
 
     def here(self, value: Value = None) -> Edge:
         return Edge(ir.InsertionPoint.current, dict(self.frame.env), value)
@@ -169,7 +182,19 @@ class Tracer:
         if isinstance(value, MaybeUnbound):
             check(value.bound, f"`{name}` is used before it has a value", advice="assign it on every path")
             value = value.value
-        return value if frame is self.frame else map_arrays(Array.read_only, value)
+        self.aliasing.uses += filter(None, (allocation_of(array) for array in arrays_in(value) if array.put))
+        return value
+
+    def is_built_in(self, callee: ast.expr) -> bool:
+        """Whether what is called is certain to be no function of the user's."""
+        while isinstance(callee, ast.Attribute):
+            callee = callee.value
+        frame: Frame | None = self.frame
+        while isinstance(callee, ast.Name) and frame is not None:
+            if callee.id in frame.env:
+                return not any(isinstance(leaf, Function) for leaf in leaves(frame.env[callee.id]))
+            frame = frame.parent
+        return False
 
     def decides_shape(self) -> bool:
         """Whether an earlier trace found that what the loop or the array here computes must be a constant."""
@@ -187,16 +212,50 @@ class Tracer:
 
         return replace(Array.of_constants(values), put=put, flat=None, reads=frozenset([put]), tag=array.tag)
 
+    def allocation_site(self, *label: Hashable) -> Hashable:
+        """By positions in the source, since some nodes are made anew in each trace."""
+        steps = (*self.context.path, self.node)
+        places = (
+            tuple(getattr(step, part, 0) for part in step._attributes) if isinstance(step, ast.AST) else step
+            for step in steps
+        )
+        return self.frame.source.file, *places, label
+
+    def allocate(self, *label: Hashable, in_loop: bool = False) -> Allocation:
+        """A new array, which the `label` tells from others at this node. A label begins with its variable's name."""
+        context, is_written = self.context, label[0] in self.frame.written
+        in_loop |= context.generation is not None
+        return self.aliasing.allocate(self.allocation_site(*label), is_written, context.operator, in_loop)
+
+    def stored_in(self, allocation: Allocation, array: Array, name: str) -> Array:
+        """A new array as that allocation: computed now, and with storage of its own if it is mutable."""
+        if array.put and array.cheap:
+            return attach(array, allocation)
+        if allocation.is_mutable:
+            array = self._constant_copy(name, array) if self.decides_shape() else array.copy()
+        elif array.reads or not array.cheap:
+            array = array.snapshot()
+        return attach(array, allocation)
+
+    def named(self, name: str, value: Value) -> Value:
+        """The value as a variable holds it. Each new array in it gets an identity, and a view stays a view."""
+        numbers = itertools.count()
+
+        def name_array(array: Array) -> Array:
+            number = next(numbers)
+            return settled(array) if array.base else self.stored_in(self.allocate(name, number), array, name)
+
+        return map_arrays(name_array, value)
+
+    def note_writes(self, node: ast.stmt, start: int) -> None:
+        """Of a statement that began when there had been `start` writes."""
+        if written := set(self.aliasing.writes[start:]):
+            held = ((name, array) for name, value in self.frame.env.items() for array in arrays_in(value))
+            self.written_by.setdefault(node, set()).update(
+                name for name, array in held if allocation_of(array) in written
+            )
+
     def bind(self, name: str, value: Value) -> None:
-        """Arrays are computed now. A view stays a view, and what will be written gets storage of its own."""
-
-        def settle(array: Array) -> Array:
-            if array.put and array.cheap:
-                return array
-            if name in self.frame.written:
-                return self._constant_copy(name, array) if self.decides_shape() else array.copy()
-            return array.snapshot() if array.reads or not array.cheap else array
-
-        settled = map_arrays(settle, value)
+        value = self.named(name, value)
         self.frame.env.pop(name, None)  # Names stay in the order in which they were last assigned.
-        self.frame.env[name] = settled
+        self.frame.env[name] = value

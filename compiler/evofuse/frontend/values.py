@@ -24,8 +24,25 @@ if TYPE_CHECKING:
 
 Value = Any
 
-# Tags of arrays that were written as lists, so that Python's habits with lists can be caught.
-LIST, LIST_OF_LISTS = "list", "list of lists"
+
+@dataclass(frozen=True)
+class ListTag:
+    """Marks an array that was written as a list, of which `depth` levels are lists or tuples."""
+
+    depth: int = 1
+    weak: bool = False  # It holds Python's integers, which do not wrap.
+    is_small: bool = False  # Their sum is known to fit in 64 bits.
+
+    @staticmethod
+    def of(items: Sequence[Value]) -> "ListTag":
+        tags = [ListTag.of(item) if isinstance(item, tuple) else getattr(item, "tag", None) for item in items]
+        inner = [tag for tag in tags if isinstance(tag, ListTag)]
+        weak = [item.weak and item.dtype.kind == "i" for item in items if isinstance(item, Scalar)]
+        return ListTag(1 + max((tag.depth for tag in inner), default=0), any([*weak, *(tag.weak for tag in inner)]))
+
+    @staticmethod
+    def joined(tags: Sequence["ListTag"]) -> "ListTag":
+        return ListTag(max(tag.depth for tag in tags), any(tag.weak for tag in tags))
 
 
 class Thing:
@@ -139,6 +156,19 @@ class Sequenced(Thing):
     item: Callable[[Scalar], Value]
     unrolled: bool = False  # Its items can only be told apart while compiling.
     reads: frozenset[object] = frozenset()  # As for an `Array`.
+    is_iterator: bool = False  # It gives its items once.
+
+
+@dataclass(eq=False)
+class IteratorValue(Thing):
+    """A generator, `zip` or the like, kept in a variable. Its `items` are made when it is first used, in its `home`."""
+
+    noun = "an iterator"
+    items: Callable[[], Value]
+    home: tuple[object, ...]  # The loops and the function around it.
+    reads: frozenset[str] = frozenset()  # The variables that its items depend on.
+    user: object = None
+    exhausted_in: ir.Block | None = None
 
 
 @dataclass(frozen=True)
@@ -174,7 +204,7 @@ class MaybeUnbound:
 
 def is_list(value: Value) -> bool:
     """Whether Python would see a list or a tuple here."""
-    return isinstance(value, tuple) or (isinstance(value, Array) and value.tag in (LIST, LIST_OF_LISTS))
+    return isinstance(value, tuple) or (isinstance(value, Array) and isinstance(value.tag, ListTag))
 
 
 def shape_text(shape: tuple[Dim, ...]) -> str:
@@ -226,7 +256,7 @@ def leaves(value: Value) -> Iterator[Value]:
 def is_tied(value: Value) -> bool:
     """Whether a value may hold numbers that no storage can take out of the branch or loop that made them."""
     return any(
-        isinstance(leaf, Sequenced)
+        isinstance(leaf, Sequenced | IteratorValue)
         or (isinstance(leaf, Function) and bool(leaf.defaults))
         or (isinstance(leaf, Builtin) and isinstance(leaf.body, partial))
         for leaf in leaves(value)

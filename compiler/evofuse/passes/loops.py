@@ -1,22 +1,18 @@
-"""From `linalg` to loops. This is the one place that fixes the order of a reduction."""
+"""From `linalg` to loops."""
 
-from evofuse.builder.array import SEQUENTIAL_LENGTH
-from evofuse.builder.control import TRIPS, Var, loop, when
-from evofuse.builder.memory import COMBINE, Buffer, Combine
+from evofuse.builder.control import TRIPS, Var, branches, loop, when
+from evofuse.builder.memory import COMBINE, PARTIAL_RESULTS, Buffer, Combine, partial_results
 from evofuse.builder.ops import I64, create, descendants, dtype_of, emit, inline, ops_of, replace, to_index, type_of
 from evofuse.builder.scalar import Scalar, lift
 from evofuse_dialects.mlir import ir
 
-PARTIAL_SUMS = 32
-SHORT_LENGTH, SHORT_PARTIAL_SUMS = 96, 8
-
 
 def linalg_to_loops(module: ir.Module, lanes: int) -> None:
     """A reduction whose order cannot change its result is split in as many parts as there are `lanes`."""
-    for op in [op for op in descendants(module.operation) if op.name == "linalg.generic"]:
+    for op in reversed([op for op in descendants(module.operation) if op.name == "linalg.generic"]):
         with ir.InsertionPoint(op), op.location:
             if COMBINE in op.attributes:
-                _reduction(op, lanes)
+                _reduction(op, _length(op), lanes)
             else:
                 with loop(_length(op), parallel=True) as j:
                     create(
@@ -43,22 +39,36 @@ def _element(op: ir.OpView, j: Scalar, arguments: list[ir.Value]) -> ir.Value:
     return inline(_block(op), arguments)[0]
 
 
-def _reduction(op: ir.OpView, lanes: int) -> None:
-    combine, length, cell = Combine[op.attributes[COMBINE].value], _length(op), op.operands[1]
+def _reduction(op: ir.OpView, length: Scalar, lanes: int) -> None:
+    combine, dtype = Combine[op.attributes[COMBINE].value], dtype_of(op.operands[1].type.element_type)
+    parts = partial_results(length.high)
+    if dtype.kind != "f" or combine not in (Combine.SUM, Combine.PRODUCT):
+        _in_parts(op, combine, length, lanes if parts == max(PARTIAL_RESULTS.values()) else parts)
+    elif parts == partial_results(length.low):
+        _in_parts(op, combine, length, parts)
+    else:  # The order depends on the length, also where that is known only at run time.
+        longest = next(longest for longest in PARTIAL_RESULTS if length.low <= longest)
+        short, long = branches(length <= longest)
+        with short:
+            _reduction(copy := op.clone(), length.within(0, longest), lanes)
+            copy.erase()
+        with long:
+            _reduction(op, length.within(longest + 1, length.high), lanes)
+
+
+def _in_parts(op: ir.OpView, combine: Combine, length: Scalar, parts: int) -> None:
+    cell = op.operands[1]
     dtype = dtype_of(cell.type.element_type)
 
     def accumulate(total: Var, j: Scalar) -> None:
         total.set(Scalar(_element(op, j, [_block(op).arguments[0], total.get().ir]), dtype))
 
-    if length.high <= SEQUENTIAL_LENGTH:
+    if parts == 1:
         total = Var(combine.identity(dtype))
         with loop(length) as j:
             accumulate(total, j)
         create("memref.store", [total.get().ir, cell])
         return
-    # Part k takes the elements k, k + parts and so on. Halves are then joined until one is left.
-    parts = PARTIAL_SUMS if dtype.kind == "f" and combine in (Combine.SUM, Combine.PRODUCT) else lanes
-    parts = SHORT_PARTIAL_SUMS if length.high <= SHORT_LENGTH else parts
     partial = Buffer.local(dtype, parts)
     with loop(parts, parallel=True) as k:
         total = Var(combine.identity(dtype))

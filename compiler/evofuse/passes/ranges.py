@@ -101,7 +101,7 @@ class _Ranges:
         return limits(dtype_of(node.results[0].type))
 
     def fold(self) -> None:
-        folded = False
+        folded = []  # Replaced only at the end, since the nodes still refer to their results.
         for node in self.nodes:
             if node.name == "arith.cmpi" and _is_word(node.operands[0].type):
                 relation, (a, b) = (
@@ -109,9 +109,10 @@ class _Ranges:
                     map(self.__getitem__, node.operands),
                 )
                 if relation and a and b and (outcome := decided(relation, a, b)) is not None:
-                    with ir.InsertionPoint(node.op), node.op.location:
-                        replace(node.op, [lift(outcome).ir])
-                    folded = True
+                    folded.append((node.op, outcome))
+        for op, outcome in folded:
+            with ir.InsertionPoint(op), op.location:
+                replace(op, [lift(outcome).ir])
         for local, bounds in self.contents.items() if folded else ():
             # After a fault, the first element may be read before anything was stored.
             with after(local.owner), local.owner.location:

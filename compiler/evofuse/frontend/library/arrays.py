@@ -2,25 +2,27 @@
 
 import ast
 import functools
+import itertools
 import math
 import operator
 from dataclasses import replace
 
 import numpy as np
 
-from evofuse.builder.array import Array, Dim, as_dim
+from evofuse.builder.array import Array, Dim, as_dim, capacity
 from evofuse.builder.control import check
 from evofuse.builder.ops import F64
 from evofuse.builder.scalar import Scalar, lift, maximum, minimum, select
 from evofuse.frontend import arithmetic, conversions
+from evofuse.frontend.aliasing import tracked
 from evofuse.frontend.constants import static_int, static_number
 from evofuse.frontend.conversions import MAX_ELEMENTS, as_array, as_integer, as_scalar, differ, elementwise, fit, sized
-from evofuse.frontend.indexing import step_count
+from evofuse.frontend.indexing import difference, step_count
 from evofuse.frontend.library.numbers import as_dtype, cast
 from evofuse.frontend.library.reductions import axis_of
 from evofuse.frontend.library.registry import builtin
 from evofuse.frontend.sequences import as_sequence, items_of
-from evofuse.frontend.values import PopulationValue, Sequenced, Value, describe, shape_text
+from evofuse.frontend.values import PopulationValue, Sequenced, Value, describe, is_list, shape_text
 from evofuse_runtime.errors import UserError
 
 
@@ -68,7 +70,7 @@ def _range(start: Value, stop: Value = None, step: Value = 1) -> Sequenced:
 @builtin("enumerate")
 def _enumerate(items: Value, start: Value = 0) -> Sequenced:
     sequence, first = as_sequence(items), as_integer(start, "`start`")
-    return replace(sequence, item=lambda number: (first + number, sequence.item(number)))
+    return replace(sequence, item=lambda number: (first + number, sequence.item(number)), is_iterator=True)
 
 
 @builtin("zip")
@@ -77,14 +79,18 @@ def _zip(first: Value, *others: Value) -> Sequenced:
     length = as_dim(functools.reduce(minimum, (lift(sequence.length) for sequence in sequences)))
     reads = frozenset[object]().union(*(sequence.reads for sequence in sequences))
     unrolled = any(sequence.unrolled for sequence in sequences)
-    return Sequenced(length, lambda number: tuple(sequence.item(number) for sequence in sequences), unrolled, reads)
+    return Sequenced(length, lambda number: tuple(each.item(number) for each in sequences), unrolled, reads, True)
 
 
 @builtin("reversed")
 def _reversed(items: Value) -> Sequenced:
     sequence = as_sequence(items)
     last = lift(sequence.length) - 1
-    return replace(sequence, item=lambda number: sequence.item((last - number).within(0, max(last.high, 0))))
+
+    def item(number: Scalar) -> Value:
+        return sequence.item((last - number).within(0, max(last.high, 0)))
+
+    return replace(sequence, item=item, is_iterator=True)
 
 
 @builtin("full")
@@ -110,7 +116,7 @@ def _eye(n: Value, m: Value = None, *, dtype: Value = None) -> Array:
 def array(values: Value, dtype: Value = None) -> Array:
     given = as_array(values, "the argument")
     converted = given if dtype is None else as_array(elementwise(lambda x: cast(x, as_dtype(dtype)), given))
-    return replace(converted, put=None, tag=None)
+    return replace(converted.detached(), tag=None)
 
 
 @builtin("arange")
@@ -143,7 +149,24 @@ def reshape(a: Value, shape: Value, *more: Value) -> Array:
     if -1 in dims or differ(source.size, math.prod(dims)):
         raise UserError(f"{describe(source)} cannot take the shape {shape_text(tuple(dims))}")
     shaped = (source if source.is_fixed else fit(source.flattened(), [math.prod(dims)])).reshape(dims)
-    return shaped if source.rank == 1 or source.flat else shaped.read_only()
+    return tracked(shaped) if not is_list(source) and _is_viewable(source, dims) else shaped.detached()
+
+
+def _is_viewable(array: Array, dims: list[int]) -> bool:
+    """As in NumPy, a new shape gives a view unless it joins axes whose elements do not follow one another."""
+    if array.base is None or not all(isinstance(dim, int) for dim in array.shape[1:]):
+        return False
+    offset, axes = array.base.offset, [axis for axis, dim in enumerate(array.shape) if lift(dim).high > 1]
+
+    def stride(axis: int) -> Value:
+        corners = ([lift(int(one and other == axis)) for other in range(array.rank)] for one in (True, False))
+        return difference(*map(offset, corners)).constant
+
+    kept = set(itertools.accumulate(reversed(dims), operator.mul))
+    joined = [(outer, inner) for outer, inner in itertools.pairwise(axes) if capacity(array.shape[inner:]) not in kept]
+    return all(
+        stride(inner) is not None and stride(outer) == stride(inner) * array.shape[inner] for outer, inner in joined
+    )
 
 
 def _moved(array: Array, axes: list[int]) -> Array:

@@ -6,14 +6,22 @@ from dataclasses import replace
 
 from evofuse.builder.array import Array
 from evofuse.builder.scalar import lift
+from evofuse.frontend import lists
 from evofuse.frontend.constants import static_string
 from evofuse.frontend.library import arrays
 from evofuse.frontend.library.registry import BUILTINS
-from evofuse.frontend.values import Builtin, Label, Record, Thing, Value, describe
+from evofuse.frontend.tracer import Tracer
+from evofuse.frontend.values import Builtin, Label, Record, Thing, Value, describe, is_list
 from evofuse_runtime.errors import UserError, suggest
 
 _REDUCTIONS = ("sum", "mean", "std", "var", "prod", "any", "all", "argmin", "argmax")
 _METHODS = (*_REDUCTIONS, "argsort", "cumsum", "dot", "clip", "round", "reshape")
+
+
+def _copy(array: Array, tracer: Tracer) -> Array:
+    """The copy of a nested list shares its items."""
+    copy = array.snapshot() if array.reads else array.detached()
+    return lists.holding(tracer, copy, spread=array) if is_list(array) else copy
 
 
 def _of_array(array: Array) -> dict[str, Callable[[], Value]]:
@@ -35,8 +43,8 @@ def _of_array(array: Array) -> dict[str, Callable[[], Value]]:
         "ndim": lambda: lift(array.rank),
         "dtype": lambda: BUILTINS[array.dtype.name],
         "astype": method("astype", lambda array, dtype: arrays.array(array, dtype)),
-        "copy": method("copy", lambda _: array.snapshot() if array.reads else array),
-        "flatten": method("flatten", lambda array: array.flattened().read_only()),
+        "copy": lambda: Builtin("copy", functools.partial(_copy, array), traced=True),
+        "flatten": method("flatten", lambda array: array.flattened().detached()),
     }
 
 

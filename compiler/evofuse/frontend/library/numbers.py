@@ -87,13 +87,21 @@ def _atan2(y: Value, x: Value) -> Value:
 @builtin("round")
 def _round(x: Value, ndigits: Value = None) -> Value:
     if ndigits is None:
-        rounded = elementwise(_whole(scalar.round_even), x)
-        return cast(rounded, I64).weakened() if isinstance(rounded, Scalar) else rounded
+        nearest = elementwise(_whole(scalar.round_even), x)
+        return cast(nearest, I64).weakened() if isinstance(nearest, Scalar) else nearest
     digits = static_int(ndigits, "`ndigits`", -22, 22)
     scale = 10.0 ** abs(digits)
     if digits < 0:
         return elementwise(lambda x: (scalar.round_even(x / scale) * scale).to(numbers(x)[0].dtype), x)
-    return elementwise(_whole(lambda x: scalar.round_even(x * scale) / scale), x)
+
+    def rounded(x: Scalar) -> Scalar:
+        whole = scalar.round_even(scaled := x * scale)
+        if x.weak:  # Python rounds the exact product, which may lie to either side of a half.
+            error = scalar.fma(x, scale, -scaled)
+            whole = select((abs(scaled - whole) == 0.5) & (error != 0), scaled + scalar.copysign(0.5, error), whole)
+        return whole / scale
+
+    return elementwise(_whole(rounded), x)
 
 
 @builtin("where")
@@ -101,10 +109,15 @@ def _where(condition: Value, x: Value, y: Value) -> Value:
     return elementwise(lambda holds, a, b: select(holds.to(BOOL), a, b), condition, x, y)
 
 
+def keeping_nan(extreme: Callable[[Scalar, Scalar], Scalar]) -> Callable[[Scalar, Scalar], Scalar]:
+    """NumPy's `minimum` or `maximum`, from Python's."""
+    return lambda a, b: select(is_nan(b), b, extreme(a, b))
+
+
 @builtin("clip")
 def _clip(x: Value, low: Value = None, high: Value = None) -> Value:
-    raised = x if low is None else elementwise(scalar.maximum, x, low)
-    return raised if high is None else elementwise(minimum, raised, high)
+    raised = x if low is None else elementwise(keeping_nan(scalar.maximum), x, low)
+    return elementwise(lambda x: x, raised) if high is None else elementwise(keeping_nan(minimum), raised, high)
 
 
 @builtin("interp")

@@ -11,13 +11,14 @@ from evofuse.builder.memory import Combine
 from evofuse.builder.ops import BOOL, F64, I64, DType
 from evofuse.builder.scalar import Scalar, floats, is_nan, lift, maximum, minimum, select, sqrt
 from evofuse.builder.sorting import LAST, Alone, argsort, order_key
+from evofuse.frontend import overflow
 from evofuse.frontend.arithmetic import total
 from evofuse.frontend.constants import static_int
 from evofuse.frontend.conversions import as_array, elementwise
 from evofuse.frontend.faults import require
-from evofuse.frontend.library.numbers import as_dtype, cast
+from evofuse.frontend.library.numbers import as_dtype, cast, keeping_nan
 from evofuse.frontend.library.registry import builtin
-from evofuse.frontend.values import LIST_OF_LISTS, Value, is_list
+from evofuse.frontend.values import ListTag, Value, is_list
 from evofuse_runtime.errors import UserError
 
 Reducer = Callable[[Array], Scalar]
@@ -82,10 +83,16 @@ def _position_of(combine: Combine, line: Array) -> Scalar:
     return minimum(first, last).within(0, last)
 
 
+def _list_tag(value: Value) -> ListTag:
+    return ListTag.of(value) if isinstance(value, tuple) else value.tag if is_list(value) else ListTag(0)
+
+
 def _holds_lists(value: Value) -> bool:
-    if isinstance(value, tuple):
-        return any(map(is_list, value))
-    return isinstance(value, Array) and value.tag == LIST_OF_LISTS
+    return _list_tag(value).depth > 1
+
+
+def _is_python_integer(result: Value, source: Value) -> bool:
+    return _list_tag(source).weak and isinstance(result, Scalar) and result.dtype == I64
 
 
 def _accumulator(name: str, reducer: Reducer) -> None:
@@ -94,7 +101,12 @@ def _accumulator(name: str, reducer: Reducer) -> None:
         if name == "sum" and axis is None and is_list(a) and not _holds_lists(a) and as_array(a).rank > 1:
             advice = "add the arrays with `sum(…, axis=0)`, or all their elements with `sum(array(…))`"
             raise UserError("the `sum` of a list of arrays could be an array or a number", help=advice)
-        return _along(reducer, _converted(a, dtype), axis, keepdims)
+        result = _along(reducer, _converted(a, dtype), axis, keepdims)
+        if not _is_python_integer(result, a):
+            return result
+        if name == "prod" or not _list_tag(a).is_small:
+            overflow.check_reduction(Combine.SUM if name == "sum" else Combine.PRODUCT, as_array(a), result)
+        return result.weakened()
 
 
 def _reduction(name: str, reducer: Reducer) -> None:
@@ -115,15 +127,13 @@ def _extreme(name: str, combine: Combine, pairwise: Callable[[Scalar, Scalar], S
             advice = f"use `arg{name}` to pick a row, or `array(…)` to compare elements"
             raise UserError(f"`{name}` could compare these lists or tuples as wholes or by their elements", help=advice)
         if not others:
-            return _along(lambda line: _not_empty(line).reduce(combine), first, axis, keepdims)
+            result = _along(lambda line: _not_empty(line).reduce(combine), first, axis, keepdims)
+            return result.weakened() if _is_python_integer(result, first) else result
         if axis is not None:
             raise UserError(f"`{name}` takes one array with `axis=`, or several values without")
         return functools.reduce(lambda a, b: elementwise(pairwise, a, b), others, first)
 
-    def keeping_nan(a: Scalar, b: Scalar) -> Scalar:
-        return select(is_nan(b), b, pairwise(a, b))
-
-    builtin(f"{name}imum")(lambda a, b: elementwise(keeping_nan, a, b))
+    builtin(f"{name}imum")(lambda a, b: elementwise(keeping_nan(pairwise), a, b))
 
 
 _accumulator("sum", total)
