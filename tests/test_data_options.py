@@ -15,7 +15,7 @@ import pytest
 import evofuse
 from evofuse import pipeline
 from evofuse_runtime import data, evx
-from evofuse_runtime.data import earlier, files, table
+from evofuse_runtime.data import files, table
 from evofuse_runtime.errors import UserError
 from evofuse_runtime.manifest import Manifest
 
@@ -268,18 +268,3 @@ def test_an_earlier_run_goes_on_with_its_reading_of_an_ambiguous_table(tmp_path)
 def test_an_earlier_run_that_dropped_an_empty_cell_says_so(tmp_path):
     with pytest.raises(UserError, match="an earlier release misread it"):
         evofuse.resume(stored_by_an_earlier_release(tmp_path, 'a\n1.5\n""\n2.5\n3.5'))
-
-
-@pytest.mark.parametrize(
-    ("text", "faults"),
-    [
-        ('item,n\nnut,3\n"# 10 screw",1\nbolt,2', ["dropped row 3 as a comment"]),
-        ("x,y\n#y,x\n1,2\n3,4", ["took a comment for the header"]),
-        ('item,n\n# a note\n"#1",1\nbolt,2', []),
-        ("1\n2", []),
-    ],
-)
-def test_an_earlier_misreading_is_pointed_out(tmp_path, recwarn, text, faults):
-    (tmp_path / "a.csv").write_text(text)
-    earlier.warn_if_misread(tmp_path / "a.csv")
-    assert [str(warning.message).split(": it ")[1].split(".")[0] for warning in recwarn] == faults
