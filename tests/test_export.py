@@ -40,7 +40,8 @@ MLP = NETWORKS.format(
 NEAT = NETWORKS.format(
     genome='nn.neat(3, 2, activation="sigmoid", output="identity")', size="g.hidden + g.connections", network="best"
 )
-FRONT = "pop = ga.init(20, ga.integer(2, low=-300, high=9)) |> ga.evaluate_population(minimize=lambda x: (x[0], x[1]))"
+# Twenty individuals share nine genomes, and all are on the front.
+FRONT = "pop = ga.init(20, ga.integer(2, -300, -298)) |> ga.evaluate_population(minimize=lambda x: (x[0], -x[0]))"
 
 PROGRAM = r"""
 #include "neat.h"

@@ -74,10 +74,15 @@ static inline int evofuse_find_(const evofuse_name *names, int count, const char
     return -1;
 }
 
+static inline char *evofuse_at_(const evofuse_session *s, int number, int64_t index) {
+    const evofuse_buffer *b = &s->pipeline->buffers[number];
+    return s->arena + b->offset + index * b->size;
+}
+
 static inline double evofuse_read_(const evofuse_session *s, int number, int64_t index) {
     if (number < 0 || index < 0 || index >= s->pipeline->buffers[number].length) return NAN;
     const evofuse_buffer *b = &s->pipeline->buffers[number];
-    const void *at = s->arena + b->offset + index * b->size;
+    const void *at = evofuse_at_(s, number, index);
     if (b->kind == 'f') return b->size == 8 ? *(const double *)at : *(const float *)at;
     if (b->size == 1) return b->kind == 'i' ? *(const int8_t *)at : *(const uint8_t *)at;
     return b->size == 8 ? (double)*(const int64_t *)at : b->size == 4 ? *(const int32_t *)at : *(const int16_t *)at;
@@ -135,6 +140,30 @@ static inline int64_t evofuse_start_(const evofuse_session *s, const evofuse_fie
 static inline int64_t evofuse_used_(const evofuse_session *s, const evofuse_field *field, int64_t i) {
     if (!field->is_neat) return field->length;
     return 2 * (int64_t)evofuse_read_(s, field->buffer, evofuse_start_(s, field, i)) + 3;
+}
+
+/* The sign of a zero or of a NaN makes no other genome. */
+static inline int evofuse_same_genome_(const evofuse_session *s, int64_t i, int64_t j) {
+    for (int f = 0; f < s->pipeline->last.field_count; f++) {
+        const evofuse_field *field = &s->pipeline->last.fields[f];
+        const evofuse_buffer *genes = &s->pipeline->buffers[field->buffer];
+        int64_t a = evofuse_start_(s, field, i), b = evofuse_start_(s, field, j);
+        for (int64_t left = evofuse_used_(s, field, i); left; left--, a++, b++) {
+            if (!memcmp(evofuse_at_(s, field->buffer, a), evofuse_at_(s, field->buffer, b), genes->size)) continue;
+            double x = evofuse_read_(s, field->buffer, a), y = evofuse_read_(s, field->buffer, b);
+            if (genes->kind != 'f' || !(x == y || (x != x && y != y))) return 0;
+        }
+    }
+    return 1;
+}
+
+/* Leaves only the first individual with each genome on the front. */
+static inline void evofuse_drop_copies_(evofuse_session *s) {
+    const int front = s->pipeline->winners.front;
+    for (int64_t i = 0; front >= 0 && i < s->pipeline->winners.count; i++)
+        for (int64_t j = 0; j < i && evofuse_read_(s, front, i) == 1; j++)
+            if (evofuse_read_(s, front, j) == 1 && evofuse_same_genome_(s, i, j))
+                memset(evofuse_at_(s, front, i), 0, s->pipeline->buffers[front].size);
 }
 
 typedef struct { uint32_t state[8], words[64]; uint64_t length; } evofuse_sha256_;
@@ -231,6 +260,7 @@ static inline int evofuse_advance(evofuse_session *s, int64_t generation) {
 /* Ends the run where it is. The functions below read its result. */
 static inline int evofuse_finish(evofuse_session *s) {
     if (evofuse_advance(s, 0) || evofuse_phase_(s, EVOFUSE_FINISH, 0)) return -1;
+    evofuse_drop_copies_(s);
     s->finished = 1;
     return 0;
 }
@@ -239,7 +269,7 @@ static inline int evofuse_run(evofuse_session *s) { return evofuse_advance(s, IN
 
 static inline int64_t evofuse_generation(const evofuse_session *s) { return *evofuse_word_(s, "generation"); }
 
-/* 1, or with several objectives the size of the first front. */
+/* 1, or with several objectives the number of different genomes on the first front. */
 static inline int64_t evofuse_winner_count(const evofuse_session *s) {
     const evofuse_roster *roster = &s->pipeline->winners;
     int64_t count = 0;
