@@ -8,12 +8,15 @@ import json
 import random
 import shutil
 import tracemalloc
+import warnings
 
 import numpy as np
 import pytest
+from typer.testing import CliRunner
 
 import evofuse
 from evofuse import pipeline
+from evofuse.cli import app
 from evofuse_runtime import data, evx
 from evofuse_runtime.data import files, table
 from evofuse_runtime.errors import UserError
@@ -263,6 +266,13 @@ def test_an_earlier_run_goes_on_with_its_reading_of_an_ambiguous_table(tmp_path)
         with pytest.warns(RuntimeWarning) as said:
             assert evofuse.resume(folder).outputs["a"].tolist() == [1.5, 2.5, 3.5]
         assert any("as if with `footer=0`" in str(warning.message) for warning in said)
+
+
+def test_the_command_line_warns_of_such_a_table_once(tmp_path):
+    folder = stored_by_an_earlier_release(tmp_path, "a,b\n1.5,1\n2.5,1\n3.5,Mean")
+    with warnings.catch_warnings(action="always"):
+        said = CliRunner().invoke(app, ["resume", str(folder)]).stderr
+    assert said.count("as if with `footer=0`") == 1
 
 
 def test_an_earlier_run_that_dropped_an_empty_cell_says_so(tmp_path):

@@ -50,8 +50,10 @@ def _described(error: UserError) -> dict[str, Any]:
     return {"message": error.message, **place, "notes": error.notes, "help": error.help}
 
 
-def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-    print(f"warning: {message}", file=sys.stderr)
+def _warning_printer() -> Callable[..., None]:
+    """Each text is printed once. Python forgets what it has shown whenever an import adds a filter."""
+    show = functools.cache(lambda text: print(f"warning: {text}", file=sys.stderr))
+    return lambda message, *_, **__: show(str(message))
 
 
 def _is_interruption(error: BaseException) -> bool:
@@ -68,7 +70,7 @@ def reporting(command: Callable[..., None]) -> Callable[..., None]:
     def guarded(**arguments: Any) -> None:
         try:
             with warnings.catch_warnings():
-                warnings.showwarning = _show_warning
+                warnings.showwarning = _warning_printer()
                 command(**arguments)
             sys.stdout.flush()
         except UserError as error:
