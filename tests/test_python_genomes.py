@@ -30,7 +30,9 @@ COUNTS = (
     "x.copy() + x; np.roll(x, 1) + x; x[0] + y; np.cumsum(x); x.mean(); np.convolve(x, y); W[1] * x[0]; "
     "x[0] == x[1]; x[2] < x[0]; max(x); W[x[0]]; {1: 5}[x[0]]; np.array([x[0], 2.5]); np.array([x[0], 2]); "
     "float(x[0]); int(x[0]); 1 - x[0]; x[0] << 3; 3 * x[0]; np.sum([x[0], x[1]]); y + x[0]; x[0].item(); "
-    "x.reshape(2, 2)[0, 0] + x[1]; (x[0] ^ x[2]) + x[1]; [5, 6][x[0]]; x.astype(float) / 2"
+    "x.reshape(2, 2)[0, 0] + x[1]; (x[0] ^ x[2]) + x[1]; [5, 6][x[0]]; x.astype(float) / 2; "
+    "divmod(x[0], 2); np.True_ + x[0]; np.pad(x, 1) + np.pad(y, 1); np.diag(x) + np.diag(y); sum(x[::-2]); "
+    "np.triu(np.outer(x, y)) @ np.tril(np.outer(x, y)); np.column_stack([x, y]).T @ np.column_stack([x, y])"
 )
 
 
@@ -44,7 +46,8 @@ def test_bits_count_as_integers_do(text):
 MASKS = (
     "W[x]; W[~x]; np.eye(4)[:, x]; W[x & ~y]; W[x ^ y]; W[x * y]; W[x == y]; W[[x[i] for i in range(4)]]; "
     "W[np.array(list(x))]; bool(~x[0]); bool(~x[2]); bool(~(x[0] & x[1])); np.where(x, W, 0); np.flatnonzero(x); "
-    "W.sum(where=x); x.any(); (W.astype('f4') * x).dtype; (W.astype('f4') * x[0]).dtype; x.tolist()"
+    "W.sum(where=x); x.any(); (W.astype('f4') * x).dtype; (W.astype('f4') * x[0]).dtype; x.tolist(); "
+    "(np.float32(2) * x[0]).dtype; type(np.zeros_like(x, float))"
 )
 
 

@@ -1,5 +1,6 @@
 """Binary genes in Python: booleans that mask as NumPy's do, and that count as 0 and 1 in arithmetic."""
 
+import itertools
 import operator
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -11,6 +12,7 @@ _CLOSED = {np.invert, np.bitwise_and, np.bitwise_or, np.bitwise_xor, np.multiply
 _CLOSED |= {np.logical_not, np.logical_and, np.logical_or, np.logical_xor}
 _SUMS_OF_PRODUCTS = {np.dot, np.vdot, np.inner, np.tensordot, np.einsum, np.convolve, np.correlate}
 _REARRANGEMENTS = {np.concatenate, np.stack, np.hstack, np.vstack, np.append, np.copy, np.outer, np.where}
+_REARRANGEMENTS |= {np.pad, np.diag, np.column_stack, np.triu, np.tril, np.resize}
 
 
 def _arithmetic(function: Callable[[Any, Any], Any]) -> tuple[Callable[..., Any], Callable[..., Any]]:
@@ -31,16 +33,29 @@ class Bit:
     """One gene. Python's `~True` is -2, NumPy's `True + True` is True, and a list of a subclass of int is no mask."""
 
     __slots__ = ("value",)
+    __array_priority__ = -1.0  # NumPy's numbers leave the arithmetic to a bit, and its arrays do their own.
 
     def __init__(self, value: int) -> None:
         self.value = value
 
-    __add__, __radd__ = _arithmetic(operator.add)
+    # The commonest are spelt out, which halves their cost.
+    def __add__(self, other: Any) -> Any:
+        return self.value + other
+
+    def __radd__(self, other: Any) -> Any:
+        return other + self.value
+
+    def __mul__(self, other: Any) -> Any:
+        return self.value * other
+
+    def __rmul__(self, other: Any) -> Any:
+        return other * self.value
+
     __sub__, __rsub__ = _arithmetic(operator.sub)
-    __mul__, __rmul__ = _arithmetic(operator.mul)
     __truediv__, __rtruediv__ = _arithmetic(operator.truediv)
     __floordiv__, __rfloordiv__ = _arithmetic(operator.floordiv)
     __mod__, __rmod__ = _arithmetic(operator.mod)
+    __divmod__, __rdivmod__ = _arithmetic(divmod)
     __pow__, __rpow__ = _arithmetic(operator.pow)
     __lshift__, __rlshift__ = _arithmetic(operator.lshift)
     __rshift__, __rrshift__ = _arithmetic(operator.rshift)
@@ -84,17 +99,20 @@ class Bit:
         return getattr(np.bool_(self.value), name)
 
 
-_BITS = Bit(0), Bit(1)
+_BITS = _ZERO, _ONE = Bit(0), Bit(1)
+_item, _FALSE, _TRUE = np.ndarray.__getitem__, np.False_, np.True_  # Looked up once, since every `x[i]` needs them.
 
 
 class Bits(np.ndarray):
     """An array of genes. What is computed from it is a plain array, unless it is bits again."""
 
     def __getitem__(self, key: Any) -> Any:
-        item = np.ndarray.__getitem__(self, key)
-        return _BITS[1 if item else 0] if type(item) is np.bool_ else item
+        item = _item(self, key)
+        return _ONE if item is _TRUE else _ZERO if item is _FALSE else item
 
     def __iter__(self) -> Iterator[Any]:
+        if self.ndim == 1 and self.dtype.kind == "b":
+            return map(operator.getitem, itertools.repeat(_BITS), self.data)
         return map(self.__getitem__, range(len(self)))
 
     def __repr__(self) -> str:
@@ -117,6 +135,8 @@ class Bits(np.ndarray):
         if function in _SUMS_OF_PRODUCTS:
             return function(*map(_counted, arguments), **{name: _counted(value) for name, value in options.items()})
         result = super().__array_function__(function, types, arguments, options)
+        if isinstance(result, Bits) and result.dtype.kind != "b":
+            return np.asarray(result)
         return counting(result) if function in _REARRANGEMENTS else result
 
     def dot(self, other: Any, out: Any = None) -> Any:
