@@ -41,7 +41,7 @@ def test_a_function_with_side_effects_is_called_as_python():
 
     result = evofuse.maximize(ones, ga.binary(20), generations=40)
     assert not result.compiled and result.reason
-    assert result.best.fitness == 20 and len(seen) == result.evaluations
+    assert result.best.fitness == 20 and len(seen) == result.evaluations + 1  # The winner is scored twice.
     with pytest.raises(UserError, match="cannot be compiled"):
         evofuse.maximize(ones, ga.binary(20), compile=True)
 

@@ -87,7 +87,7 @@ def test_what_workers_print_stays_out_of_the_json(expected, single, folder):
     command = [sys.executable, "-m", "evofuse", "run", folder / "p.ga", *options]
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
     assert json.loads(done.stdout)["digest"] == expected.digest
-    assert done.stderr.count("noise") == expected.evaluations
+    assert done.stderr.count("noise") == expected.evaluations + 1  # The winner is scored twice.
 
 
 def test_the_cache_shows_no_genome_twice(expected, batched):

@@ -6,6 +6,7 @@ import shutil
 import tempfile
 import tomllib
 import warnings
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,9 @@ import evofuse
 from evofuse import UserError
 from evofuse.cli import app
 from evofuse.report import run as report
+from evofuse.sweeps.grid import settings_of
+from evofuse_runtime.experiment import Experiment
+from evofuse_runtime.manifest import Manifest
 from evofuse_runtime.release import release
 from test_runs import FIXTURE, FRONTS, assert_same
 
@@ -139,6 +143,16 @@ def test_an_edited_python_file_is_said_and_no_old_score_stays(project, out, file
     assert recipe(out)["changes"][-1]["python"] == recipe(out)["python"] != before
     shutil.rmtree(out / "checkpoints")
     assert_same(quietly(out), result)
+
+
+def test_an_evx_of_the_first_release_is_not_taken_for_this_one(program, tmp_path):
+    written = program.manifest.to_json()
+    del written["release"]
+    old = Experiment(replace(program.artifact, manifest=Manifest.from_json(written)))
+    assert len({settings_of(each, [{}], None)[0].key for each in (program, old)}) == 2
+    old.run(generations=2, out=tmp_path / "old")
+    with pytest.warns(RuntimeWarning, match=r"made with evofuse 0\.1\.0.* scored again"):
+        evofuse.resume(tmp_path / "old")
 
 
 def test_the_release_is_the_projects_and_another_is_said_once(out):

@@ -30,6 +30,7 @@ from evofuse_dialects.mlir import ir
 from evofuse_runtime import manifest
 from evofuse_runtime.artifact import Artifact
 from evofuse_runtime.errors import Span, suggest
+from evofuse_runtime.release import release
 from evofuse_runtime.settings import WrongSetting, callables, original
 
 RECURSION_LIMIT = 20_000  # The frontend follows the nesting of a source, through every call.
@@ -192,6 +193,8 @@ def _artifact(build: Build, target: Target) -> Artifact:
         calls=tuple(graph.inputs.calls),
         fitness_changes=graph.fitness_changes,
         score_params=graph.score_params,
+        fitness_call=graph.fitness_call,
+        release=release(),
     )
     data = {buffer: dataset.arrays[name] for dataset in datasets for name, buffer in dataset.buffers.items()}
     originals = tuple(original(dataset.reader.origin) for dataset in datasets)

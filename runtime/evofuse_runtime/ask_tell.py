@@ -14,6 +14,8 @@ Question = tuple[Task, Rows]
 
 
 class _Relay(Evaluator):
+    may_repeat = False
+
     def __init__(self) -> None:
         self.news: queue.SimpleQueue[Question | Result | BaseException] = queue.SimpleQueue()
         self.answers: queue.SimpleQueue[Rows | None] = queue.SimpleQueue()

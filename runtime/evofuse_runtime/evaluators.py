@@ -33,6 +33,8 @@ LOOK_SECONDS = 0.1
 class Evaluator:
     """Runs tasks in this process."""
 
+    may_repeat = True  # Whether it can be asked about a genome again, to see if the answer stays the same.
+
     def evaluate(self, task: Task, genes: Rows, stopped: Stopped) -> Rows | None:
         """The answers in the order of the genes, or None if the run must stop first."""
         return task(genes, stopped)

@@ -20,7 +20,6 @@ from evofuse_runtime.data.files import read_bytes
 from evofuse_runtime.errors import UserError
 from evofuse_runtime.paths import DRAFT, write_atomically
 from evofuse_runtime.recipe import RUN, Recipe, Stage, checksum
-from evofuse_runtime.release import release
 from evofuse_runtime.settings import ARRAY_FILE, DATA, WrongSetting
 from evofuse_runtime.state import State
 
@@ -44,7 +43,7 @@ def _recipe(path: Path, artifact: Artifact, seed: int) -> tuple[Recipe, dict[str
     } | params
     sums = {name: checksum(content) for name, content in (sources | data).items()}
     python = python_copies.described(path, artifact.snapshots)
-    recipe = Recipe(next(iter(sources)), seed, params, list(data), sums, described.target, release(), python)
+    recipe = Recipe(next(iter(sources)), seed, params, list(data), sums, described.target, described.release, python)
     return recipe, sources | data
 
 

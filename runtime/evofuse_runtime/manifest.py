@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from evofuse_runtime.errors import Span
+from evofuse_runtime.release import UNRECORDED
 
 PHASES = ("setup", "step", "finish")
 
@@ -186,6 +187,8 @@ class Manifest:
     calls: tuple[HostCall, ...] = ()
     fitness_changes: bool = False  # Scores from different generations cannot be compared, so the best is the latest.
     score_params: tuple[str, ...] = ()  # The params on which a carried score may depend.
+    fitness_call: int | None = None  # Which of `calls` gives the last population its scores, if one alone does.
+    release: str = UNRECORDED  # That of the compiler.
 
     def to_json(self) -> dict[str, Any]:
         return dataclasses.asdict(self)

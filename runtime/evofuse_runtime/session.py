@@ -238,6 +238,10 @@ class Session:
             profile=self._profile() if self.profiled else [],
             compile_seconds=self.compile_seconds,
         )
+        if self.host and described.fitness_call is not None:
+            from evofuse_runtime.noise import settle_best
+
+            settle_best(result, self.host, described.calls[described.fitness_call], lambda: self.interrupted)
         if result.stopped_by != "interrupt":
             self._require_a_number(result)
         return result

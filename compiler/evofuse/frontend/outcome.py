@@ -1,6 +1,6 @@
 """What a run with a loop reports as its result, such that `best` is never a stale score."""
 
-from evofuse.analysis.dependences import in_loop
+from evofuse.analysis.dependences import Slice, in_loop
 from evofuse.analysis.scores import Slices, evaluations, keeps_old_scores
 from evofuse.builder.array import Array
 from evofuse.builder.ops import F64, terminator
@@ -47,6 +47,14 @@ class Outcome:
             for name, param in self.tracer.inputs.params.items()
             if PARAM + name in self.buffers or not (param.buffer or param.kind == "function")
         )
+
+    def fitness_call(self) -> int | None:
+        """Only running a Python function can show whether it gives one genome one score."""
+        calls, ops = self.tracer.inputs.calls, evaluations(self.last.value)
+        if not (calls and ops and self.slices.are_comparable(ops)):
+            return None
+        buffers = Slice(ops[0], {}).buffers
+        return next((number for number, call in enumerate(calls) if buffers == {call.answer.buffer}), None)
 
     def renewed_scores(self) -> dict[str, manifest.Form]:
         """Outputs with the fitness and the violation of each carried population, scored again."""

@@ -47,8 +47,9 @@ class Graph:
     sources: dict[str, Source]
     inputs: Inputs
     outputs: dict[str, manifest.Form]
-    fitness_changes: bool
-    score_params: tuple[str, ...]
+    fitness_changes: bool = False
+    score_params: tuple[str, ...] = ()
+    fitness_call: int | None = None
 
 
 class _Fix(Exception):
@@ -81,7 +82,7 @@ def build_graph(
             raise together(program.errors)
         elif (traits := tracer.aliasing.check(block, tracer.lists)) == learnt:
             outcome = program.outcome
-            scores = (outcome.fitness_changes, outcome.score_params()) if outcome else (False, ())
+            scores = (outcome.fitness_changes, outcome.score_params(), outcome.fitness_call()) if outcome else ()
             return Graph(module, program.sources, tracer.inputs, program.outputs, *scores)
 
 

@@ -94,7 +94,8 @@ def _snapshots(experiment: Experiment, taken: dict[str, Snapshot]) -> dict[str, 
 
 def _key(experiment: Experiment, snapshots: Mapping[str, Snapshot], time_limit: float | None) -> str:
     python = {name: snapshot.checksums for name, snapshot in snapshots.items()}
-    parts = [release(), list(experiment.manifest.sources.values()), experiment.params, python, time_limit]
+    described = experiment.manifest  # A `.evx` file may hold the code of another release.
+    parts = [release(), described.release, list(described.sources.values()), experiment.params, python, time_limit]
     hashed = hashlib.sha256(ascii(parts).encode())
     for original in experiment.artifact.originals:
         hashed.update(hashlib.sha256(original.content).digest())

@@ -1,0 +1,52 @@
+"""Keeping the luckiest draw of a noisy Python function out of the result."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from evofuse_runtime.errors import UserError
+from evofuse_runtime.host import Host
+from evofuse_runtime.manifest import HostCall
+from evofuse_runtime.populations import VIOLATION, Population, fields
+from evofuse_runtime.ranking import best_of
+from evofuse_runtime.results import Result
+from evofuse_runtime.tasks import Stopped, Task
+
+ROUNDING = 1e-9
+
+
+def settle_best(result: Result, host: Host, call: HostCall, stopped: Stopped) -> None:
+    """If the function now gives the winner another score, the best is that of the last population, scored again."""
+    winner, last = result.winners, result.population
+    if not (winner and last and len(winner.directions) == 1 and host.evaluator.may_repeat) or call.cache:
+        return
+    task = Task(call, host.functions[call.param])
+
+    def scored(population: Population) -> Population | None:
+        rows = np.arange(max(len(population), call.count if call.batch else 1)) % len(population)  # A whole batch.
+        forms = fields(call.arguments[0])
+        genes = [own[rows].astype(form.dtype) for own, form in zip(population.genes, forms, strict=True)]
+        try:
+            answers = host.evaluator.evaluate(task, genes, stopped)
+        except UserError:  # The run is over, and its result is worth more than this check.
+            return None
+        return _with_scores(population, answers[0][: len(population)]) if answers else None
+
+    if (again := scored(winner)) is None or _agree(winner, again):
+        return
+    if renewed := scored(last):
+        result.population, result.evaluations = renewed, result.evaluations + len(last)
+    result.winners = best_of(renewed or last)
+
+
+def _with_scores(population: Population, answers: np.ndarray) -> Population:
+    """Each row has the fitness, and then what each constraint is exceeded by."""
+    columns = {"objective0": answers[:, 0]}
+    if VIOLATION in population.columns:
+        columns[VIOLATION] = np.where(np.isnan(excess := answers[:, 1:]), np.inf, np.maximum(excess, 0)).sum(axis=1)
+    return replace(population, columns=population.columns | columns)
+
+
+def _agree(first: Population, second: Population) -> bool:
+    pairs = ((column, second.columns[name]) for name, column in first.columns.items())
+    return all(np.allclose(*pair, rtol=ROUNDING, atol=0, equal_nan=True) for pair in pairs)
