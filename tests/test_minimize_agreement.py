@@ -81,6 +81,12 @@ def test_the_result_is_what_python_gives(f, genome, least, compiles):
     assert compiles in (None, result.compiled), result.reason
 
 
+@pytest.mark.parametrize(("f", "objectives"), [(lambda x: (x[0], -x[0]), 1), (lambda x: x[0], 2)])
+def test_a_wrong_number_of_objectives_is_refused_as_in_python(f, objectives):
+    with pytest.raises(UserError, match="must give"):
+        evofuse.minimize(f, BOX, objectives=objectives)
+
+
 def test_bits_count_in_a_constraint():
     def f(x):
         return 5 * x[0] + 4 * x[1] + 3 * x[2], x[0] + x[1] + x[2] - 2

@@ -35,6 +35,16 @@ def test_a_lucky_constraint_does_not_count():
     assert (result.best.fitness, result.best.violation) == (1, 2)
 
 
+def test_a_front_is_taken_from_the_new_scores():
+    luck = iter([LUCK])
+
+    def f(x):
+        return np.array([x[0], 3 - x[0]]) + x[1] + next(luck, 0)
+
+    result = evofuse.minimize(f, evofuse.ga.integer(2, 0, 3), objectives=2, generations=10)
+    assert sorted(one.fitness for one in result.front) == [(0, 3), (1, 2), (2, 1), (3, 0)]
+
+
 def test_a_steady_function_is_called_once_more_and_may_then_fail():
     calls = []
 

@@ -16,11 +16,10 @@ ROUNDING = 1e-9
 
 
 def settle_best(result: Result, host: Host, call: HostCall, stopped: Stopped) -> None:
-    """If the function now gives the winner another score, the best is that of the last population, scored again."""
-    winner, last = result.winners, result.population
-    if not (winner and last and len(winner.directions) == 1 and host.evaluator.may_repeat) or call.cache:
+    """If the function now gives a winner another score, the winners are the last population's, scored again."""
+    if not (result.winners and (last := result.population) and host.evaluator.may_repeat) or call.cache:
         return
-    task = Task(call, host.functions[call.param])
+    task, winner = Task(call, host.functions[call.param]), result.winners.take([0])
 
     def scored(population: Population) -> Population | None:
         rows = np.arange(max(len(population), call.count if call.batch else 1)) % len(population)  # A whole batch.
@@ -40,10 +39,11 @@ def settle_best(result: Result, host: Host, call: HostCall, stopped: Stopped) ->
 
 
 def _with_scores(population: Population, answers: np.ndarray) -> Population:
-    """Each row has the fitness, and then what each constraint is exceeded by."""
-    columns = {"objective0": answers[:, 0]}
+    """Each row has the objectives, and then what each constraint is exceeded by."""
+    objectives, excess = np.hsplit(answers, [len(population.directions)])
+    columns = {f"objective{number}": column for number, column in enumerate(objectives.T)}
     if VIOLATION in population.columns:
-        columns[VIOLATION] = np.where(np.isnan(excess := answers[:, 1:]), np.inf, np.maximum(excess, 0)).sum(axis=1)
+        columns[VIOLATION] = np.where(np.isnan(excess), np.inf, np.maximum(excess, 0)).sum(axis=1)
     return replace(population, columns=population.columns | columns)
 
 

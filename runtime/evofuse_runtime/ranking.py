@@ -1,4 +1,4 @@
-"""The order of individuals by one objective, as compiled code has it: NaN last, then by violation, then by fitness."""
+"""The order of individuals, as compiled code has it: NaN last, then by violation, then by fitness."""
 
 from collections.abc import Mapping
 
@@ -19,6 +19,14 @@ def leader(columns: Mapping[str, np.ndarray], direction: str) -> int:
 
 
 def best_of(population: Population) -> Population:
-    best = [leader(population.columns, population.directions[0])]
-    columns = {name: column[best] for name, column in population.columns.items()}
-    return Population(population.form, population.directions, [genes[best] for genes in population.genes], columns)
+    """The best individual or, with several objectives, the first front."""
+    if len(directions := population.directions) == 1:
+        return population.take([leader(population.columns, directions[0])])
+    costs = population.fitness * [-1 if direction == "max" else 1 for direction in directions]
+    violation = population.columns.get(VIOLATION, np.zeros(len(population)))
+    missing = np.isnan(costs).any(axis=1)
+    first = np.lexsort([violation, missing])[0]
+    rivals = np.flatnonzero((missing == missing[first]) & (violation == violation[first]))
+    costs = costs[rivals]
+    is_beaten = [((costs <= own).all(axis=1) & (costs < own).any(axis=1)).any() for own in costs]
+    return population.take(rivals[np.logical_not(is_beaten)].tolist()).distinct()

@@ -122,6 +122,8 @@ def _compiled_search(
         program = api.compile(algorithm.pipeline(lifted.lines, function), params=lifted.params | sizes)
     except UserError as error:
         return Retry(error.message, running)
+    if (last := program.manifest.last) and len(last.directions) != algorithm.objectives:
+        return Retry(f"`objectives` is {algorithm.objectives}, but it gives {len(last.directions)}", running)
     lines, params = lifted.written_out()
     text = algorithm.pipeline(lines, function, **sizes)
     is_single = "float32" in text or any(array.dtype == np.float32 for array in params.values())
