@@ -25,6 +25,7 @@ from evofuse_runtime.artifact import Artifact
 from evofuse_runtime.errors import UserError
 from evofuse_runtime.paths import cache_folder
 from evofuse_runtime.processor import host_features
+from evofuse_runtime.release import release
 
 MAX_BYTES = 256 << 20
 MAX_FILES = 1000
@@ -65,7 +66,7 @@ def _key(source: Source, given: Mapping[str, Any], options: Options) -> str:
 def _installation() -> str:
     files = [stamp for package in _OWN_PACKAGES for stamp in _stamps(_folder_of(package))]
     bindings = os.stat(_folder_of("torch_mlir")).st_mtime_ns
-    return ascii((sorted(files), bindings, llvmlite.__version__, np.__version__, os.uname().sysname))
+    return ascii((release(), sorted(files), bindings, llvmlite.__version__, np.__version__, os.uname().sysname))
 
 
 def _folder_of(package: str) -> str:
