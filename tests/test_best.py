@@ -162,6 +162,18 @@ def distance(genes, goal=0.5):
             lambda x: distance(x) + 36,
         ),
         ({"inside": "w = 4.0 * generation", "later": "lambda x, w=w: f(x) + w"}, lambda x: distance(x) + 48),
+        (
+            {"before": "n = 0", "inside": "w, n = generation, n + 1; log n = n", "later": "lambda x: f(x) + w"},
+            lambda x: distance(x) + 12,
+        ),
+        (
+            {
+                "before": "calls = [0]; def weight():;     calls[0] += 1;     return 2 * generation",
+                "inside": "w = 0; for i in range(3):;     w += weight()",
+                "later": "lambda x: f(x) + w",
+            },
+            lambda x: distance(x) + 72,
+        ),
         ({"later": "lambda x: f(x) + 50"}, lambda x: distance(x) + 50),
     ],
 )
@@ -201,6 +213,49 @@ def test_a_fitness_function_that_helpers_make():
             w = -1
     """).best
     assert best.fitness == pytest.approx(best.genome.sum() + 102)
+
+
+@pytest.mark.parametrize(("added", "last"), [("w", 50), ("w + attempt", 51)])
+def test_a_fitness_function_from_an_inner_loop(added, last):
+    best = run(f"""
+        pop = ga.init(8, ga.real(2, 0, 1)) |> ga.evaluate_population(minimize=sum)
+        evolve pop for 5:
+            for attempt in range(2):
+                w = generation * 10
+                c = ga.mutate(pop) |> ga.evaluate_population(minimize=lambda x: sum(x) + {added})
+                pop = ga.pairwise_replacement(pop, c)
+    """).best
+    assert best.fitness == pytest.approx(best.genome.sum() + last)
+
+
+def test_a_helper_that_chooses_the_fitness_function():
+    staged = build("""
+        param generations = 4
+        def scored(population):
+            if generation < 3:
+                return ga.evaluate_population(population, minimize=lambda x: sum(x) + generation)
+            return ga.evaluate_population(population, minimize=lambda x: sum(x) + 20)
+        pop = scored(ga.init(8, ga.real(2, 0, 1)))
+        evolve pop for generations:
+            pop = ga.pairwise_replacement(pop, scored(ga.mutate(pop)))
+    """)
+    for generations, added in ((2, 2), (4, 20)):
+        best = staged.run(generations=generations).best
+        assert best.fitness == pytest.approx(best.genome.sum() + added)
+
+
+def test_old_scores_that_cannot_be_renewed_are_refused():
+    text = """
+        low = lambda p: ga.evaluate_population(p, minimize=min)
+        high = lambda p: ga.evaluate_population(p, minimize=max)
+        pop = low(ga.init(4, ga.real(2, 0, 1)))
+        evolve pop for 3:
+            for scored in (low, high):
+                pop = ga.pairwise_replacement(pop, scored(ga.mutate(pop)))
+    """
+    with pytest.raises(UserError, match="ends with old scores"):
+        graph_of(text)
+    graph_of(text + "    pop = high(pop)")
 
 
 def test_code_after_the_loop_counts():

@@ -141,13 +141,13 @@ def test_neat_species_start_their_records_afresh():
 
 def test_scores_that_cannot_be_renewed_are_told():
     program = evofuse.compile("""
-        def scored(population):
-            if generation < 2:
-                return ga.evaluate_population(population, minimize=sum)
-            return ga.evaluate_population(population, minimize=max)
-        pop = scored(ga.init(4, ga.real(2, 0, 1)))
+        low = lambda p: ga.evaluate_population(p, minimize=min)
+        high = lambda p: ga.evaluate_population(p, minimize=max)
+        pop = low(ga.init(4, ga.real(2, 0, 1)))
         evolve pop for 3:
-            pop = ga.pairwise_replacement(pop, scored(ga.mutate(pop)))
+            for scored in (low, high):
+                pop = ga.pairwise_replacement(pop, scored(ga.mutate(pop)))
+        pop = high(pop)
     """)
     with pytest.warns(RuntimeWarning, match="`pop` keeps its old scores"), taken_up(program, saved_by(program), False):
         pass

@@ -14,6 +14,7 @@ from evofuse.frontend.values import PopulationValue
 from evofuse_dialects.ga import structure
 from evofuse_dialects.ga.types import Population, is_population
 from evofuse_runtime import manifest
+from evofuse_runtime.errors import UserError
 
 
 class Outcome:
@@ -25,10 +26,12 @@ class Outcome:
 
     def __init__(self, tracer: Tracer, node: Evolve, loop: structure.Evolve) -> None:
         self.tracer, self.node, self.loop, self.target = tracer, node, loop, node.target.id
+        self.span = tracer.frame.source.span(node.target)
         self.slices = Slices(self._aliases())
         self.last: PopulationValue = tracer.frame.env[self.target]
         self.evaluations = evaluations(self.last.value)
         self.fitness_changes = not self.slices.are_comparable(self.evaluations)
+        self.is_stale = False
         self.scored = {
             name: PopulationValue(value)
             for name, value in zip(loop.names, loop.given, strict=True)
@@ -71,10 +74,17 @@ class Outcome:
         tracer = self.tracer
         is_stale = self.fitness_changes and keeps_old_scores(terminator(self.loop.body).yielded[0])
         if is_stale and any(map(in_loop, self.evaluations)) and not tracer.inputs.one_of:
-            self.last = score_again(tracer, self.node, self.last, self.slices) or self.last
+            again = score_again(tracer, self.node, self.last, self.slices)
+            self.last, self.is_stale = again or self.last, again is None
             tracer.bind(self.target, self.last)
         champion = None if self.fitness_changes else tracer.champion.value
         self.result = structure.Result.build(population=self.last.value, champion=champion)
+
+    def faults(self) -> list[UserError]:
+        """At the end of the file."""
+        message = f"`{self.target}` ends with old scores, and its fitness function cannot be made again after the loop"
+        advice = f"score it after the loop: `{self.target} = ga.evaluate_population({self.target}, …)`"
+        return [UserError(message, self.span, advice)] if self.is_stale else []
 
     def follow(self) -> None:
         """After a later statement. If it has scored the evolving population anew, that is the last population."""
@@ -89,4 +99,5 @@ class Outcome:
         self.slices.aliases |= self._aliases()
         champion = self.tracer.champion.value if self.slices.are_comparable([*self.evaluations, *ops]) else None
         self.result.remove()
+        self.is_stale = False
         self.last, self.result = now, structure.Result.build(population=now.value, champion=champion, contested=True)

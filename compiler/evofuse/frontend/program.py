@@ -104,6 +104,8 @@ class _Program:
         inputs = self.tracer.inputs
         self.enter_generation(lift(0))
         frame = self.file(source, main=True)
+        if self.outcome and not self.errors:
+            self.errors += self.outcome.faults()
         if self.errors:
             return
         if not inputs.one_of:

@@ -28,21 +28,23 @@ Node = TypeVar("Node", bound=ast.AST)
 
 
 def score_again(tracer: Tracer, loop: Evolve, population: PopulationValue, slices: Slices) -> PopulationValue | None:
-    """Gives None if the function cannot be made again outside the loop, as when a helper chooses between several."""
+    """Gives None if the function cannot be made again outside the loop."""
     ops = evaluations(population.value)
     ops = list(filter(in_loop, ops)) or ops
-    scorers = [tracer.memory.scorers[op.site] for op in ops]
+    is_one_function = not in_loop(ops[0]) or slices.are_alike(ops)
+    scorers = [tracer.memory.scorers[op.site] for op in (ops[:1] if is_one_function else ops)]
     frame, mark = tracer.frame, Mark(tracer)
     carried = {name for name, value in frame.env.items() if not isinstance(value, Unusable)}
-    replay = _Replay(frame, loop, population, carried, tracer.written_by)
-    if not in_loop(ops[0]) or slices.are_alike(ops):
-        last = replay.scoring(scorers[0])
-        body = [*replay.needed(_leading_to(scorers[0].calls[0], loop.body), {}), last]
-    elif len(by_call := {scorer.calls[0]: scorer for scorer in scorers}) == len(scorers):
-        body = replay.needed(loop.body, by_call)
+    replay = _Replay(frame, loop, population, is_one_function, carried, tracer.written_by)
+    if in_loop(ops[0]):
+        body = replay.cut(loop.body, scorers)
     else:
-        return None
-    frame.env = {name: map_arrays(Array.detached, value) for name, value in mark.env.items()} | {SUBJECT: population}
+        body = [replay.assign(lambda _: evaluate_population(tracer, population, **scorers[0].functions))]
+    frame.env = {name: map_arrays(Array.detached, value) for name, value in mark.env.items() if name in carried}
+    frame.env[SUBJECT] = population
+    nodes = (part for node in body for part in ast.walk(node) if isinstance(part, ast.stmt))
+    for name in sorted(carried.intersection(name for node in nodes for name in tracer.written_by.get(node, ()))):
+        tracer.bind(name, frame.env[name])  # A copy, which may be changed.
     try:
         end = statements.block(tracer, body, frozenset([SUBJECT]))
     except UserError:
@@ -57,9 +59,16 @@ def _leading_to(call: ast.AST, body: Sequence[ast.stmt]) -> list[ast.stmt]:
     """The statements that run before a call, on the way to it."""
     for number, node in enumerate(body):
         if call in ast.walk(node):
-            sides = (node.body, node.orelse) if isinstance(node, ast.If) else ()
-            return [*body[:number], *(inner for side in sides for inner in _leading_to(call, side))]
+            sides = (node.body, node.orelse) if isinstance(node, ast.If | ast.For) else ()
+            inner = [each for side in sides for each in _leading_to(call, side)]
+            if isinstance(node, ast.For) and call not in ast.walk(node.iter):
+                inner = [_with_body(node, inner)]
+            return [*body[:number], *inner]
     return []
+
+
+def _with_body(node: ast.For, body: list[ast.stmt]) -> ast.For:
+    return ast.copy_location(ast.For(node.target, node.iter, body, []), node)
 
 
 @dataclass
@@ -69,20 +78,28 @@ class _Replay:
     frame: Frame
     loop: Evolve
     population: PopulationValue
+    is_one_function: bool  # If so, it is applied whichever way the branches go.
     carried: set[str]
     written: Mapping[ast.stmt, set[str]]
     wanted: set[str] = field(default_factory=set)
 
-    def scoring(self, scorer: Scorer) -> ast.stmt:
-        if scorer.calls[0] in ast.walk(self.loop):
-            call = self._remade(scorer.calls, scorer.helpers)
-        else:
-            call = self._call(lambda tracer: evaluate_population(tracer, self.population, **scorer.functions))
-        return self._placed(ast.Assign([self._placed(ast.Name(SUBJECT, ast.Store()))], call))
+    def cut(self, body: Sequence[ast.stmt], scorers: Sequence[Scorer]) -> list[ast.stmt]:
+        """Statements that leave the scored population in `SUBJECT`."""
+        if not self.is_one_function:
+            return self._needed(body, scorers)
+        last = self.assign(self._remade(scorers))
+        return [*self._needed(_leading_to(scorers[0].calls[0], body), []), last]
 
-    def _remade(self, calls: Sequence[Any], helpers: Sequence[Any]) -> ast.Call:
-        """The first of these calls, cut down to what makes the fitness function, which may be a closure."""
-        call, *inner_calls = calls
+    def assign(self, value: ast.expr | Callable[[Tracer], Value]) -> ast.stmt:
+        target = self._placed(ast.Name(SUBJECT, ast.Store()))
+        return self._placed(ast.Assign([target], value if isinstance(value, ast.expr) else self._call(value)))
+
+    def _return(self) -> ast.stmt:
+        return self._placed(ast.Return(self._placed(ast.Name(SUBJECT, ast.Load()))))
+
+    def _remade(self, scorers: Sequence[Any]) -> ast.Call:
+        """Their first call, cut down to what makes the fitness function, which may be a closure."""
+        call, helpers = scorers[0].calls[0], scorers[0].helpers
         if not helpers:
             functions = [keyword for keyword in call.keywords if keyword.arg in ("minimize", "maximize")]
             self._want(name for keyword in functions for name in scopes.reads(keyword))
@@ -93,8 +110,9 @@ class _Replay:
             return self._call(score, keywords=functions)
         helper, inner = helpers[0], replace(self, carried=set(), wanted=set())
         body = scopes.body_of(helper)
-        last = self._placed(ast.Return(inner._remade(inner_calls, helpers[1:])))
-        kept = [*inner.needed(_leading_to(inner_calls[0], body), {}), last]
+        same = (scorer for scorer in scorers if scorer.helpers[:1] == helpers[:1])
+        within = [replace(scorer, calls=scorer.calls[1:], helpers=scorer.helpers[1:]) for scorer in same]
+        kept = [self.assign(lambda _: self.population), *inner.cut(body, within), self._return()]
         cut = ast.copy_location(ast.FunctionDef(getattr(helper, "name", "lambda"), helper.args, kept, []), helper)
         names, nothing = scopes.parameters(helper), self._placed(ast.Constant(None))
         is_spread = any(isinstance(argument, ast.Starred) for argument in call.args)
@@ -108,8 +126,13 @@ class _Replay:
         ]
         self._want(inner.wanted - scopes.bound(body).union(names))
         self._want(name for part in (call.func, *args, *keywords) for name in scopes.reads(part))
-        callee = self._call(lambda _, function: replace(function, node=cut), call.func)
-        return self._placed(ast.Call(callee, args, keywords))
+
+        def callee(_: Tracer, function: Value) -> Function:
+            if not isinstance(function, Function) or function.node is not helper:
+                raise UserError("this call leads to several functions")
+            return replace(function, node=cut)
+
+        return self._placed(ast.Call(self._call(callee, call.func), args, keywords))
 
     def _call(self, body: Callable[..., Value], *args: ast.expr, keywords: Sequence[ast.keyword] = ()) -> ast.Call:
         assert self.frame.parent
@@ -121,20 +144,31 @@ class _Replay:
     def _placed(self, node: Node) -> Node:
         return ast.copy_location(node, self.loop.target)
 
-    def needed(self, body: Sequence[ast.stmt], scorers: Mapping[ast.AST, Scorer]) -> list[ast.stmt]:
+    def _needed(self, body: Sequence[ast.stmt], scorers: Sequence[Scorer]) -> list[ast.stmt]:
         kept: list[ast.stmt] = []
         for node in reversed(body):
             changed = scopes.bound([node]) | self.written.get(node, set())
+            parts = set(ast.walk(node))
+            held = [scorer for scorer in scorers if scorer.calls[0] in parts]
             if isinstance(node, ast.If):
-                then, otherwise = (self.needed(side, scorers) for side in (node.body, node.orelse))
+                then, otherwise = (self._needed(side, scorers) for side in (node.body, node.orelse))
                 if then or otherwise:
                     self._want(scopes.reads(node.test))
                     kept.append(ast.copy_location(ast.If(node.test, then, otherwise), node))
-            elif calls := [inner for inner in ast.walk(node) if inner in scorers]:
-                kept.append(self.scoring(scorers[calls[0]]))
-            elif changed & self.wanted and not changed & self.carried:
-                self._want(scopes.reads(node))
-                kept.append(node)
+            elif isinstance(node, ast.For) and (held or changed & self.wanted - self.carried):
+                wanted = None
+                while wanted != self.wanted:  # A pass may need what the one before has left.
+                    wanted, inner = set(self.wanted), self._needed(node.body, scorers)
+                self._want(scopes.reads(node.iter))
+                kept.append(_with_body(node, inner))
+            else:
+                if isinstance(node, ast.Return) and not self.is_one_function:
+                    kept.append(self._return())
+                if isinstance(node, ast.Break | ast.Continue) or changed & self.wanted - self.carried:
+                    self._want(scopes.reads(node))
+                    kept.append(node)
+                if held:
+                    kept.append(self.assign(self._remade([one for one in held if one.calls[0] is held[0].calls[0]])))
         return kept[::-1]
 
     def _want(self, names: Iterable[str], scope: Frame | None = None) -> None:
