@@ -117,6 +117,12 @@ def grow(a):
 return sum(grow(x))""",
     "generator_twice": "squares = (v * v for v in x)\nreturn max(squares) + len([v for v in x]) + min([1])",
     "late_generator": "items = (x[i] for i in range(3))\nx[0] = 50\nreturn max(items)",
+    "late_zip": "k = 1\nz = zip((v + k for v in x), x * 2)\nx[0] = k = 50\nreturn sum([a * b for a, b in z])",
+    "late_in_a_tuple": "k = 1\ng, n = (v + k for v in x), 2\nif x[0] > 4:\n    k = 9\nreturn max(g) + n",
+    "unpacked_generator": "(a, b), c = (v * 2 for v in x[:2]), 3\nreturn a - b * c",
+    "arrays_with_scores": "a = x * 1\npairs = [(a, 1), (x, 2)]\na[0] = 50\nreturn sum([v[0] * k for v, k in pairs])",
+    "chosen_generator": "g = (v for v in x) if len(x) > 3 else (0 for v in x)\nx[0] = 50\nreturn max(g)",
+    "mask_in_a_list": "mask, doubled = [x > 4, x * 2]\nreturn sum(doubled[mask])",
 }
 
 
@@ -141,6 +147,13 @@ REFUSED = [
     ),
     ("m = x.reshape(2, 3)\nm[0], m[1] = m[1], m[0]\nreturn m[1, 0]", "m[0], m[1]", "nothing is swapped"),
     ("m = [[1], [2]]\nrow = m[0]\nm[0] = m[1]\nm[1] = row\nrow[0] = 3\nreturn m[0][0]", "row = m[0]", "replaced"),
+    (
+        "m, i = [[1], [2], [3]], x[0] % 3\nm[i], m[0], m[1] = m[0], m[1], m[i]\nm[0][0] = 9\nreturn m[1][0]",
+        "m[i], m[0]",
+        "just changed",
+    ),
+    ("g = (v for v in x) if x[1] > 3 else (-v for v in x)\nx[0] = 50\nreturn max(g)", "g = (v", "an iterator"),
+    ("g = (v for v in x)\nz = zip(g, g)\nreturn sum([a * b for a, b in z])", "zip(g, g)", "used before"),
     ("a = [1, 2, 3]\na[1:] = [x[0]]\nreturn len(a)", "a[1:]", "keeps its length"),
     ("z = zip(x, x)\nt = 0\nfor i in range(2):\n    for a, b in z:\n        t += a\nreturn t", "in z", "only once"),
     ("g = (v > 4 for v in x)\nreturn any(g) + any(g)", "any(g)", "only once"),

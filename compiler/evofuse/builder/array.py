@@ -10,8 +10,7 @@ from typing import Any
 import numpy as np
 
 from evofuse.builder.control import loop, probe
-from evofuse.builder.memory import SEQUENTIAL_LENGTH as SEQUENTIAL_LENGTH
-from evofuse.builder.memory import Buffer, Combine, reduce, unrolled
+from evofuse.builder.memory import SEQUENTIAL_LENGTH, Buffer, Combine, reduce, unrolled
 from evofuse.builder.ops import F64, DType, after
 from evofuse.builder.scalar import Like, Scalar, common_type, lift
 from evofuse_dialects.mlir import ir

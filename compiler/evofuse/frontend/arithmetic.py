@@ -7,9 +7,9 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from evofuse.builder import maths
-from evofuse.builder.array import FOLDED_SIZE, SEQUENTIAL_LENGTH, Array, Index, capacity
+from evofuse.builder.array import FOLDED_SIZE, Array, Index, capacity
 from evofuse.builder.control import Var, choose, loop_while
-from evofuse.builder.memory import Combine, accumulate, unrolled
+from evofuse.builder.memory import SEQUENTIAL_LENGTH, Combine, accumulate, unrolled
 from evofuse.builder.ops import BOOL, I64
 from evofuse.builder.scalar import (
     Scalar,
@@ -184,7 +184,9 @@ def unary(op: ast.unaryop, value: Value) -> Value:
         return ~as_condition(value)
     if isinstance(op, ast.Invert):
         return elementwise(lambda x: _bitwise(lambda a, _: ~a)(x, x), value)
-    return elementwise(lambda x: -numbers(x)[0] if isinstance(op, ast.USub) else numbers(x)[0], value)
+    if isinstance(op, ast.USub):
+        return elementwise(lambda x: -overflow.negatable(numbers(x)[0]), value)
+    return elementwise(lambda x: numbers(x)[0], value)
 
 
 def compare(op: ast.cmpop, left: Value, right: Value) -> Value:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from evofuse.builder.array import Array
 from evofuse.builder.scalar import Scalar, lift
-from evofuse.frontend import arithmetic, expressions, indexing, lists
+from evofuse.frontend import arithmetic, expressions, indexing, iterators, lists
 from evofuse.frontend.aliasing import allocation_of, is_nested_list, settled
 from evofuse.frontend.conversions import as_array, differ, fit
 from evofuse.frontend.faults import require
@@ -16,7 +16,7 @@ from evofuse_runtime.errors import UserError
 
 
 def assign_all(tracer: Tracer, targets: Sequence[ast.expr], source: ast.expr) -> None:
-    keeps = all(isinstance(target, ast.Name) for target in targets)
+    keeps = not any(isinstance(part, ast.Subscript) for target in targets for part in ast.walk(target))
     value = (expressions.evaluate_lazily if keeps else expressions.evaluate)(tracer, source)
     if len(targets) > 1:
         value = tracer.named("the right side", value)
@@ -34,6 +34,8 @@ def _swaps_items(tracer: Tracer, target: ast.expr, source: ast.expr) -> bool:
     owners = {item.value.id if isinstance(item.value, ast.Name) else "" for item in items}
     if len(items) < len(target.elts) or len(owners) > 1 or "" in owners:
         return False
+    if len(items) > 2 and not all(isinstance(item.slice, ast.Constant) for item in items):
+        return False  # If two of the indices are equal, the list ends up with one array twice.
     is_permutation = sorted(map(ast.unparse, target.elts)) == sorted(map(ast.unparse, source.elts))
     return is_permutation and bool(items) and is_nested_list(tracer.lookup(owners.pop()))
 
@@ -48,7 +50,7 @@ def assign(tracer: Tracer, target: ast.expr, value: Value) -> None:
                 container, key = expressions.in_order(tracer, [target.value, target.slice])
                 _store(tracer, container, key, value)
             case ast.Tuple() | ast.List():
-                _assign_each(tracer, target.elts, _unpack(tracer, value, target.elts))
+                _assign_each(tracer, target.elts, _unpack(tracer, iterators.consumed(tracer, value, True), target.elts))
             case _:
                 raise UserError("a field cannot be assigned to", help="make a changed copy: `r = r.replace(x=…)`")
 

@@ -8,8 +8,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from evofuse.builder.array import SEQUENTIAL_LENGTH, Array, Dim, Index, capacity
+from evofuse.builder.array import Array, Dim, Index, capacity
 from evofuse.builder.control import check
+from evofuse.builder.memory import SEQUENTIAL_LENGTH
 from evofuse.builder.ops import BOOL, F64, I64
 from evofuse.builder.scalar import Scalar, common_type, lift, minimum, select
 from evofuse.frontend.faults import NotConstant

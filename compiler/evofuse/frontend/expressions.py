@@ -34,7 +34,26 @@ def evaluate_lazily(tracer: Tracer, node: ast.expr) -> Value:
     with tracer.at(node):
         if isinstance(node, ast.GeneratorExp):
             return iterators.deferred(tracer, comprehensions.generator(tracer, node), node)
+        if isinstance(node, ast.Tuple):
+            return within_limit(tuple(_spread(node.elts, in_order(tracer, node.elts, evaluate_lazily))))
+        if isinstance(node, ast.IfExp):
+            sides = (functools.partial(evaluate_lazily, tracer, side) for side in (node.body, node.orelse))
+            return _either(tracer, as_condition(evaluate(tracer, node.test)), *sides)
+        if isinstance(node, ast.Call) and iterators.wraps_generator(tracer, node):
+            return _wrapped(tracer, node)
         return iterators.kept(tracer, _evaluate(tracer, node, functools.partial(evaluate, tracer)))
+
+
+def _wrapped(tracer: Tracer, node: ast.Call) -> Value:
+    """`zip` or `enumerate`, whose generators do not run before it does."""
+    callee, arguments = evaluate(tracer, node.func), _arguments(node)
+    values = tracer.named("an argument", tuple(in_order(tracer, arguments, evaluate_lazily)))
+
+    def items(argument: ast.expr, value: Value) -> Value:
+        with tracer.at(argument):
+            return iterators.consumed(tracer, value)
+
+    return iterators.deferred(tracer, lambda: _apply(tracer, callee, node, [*map(items, arguments, values)]), node)
 
 
 def before(tracer: Tracer, value: Value, later: Sequence[ast.expr]) -> Value:
@@ -121,8 +140,12 @@ def _binary(tracer: Tracer, node: ast.BinOp) -> tuple[Value, Scalar]:
     return result, exact & overflow.fits(op, left, right, result)
 
 
+def _arguments(node: ast.Call) -> list[ast.expr]:
+    return [*node.args, *(keyword.value for keyword in node.keywords)]
+
+
 def _call(tracer: Tracer, node: ast.Call) -> Value:
-    arguments = [*node.args, *(keyword.value for keyword in node.keywords)]
+    arguments = _arguments(node)
     if isinstance(node.func, ast.Attribute):
         with tracer.at(node.func):
             callee = members.attribute(before(tracer, evaluate(tracer, node.func.value), arguments), node.func.attr)
@@ -137,6 +160,10 @@ def _call(tracer: Tracer, node: ast.Call) -> Value:
             error.span = tracer.frame.source.span(keyword)
             raise error
     values = in_order(tracer, arguments, evaluate_lazily if isinstance(callee, Function) else evaluate)
+    return _apply(tracer, callee, node, values)
+
+
+def _apply(tracer: Tracer, callee: Value, node: ast.Call, values: Sequence[Value]) -> Value:
     named = {str(keyword.arg): value for keyword, value in zip(node.keywords, values[len(node.args) :], strict=True)}
     return call(tracer, callee, _spread(node.args, values), named)
 

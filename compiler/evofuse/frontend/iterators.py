@@ -33,6 +33,10 @@ def kept(tracer: Tracer, value: Value) -> Value:
     return deferred(tracer, lambda: value) if isinstance(value, Sequenced) and value.is_iterator else value
 
 
+def wraps_generator(tracer: Tracer, node: ast.Call) -> bool:
+    return scopes.is_wrapper(node) and tracer.is_built_in(node.func) and bool(_generators(tracer, node))
+
+
 def consumed(tracer: Tracer, value: Value, exhausts: bool = False) -> Value:
     """The items of an iterator, for a use that `exhausts` it or that may not. Any other value stays as it is."""
     if not isinstance(value, IteratorValue):

@@ -4,18 +4,22 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from evofuse.builder.array import Array, capacity
+from evofuse.builder.ops import BOOL
 from evofuse.builder.scalar import Scalar, common_type
 from evofuse.frontend.aliasing import Trait, allocation_of
 from evofuse.frontend.conversions import as_array, concatenate, stack, within_limit
 from evofuse.frontend.sequences import items_of
 from evofuse.frontend.tracer import Tracer
-from evofuse.frontend.values import ListTag, Value, arrays_in
+from evofuse.frontend.values import ListTag, Value, arrays_in, is_list
 
 LABEL = "the list"  # No variable has this name.
 
 
 def is_numeric(value: Value) -> bool:
-    return isinstance(value, Scalar | Array) or (isinstance(value, tuple) and all(map(is_numeric, value)))
+    """Whether it can be an array, which a pair of an array and its score cannot."""
+    if not isinstance(value, tuple):
+        return isinstance(value, Scalar | Array)
+    return all(map(is_numeric, value)) and len({isinstance(item, Scalar) for item in value}) <= 1
 
 
 def holds_references(tracer: Tracer) -> bool:
@@ -38,7 +42,8 @@ def list_of(tracer: Tracer, items: Sequence[Value]) -> Value:
     """An array, if the items are numbers, or arrays of one fixed shape. A list of anything else is a tuple."""
     arrays = [item for item in items if isinstance(item, Array)]
     regular = all(array.is_fixed for array in arrays) and len({array.shape for array in arrays}) <= 1
-    if regular and all(map(is_numeric, items)) and not holds_references(tracer):
+    masks = {array.dtype == BOOL for array in arrays if not is_list(array)}  # Among numbers, a mask would be indices.
+    if regular and len(masks) <= 1 and all(map(is_numeric, items)) and not holds_references(tracer):
         return holding(tracer, replace(stack(items), tag=ListTag.of(items)), tuple(items))
     return within_limit(tuple(items))
 

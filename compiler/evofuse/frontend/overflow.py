@@ -39,9 +39,11 @@ def _is_near(wrapped: Scalar, estimate: Scalar) -> Scalar:
 
 def fits(op: ast.operator, left: Value, right: Value, result: Value) -> Scalar:
     """Whether the result of an operator is the one that Python gives."""
-    if not is_python_integer(result) or type(op) not in _EXACT:
+    if not is_python_integer(result) or type(op) not in (*_EXACT, ast.FloorDiv):
         return lift(True)
     (a, b), (least, greatest) = numbers(left, right), limits(I64)
+    if isinstance(op, ast.FloorDiv):
+        return (a > least) | (b != -1) if a.low == least and b.low <= -1 <= b.high else lift(True)
     exponents = (b.low, b.high, max(b.high - 1, b.low))  # A negative base gives either sign.
     if all(least <= _EXACT[type(op)](x, y) <= greatest for x in (a.low, a.high) for y in exponents):
         return lift(True)
@@ -68,6 +70,13 @@ def require_fit(holds: Scalar) -> None:
     if holds.constant is False:
         raise UserError(_MESSAGE, help=_ADVICE)
     require(holds, _MESSAGE, advice=_ADVICE)
+
+
+def negatable(number: Scalar) -> Scalar:
+    """The least integer has no opposite in 64 bits."""
+    if is_python_integer(number) and number.low == limits(I64)[0]:
+        require_fit(number > number.low)
+    return number
 
 
 def check_reduction(combine: Combine, line: Array, result: Scalar) -> None:

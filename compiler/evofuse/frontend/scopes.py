@@ -79,12 +79,23 @@ def reads(node: ast.AST) -> Names:
     return frozenset(name.id for name in free_reads(node))
 
 
+def is_wrapper(node: ast.AST) -> bool:
+    """Whether this makes an iterator of others, without running them."""
+    return isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.func.id in ("zip", "enumerate")
+
+
+def _kept_generators(value: ast.AST | None) -> list[ast.AST]:
+    if value and (isinstance(value, ast.Tuple | ast.IfExp) or is_wrapper(value)):
+        return [inner for part in ast.iter_child_nodes(value) for inner in _kept_generators(part)]
+    return [value] if isinstance(value, ast.GeneratorExp) else []
+
+
 def captured(body: Sequence[ast.stmt]) -> Names:
     """The names that functions and generators defined here may read whenever they are used."""
     nodes = [inner for outer in body for inner in _own_nodes(outer)]
     kept = (node.value for node in nodes if isinstance(node, ast.Assign | ast.AnnAssign | ast.Return))
     functions = (node for node in nodes if isinstance(node, ast.FunctionDef | ast.Lambda))
-    return _union(map(reads, [*functions, *(value for value in kept if isinstance(value, ast.GeneratorExp))]))
+    return _union(map(reads, [*functions, *(inner for value in kept for inner in _kept_generators(value))]))
 
 
 def exits(body: Sequence[ast.AST]) -> set[type]:

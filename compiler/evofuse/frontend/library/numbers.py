@@ -16,6 +16,7 @@ from evofuse.frontend.constants import static_int, static_shape
 from evofuse.frontend.conversions import as_array, elementwise, fit
 from evofuse.frontend.faults import require
 from evofuse.frontend.library.registry import builtin, provide
+from evofuse.frontend.overflow import negatable
 from evofuse.frontend.values import Builtin, Value, describe
 from evofuse_runtime.errors import UserError
 
@@ -71,7 +72,7 @@ for _name in EXPANSIONS.keys() - {"atan2", "pow", "fmod"}:
 for _name in DTYPES:
     builtin(_name)(_converter(_name))
 _unary("sqrt", scalar.sqrt)
-_unary("abs", lambda x: abs(numbers(x)[0]))
+_unary("abs", lambda x: abs(negatable(numbers(x)[0])))
 _unary("floor", _whole(scalar.floor))
 _unary("ceil", _whole(scalar.ceil))
 _unary("sign", lambda x: select(x > 0, 1, select(x < 0, -1, abs(numbers(x)[0]))))
