@@ -83,7 +83,7 @@ def reals(a, b):
 
 output doubles = reals(x, y)
 output singles = reals(float32(x), float32(y))
-output wholes = (i // j, i % j, i * j, i - j, abs(i), min(i, j), i / j, i // 7, i % 7)
+output wholes = (i // j, i % j, int64(i) * j, i - j, abs(i), min(i, j), i / j, i // 7, i % 7)
 """
 
 

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping
 
 from evofuse.analysis.strides import VIEWS
 from evofuse.builder.ops import ancestors, blocks_of, defining_op
-from evofuse_dialects import rng
+from evofuse_dialects import kernel, rng
 from evofuse_dialects.declare import PACK, Op, users
 from evofuse_dialects.ga import selection, structure
 from evofuse_dialects.ga.populations import EvaluatePopulation
@@ -79,7 +79,8 @@ class Slice:
     def _take_block(self, block: ir.Block, own: bool) -> None:
         self._code.append(self._define(block.arguments))
         for op in block.operations:
-            self._take(op, own)
+            if not isinstance(op, kernel.Event):
+                self._take(op, own)
 
     def _take(self, op: ir.OpView, own: bool = False) -> None:
         """An op and all that it holds. It is the function's `own`, or computes something that the function reads."""
