@@ -9,9 +9,9 @@ import time
 from pathlib import Path
 
 import evofuse
-from evofuse import sweeps
+from evofuse.tools import sweeps
 from evofuse_runtime.cluster.connection import Cluster
-from evofuse_runtime.processor import core_count
+from evofuse_runtime.devices.processor import core_count
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "islands.ga"
 REPEATS, MIGRATIONS, SWEPT = 3, 4, 100

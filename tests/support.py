@@ -2,9 +2,9 @@
 
 import textwrap
 
-from evofuse import pipeline
-from evofuse.frontend.syntax import Source
-from evofuse.options import Options
+from evofuse.driver import pipeline
+from evofuse.driver.options import Options
+from evofuse.frontend.syntax.nodes import Source
 from evofuse_runtime.experiment import Experiment
 
 

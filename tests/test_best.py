@@ -7,10 +7,10 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import evofuse
-from evofuse import pipeline
+from evofuse.driver import pipeline
 from evofuse.frontend.program import build_graph
-from evofuse.frontend.syntax import Source
-from evofuse.report import run as report
+from evofuse.frontend.syntax.nodes import Source
+from evofuse.tools.report import run as report
 from evofuse_runtime.errors import UserError
 from evofuse_runtime.trial import run_trial
 from support import build, run

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import evofuse
-from evofuse import cache, pipeline
+from evofuse.driver import cache, pipeline
 from evofuse_runtime.errors import UserError
 
 SOURCE = """\

@@ -5,9 +5,9 @@ import textwrap
 
 import pytest
 
-from evofuse import pipeline
-from evofuse.frontend.syntax import Source
-from evofuse.options import Options
+from evofuse.driver import pipeline
+from evofuse.driver.options import Options
+from evofuse.frontend.syntax.nodes import Source
 from evofuse_dialects.declare import Number
 from evofuse_dialects.ga import GA
 from evofuse_dialects.ga.crossover import Crossover

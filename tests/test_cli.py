@@ -12,7 +12,7 @@ import pytest
 from typer.testing import CliRunner
 
 import evofuse
-from evofuse.cli import COMMANDS, app
+from evofuse.tools.cli import COMMANDS, app
 
 EVOFUSE = [sys.executable, "-m", "evofuse"]
 

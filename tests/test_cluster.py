@@ -10,14 +10,14 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import evofuse.api
-import evofuse.cache
-import evofuse.options
-from evofuse import sweeps
+import evofuse.driver.cache
+import evofuse.driver.options
 from evofuse.targets.cpu.processors import best_level
+from evofuse.tools import sweeps
 from evofuse_runtime.cluster import archipelago
 from evofuse_runtime.cluster.connection import Cluster, loopback_only
+from evofuse_runtime.devices.processor import first_fitting, host_kind
 from evofuse_runtime.errors import UserError
-from evofuse_runtime.processor import first_fitting, host_kind
 from test_snapshots import edited_at_the_start
 
 pytestmark = pytest.mark.xdist_group("cluster")
@@ -191,7 +191,7 @@ def test_a_look_across_islands_is_refused_with_its_line(lines, reason):
     start = "pop = ga.init(4, ga.real(2, low=0, high=1), islands=2) |> ga.evaluate_population(minimize=sum)"
     source = evofuse.api.source_of("\n    ".join([f"{start}; first = pop\nevolve pop for 2:", *lines]))
     with pytest.raises(UserError, match=reason) as caught:
-        evofuse.cache.compiled(source, {}, evofuse.options.Options(one_of=2))
+        evofuse.driver.cache.compiled(source, {}, evofuse.driver.options.Options(one_of=2))
     assert caught.value.span.line == 3
 
 

@@ -4,9 +4,9 @@ import functools
 
 import pytest
 
-from evofuse import pipeline
-from evofuse.frontend.syntax import Source
-from evofuse.options import Options
+from evofuse.driver import pipeline
+from evofuse.driver.options import Options
+from evofuse.frontend.syntax.nodes import Source
 from evofuse.targets.cuda import mapping, target, thread_memory, warps
 from ptx.compare import assert_same, run_on_gpu
 from support import build

@@ -7,7 +7,7 @@ import time
 import pytest
 
 import evofuse_runtime
-from evofuse_runtime import manifest
+from evofuse_runtime.abi import manifest
 from evofuse_runtime.errors import UserError
 from ptx.compare import assert_same, gpu_for, run_on_gpu
 from ptx.driver import has_real_driver

@@ -15,12 +15,13 @@ import pytest
 from typer.testing import CliRunner
 
 import evofuse
-from evofuse import pipeline
-from evofuse.cli import app
-from evofuse_runtime import data, evx
+from evofuse.driver import pipeline
+from evofuse.tools.cli import app
+from evofuse_runtime import data
+from evofuse_runtime.abi.manifest import Manifest
 from evofuse_runtime.data import files, table
 from evofuse_runtime.errors import UserError
-from evofuse_runtime.manifest import Manifest
+from evofuse_runtime.store import evx
 
 
 @pytest.fixture

@@ -12,11 +12,11 @@ import pytest
 from mpmath import mp
 
 import evofuse_dialects
-from evofuse import elementary
+from evofuse.builder import math as elementary
 from evofuse.builder.control import loop
+from evofuse.builder.math import EXPANSIONS, MAX_ULP
 from evofuse.builder.ops import F32, F64, I64, add_block, create, emit, function, to_index, type_of
 from evofuse.builder.scalar import Scalar
-from evofuse.elementary import EXPANSIONS, MAX_ULP
 from evofuse.targets.llvm import TO_LLVM_DIALECT, run_passes, target_machine, translate
 from evofuse_dialects.mlir import ir
 

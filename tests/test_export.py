@@ -13,7 +13,7 @@ import pytest
 from typer.testing import CliRunner
 
 import evofuse
-from evofuse.cli import app
+from evofuse.tools.cli import app
 
 ROOT = Path(__file__).parents[1]
 needs_cmake = pytest.mark.skipif(not shutil.which("cmake") or not shutil.which("cc"), reason="needs CMake and C")

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from distributions import assert_even, assert_same_distribution
-from evofuse import pipeline
-from evofuse.frontend.syntax import Source
+from evofuse.driver import pipeline
+from evofuse.frontend.syntax.nodes import Source
 from evofuse_runtime.errors import UserError
 from support import build, run
 

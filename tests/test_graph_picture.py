@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 import pytest
 from typer.testing import CliRunner
 
-from evofuse.cli import app
+from evofuse.tools.cli import app
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 

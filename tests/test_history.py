@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from evofuse import pipeline
-from evofuse.frontend.syntax import Source
+from evofuse.driver import pipeline
+from evofuse.frontend.syntax.nodes import Source
 from evofuse_runtime.errors import UserError
 from reference.order import keys, ordered, pareto_ranks
 from support import build, run

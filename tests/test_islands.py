@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from evofuse import pipeline
-from evofuse.frontend.syntax import Source
-from evofuse.options import Options
-from evofuse_runtime import manifest
+from evofuse.driver import pipeline
+from evofuse.driver.options import Options
+from evofuse.frontend.syntax.nodes import Source
+from evofuse_runtime.abi import manifest
 from evofuse_runtime.errors import UserError
 from evofuse_runtime.session import Session
 from ptx.compare import assert_same, run_on_gpu

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from evofuse import pipeline
-from evofuse.frontend.library.registry import BUILTINS
-from evofuse.frontend.syntax import Source
-from evofuse.frontend.values import Namespace
+from evofuse.driver import pipeline
+from evofuse.frontend.builtins.registry import BUILTINS
+from evofuse.frontend.syntax.nodes import Source
+from evofuse.frontend.tracing.values import Namespace
 from evofuse_runtime.errors import UserError
 from support import run
 

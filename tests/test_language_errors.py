@@ -4,8 +4,8 @@ import textwrap
 
 import pytest
 
-from evofuse import pipeline
-from evofuse.frontend.syntax import Source
+from evofuse.driver import pipeline
+from evofuse.frontend.syntax.nodes import Source
 from evofuse_runtime.errors import UserError
 from support import build
 

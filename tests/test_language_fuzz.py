@@ -6,9 +6,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-from evofuse import pipeline
-from evofuse.frontend.library.registry import BUILTINS
-from evofuse.frontend.syntax import Source
+from evofuse.driver import pipeline
+from evofuse.frontend.builtins.registry import BUILTINS
+from evofuse.frontend.syntax.nodes import Source
 from evofuse_runtime.errors import UserError
 from reference import mutations
 from support import build

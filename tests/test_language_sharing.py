@@ -5,8 +5,8 @@ import textwrap
 import numpy as np
 import pytest
 
-from evofuse import pipeline
-from evofuse.frontend.syntax import Source
+from evofuse.driver import pipeline
+from evofuse.frontend.syntax.nodes import Source
 from evofuse_runtime.errors import UserError
 from reference import sharing
 from reference.functions import as_python

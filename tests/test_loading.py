@@ -15,7 +15,7 @@ experiment = evofuse_runtime.load(sys.argv[1])
 early = [mmap.mmap(-1, 1) for _ in range(3000)]
 large = mmap.mmap(-1, 3 << 30, flags=mmap.MAP_PRIVATE, prot=0)
 late = [mmap.mmap(-1, 1) for _ in range(3000)]
-from evofuse_runtime.cpu import _Code
+from evofuse_runtime.devices.cpu import _Code
 loaded = []
 for count in range(1, 12):
     for page in early[100 * count :][:count]:

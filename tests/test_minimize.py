@@ -9,7 +9,7 @@ from numpy import cos
 
 import evofuse
 from evofuse import UserError, ga
-from evofuse.common_case.lifting import Lifted
+from evofuse.tools.minimize.lifting import Lifted
 
 CENTRE = np.linspace(-2, 2, 6)
 

@@ -10,9 +10,9 @@ import pytest
 
 import evofuse
 from evofuse import UserError, ga
-from evofuse.common_case import referee
-from evofuse.common_case.lifting import Lifted
-from evofuse.common_case.meanings import MEANINGS, Meaning
+from evofuse.tools.minimize import referee
+from evofuse.tools.minimize.lifting import Lifted
+from evofuse.tools.minimize.meanings import MEANINGS, Meaning
 
 W, V = np.arange(1, 21), np.arange(20.0, 0, -1)
 COST = np.array([[0.5, 2.0, 3.0], [0.5, 5.0, 6.0]])

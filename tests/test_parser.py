@@ -10,8 +10,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from evofuse.frontend.parser import parse
-from evofuse.frontend.syntax import Evolve, Log, Output, Param, Source, Stop, read_source
+from evofuse.frontend.syntax.nodes import Evolve, Log, Output, Param, Source, Stop, read_source
+from evofuse.frontend.syntax.parser import parse
 from evofuse_runtime.errors import Span, UserError, UserErrors
 
 
@@ -294,7 +294,7 @@ def test_unreadable_files_are_refused(tmp_path, content, message):
 
 def test_the_tables_are_cached_and_a_bad_cache_does_no_harm(tmp_path):
     def parse_in_new_process(folder):
-        code = "from evofuse.frontend.parser import *; print(ast.unparse(parse(Source('', 'a |> f'))[0]))"
+        code = "from evofuse.frontend.syntax.parser import *; print(ast.unparse(parse(Source('', 'a |> f'))[0]))"
         environment = {**os.environ, "EVOFUSE_CACHE": str(folder)}
         result = subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True, text=True)
         assert (result.stdout, result.stderr) == ("f(a)\n", "")

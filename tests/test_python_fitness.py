@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 import evofuse
-from evofuse import UserError, examples
+from evofuse import UserError
+from evofuse.tools import examples
 from ptx.compare import run_on_gpu
 
 PIPELINE = """

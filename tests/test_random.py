@@ -4,7 +4,7 @@ from scipy import stats
 
 from evofuse.builder.ops import U64
 from evofuse.builder.scalar import Scalar
-from evofuse.lowering.random import philox
+from evofuse.lowering.rng import philox
 from support import run
 
 

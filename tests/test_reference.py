@@ -6,9 +6,10 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
-from evofuse import pipeline, reference
-from evofuse.cli import app
-from evofuse.frontend.syntax import Source
+from evofuse.driver import pipeline
+from evofuse.frontend.syntax.nodes import Source
+from evofuse.tools import reference
+from evofuse.tools.cli import app
 from evofuse_dialects.ga import GA
 
 SECTIONS = reference.sections()

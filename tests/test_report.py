@@ -11,9 +11,9 @@ import pytest
 from typer.testing import CliRunner
 
 import evofuse
-from evofuse.cli import app
-from evofuse.report import run as report
-from evofuse.report.page import Page
+from evofuse.tools.cli import app
+from evofuse.tools.report import run as report
+from evofuse.tools.report.page import Page
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 HOSTILE = "</script><script>window.attacked=1</script><img src=x onerror=alert(1)><b>"

@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import evofuse
-from evofuse.rescoring import rescore
+from evofuse.driver.rescoring import rescore
 from ptx.driver import StandIn
 
 PLAIN = """

@@ -15,11 +15,11 @@ from typer.testing import CliRunner
 
 import evofuse
 from evofuse import UserError
-from evofuse.cli import app
-from evofuse.report import run as report
-from evofuse.sweeps.grid import settings_of
+from evofuse.tools.cli import app
+from evofuse.tools.report import run as report
+from evofuse.tools.sweeps.grid import settings_of
+from evofuse_runtime.abi.manifest import Manifest
 from evofuse_runtime.experiment import Experiment
-from evofuse_runtime.manifest import Manifest
 from evofuse_runtime.release import release
 from test_runs import FIXTURE, FRONTS, assert_same
 

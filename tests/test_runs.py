@@ -17,9 +17,10 @@ import pytest
 
 import evofuse
 import pipelines
-from evofuse_runtime import alarm, keeper, populations, state
+from evofuse_runtime import interrupts, populations, state
 from evofuse_runtime.errors import UserError
-from evofuse_runtime.folder import RunFolder
+from evofuse_runtime.store import writer
+from evofuse_runtime.store.folder import RunFolder
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*scored again")
 
@@ -276,7 +277,7 @@ def test_a_full_disk_ends_no_run_and_spoils_no_checkpoint(program, out, monkeypa
 
 
 def test_checkpoints_go_by_the_clock_by_default(program, out, monkeypatch):
-    monkeypatch.setattr(keeper, "LEAST_INTERVAL", 0)
+    monkeypatch.setattr(writer, "LEAST_INTERVAL", 0)
     result = program.run(generations=10**9, out=out, callback=lambda _: max(generations_saved(out), default=0) > 0)
     assert result.stopped_by == "callback"
 
@@ -349,6 +350,6 @@ def test_a_time_limit_holds_before_in_and_after_the_loop(trouble, monkeypatch):
     result = trouble.run(generations=10**15, time_limit=0.3)
     assert result.stopped_by == "time"
     assert result.digest == trouble.run(generations=result.generations).digest
-    monkeypatch.setitem(alarm.GRACE_SECONDS, "time", 0.01)
+    monkeypatch.setitem(interrupts.GRACE_SECONDS, "time", 0.01)
     with pytest.warns(RuntimeWarning, match="outputs are left out"):
         assert trouble.run(spin_after=1, time_limit=0.3).stopped_by == "time"

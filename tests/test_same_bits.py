@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from evofuse_runtime.processor import host_features
+from evofuse_runtime.devices.processor import host_features
 from support import build
 
 EXAMPLES = Path(__file__).parents[1] / "examples"

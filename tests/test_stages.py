@@ -3,9 +3,9 @@ from pathlib import Path
 import pytest
 
 import evofuse_dialects
-from evofuse import pipeline
-from evofuse.frontend.syntax import read_source
-from evofuse.options import Options
+from evofuse.driver import pipeline
+from evofuse.driver.options import Options
+from evofuse.frontend.syntax.nodes import read_source
 from evofuse_dialects.mlir import ir
 from support import build
 

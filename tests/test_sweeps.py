@@ -11,9 +11,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from typer.testing import CliRunner
 
 import evofuse
-from evofuse import pipeline, sweeps
-from evofuse.cli import app
-from evofuse.sweeps.table import quartiles
+from evofuse.driver import pipeline
+from evofuse.tools import sweeps
+from evofuse.tools.cli import app
+from evofuse.tools.sweeps.table import quartiles
 from evofuse_runtime.release import release
 
 SOURCE = """\

@@ -1,4 +1,4 @@
-"""Derives the constants of the elementary functions and writes compiler/evofuse/elementary/coefficients.py.
+"""Derives the constants of the elementary functions and writes compiler/evofuse/builder/math/coefficients.py.
 
 Each fit minimises the largest relative error of the finished function, by Remez's exchange on a fixed grid.
 Run it as `python tools/fit_polynomials.py`. It prints each fit's error before any rounding at run time.
@@ -13,7 +13,7 @@ from mpmath import mp
 
 mp.prec = 256
 Real = Any
-TARGET = Path(__file__).parents[1] / "compiler/evofuse/elementary/coefficients.py"
+TARGET = Path(__file__).parents[1] / "compiler/evofuse/builder/math/coefficients.py"
 PRECISIONS = {"FLOAT32": 24, "FLOAT64": 53}
 GRID_POINTS = 400
 REFITS = 4  # The leading coefficients are rounded one by one, so that the rest can make up for it.

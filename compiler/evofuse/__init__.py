@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from evofuse import ga
     from evofuse.api import Program, check, compile, resume
-    from evofuse.common_case.search import Outcome, maximize, minimize
-    from evofuse.export.networks import export_onnx
+    from evofuse.tools.export.networks import export_onnx
+    from evofuse.tools.minimize.search import Outcome, maximize, minimize
     from evofuse_runtime import load
     from evofuse_runtime.errors import UserError
-    from evofuse_runtime.keeper import NotStored
     from evofuse_runtime.populations import Individual
     from evofuse_runtime.results import Interrupted, Result
     from evofuse_runtime.session import Session
+    from evofuse_runtime.store.writer import NotStored
 
 __all__ = [
     "Individual",
@@ -39,9 +39,9 @@ _MODULES = (
     "evofuse_runtime",
     "evofuse_runtime.errors",
     "evofuse_runtime.results",
-    "evofuse.common_case.search",
-    "evofuse.export.networks",
-    "evofuse_runtime.keeper",
+    "evofuse.tools.minimize.search",
+    "evofuse.tools.export.networks",
+    "evofuse_runtime.store.writer",
 )
 
 

@@ -1,6 +1,6 @@
 """`python -m evofuse`."""
 
-from evofuse.cli import main
+from evofuse.tools.cli import main
 
 if __name__ == "__main__":
     main()

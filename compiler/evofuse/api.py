@@ -9,20 +9,20 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from evofuse import cache
-from evofuse.frontend.syntax import Source, decode_source, read_source
-from evofuse.options import Options
-from evofuse_runtime.artifact import Artifact
+from evofuse.driver import cache
+from evofuse.driver.options import Options
+from evofuse.frontend.syntax.nodes import Source, decode_source, read_source
+from evofuse_runtime.abi.artifact import Artifact
+from evofuse_runtime.abi.neat import OUTGROWN
 from evofuse_runtime.binding import NeedsCompile, rebind
-from evofuse_runtime.conduct import Callback, Watcher, require_time_limit
 from evofuse_runtime.experiment import Experiment
-from evofuse_runtime.neat import OUTGROWN
 from evofuse_runtime.results import Result
+from evofuse_runtime.run_loop import Callback, Watcher, require_time_limit
 from evofuse_runtime.session import Session
 from evofuse_runtime.settings import coerce
 
 if TYPE_CHECKING:
-    from evofuse_runtime.evaluators import Evaluator
+    from evofuse_runtime.callbacks.evaluators import Evaluator
 
 UNNAMED = "pipeline.ga"  # The name of a source that is given as text. Its paths are relative to the working folder.
 SAVED_ROOM = 16
@@ -38,7 +38,7 @@ def source_of(pipeline: Pipeline) -> Source:
     if isinstance(pipeline, str) and ("\n" in pipeline or ("=" in pipeline and not pipeline.endswith((".ga", *YAML)))):
         return decode_source(UNNAMED, textwrap.dedent(pipeline).encode(errors="replace"))
     if _is_config(pipeline):
-        from evofuse.config.translation import translate
+        from evofuse.tools.yaml.translation import translate
 
         return translate(Path(pipeline).expanduser()).source
     return read_source(Path(pipeline).expanduser())
@@ -100,7 +100,7 @@ class Program(Experiment):
 
 
 def ir_text(source: Source, settings: Mapping[str, Any], options: Options, stage: str) -> str:
-    from evofuse import pipeline
+    from evofuse.driver import pipeline
 
     return pipeline.snapshots(source, settings, options, until=stage)[-1].text
 
@@ -118,8 +118,8 @@ def compile(
     """Compiles a `.ga` file, its text or a YAML file, through the cache. Other keywords set the pipeline's params."""
     given, options = {**(params or {}), **settings}, Options(target or "cpu", cpu, fuse)
     if _is_config(pipeline):
-        from evofuse.config.program import ConfiguredProgram
-        from evofuse.config.translation import translate
+        from evofuse.tools.yaml.program import ConfiguredProgram
+        from evofuse.tools.yaml.translation import translate
 
         return ConfiguredProgram(translate(Path(str(pipeline)).expanduser()), given, options, target is None)
     return Program(source_of(pipeline), given, options)
@@ -127,7 +127,7 @@ def compile(
 
 def check(pipeline: Pipeline, /, *, params: Mapping[str, Any] | None = None, **settings: Any) -> None:
     """Raises UserError for every fault that can be found without running."""
-    from evofuse.pipeline import check as check_source
+    from evofuse.driver.pipeline import check as check_source
 
     check_source(source_of(pipeline), {**(params or {}), **settings})
 
@@ -151,9 +151,9 @@ def resume(
 
     If anything that the fitness depends on has changed, the population is scored again, and a warning says so.
     """
-    from evofuse.resuming import Resumption
-    from evofuse_runtime.folder import RunFolder
-    from evofuse_runtime.keeper import require_interval
+    from evofuse.driver.resuming import Resumption
+    from evofuse_runtime.store.folder import RunFolder
+    from evofuse_runtime.store.writer import require_interval
 
     require_time_limit(time_limit)
     require_interval(checkpoint_every)

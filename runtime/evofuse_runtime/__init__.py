@@ -13,7 +13,7 @@ def load(path: str | os.PathLike[str]) -> "Experiment":
     """A compiled `.evx` file. It holds native code, so trust it as you would a program."""
     from pathlib import Path
 
-    from evofuse_runtime import evx
     from evofuse_runtime.experiment import Experiment
+    from evofuse_runtime.store import evx
 
     return Experiment(evx.read(Path(path)))

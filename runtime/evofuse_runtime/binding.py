@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from evofuse_runtime import settings
-from evofuse_runtime.artifact import Artifact
-from evofuse_runtime.manifest import Input, Manifest, Param
+from evofuse_runtime.abi.artifact import Artifact
+from evofuse_runtime.abi.manifest import Input, Manifest, Param
 
 Origin = Path | np.ndarray
 

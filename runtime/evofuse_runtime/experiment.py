@@ -7,17 +7,18 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from evofuse_runtime import binding, evx
-from evofuse_runtime.artifact import Artifact
-from evofuse_runtime.conduct import Callback, Watcher, conduct, require_time_limit
+from evofuse_runtime import binding
+from evofuse_runtime.abi.artifact import Artifact
 from evofuse_runtime.errors import UserError
 from evofuse_runtime.results import Result
+from evofuse_runtime.run_loop import Callback, Watcher, conduct, require_time_limit
 from evofuse_runtime.session import Session
 from evofuse_runtime.settings import WrongSetting
+from evofuse_runtime.store import evx
 
 if TYPE_CHECKING:
-    from evofuse_runtime.ask_tell import AskTell
-    from evofuse_runtime.evaluators import Evaluator
+    from evofuse_runtime.callbacks.ask_tell import AskTell
+    from evofuse_runtime.callbacks.evaluators import Evaluator
 
 
 class Experiment:
@@ -41,7 +42,7 @@ class Experiment:
         """The same experiment, which goes on calling its Python functions as their files are now."""
         if not self.manifest.calls:
             return self
-        from evofuse_runtime.host import with_snapshots
+        from evofuse_runtime.callbacks.host import with_snapshots
 
         frozen = copy.copy(self)
         frozen.artifact = with_snapshots(self.artifact)
@@ -71,7 +72,7 @@ class Experiment:
 
     def ask_tell(self, seed: int = 0, **options: Any) -> "AskTell":
         """A run that hands out its calls of Python functions. It takes the options and params of `run`."""
-        from evofuse_runtime.ask_tell import AskTell
+        from evofuse_runtime.callbacks.ask_tell import AskTell
 
         if not self.manifest.calls:
             advice = "score its populations with `minimize=python(batch=True)`"
@@ -110,8 +111,8 @@ class Experiment:
         everyone = [*watchers, Callback(callback)] if callback else list(watchers)
         with chosen.session(seed, threads, profile, workers) as session, ExitStack() as stack:
             if out is not None:
-                from evofuse_runtime.folder import RunFolder
-                from evofuse_runtime.keeper import Keeper, require_interval
+                from evofuse_runtime.store.folder import RunFolder
+                from evofuse_runtime.store.writer import Keeper, require_interval
 
                 require_interval(checkpoint_every)
                 folder = stack.enter_context(RunFolder.create(Path(out), chosen.artifact, session.seed))

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from evofuse_runtime import neat
+from evofuse_runtime.abi import neat
+from evofuse_runtime.abi.manifest import Form, Manifest, Roster
 from evofuse_runtime.bits import counting
-from evofuse_runtime.device import Device
-from evofuse_runtime.manifest import Form, Manifest, Roster
+from evofuse_runtime.devices.device import Device
 
 ROW, FRONT, VIOLATION = "row", "front", "violation"
 BLOCK_BYTES = 1 << 18

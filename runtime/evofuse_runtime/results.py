@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from evofuse_runtime.manifest import Launch
+from evofuse_runtime.abi.manifest import Launch
 from evofuse_runtime.populations import Individual, Population
 
 

@@ -10,21 +10,22 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from evofuse_runtime import manifest, neat, state, team
-from evofuse_runtime.artifact import Artifact
+from evofuse_runtime import state
+from evofuse_runtime.abi import manifest, neat, thread_pool
+from evofuse_runtime.abi.artifact import Artifact
+from evofuse_runtime.abi.manifest import HISTORY_ROWS
 from evofuse_runtime.binding import current_value
-from evofuse_runtime.device import Device
+from evofuse_runtime.devices.device import Device
 from evofuse_runtime.errors import Span, UserError
 from evofuse_runtime.history import History
-from evofuse_runtime.manifest import HISTORY_ROWS
 from evofuse_runtime.populations import FRONT, ROW, Individual, Population, read_population, read_value
 from evofuse_runtime.ranking import best_of
 from evofuse_runtime.results import KernelTime, Result
 from evofuse_runtime.settings import WrongSetting
 
 if TYPE_CHECKING:
-    from evofuse_runtime.evaluators import Evaluator
-    from evofuse_runtime.host import Host
+    from evofuse_runtime.callbacks.evaluators import Evaluator
+    from evofuse_runtime.callbacks.host import Host
 
 MAX_THREADS = 1024
 CHAMPION, EVALUATION_COUNT = "best ever", "evaluation count"  # What every loop carries.
@@ -34,11 +35,11 @@ _UNWRITTEN = -1
 
 def open_device(artifact: Artifact, threads: int | None) -> Device:
     if artifact.manifest.target == "cuda":
-        from evofuse_runtime.cuda import CudaDevice
+        from evofuse_runtime.devices.cuda import CudaDevice
 
         return CudaDevice(artifact)
-    from evofuse_runtime.cpu import CpuDevice
-    from evofuse_runtime.processor import core_count
+    from evofuse_runtime.devices.cpu import CpuDevice
+    from evofuse_runtime.devices.processor import core_count
 
     return CpuDevice(artifact, threads or core_count())
 
@@ -54,7 +55,7 @@ def _open_host(artifact: Artifact, workers: "int | Evaluator | None") -> "Host |
         workers = require_whole("the number of workers", workers, 1, MAX_THREADS)
     if not artifact.manifest.calls:
         return None
-    from evofuse_runtime.host import Host
+    from evofuse_runtime.callbacks.host import Host
 
     return Host(artifact, workers)
 
@@ -89,7 +90,7 @@ class Session:
         self.device = device = open_device(artifact, threads)
         self.history = History(self.manifest.columns)
         self.generation, self.limit, self.stopped = -1, 0, False
-        self.profiled = profile and team.PROFILED in self.manifest.buffers
+        self.profiled = profile and thread_pool.PROFILED in self.manifest.buffers
         for name, values in artifact.arrays.items():
             if name in self.manifest.buffers:
                 device.write(name, values)
@@ -98,7 +99,7 @@ class Session:
                 device.write(param.buffer, current_value(param))
         device.write(manifest.SEED, self.seed)
         if self.profiled:
-            device.write(team.PROFILED, 1)
+            device.write(thread_pool.PROFILED, 1)
         self.began = time.perf_counter()
 
     def __enter__(self) -> Self:
@@ -342,5 +343,5 @@ class Session:
 
     def _profile(self) -> list[KernelTime]:
         launches = [(phase, launch) for phase in manifest.PHASES for launch in self.manifest.launches[phase]]
-        elapsed = self.device.read(team.ELAPSED).tolist()
+        elapsed = self.device.read(thread_pool.ELAPSED).tolist()
         return [KernelTime(phase, launch, elapsed[number] / 1e9) for number, (phase, launch) in enumerate(launches)]

@@ -13,10 +13,12 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from evofuse_runtime import archive, data, functions
-from evofuse_runtime.artifact import Original
+from evofuse_runtime import data
+from evofuse_runtime.abi.artifact import Original
+from evofuse_runtime.callbacks import functions
 from evofuse_runtime.data.options import AmbiguousTable
 from evofuse_runtime.errors import Span, UserError, suggest
+from evofuse_runtime.store import archive
 
 DATA = "data."  # The setting `data.0` stands in for the first data that a pipeline reads, wherever that was.
 ARRAY_FILE = "array from Python.npy"

@@ -9,10 +9,10 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from evofuse_runtime import manifest, neat
-from evofuse_runtime.device import Device
+from evofuse_runtime.abi import manifest, neat
+from evofuse_runtime.abi.manifest import Form, Manifest, Roster
+from evofuse_runtime.devices.device import Device
 from evofuse_runtime.errors import UserError
-from evofuse_runtime.manifest import Form, Manifest, Roster
 from evofuse_runtime.populations import ROW, blocks, fields, read_columns, read_genes, stride_of
 
 State = dict[str, np.ndarray]

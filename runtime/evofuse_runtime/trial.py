@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from evofuse_runtime import neat
-from evofuse_runtime.artifact import Artifact
-from evofuse_runtime.conduct import conduct
+from evofuse_runtime.abi import neat
+from evofuse_runtime.abi.artifact import Artifact
+from evofuse_runtime.devices.processor import first_fitting
 from evofuse_runtime.errors import UserError
-from evofuse_runtime.processor import first_fitting
 from evofuse_runtime.results import Result, plain
+from evofuse_runtime.run_loop import conduct
 from evofuse_runtime.session import Session
 
 CURVE_POINTS = 1000

@@ -5,8 +5,8 @@ A cost is counted in simple scalar instructions.
 
 from dataclasses import dataclass
 
-from evofuse.analysis.strides import LOCALS, Strides
 from evofuse.analysis.tree import Block, Node
+from evofuse.analysis.uniformity import LOCALS, Strides
 from evofuse.builder.ops import constant_of
 from evofuse_dialects.mlir import ir
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 
-from evofuse.analysis.strides import VIEWS
+from evofuse.analysis.uniformity import VIEWS
 from evofuse.builder.ops import ancestors, blocks_of, defining_op
 from evofuse_dialects import kernel, rng
 from evofuse_dialects.declare import PACK, Op, users
@@ -10,7 +10,7 @@ from evofuse_dialects.ga import selection, structure
 from evofuse_dialects.ga.populations import EvaluatePopulation
 from evofuse_dialects.ga.types import is_population
 from evofuse_dialects.mlir import ir
-from evofuse_runtime import manifest
+from evofuse_runtime.abi import manifest
 
 # The arguments through which the ops of our own dialects write to memory.
 _WRITTEN = ("destination", "outputs", "activity", "memory", "census", "fathers")

@@ -13,30 +13,33 @@ from typing import Any
 from evofuse.builder.memory import Buffer
 from evofuse.builder.ops import I64, add_block, create, function
 from evofuse.builder.scalar import Scalar, lift
-from evofuse.frontend import expressions, library, scopes, statements
-from evofuse.frontend.aliasing import Traits
-from evofuse.frontend.evolve import enter_generation, evolve, record
-from evofuse.frontend.faults import FollowOn, NotConstant, together
-from evofuse.frontend.inputs import Inputs, argument
-from evofuse.frontend.library.registry import BUILTINS
-from evofuse.frontend.outcome import Outcome
-from evofuse.frontend.outputs import publish
-from evofuse.frontend.parser import parse
-from evofuse.frontend.paths import Mark
-from evofuse.frontend.spelling import misspellings, unknown_names
-from evofuse.frontend.syntax import Evolve, Output, Param, Source, read_source
-from evofuse.frontend.tracer import Context, Frame, Tracer
-from evofuse.frontend.values import PopulationValue, Unusable
+from evofuse.frontend import builtins
+from evofuse.frontend.builtins.registry import BUILTINS
+from evofuse.frontend.syntax import scopes
+from evofuse.frontend.syntax.nodes import Evolve, Output, Param, Source, read_source
+from evofuse.frontend.syntax.parser import parse
+from evofuse.frontend.tracing import expressions, statements
+from evofuse.frontend.tracing.aliasing import Traits
+from evofuse.frontend.tracing.control_flow import Mark
+from evofuse.frontend.tracing.errors import FollowOn, NotConstant, together
+from evofuse.frontend.tracing.evolve import enter_generation, evolve, record
+from evofuse.frontend.tracing.inputs import Inputs, argument
+from evofuse.frontend.tracing.outcome import Outcome
+from evofuse.frontend.tracing.outputs import publish
+from evofuse.frontend.tracing.spelling import misspellings, unknown_names
+from evofuse.frontend.tracing.tracer import Context, Frame, Tracer
+from evofuse.frontend.tracing.values import PopulationValue, Unusable
 from evofuse_dialects.ga import structure
 from evofuse_dialects.mlir import ir
-from evofuse_runtime import manifest, settings
+from evofuse_runtime import settings
+from evofuse_runtime.abi import manifest
 from evofuse_runtime.errors import UserError, suggest
 
 PIPELINE = "pipeline"
 MAX_MISSPELT = 20
 
-for _module in pkgutil.iter_modules(library.__path__):
-    importlib.import_module(f"{library.__name__}.{_module.name}")
+for _module in pkgutil.iter_modules(builtins.__path__):
+    importlib.import_module(f"{builtins.__name__}.{_module.name}")
 
 
 @dataclass(frozen=True)

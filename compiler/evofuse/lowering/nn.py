@@ -4,11 +4,11 @@ from collections.abc import Callable
 from itertools import pairwise
 
 from evofuse.builder.control import Var, loop
-from evofuse.builder.maths import tanh
+from evofuse.builder.math.calls import tanh
 from evofuse.builder.memory import Buffer
 from evofuse.builder.ops import F32
 from evofuse.builder.scalar import Scalar, fma, maximum
-from evofuse.lowering.rules import expansion
+from evofuse.lowering.core.rules import expansion
 from evofuse_dialects import nn
 
 ACTIVATIONS: dict[str, Callable[[Scalar], Scalar]] = {

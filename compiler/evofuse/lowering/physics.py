@@ -4,12 +4,12 @@ import math
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from evofuse.builder import maths
 from evofuse.builder.control import Var, loop, loop_while, when
+from evofuse.builder.math import calls as maths
 from evofuse.builder.memory import Buffer
 from evofuse.builder.ops import F32, I32
 from evofuse.builder.scalar import Like, Scalar, clip, floor, fma, lift, maximum, minimum, select
-from evofuse.lowering.rules import expansion
+from evofuse.lowering.core.rules import expansion
 from evofuse_dialects import physics
 
 GATES_AT_ONCE = 3  # Reading several gates before looking at any hides the time that each takes to arrive.

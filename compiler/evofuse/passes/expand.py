@@ -1,9 +1,9 @@
 """Writing out the ops within an individual's code as plain arithmetic."""
 
+from evofuse.builder.math import EXPANSIONS
 from evofuse.builder.ops import descendants
 from evofuse.builder.scalar import Scalar
-from evofuse.elementary import EXPANSIONS
-from evofuse.lowering.rules import expansion
+from evofuse.lowering.core.rules import expansion
 from evofuse_dialects import kernel
 from evofuse_dialects.mlir import ir
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from evofuse.analysis.strides import VIEWS
+from evofuse.analysis.uniformity import VIEWS
 from evofuse.builder.ops import add_block, after, ancestors, defining_op, descendants, move_here
 from evofuse_dialects import nn, physics
 from evofuse_dialects.declare import PACK, users

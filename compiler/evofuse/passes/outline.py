@@ -22,7 +22,7 @@ from evofuse.builder.ops import (
     type_of,
 )
 from evofuse.builder.scalar import Like, Scalar
-from evofuse.lowering.grid import ROUNDS
+from evofuse.lowering.core.parallel import ROUNDS
 from evofuse_dialects import kernel
 from evofuse_dialects.mlir import ir
 

@@ -7,8 +7,8 @@ elements only change places still holds nothing but valid indices.
 import operator
 from collections.abc import Callable
 
-from evofuse.analysis.strides import VIEWS
 from evofuse.analysis.tree import Block, Node
+from evofuse.analysis.uniformity import VIEWS
 from evofuse.builder.folding import limits
 from evofuse.builder.memory import BOUNDS, Buffer
 from evofuse.builder.ops import I32, I64, after, dtype_of, functions_of, replace

@@ -6,8 +6,8 @@ import numpy as np
 
 from evofuse.builder.ops import BOOL, U8, DType, dtype_of
 from evofuse_dialects.mlir import ir
-from evofuse_runtime import manifest
-from evofuse_runtime.manifest import Slot
+from evofuse_runtime.abi import manifest
+from evofuse_runtime.abi.manifest import Slot
 
 ALIGNMENT = 64
 

@@ -8,7 +8,7 @@ from evofuse.builder.memory import Buffer
 from evofuse.builder.ops import F64, I64, add_block, create, emit, function, type_of
 from evofuse.builder.scalar import Like, Scalar, lift
 from evofuse_dialects.mlir import ir
-from evofuse_runtime import manifest
+from evofuse_runtime.abi import manifest
 
 RECORD_FAULT = "record_fault"
 

@@ -10,7 +10,7 @@ from evofuse.builder.scalar import Scalar, lift
 from evofuse.targets.arena import padded, size_of
 from evofuse.targets.atomics import RECORD_FAULT, atomic, fault_type, is_healthy, out_of_line
 from evofuse_dialects.mlir import ir
-from evofuse_runtime import manifest
+from evofuse_runtime.abi import manifest
 
 Site = tuple[ir.Location, str, str]
 

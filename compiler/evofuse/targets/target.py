@@ -6,14 +6,14 @@ from typing import Any
 
 from evofuse.analysis.costs import Lanes
 from evofuse.frontend.program import Graph
-from evofuse.frontend.syntax import Source
-from evofuse.lowering.graph import Lowering
+from evofuse.frontend.syntax.nodes import Source
+from evofuse.lowering.core.graph import Lowering
 from evofuse.passes.outline import Kernel
 from evofuse.targets.arena import Arena
 from evofuse.targets.emitter import Site
 from evofuse_dialects.mlir import ir
+from evofuse_runtime.abi.manifest import PHASES, Launch
 from evofuse_runtime.errors import Span
-from evofuse_runtime.manifest import PHASES, Launch
 
 
 @dataclass

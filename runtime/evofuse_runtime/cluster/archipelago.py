@@ -13,11 +13,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from evofuse_runtime import manifest
+from evofuse_runtime.abi import manifest
+from evofuse_runtime.callbacks.evaluators import LOOK_SECONDS
 from evofuse_runtime.cluster.island import Orders, Report, run_islands
 from evofuse_runtime.cluster.states import Cut
 from evofuse_runtime.cluster.tallies import Tallies
-from evofuse_runtime.evaluators import LOOK_SECONDS
 from evofuse_runtime.session import HISTORY, Session
 from evofuse_runtime.state import State
 

@@ -11,14 +11,14 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 from unittest.mock import patch
 
-from evofuse_runtime.artifact import Artifact
+from evofuse_runtime.abi.artifact import Artifact
+from evofuse_runtime.callbacks.evaluators import Spread
+from evofuse_runtime.callbacks.tasks import Rows, Task
 from evofuse_runtime.cluster.archipelago import Archipelago
+from evofuse_runtime.devices.processor import core_count, host_kind
 from evofuse_runtime.errors import UserError
-from evofuse_runtime.evaluators import Spread
-from evofuse_runtime.processor import core_count, host_kind
 from evofuse_runtime.session import MAX_THREADS, Session, require_whole
 from evofuse_runtime.settings import WrongSetting
-from evofuse_runtime.tasks import Rows, Task
 
 if TYPE_CHECKING:
     from evofuse_runtime.experiment import Experiment

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from evofuse_runtime import manifest, state
-from evofuse_runtime.artifact import Artifact
+from evofuse_runtime import state
+from evofuse_runtime.abi import manifest
+from evofuse_runtime.abi.artifact import Artifact
+from evofuse_runtime.devices.processor import first_fitting
 from evofuse_runtime.errors import UserError
-from evofuse_runtime.processor import first_fitting
 from evofuse_runtime.session import HISTORY, Session
 from evofuse_runtime.state import State
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from evofuse_runtime import manifest
-from evofuse_runtime.manifest import Manifest
+from evofuse_runtime.abi import manifest
+from evofuse_runtime.abi.manifest import Manifest
 from evofuse_runtime.populations import ROW
 from evofuse_runtime.session import EVALUATION_COUNT
 from evofuse_runtime.state import State, families, tables

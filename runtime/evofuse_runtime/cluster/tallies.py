@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from evofuse_runtime.manifest import OWN, Manifest
+from evofuse_runtime.abi.manifest import OWN, Manifest
 from evofuse_runtime.pooling import Islands
 from evofuse_runtime.populations import VIOLATION
 from evofuse_runtime.ranking import order_keys

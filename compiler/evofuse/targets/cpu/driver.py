@@ -14,13 +14,13 @@ from evofuse.builder.memory import Buffer
 from evofuse.builder.ops import F64, I32, I64, U8, add_block, call, create, emit, function, segments, to_index, type_of
 from evofuse.builder.scalar import Like, Scalar, clip, lift, maximum, minimum, select
 from evofuse.passes.outline import Kernel
-from evofuse.passes.refill import CURSOR
 from evofuse.targets.arena import Arena
 from evofuse.targets.atomics import atomic, is_healthy, out_of_line, pointer
+from evofuse.targets.cpu.refill import CURSOR
 from evofuse.targets.emitter import Signature
 from evofuse_dialects.mlir import ir
-from evofuse_runtime import manifest
-from evofuse_runtime.team import DISMISSED, ELAPSED, PAUSED, PROFILED, RUN, THREADS, WORK
+from evofuse_runtime.abi import manifest
+from evofuse_runtime.abi.thread_pool import DISMISSED, ELAPSED, PAUSED, PROFILED, RUN, THREADS, WORK
 
 TICKET, DONE, GRAIN, COST = "team.ticket", "team.done", "team.grain", "team.cost"
 UNIT_BITS, ROUND_BITS = 32, 8

@@ -8,14 +8,14 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from evofuse.analysis.costs import DIVISIONS, ITEMS
-from evofuse.analysis.strides import Strides
 from evofuse.analysis.tree import Block, Node
+from evofuse.analysis.uniformity import Strides
 from evofuse.builder.control import loop
 from evofuse.builder.ops import BOOL, I64, add_block, call, create, emit, function, type_of
 from evofuse.builder.scalar import Scalar, lift
-from evofuse.passes.refill import REFILLS
 from evofuse.targets.atomics import out_of_line
 from evofuse.targets.cpu import vectors
+from evofuse.targets.cpu.refill import REFILLS
 from evofuse.targets.cpu.vectors import any_lane, binary, blend, both, filled, first_lanes, splat, vector_type
 from evofuse.targets.emitter import Emitter, Site, attributes_of, word_type
 from evofuse_dialects.mlir import ir

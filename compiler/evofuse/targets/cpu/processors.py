@@ -7,8 +7,8 @@ import llvmlite.binding as llvm
 
 from evofuse.analysis.costs import Lanes
 from evofuse.targets.llvm import target_machine
+from evofuse_runtime.devices.processor import host_features
 from evofuse_runtime.errors import UserError, suggest
-from evofuse_runtime.processor import host_features
 
 AVX512 = Lanes(16, 512, gather=7, scatter=12, record=4, transpose=0.6)
 AVX2 = Lanes(8, 256, gather=7, scatter=12, record=4, transpose=0.7)

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 from evofuse.analysis.costs import ITEMS, Choices
 from evofuse.builder.ops import functions_of
-from evofuse.passes.refill import REFILLS, refill_lanes
-from evofuse.passes.twins import Twin, remove_twins
 from evofuse.targets.arena import Arena
 from evofuse.targets.atomics import define_record_fault
+from evofuse.targets.cpu.deduplicate_kernels import Twin, remove_twins
 from evofuse.targets.cpu.driver import Code, Driver, Job
 from evofuse.targets.cpu.lane_memory import CpuEmitter
 from evofuse.targets.cpu.lanes import define_seldom
 from evofuse.targets.cpu.processors import Processor
+from evofuse.targets.cpu.refill import REFILLS, refill_lanes
 from evofuse.targets.llvm import TO_LLVM_DIALECT, run_passes, translate
 from evofuse.targets.target import Build, Step, Target
 from evofuse_dialects.mlir import ir

@@ -15,9 +15,9 @@ from evofuse.targets.cuda.mapping import Mapping
 from evofuse.targets.cuda.threads import WARP
 from evofuse.targets.emitter import Signature
 from evofuse_dialects.mlir import ir
-from evofuse_runtime import manifest
-from evofuse_runtime.cuda_names import BEGIN, COUNT, GOES_ON, LAST_GENERATION, entry_of
-from evofuse_runtime.team import ELAPSED, PROFILED
+from evofuse_runtime.abi import manifest
+from evofuse_runtime.abi.cuda import BEGIN, COUNT, GOES_ON, LAST_GENERATION, entry_of
+from evofuse_runtime.abi.thread_pool import ELAPSED, PROFILED
 
 
 class Entries:

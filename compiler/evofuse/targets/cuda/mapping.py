@@ -4,8 +4,8 @@ from collections import Counter
 from dataclasses import dataclass
 
 from evofuse.analysis.costs import ITEMS, Choices, Lanes
-from evofuse.analysis.strides import VIEWS
 from evofuse.analysis.tree import Block, Node
+from evofuse.analysis.uniformity import VIEWS
 from evofuse.targets.cuda.threads import WARP
 from evofuse_dialects.mlir import ir
 

@@ -1,0 +1,1 @@
+"""The order of the passes, the options of a compile, and its cache."""

@@ -1,0 +1,201 @@
+"""The order of the passes: one head for all targets, and then the target's tail."""
+
+import importlib
+import pkgutil
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import evofuse_dialects
+from evofuse import lowering
+from evofuse.builder.ops import blocks_of
+from evofuse.driver.options import Options
+from evofuse.frontend.program import PIPELINE, build_graph
+from evofuse.frontend.syntax.nodes import Source
+from evofuse.lowering.core.graph import Lowering
+from evofuse.passes.expand import expand_dialects, expand_elementary
+from evofuse.passes.fuse import forward_variables, fuse
+from evofuse.passes.hoist_loads import hoist_from_searches
+from evofuse.passes.loops import linalg_to_loops
+from evofuse.passes.outline import drop_idle_kernels, outline
+from evofuse.passes.ranges import fold_by_ranges
+from evofuse.passes.tag_faults import blame_individuals
+from evofuse.targets.llvm import run_passes
+from evofuse.targets.target import Build, Step, Target
+from evofuse_dialects.mlir import ir
+from evofuse_runtime.abi import manifest
+from evofuse_runtime.abi.artifact import Artifact
+from evofuse_runtime.errors import Span, suggest
+from evofuse_runtime.release import release
+from evofuse_runtime.settings import WrongSetting, callables, original
+
+RECURSION_LIMIT = 20_000  # The frontend follows the nesting of a source, through every call.
+
+for _module in pkgutil.walk_packages(lowering.__path__, f"{lowering.__name__}."):
+    importlib.import_module(_module.name)
+
+_one_at_a_time = threading.RLock()
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """The program after one pass."""
+
+    name: str
+    stage: str | None
+    seconds: float
+    text: str
+
+
+def _target(options: Options) -> Target:
+    if options.target == "cuda":
+        from evofuse.targets.cuda.target import Cuda
+
+        return Cuda()
+    from evofuse.targets.cpu.processors import processor
+    from evofuse.targets.cpu.target import Cpu
+
+    return Cpu(processor(options.cpu))
+
+
+def _steps(options: Options, target: Target) -> list[Step]:
+    def parse(build: Build) -> None:
+        build.graph = build_graph(build.source, build.settings, options.room, options.one_of, options.rescore)
+        build.module = build.graph.module
+        forward_variables(build.module)
+
+    def lower(build: Build) -> None:
+        build.lowering = Lowering(
+            blocks_of(ir.SymbolTable(build.module.operation)[PIPELINE])[0], target.grain, options.one_of
+        )
+
+    def cut(build: Build) -> None:
+        build.kernels = outline(build.module, ir.SymbolTable(build.module.operation)[PIPELINE], target.is_large)
+
+    def tidy(build: Build) -> None:
+        run_passes(build.module, "mem2reg", "canonicalize", "cse", "loop-invariant-code-motion")
+
+    def drop(build: Build) -> None:
+        build.kernels = drop_idle_kernels(build.module, build.kernels)
+
+    return [
+        Step("parse", parse, stage="graph"),
+        Step("fuse", lambda build: fuse(build.module, options.fuse), stage="fused"),
+        Step("lower-populations", lower),
+        Step("expand-dialects", lambda build: expand_dialects(build.module), stage="linalg"),
+        Step("linalg-to-loops", lambda build: linalg_to_loops(build.module, target.lanes.width)),
+        Step("blame-individuals", lambda build: blame_individuals(build.module)),
+        # Before `mem2reg`, so that a variable that several kernels share is still memory.
+        Step("outline-kernels", cut),
+        Step("simplify", tidy),
+        Step("fold-by-ranges", lambda build: fold_by_ranges(build.module)),
+        # After `cse`, which has merged equal calls that it could no longer recognise.
+        Step("expand-elementary", lambda build: expand_elementary(build.module)),
+        Step("simplify-again", tidy),
+        # After the checks that were folded have gone, since a load behind a check cannot be hoisted.
+        Step("hoist-from-searches", lambda build: hoist_from_searches(build.module)),
+        Step("drop-idle-kernels", drop),
+        *target.steps(),
+    ]
+
+
+@contextmanager
+def compiling() -> Iterator[None]:
+    with _one_at_a_time, evofuse_dialects.context(), ir.Location.unknown():
+        limit = sys.getrecursionlimit()
+        sys.setrecursionlimit(max(limit, RECURSION_LIMIT))
+        try:
+            yield
+        finally:
+            sys.setrecursionlimit(limit)
+
+
+def check(source: Source, settings: Mapping[str, Any]) -> None:
+    """Raises UserError for every fault that can be found without running."""
+    with compiling():
+        build_graph(source, settings)
+
+
+def snapshots(
+    source: Source, settings: Mapping[str, Any], options: Options, until: str | None = None
+) -> list[Snapshot]:
+    """The program after each pass, up to the stage `until`."""
+    with compiling():
+        build, taken = Build(source, settings, inspected=True), []
+        steps = _steps(options, _target(options))
+        stages = [step.stage for step in steps if step.stage]
+        if until is not None and until not in stages:
+            raise WrongSetting(
+                f"the target {options.target} has no stage `{until}`",
+                help=suggest(until, stages) or f"it has {', '.join(stages)}",
+            )
+        for step in steps:
+            began = time.perf_counter()
+            step.run(build)
+            seconds = time.perf_counter() - began
+            if build.text is None:
+                build.module.operation.verify()
+            taken.append(Snapshot(step.name, step.stage, seconds, build.text() if build.text else str(build.module)))
+            if until is not None and step.stage == until:
+                break
+        return taken
+
+
+def compile_source(
+    source: Source, settings: Mapping[str, Any], options: Options, amend: Callable[[ir.Module], None] | None = None
+) -> Artifact:
+    """`amend` may change the graph before it is fused. Every random draw has its site by then."""
+    return compile_with_module(source, settings, options, amend)[0]
+
+
+def compile_with_module(
+    source: Source, settings: Mapping[str, Any], options: Options, amend: Callable[[ir.Module], None] | None = None
+) -> tuple[Artifact, Any]:
+    """Also gives the LLVM module that the code was made from."""
+    with compiling():
+        target, build = _target(options), Build(source, settings, inspected=False)
+        for step in _steps(options, target):
+            step.run(build)
+            if amend and step.stage == "graph":
+                amend(build.module)
+        return _artifact(build, target), build.optimized
+
+
+def _artifact(build: Build, target: Target) -> Artifact:
+    graph, lowered, start = build.graph, build.lowering, Span(build.source.file, 1)
+    datasets = list(graph.inputs.datasets.values())
+    described = manifest.Manifest(
+        target=target.name,
+        triple=target.triple,
+        cpu=target.cpu,
+        features=target.features,
+        arena_bytes=build.arena.size,
+        scratch_bytes=build.scratch_bytes,
+        buffers=build.arena.slots,
+        launches={phase: tuple(launches) for phase, launches in build.launches.items()},
+        sites=tuple(
+            manifest.Site(build.span(place) or start, message, advice) for place, message, advice in build.sites
+        ),
+        sources={name: source.text for name, source in graph.sources.items()},
+        params=graph.inputs.params,
+        inputs=tuple(dataset.describe() for dataset in datasets),
+        columns=lowered.columns,
+        outputs=graph.outputs,
+        carried=lowered.carried,
+        populations=lowered.populations,
+        pinned=tuple(lowered.pinned),
+        last=lowered.last,
+        winners=lowered.winners,
+        calls=tuple(graph.inputs.calls),
+        fitness_changes=graph.fitness_changes,
+        score_params=graph.score_params,
+        fitness_call=graph.fitness_call,
+        release=release(),
+    )
+    data = {buffer: dataset.arrays[name] for dataset in datasets for name, buffer in dataset.buffers.items()}
+    originals = tuple(original(dataset.reader.origin) for dataset in datasets)
+    return Artifact(described, build.code, build.arena.constants | data, originals, callables(build.settings))

@@ -1,0 +1,82 @@
+"""Scoring a run's carried populations again, after what the fitness depends on has changed.
+
+That takes code of its own, which is compiled only when it is needed.
+"""
+
+import warnings
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from evofuse.builder.sorting import LAST
+from evofuse.driver import cache
+from evofuse_dialects.ga import niches
+from evofuse_runtime.abi import manifest
+from evofuse_runtime.populations import VIOLATION, read_columns
+from evofuse_runtime.ranking import leader
+from evofuse_runtime.session import CHAMPION, Session
+
+if TYPE_CHECKING:
+    from evofuse.api import Program
+
+
+def rescore(session: Session, program: "Program") -> bool:
+    """Gives whether any score changed. If none did, the run goes on as if nothing had happened."""
+    if not (rosters := session.manifest.populations):
+        return False
+    artifact = cache.compiled(
+        program.source, program.settings, replace(program.options, room=session.room, rescore=True)
+    )
+    with session.twin(artifact) as twin:
+        twin.setup()
+        twin.import_state(session.export_state())
+        renewed = twin.finish().outputs
+    changed, half = False, session.generation % 2
+    for name, roster in rosters.items():
+        if name in renewed:
+            fitness, violation = renewed[name]
+            columns = {f"objective{number}": own for number, own in enumerate(fitness.reshape(roster.count, -1).T)}
+            columns |= {VIOLATION: violation} if VIOLATION in roster.columns else {}
+            old = read_columns(session.device, roster, half)
+            changed |= not all(np.array_equal(own, old[part], equal_nan=True) for part, own in columns.items())
+            _write(session, roster, columns)
+        elif roster.directions and name != CHAMPION:
+            reason = "its fitness function cannot be made again outside the loop"
+            warnings.warn(f"`{name}` keeps its old scores, since {reason}", RuntimeWarning, 1)
+    if changed:
+        _crown(session)
+        _forget_records(session)
+        session.device.write(manifest.STOPPED, 0)  # `stop when` held for the old scores.
+        session.stopped = False
+    return changed
+
+
+def _write(session: Session, roster: manifest.Roster, columns: dict[str, np.ndarray]) -> None:
+    for part, values in columns.items():
+        session.device.write(roster.columns[part], values.copy(), session.generation % 2 * roster.count)
+
+
+def _crown(session: Session) -> None:
+    """By the new scores, someone alive may beat the best ever."""
+    rosters = session.manifest.populations
+    champion, evolving = rosters[CHAMPION], next(iter(rosters.values()))
+    both = [read_columns(session.device, roster, session.generation % 2) for roster in (champion, evolving)]
+    columns = {part: np.concatenate([own[part] for own in both]) for part in champion.columns}
+    best = leader(columns, champion.directions[0])
+    _write(session, champion, {part: values[best : best + 1] for part, values in columns.items()})
+
+
+def _forget_records(session: Session) -> None:
+    """`ga.adaptive_mutate` and each species measure their progress against the best score that they have seen."""
+    described, device = session.manifest, session.device
+    for name, buffer in described.carried.items():
+        call, _, what = name.rpartition(" ")
+        if call and what == "cost":
+            device.write(buffer, np.full(2, np.nan))
+        elif call and what == "species":
+            roster = described.populations[f"{call} representatives"]
+            count, tables = roster.count // roster.islands, device.read(buffer).reshape(2 * roster.islands, -1).copy()
+            for column in ("record0", "record1"):
+                tables[:, niches.table_offset(niches.MEMORY, count, column) :][:, :count] = LAST
+            device.write(buffer, tables.ravel())

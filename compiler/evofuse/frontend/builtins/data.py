@@ -1,0 +1,116 @@
+"""`path` and `data.*`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from evofuse.builder.scalar import Scalar
+from evofuse.frontend.builtins.registry import builtin
+from evofuse.frontend.tracing.constants import static_int, static_number, static_string
+from evofuse.frontend.tracing.inputs import Dataset
+from evofuse.frontend.tracing.tracer import Tracer
+from evofuse.frontend.tracing.values import Place, Thing, Value, describe
+from evofuse_runtime.errors import UserError
+
+
+@dataclass(frozen=True)
+class Table(Thing):
+    noun = "a table"
+    dataset: Dataset
+
+    def subscript(self, key: Value) -> Value:
+        if self.dataset.reader.options.get("header") is False:
+            return self.dataset.array(str(static_int(key, "a column's position, in a table without a header,")))
+        return self.dataset.array(static_string(key, "a column's name"))
+
+    def count_items(self) -> int:
+        return self.dataset.row_count()
+
+
+@builtin("path", traced=True)
+def _path(tracer: Tracer, name: Value) -> Place:
+    text = static_string(name, "a path")
+    if "\0" in text:
+        raise UserError("a path cannot hold a null character")
+    return Place((Path(tracer.frame.source.file).parent / text).absolute())
+
+
+def dataset(tracer: Tracer, kind: str, place: Value, options: dict[str, Any]) -> Dataset:
+    if not isinstance(place, Place | str):
+        raise UserError(f"data is read from a path, not from {describe(place)}", help='write `path("…")`')
+    found = _path(tracer, place) if isinstance(place, str) else place
+    return tracer.inputs.dataset(kind, found, tracer.frame.source.span(tracer.node), options)
+
+
+def table_options(
+    separator: Value, decimal: Value, skip: Value, header: Value, comments: Value, footer: Value
+) -> dict[str, Any]:
+    """Those of a reader's options that are given, as Python values."""
+    given: dict[str, tuple[Value, Callable[[Value, str], Any]]] = {
+        "separator": (separator, _separator),
+        "decimal": (decimal, partial(static_string, choices=(".", ","))),
+        "skip": (skip, static_int),
+        "header": (header, _flag),
+        "comments": (comments, _flag),
+        "footer": (footer, static_int),
+    }
+    return {name: check(value, f"`{name}`") for name, (value, check) in given.items() if value is not None}
+
+
+def _separator(value: Value, what: str) -> str:
+    text = static_string(value, what)
+    if len(text) != 1 or text.isalnum() or text in '"#.+-\r\n\0':
+        raise UserError(
+            f"{what} must be one character that is no part of a number, a quote or a comment, but is {text!r}",
+            help='write "\\t" for tabs, and " " for any run of spaces and tabs',
+        )
+    return text
+
+
+def _flag(value: Value, what: str) -> bool:
+    # Elsewhere `header=0` means that the first row is the header, so a number is not taken for a truth value.
+    if not isinstance(value, Scalar) or value.dtype.kind != "b":
+        raise UserError(f"{what} must be True or False, not {describe(value)}")
+    return bool(static_number(value, what))
+
+
+@builtin("data.csv", traced=True)
+def _csv(
+    tracer: Tracer,
+    path: Value,
+    *,
+    separator: Value = None,
+    decimal: Value = None,
+    skip: Value = None,
+    header: Value = None,
+    comments: Value = None,
+    footer: Value = None,
+) -> Table:
+    options = table_options(separator, decimal, skip, header, comments, footer)
+    table = Table(dataset(tracer, "csv", path, options))
+    table.count_items()
+    return table
+
+
+@builtin("data.array", traced=True)
+def _array(
+    tracer: Tracer,
+    path: Value,
+    *,
+    separator: Value = None,
+    decimal: Value = None,
+    skip: Value = None,
+    header: Value = None,
+    comments: Value = None,
+    footer: Value = None,
+) -> Value:
+    options = table_options(separator, decimal, skip, header, comments, footer)
+    array = dataset(tracer, "array", path, options).array("values")
+    return array if array.rank else array[()]
+
+
+@builtin("data.tsplib", traced=True)
+def _tsplib(tracer: Tracer, path: Value) -> Value:
+    return dataset(tracer, "tsplib", path, {}).array("values")

@@ -1,0 +1,241 @@
+"""Kinds of genome, and genomes as users' functions see them."""
+
+import dataclasses
+import itertools
+from collections.abc import Sequence
+
+import numpy as np
+
+from evofuse.builder.array import Array
+from evofuse.builder.ops import F32, I32, I64
+from evofuse.builder.scalar import Scalar, lift
+from evofuse.frontend.builtins.data import Table
+from evofuse.frontend.builtins.numbers import as_dtype
+from evofuse.frontend.builtins.registry import builtin
+from evofuse.frontend.tracing.constants import static_array, static_int, static_string
+from evofuse.frontend.tracing.conversions import as_array, concatenate, differ, fit
+from evofuse.frontend.tracing.values import GenomeValue, Label, NetworkValue, Record, Value, describe
+from evofuse.genomes.genes import stored_genes, wide_dtype
+from evofuse_dialects.ga.types import Field, Genome
+from evofuse_dialects.mlir import ir
+from evofuse_runtime.errors import UserError
+
+MAX_GENES = 2**26
+
+
+def _length(n: Value) -> int:
+    return 1 if n is None else static_int(n, "the number of genes", 1, MAX_GENES)
+
+
+def _genome(kind: str, dtype: np.dtype[Value], n: Value, **details: Value) -> GenomeValue:
+    return GenomeValue(Genome((Field(kind, dtype.name, _length(n), scalar=n is None, **details),)))
+
+
+def _bounds(n: Value, low: Value, high: Value) -> tuple[np.ndarray, np.ndarray]:
+    if low is None or high is None:
+        raise UserError("these genes need both `low` and `high`")
+    lows, highs = (np.atleast_1d(static_array(bound, f"`{name}`")) for name, bound in (("low", low), ("high", high)))
+    for name, bound in (("low", lows), ("high", highs)):
+        if bound.shape not in ((1,), (_length(n),)):
+            raise UserError(f"`{name}` must be one number, or {_length(n)} of them, but has shape {bound.shape}")
+        if not (np.abs(bound) < 2.0**1022).all():
+            raise UserError(f"`{name}` must be finite, and below 2**1022 in size")
+    for gene in np.flatnonzero(lows > highs)[:1]:
+        bounds = f"{lows[gene % len(lows)]} and {highs[gene % len(highs)]}"
+        raise UserError(
+            f"`low` must be at most `high`, but they are {bounds}"
+            + f" for gene {gene}" * (max(len(lows), len(highs)) > 1)
+        )
+    return lows, highs
+
+
+@builtin("ga.real")
+def _real(n: Value = None, low: Value = None, high: Value = None, dtype: Value = "float64") -> GenomeValue:
+    """`n` real genes from `low` to `high`, or without `n` one number.
+
+    The bounds are inclusive. Each is one number, or one for each gene. `dtype` is `float64` or `float32`.
+
+    genome = ga.real(30, low=-5, high=5)
+    """
+    kind, (lows, highs) = as_dtype(dtype), _bounds(n, low, high)
+    if kind.kind != "f":
+        raise UserError("real genes are float64 or float32", help="use `ga.integer` or `ga.binary`")
+    if kind == F32:
+        if max(np.abs(lows).max(), np.abs(highs).max()) >= 2.0**126:
+            raise UserError("these bounds are too large for float32")
+        # Round inwards, so that no gene lies outside what the user wrote, unless no float32 lies inside.
+        near_low, near_high = lows.astype(F32), highs.astype(F32)
+        inner_low = np.where(near_low < lows, np.nextafter(near_low, np.float32(np.inf)), near_low)
+        inner_high = np.where(near_high > highs, np.nextafter(near_high, np.float32(-np.inf)), near_high)
+        apart = inner_low <= inner_high
+        lows, highs = np.where(apart, inner_low, near_low), np.where(apart, inner_high, near_low)
+    return _genome("real", kind, n, low=tuple(map(float, lows)), high=tuple(map(float, highs)))
+
+
+@builtin("ga.integer")
+def _integer(n: Value = None, low: Value = None, high: Value = None) -> GenomeValue:
+    """`n` whole numbers from `low` to `high`, or without `n` one number.
+
+    The bounds are inclusive. Each is one number, or one for each gene.
+
+    genome = ga.integer(8, low=1, high=6)
+    """
+    lows, highs = _bounds(n, low, high)
+    largest = max(np.abs(lows.astype(float)).max(), np.abs(highs.astype(float)).max())
+    if largest >= 2**53 or (lows % 1).any() or (highs % 1).any():
+        raise UserError("the bounds of integer genes must be whole numbers, below 2**53 in size")
+    return _genome(
+        "integer", I32 if largest < 2**30 else I64, n, low=tuple(map(int, lows)), high=tuple(map(int, highs))
+    )
+
+
+@builtin("ga.binary")
+def _binary(n: Value = None) -> GenomeValue:
+    """`n` booleans, which count as 0 and 1, or without `n` one boolean.
+
+    genome = ga.binary(100)
+    """
+    return _genome("binary", np.dtype(bool), n)
+
+
+@builtin("ga.permutation")
+def _permutation(n: Value) -> GenomeValue:
+    """The numbers from 0 to `n - 1`, in some order.
+
+    genome = ga.permutation(52)
+    """
+    return _genome("permutation", I32, n, low=(0,), high=(_length(n) - 1,))
+
+
+@builtin("ga.text")
+def _text(n: Value, alphabet: Value) -> GenomeValue:
+    """`n` letters of `alphabet`. A function can compare them with a string, letter by letter.
+
+    genome = ga.text(9, alphabet="ABCDEFGHIJKLMNOPQRSTUVWXYZ")
+    """
+    letters = tuple(map(ord, dict.fromkeys(static_string(alphabet, "`alphabet`"))))
+    if not letters:
+        raise UserError("the alphabet is empty")
+    return _genome("text", I32, n, values=letters)
+
+
+@builtin("ga.choice")
+def _choice(values: Value, n: Value = None) -> GenomeValue:
+    """One of `values`, which are numbers or strings. With `n`, that many choices among numbers.
+
+    genome = ga.choice(["steel", "wood", "glass"])
+    """
+    if isinstance(values, tuple) and any(isinstance(value, str) for value in values):
+        labels = tuple(dict.fromkeys(static_string(value, "each of these choices") for value in values))
+        if n is not None:
+            raise UserError("a choice of strings is one gene", help="make a record of several, or choose among numbers")
+        return _genome("choice", I32, None, values=tuple(range(len(labels))), labels=labels)
+    numbers = static_array(values, "`values`")
+    if numbers.ndim != 1 or not numbers.size or np.isnan(numbers).any():
+        raise UserError("`values` must be a list of numbers or of strings, and not empty")
+    return _genome("choice", numbers.dtype, n, values=tuple(dict.fromkeys(numbers.tolist())))
+
+
+@builtin("ga.record")
+def _record(**fields: Value) -> GenomeValue | Record:
+    """Named fields, each a genome of its own. A function reads `r.name`, and `r.replace(name=…)` is a changed copy.
+
+    With genes in place of genomes, this is one record, for `start=` or for a function of `ga.map` to return.
+
+    genome = ga.record(teeth=ga.integer(low=12, high=60), radius=ga.real(low=1, high=9))
+    """
+    if not fields:
+        raise UserError("a record needs at least one field", help="such as `ga.record(x=ga.real(low=0, high=1))`")
+    if not any(isinstance(part, GenomeValue) for part in fields.values()):
+        return Record(fields)
+    for name, part in fields.items():
+        if not isinstance(part, GenomeValue) or part.genome.is_record:
+            raise UserError(f"the field `{name}` must be a kind of genome other than a record, not {describe(part)}")
+    return GenomeValue(
+        Genome(tuple(dataclasses.replace(part.genome.fields[0], name=name) for name, part in fields.items()))
+    )
+
+
+def present(genome: Genome, memrefs: Sequence[ir.Value], count: int | None = None) -> Value:
+    """One genome, or with `count` that many along a first axis."""
+
+    def part(field: Field, memref: ir.Value) -> Value:
+        shape = ([] if count is None else [count]) + [field.length] * (not field.scalar)
+        genes = dataclasses.replace(Array.over(stored_genes(field, memref), shape).astype(wide_dtype(field)), tag=field)
+        if field.kind == "neat":
+            return NetworkValue({"words": Array.over(stored_genes(field, memref), shape)}, field)
+        value = genes if shape else genes[()]
+        return Label({"index": value}, field.labels) if field.labels else value
+
+    parts = {field.name: part(field, memref) for field, memref in zip(genome.fields, memrefs, strict=True)}
+    return Record(parts) if genome.is_record else parts[""]
+
+
+def accept(genome: Genome, value: Value, what: str, several: bool = False) -> list[Array]:
+    """The genes of each field, with one row for each genome. Only with `several` may there be more than one."""
+    if not genome.is_record:
+        return [_genes(genome.fields[0], value, what, several)]
+    names = [field.name for field in genome.fields]
+    if several and isinstance(value, tuple) and value and all(isinstance(part, Record) for part in value):
+        records = [accept(genome, part, what, several) for part in value]
+        return [concatenate(parts) for parts in zip(*records, strict=True)]
+    if several and isinstance(value, Array | tuple):
+        return _split(genome, value, what)
+    if several and isinstance(value, Table):
+        value = Record({name: value.subscript(name) for name in names})
+    if not isinstance(value, Record) or value.fields.keys() != set(names):
+        found = f"one of {', '.join(value.fields)}" if type(value) is Record else describe(value)
+        advice = f"make one with `ga.record({names[0]}=…)`, or from another with `.replace(…)`"
+        raise UserError(f"{what} must be a record of {', '.join(names)}, not {found}", help=advice)
+    return [_genes(field, value.fields[field.name], f"the field `{field.name}`", several) for field in genome.fields]
+
+
+def _split(genome: Genome, value: Value, what: str) -> list[Array]:
+    """The fields of records whose genes stand in rows, one field after another."""
+    *starts, total = itertools.accumulate((field.length for field in genome.fields), initial=0)
+    table = _genes(Field("real", "float64", total), value, what, several=True)
+
+    def columns(start: int, count: int) -> Array:
+        return table.remap([table.shape[0], count], lambda index: [index[0], index[1] + start])
+
+    return [columns(start, field.length) for start, field in zip(starts, genome.fields, strict=True)]
+
+
+def _unlabelled(field: Field, value: Value, what: str) -> Value:
+    """The number that stands for a string that was chosen."""
+    if isinstance(value, tuple):
+        return tuple(_unlabelled(field, item, what) for item in value)
+    if isinstance(value, Label) and value.fixed == field.labels:
+        return value.fields["index"]
+    return lift(field.labels.index(static_string(value, what, field.labels))) if isinstance(value, str) else value
+
+
+def _networks(field: Field, value: Value, what: str, several: bool) -> Array:
+    networks = value if several and isinstance(value, tuple) and value else (value,)
+    for network in networks:
+        if not isinstance(network, NetworkValue) or dataclasses.replace(network.fixed, name=field.name) != field:
+            advice = "write one out with `nn.network(kind, connections)`"
+            raise UserError(f"{what} must be a network of this population's kind, not {describe(network)}", help=advice)
+    if several and len(networks) == 1 and networks[0].fields["words"].rank == 2:
+        return networks[0].fields["words"]
+    rows = Array.empty([len(networks), field.length], I64)
+    for number, network in enumerate(networks):
+        rows.row(lift(number)).assign(Array.over(network.network.words))
+    return rows
+
+
+def _genes(field: Field, value: Value, what: str, several: bool) -> Array:
+    if field.kind == "neat":
+        return _networks(field, value, what, several)
+    value = _unlabelled(field, value, what) if field.labels else value
+    genes = Array.of_items([value]) if isinstance(value, Scalar) else as_array(value, what)
+    if field.scalar and genes.rank == 1:
+        genes = genes.remap([genes.shape[0], 1], lambda index: index[:1])
+    rows = genes.shape[0] if several and genes.rank == 2 else 1
+    if genes.rank > 2 or differ(genes.shape[-1], field.length) or (genes.rank == 2 and differ(genes.shape[0], rows)):
+        raise UserError(f"{what} must have {field.length} gene{'s' * (field.length > 1)}, but is {describe(value)}")
+    if genes.dtype.kind == "f" and wide_dtype(field).kind != "f" and not several:
+        raise UserError(
+            f"{what} has floats, but {field.kind} genes are whole numbers", help="convert with `int(round(…))`"
+        )
+    return fit(genes, [static_int(rows, f"the number of genomes in {what}", 1), field.length])

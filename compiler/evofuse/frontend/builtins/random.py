@@ -1,0 +1,90 @@
+"""`rng.*`."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from evofuse.builder.array import Array, capacity
+from evofuse.builder.control import check, loop
+from evofuse.builder.memory import Buffer
+from evofuse.builder.ops import F64, I64, DType, type_of
+from evofuse.builder.scalar import Like, Scalar, lift, maximum
+from evofuse.frontend.builtins.arrays import as_shape
+from evofuse.frontend.builtins.registry import builtin
+from evofuse.frontend.tracing.constants import static_int
+from evofuse.frontend.tracing.conversions import as_array, as_integer, elementwise, fit
+from evofuse.frontend.tracing.tracer import Tracer
+from evofuse.frontend.tracing.values import Value
+from evofuse_dialects import rng
+
+EVERYONE = -1  # The individual of a draw that is common to all.
+
+
+def _draw(tracer: Tracer, op: type[rng.Draw], dtype: DType, size: Value, common: Value, **operands: Value) -> Value:
+    context, shared = tracer.context, bool(static_int(common, "`common`", high=1))
+    individual = lift(EVERYONE) if shared else context.individual
+
+    def pair(key: Scalar, counter: Like) -> list[Scalar]:
+        address = {"key": key.ir, "individual": individual.ir, "counter": lift(counter).ir, "site": tracer.site(shared)}
+        return [Scalar(value, dtype) for value in op.build([type_of(dtype)] * 2, **address, **operands).results]
+
+    if size is None:
+        return pair(context.key, 0 if context.counter is None else context.counter)[0].weakened()
+    shape, key = as_shape(size), context.folded_key()
+    half = (capacity(shape) + 1) // 2
+    buffer = Buffer.local(dtype, max(2 * half, 1))
+    with loop(half, parallel=True) as j:
+        buffer[j], buffer[half + j] = pair(key, j)
+    return replace(Array.over(buffer, shape), flat=None)
+
+
+def _scaled(draw: Callable[[Value], Value], size: Value, formula: Callable[..., Scalar], *settings: Value) -> Value:
+    """With arrays for settings, each element has a draw of its own."""
+    values = [lift(value) if isinstance(value, int | float) else value for value in settings]
+    if size is None and isinstance(template := elementwise(lambda first, *_: first, *values), Array):
+        size = tuple(map(lift, template.shape))
+    if size is not None:
+        values = [value if isinstance(value, Scalar) else fit(as_array(value), as_shape(size)) for value in values]
+    return elementwise(formula, draw(size), *values)
+
+
+@builtin("rng.uniform", traced=True)
+def _uniform(tracer: Tracer, low: Value = 0, high: Value = 1, size: Value = None, common: Value = False) -> Value:
+    """A number from `low` up to `high`, or with `size` an array of them.
+
+    Every call draws afresh, in every loop pass. With `common=True`, all individuals of a generation see the same draw.
+
+    angle = rng.uniform(-pi, pi)
+    """
+
+    def formula(unit: Scalar, low: Scalar, high: Scalar) -> Scalar:
+        return unit if (low.constant, high.constant) == (0, 1) else low + (high - low) * unit
+
+    return _scaled(lambda size: _draw(tracer, rng.Uniform, F64, size, common), size, formula, low, high)
+
+
+@builtin("rng.normal", traced=True)
+def _normal(tracer: Tracer, mean: Value = 0, std: Value = 1, size: Value = None, common: Value = False) -> Value:
+    """A number from the normal distribution. `size` and `common` are as for `rng.uniform`.
+
+    noise = rng.normal(std=0.1, size=30)
+    """
+
+    def formula(standard: Scalar, mean: Scalar, std: Scalar) -> Scalar:
+        check(std >= 0, "`std` must be at least 0, but is {}", std)
+        return mean + std * standard
+
+    return _scaled(lambda size: _draw(tracer, rng.Normal, F64, size, common), size, formula, mean, std)
+
+
+@builtin("rng.integer", traced=True)
+def _integer(tracer: Tracer, n: Value, *, size: Value = None, common: Value = False) -> Value:
+    """A whole number from 0 to `n - 1`. `size` and `common` are as for `rng.uniform`.
+
+    place = rng.integer(30)
+    """
+    count = as_integer(n, "`n`")
+    check(count > 0, "`rng.integer(n)` needs an `n` of at least 1, but it is {}", count)
+    bound = maximum(count, 1)
+    return elementwise(
+        lambda x: x.within(0, bound.high - 1), _draw(tracer, rng.Integer, I64, size, common, bound=bound.ir)
+    )

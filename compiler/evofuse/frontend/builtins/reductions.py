@@ -1,0 +1,198 @@
+"""Functions of a whole array or of its lines along an axis."""
+
+import functools
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+
+from evofuse.builder.array import Array, Dim, Index, capacity
+from evofuse.builder.control import Var, loop
+from evofuse.builder.memory import Combine
+from evofuse.builder.ops import BOOL, F64, I64, DType
+from evofuse.builder.scalar import Scalar, floats, is_nan, lift, maximum, minimum, select, sqrt
+from evofuse.builder.sorting import LAST, Alone, argsort, order_key
+from evofuse.frontend.builtins.numbers import as_dtype, cast, keeping_nan
+from evofuse.frontend.builtins.registry import builtin
+from evofuse.frontend.tracing import overflow
+from evofuse.frontend.tracing.arithmetic import total
+from evofuse.frontend.tracing.constants import static_int
+from evofuse.frontend.tracing.conversions import as_array, elementwise
+from evofuse.frontend.tracing.errors import require
+from evofuse.frontend.tracing.values import ListTag, Value, is_list
+from evofuse_runtime.errors import UserError
+
+Reducer = Callable[[Array], Scalar]
+
+
+def axis_of(array: Array, axis: Value) -> int:
+    return static_int(axis, "`axis`", -array.rank, array.rank - 1) % array.rank
+
+
+def _line(array: Array, axis: int, others: Index) -> Array:
+    line = array.remap([array.shape[axis]], lambda index: [*others[:axis], index[0], *others[axis:]])
+    fixed = all(part.is_constant for part in others)
+    return replace(line, constant=line.constant and fixed, unrolled=line.unrolled and fixed)
+
+
+def _without(shape: Sequence[Dim], axis: int) -> list[Dim]:
+    return [*shape[:axis], *shape[axis + 1 :]]
+
+
+def _along(reducer: Reducer, value: Value, axis: Value, keepdims: Value = False) -> Value:
+    array = Array.of_items([value]) if isinstance(value, Scalar) else as_array(value, "the argument")
+    keep = static_int(keepdims, "`keepdims`")
+    if axis is None or (axis_of(array, axis) == 0 and array.rank == 1):
+        result = reducer(array.flattened())
+        return Array.of_items([result], (1,) * array.rank) if keep else result
+    number = axis_of(array, axis)
+    lines = Array.generate(_without(array.shape, number), lambda index: reducer(_line(array, number, index)))
+    lines = replace(lines, constant=array.constant).snapshot()
+    return lines.reshape([*array.shape[:number], 1, *array.shape[number + 1 :]]) if keep else lines
+
+
+def _converted(value: Value, dtype: Value) -> Value:
+    return value if dtype is None else elementwise(lambda x: cast(x, as_dtype(dtype)), value)
+
+
+def _not_empty(line: Array) -> Array:
+    require(lift(line.shape[0]) > 0, "an empty array has no least or greatest element")
+    return line
+
+
+def _float_type(line: Array) -> DType:
+    return line.dtype if line.dtype.kind == "f" else F64
+
+
+def _mean(line: Array) -> Scalar:
+    return line.reduce(Combine.SUM, _float_type(line)) / line.shape[0]
+
+
+def _variance(line: Array, ddof: Value) -> Scalar:
+    line = line.stored()
+    centre = _mean(line)
+    return total(as_array(elementwise(lambda x: (x - centre) * (x - centre), line))) / (line.shape[0] - ddof)
+
+
+def _position_of(combine: Combine, line: Array) -> Scalar:
+    """As in NumPy, the first NaN wins, and otherwise the first extreme."""
+    line = _not_empty(line).stored()
+    extreme = line.reduce(combine)
+    hits = Array.generate(line.shape, lambda j: select((line[j[0]] == extreme) | is_nan(line[j[0]]), j[0], LAST))
+    first = replace(hits, unrolled=line.unrolled, constant=line.constant).reduce(Combine.MIN)
+    last = max(capacity(line.shape) - 1, 0)
+    return minimum(first, last).within(0, last)
+
+
+def _list_tag(value: Value) -> ListTag:
+    return ListTag.of(value) if isinstance(value, tuple) else value.tag if is_list(value) else ListTag(0)
+
+
+def _holds_lists(value: Value) -> bool:
+    return _list_tag(value).depth > 1
+
+
+def _is_python_integer(result: Value, source: Value) -> bool:
+    return _list_tag(source).weak and isinstance(result, Scalar) and result.dtype == I64
+
+
+def _accumulator(name: str, reducer: Reducer) -> None:
+    @builtin(name)
+    def _(a: Value, axis: Value = None, dtype: Value = None, keepdims: Value = False) -> Value:
+        if name == "sum" and axis is None and is_list(a) and not _holds_lists(a) and as_array(a).rank > 1:
+            advice = "add the arrays with `sum(…, axis=0)`, or all their elements with `sum(array(…))`"
+            raise UserError("the `sum` of a list of arrays could be an array or a number", help=advice)
+        result = _along(reducer, _converted(a, dtype), axis, keepdims)
+        if not _is_python_integer(result, a):
+            return result
+        if name == "prod" or not _list_tag(a).is_small:
+            overflow.check_reduction(Combine.SUM if name == "sum" else Combine.PRODUCT, as_array(a), result)
+        return result.weakened()
+
+
+def _reduction(name: str, reducer: Reducer) -> None:
+    builtin(name)(lambda a, axis=None, keepdims=False: _along(reducer, a, axis, keepdims))
+
+
+def _spread(name: str, finish: Callable[[Scalar], Scalar]) -> None:
+    @builtin(name)
+    def _(a: Value, axis: Value = None, dtype: Value = None, ddof: Value = 0, keepdims: Value = False) -> Value:
+        lost = static_int(ddof, "`ddof`")
+        return _along(lambda line: finish(_variance(line, lost)), _converted(a, dtype), axis, keepdims)
+
+
+def _extreme(name: str, combine: Combine, pairwise: Callable[[Scalar, Scalar], Scalar]) -> None:
+    @builtin(name)
+    def _(first: Value, *others: Value, axis: Value = None, keepdims: Value = False) -> Value:
+        if axis is None and (all(map(is_list, (first, *others))) if others else _holds_lists(first)):
+            advice = f"use `arg{name}` to pick a row, or `array(…)` to compare elements"
+            raise UserError(f"`{name}` could compare these lists or tuples as wholes or by their elements", help=advice)
+        if not others:
+            result = _along(lambda line: _not_empty(line).reduce(combine), first, axis, keepdims)
+            return result.weakened() if _is_python_integer(result, first) else result
+        if axis is not None:
+            raise UserError(f"`{name}` takes one array with `axis=`, or several values without")
+        return functools.reduce(lambda a, b: elementwise(pairwise, a, b), others, first)
+
+    builtin(f"{name}imum")(lambda a, b: elementwise(keeping_nan(pairwise), a, b))
+
+
+_accumulator("sum", total)
+_accumulator("prod", lambda line: line.reduce(Combine.PRODUCT, I64 if line.dtype == BOOL else line.dtype))
+_accumulator("mean", _mean)
+_spread("var", lambda variance: variance)
+_spread("std", sqrt)
+_extreme("min", Combine.MIN, minimum)
+_extreme("max", Combine.MAX, maximum)
+_reduction("any", lambda line: line.reduce(Combine.MAX, BOOL))
+_reduction("all", lambda line: line.reduce(Combine.MIN, BOOL))
+_reduction("argmin", functools.partial(_position_of, Combine.MIN))
+_reduction("argmax", functools.partial(_position_of, Combine.MAX))
+
+
+@builtin("norm")
+def _norm(a: Value, *, axis: Value = None, keepdims: Value = False) -> Value:
+    squares = elementwise(lambda x: floats(x)[0] * x, a)
+    return _along(lambda line: sqrt(total(line)), squares, axis, keepdims)
+
+
+def _line_by_line(value: Value, axis: Value, dtype: DType | None, write: Callable[[Array, Array], None]) -> Array:
+    array = as_array(value, "the argument").stored()
+    array, number = (array.flattened(), 0) if axis is None else (array, axis_of(array, axis))
+    result = Array.empty(array.shape, array.dtype if dtype is None else dtype)
+    with ExitStack() as loops:
+        others = [loops.enter_context(loop(dim)) for dim in _without(array.shape, number)]
+        if capacity(array.shape):
+            write(_line(array, number, others), _line(result, number, others))
+    return replace(result, put=None, reads=frozenset())
+
+
+@builtin("cumsum")
+def _cumsum(a: Value, axis: Value = None, dtype: Value = None) -> Array:
+    def write(line: Array, sums: Array) -> None:
+        so_far = Var(Scalar(0, sums.dtype))
+        with loop(line.shape[0]) as j:
+            so_far.set(so_far.get() + line[j])
+            sums[j] = so_far.get()
+
+    array = as_array(_converted(a, dtype), "the argument")
+    return _line_by_line(array, axis, I64 if array.dtype == BOOL else None, write)
+
+
+def _order(line: Array) -> Array:
+    length, most = line.shape[0], capacity(line.shape)
+    place = argsort(Alone(), most, lambda j: [select(j < length, order_key(line[select(j < length, j, 0)]), LAST)])
+    return Array(line.shape, I64, lambda index: place(index[0]))
+
+
+@builtin("argsort")
+def _argsort(a: Value, axis: Value = -1) -> Array:
+    return _line_by_line(a, axis, I64, lambda line, result: result.assign(_order(line)))
+
+
+@builtin("sort")
+def _sort(a: Value, axis: Value = -1) -> Array:
+    def write(line: Array, result: Array) -> None:
+        order = _order(line)
+        result.assign(line.remap(line.shape, lambda index: [order.element(index)]))
+
+    return _line_by_line(a, axis, None, write)

@@ -1,0 +1,26 @@
+"""The table of built-in names."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+from evofuse.frontend.tracing.values import Builtin, Namespace, Value
+
+Body = TypeVar("Body", bound=Callable[..., Value])
+
+BUILTINS: dict[str, Value] = {}
+
+
+def provide(name: str, value: Value) -> None:
+    *spaces, last = name.split(".")
+    members = BUILTINS.setdefault(spaces[0], Namespace(spaces[0])).members if spaces else BUILTINS
+    members[last] = value
+
+
+def builtin(name: str, *, traced: bool = False, on_syntax: bool = False) -> Callable[[Body], Body]:
+    """Makes a function callable from pipelines, with its own signature."""
+
+    def register(body: Body) -> Body:
+        provide(name, Builtin(name, body, traced, on_syntax))
+        return body
+
+    return register

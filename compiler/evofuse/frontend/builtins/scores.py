@@ -1,0 +1,199 @@
+"""Reading from a population, and `ga.require`."""
+
+import ast
+import functools
+import itertools
+import math
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+
+import numpy as np
+
+from evofuse.analysis.scores import carried_at, lineage
+from evofuse.builder.array import Array, capacity
+from evofuse.builder.control import check
+from evofuse.builder.memory import Buffer
+from evofuse.builder.ops import F64, I64, DType, ancestors, defining_op
+from evofuse.builder.scalar import Scalar, is_nan, lift, maximum, select
+from evofuse.frontend.builtins.genomes import present
+from evofuse.frontend.builtins.operators import as_population, begin, finish
+from evofuse.frontend.builtins.registry import builtin
+from evofuse.frontend.tracing import expressions, single_island
+from evofuse.frontend.tracing.arithmetic import total
+from evofuse.frontend.tracing.conversions import elementwise, sized
+from evofuse.frontend.tracing.tracer import Tracer
+from evofuse.frontend.tracing.values import PopulationValue, Record, Value
+from evofuse_dialects.ga import populations, selection, structure
+from evofuse_dialects.mlir import ir
+from evofuse_runtime.errors import UserError, suggest
+
+
+def _hoisted(tracer: Tracer, population: Value) -> AbstractContextManager[object]:
+    """What an individual's function or a loop reads from a population is read once, before it."""
+    inner, outermost = tracer.context.operator or ir.InsertionPoint.current.block.owner, tracer.context.operator
+    source = defining_op(population.value) if isinstance(population, PopulationValue) else None
+    homes = [] if source is None else list(ancestors(source))
+    for op in itertools.takewhile(lambda op: op not in homes, (inner, *ancestors(inner))):
+        outermost = op if op.name in ("scf.for", "scf.while", "linalg.generic") else outermost
+    return nullcontext() if outermost is None else ir.InsertionPoint(outermost)
+
+
+def read(tracer: Tracer, population: PopulationValue, what: str, dtype: DType, length: int, field: int = 0) -> Buffer:
+    if not isinstance(defining_op(population.value), selection.Best):
+        single_island.refuse_if_apart(tracer.inputs.one_of)
+    with _hoisted(tracer, population):
+        buffer = Buffer.local(dtype, capacity(sized([length])))
+        structure.Read.build(population=population.value, destination=buffer.memref, what=what, field=field)
+    return buffer
+
+
+def _scored(value: Value) -> PopulationValue:
+    population = as_population(value, "the argument")
+    if not population.type.directions:
+        raise UserError("this population has not been scored", help="pass it through `ga.evaluate_population` first")
+    return population
+
+
+def _genomes(tracer: Tracer, population: PopulationValue, count: int | None) -> Value:
+    kind = population.type
+    buffers = (
+        read(tracer, population, "genes", np.dtype(field.dtype), kind.total * field.length, number)
+        for number, field in enumerate(kind.genome.fields)
+    )
+    return present(kind.genome, [buffer.memref for buffer in buffers], count)
+
+
+@builtin("ga.genomes", traced=True)
+def _all_genomes(tracer: Tracer, population: Value) -> Value:
+    """All the genomes, one in each row. For a record, each field is such an array.
+
+    centre = mean(ga.genomes(pop), axis=0)
+    """
+    return _genomes(tracer, as_population(population, "the argument"), population.type.total)
+
+
+@builtin("ga.fitness", traced=True)
+def _fitness(tracer: Tracer, population: Value) -> Array:
+    """The fitness of each individual. With several objectives, each has a row.
+
+    log worst = max(ga.fitness(pop))
+    """
+    kind = _scored(population).type
+    shape = [kind.total, len(kind.directions)][: 1 + (len(kind.directions) > 1)]
+    return Array.over(read(tracer, population, "fitness", F64, math.prod(shape)), shape)
+
+
+def _column(what: str, dtype: DType, meaning: str) -> Callable[[Tracer, Value], Array]:
+    @builtin(f"ga.{what}", traced=True)
+    def column(tracer: Tracer, population: Value) -> Array:
+        return Array.over(read(tracer, _scored(population), what, dtype, population.type.total))
+
+    column.__doc__ = f"{meaning}\n\noutput {what} = ga.{what}(pop)"
+    return column
+
+
+_violation = _column("violation", F64, "The total shortfall of each individual from `ga.require`. 0 is feasible.")
+_column("pareto_rank", I64, "The Pareto front of each individual. The first is 0.")
+_column("crowding_distance", F64, "The crowding distance of each individual within its front, as in NSGA-II.")
+
+
+@builtin("ga.diversity", traced=True)
+def _diversity(tracer: Tracer, population: Value) -> Scalar:
+    """How far apart the genomes are, estimated from a sample of fixed size.
+
+    stop when ga.diversity(pop) < 1e-9
+    """
+    return read(tracer, as_population(population, "the argument"), "diversity", F64, 1)[0]
+
+
+class Individual(Record):
+    """A population of one, in the field `one`. `fixed` is the tracer."""
+
+    noun = "an individual"
+
+    def changeable(self) -> Sequence[str]:
+        return ()
+
+    def attributes(self) -> dict[str, Callable[[], Value]]:
+        tracer, one = self.fixed, self.fields["one"]
+        return {
+            "genome": lambda: _genomes(tracer, one, None),
+            "fitness": lambda: fitness[0] if (fitness := _fitness(tracer, one)).rank == 1 else fitness.row(lift(0)),
+            "violation": lambda: _violation(tracer, one)[0],
+            "feasible": lambda: _violation(tracer, one)[0] == 0,
+        }
+
+
+@builtin("ga.best", traced=True)
+def _best(tracer: Tracer, population: Value) -> Individual:
+    if tracer.node not in tracer.closing or len(as_population(population, "`population`").type.directions) > 1:
+        single_island.refuse_if_apart(tracer.inputs.one_of, "`ga.best`")
+    with _hoisted(tracer, population):
+        return Individual({"one": finish(tracer, begin(tracer, selection.Best, population=population))}, tracer)
+
+
+def _evolves(tracer: Tracer, population: PopulationValue) -> bool:
+    """Whether this is the evolving population, or descends from it."""
+    carried = [found for found in map(carried_at, lineage(population.value)) if found]
+    if tracer.memory.evolving() is population or any(place == 0 for _, place in carried):
+        return True
+    if carried:
+        raise UserError(
+            "only the population that the loop evolves has its best ever kept",
+            help="use `ga.best`, or carry the record: `record = ga.best_select(ga.concat(record, other), count=1)`",
+        )
+    return False
+
+
+@builtin("ga.best_ever", traced=True)
+def _best_ever(tracer: Tracer, population: Value) -> Individual:
+    """The best individual that the evolving population has held, with its `.genome`, `.fitness` and `.violation`.
+
+    It goes by the scores as they were given, even if the fitness has changed since. Of a population that the loop does
+    not change, it is `ga.best`.
+
+    output record = ga.best_ever(pop).fitness
+    """
+    single_island.refuse_if_apart(tracer.inputs.one_of, "`ga.best_ever`")
+    now = _best(tracer, population)
+    if len(population.type.directions) > 1:
+        raise UserError("with several objectives there is no one best individual", help="use `ga.pareto_rank`")
+    if tracer.champion is None or not _evolves(tracer, population):
+        return now
+    with _hoisted(tracer, population):
+        both = finish(tracer, begin(tracer, populations.Concat, parts=(tracer.champion, now.fields["one"])))
+    return _best(tracer, both)
+
+
+def _shortfall(relation: ast.cmpop, a: Scalar, b: Scalar, tolerance: Scalar, scale: Scalar) -> Scalar:
+    gap = select(a == b, 0, (b - a if isinstance(relation, ast.GtE) else a - b).to(F64))
+    check(scale > 0, "`scale` must be above 0, but is {}", scale)
+    check(tolerance >= 0, "`tolerance` must be at least 0, but is {}", tolerance)
+    excess = maximum((abs(gap) if isinstance(relation, ast.Eq) else gap) - tolerance, 0)
+    return select(is_nan(excess), math.inf, excess / scale)
+
+
+@builtin("ga.require", on_syntax=True)
+def _require(tracer: Tracer, call: ast.Call) -> None:
+    """A constraint: `ga.require(a <= b, tolerance=0, scale=1)`, with `<=`, `>=` or `==`, of numbers or arrays.
+
+    In a fitness function, the shortfall beyond `tolerance`, divided by `scale`, adds to the individual's violation.
+    Less violation ranks before better fitness. Outside an evaluation it does nothing.
+
+    ga.require(weight <= capacity)
+    """
+    test = call.args[0] if len(call.args) == 1 else None
+    if not isinstance(test, ast.Compare) or not all(isinstance(op, ast.LtE | ast.GtE | ast.Eq) for op in test.ops):
+        message = "`ga.require` takes one comparison with `<=`, `>=` or `==`, so that it can measure the shortfall"
+        raise UserError(message, help="such as `ga.require(weight <= capacity)`")
+    options: dict[str, Value] = {"tolerance": lift(0), "scale": lift(1)}
+    for keyword in call.keywords:
+        if keyword.arg not in options:
+            raise UserError(f"`ga.require` has no argument `{keyword.arg}`", help=suggest(str(keyword.arg), options))
+        options[keyword.arg] = expressions.evaluate(tracer, keyword.value)
+    sides = [expressions.evaluate(tracer, side) for side in (test.left, *test.comparators)]
+    if violation := tracer.context.violation:
+        tracer.requirements += 1
+        for relation, (left, right) in zip(test.ops, itertools.pairwise(sides), strict=True):
+            short = elementwise(functools.partial(_shortfall, relation), left, right, *options.values())
+            violation.set(violation.get() + (total(short) if isinstance(short, Array) else short))

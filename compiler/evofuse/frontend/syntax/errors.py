@@ -1,0 +1,347 @@
+"""The rules of syntax that the grammar does not hold, and the messages for text that it refuses."""
+
+import ast
+import keyword
+import re
+import sys
+import unicodedata
+import warnings
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any
+
+from lark import Token, UnexpectedCharacters
+from lark.indenter import Indenter
+
+from evofuse.frontend.syntax.nodes import Evolve
+
+MAX_DEPTH = 200
+
+
+class Slip(Exception):
+    """A syntax error that does not yet know its file."""
+
+    def __init__(self, message: str, where: ast.AST | Token, help: str) -> None:
+        super().__init__(message)
+        self.message = message
+        self.node = place(ast.Pass(), where, where) if isinstance(where, Token) else where
+        self.help = help
+
+
+def place(node: Any, first: Any, last: Any) -> ast.AST:
+    """Make a node reach from one token to another."""
+    node.lineno, node.col_offset = first.line, first.column - 1
+    node.end_lineno, node.end_col_offset = last.end_line, last.end_column - 1
+    return node
+
+
+def _marker(kind: str, line: Any, column: Any, width: int = 0) -> Token:
+    return Token(kind, "", None, line, column, line, column + width)
+
+
+def too_deep(where: Token) -> Slip:
+    advice = "each operator of a chain and each `elif` is a level: use variables for the parts, or a list or a loop"
+    return Slip(f"this is nested more than {MAX_DEPTH} levels deep", where, advice)
+
+
+_CLOSERS = {"(": ")", "[": "]"}
+_INDENT_ADVICE = "only the lines under one that ends in `:` are indented"
+
+
+class Layout(Indenter):
+    """Turns indentation into tokens, and checks it together with brackets and characters."""
+
+    NL_type, INDENT_type, DEDENT_type, tab_len = "_NEWLINE", "_INDENT", "_DEDENT", 8
+    OPEN_PAREN_types, CLOSE_PAREN_types = ["LPAR", "LSQB"], ["RPAR", "RSQB"]
+
+    def process(self, stream: Iterator[Token]) -> Iterator[Token]:
+        self.margins = [""]
+        previous = None
+        try:
+            for token in super().process(_balanced(stream)):  # type: ignore[no-untyped-call]
+                if token.type == "_INDENT":
+                    yield _marker(token.type, token.end_line, 1, len(token))
+                elif token.type not in ("_NEWLINE", "_DEDENT"):
+                    previous = token
+                    yield token
+                elif previous:  # A block ends with its last word, whatever blank lines and comments follow.
+                    yield _marker(token.type, previous.end_line, previous.end_column)
+        except UnexpectedCharacters as error:
+            raise _stray(error.char, error.line, error.column) from None
+
+    def handle_NL(self, token: Token) -> Iterator[Token]:
+        if self.paren_level == 0:
+            margin = token.rpartition("\n")[2].replace("\f", "")
+            where = _marker("", token.end_line, 1, len(margin))
+            if margin in self.margins:
+                del self.margins[self.margins.index(margin) + 1 :]
+            elif margin.startswith(self.margins[-1]):
+                self.margins.append(margin)
+            elif self.margins[-1].startswith(margin):
+                advice = "indent it exactly as far as the lines that it belongs with"
+                raise Slip("this line's indentation matches no block above it", where, advice)
+            else:
+                advice = "indent with spaces only, or with tabs only"
+                raise Slip("tabs and spaces are mixed, so the block that this line is in is ambiguous", where, advice)
+        return super().handle_NL(token)
+
+
+def _balanced(tokens: Iterator[Token]) -> Iterator[Token]:
+    openers: list[Token] = []
+    for index, token in enumerate(tokens):
+        if index == 0 and token.type != "_NEWLINE" and token.column != 1:
+            raise Slip("unexpected indentation", token, _INDENT_ADVICE)
+        if token.type == "NAME" and not token.isidentifier():
+            offset = next(i for i, letter in enumerate(token) if not (token[0] + letter).isidentifier())
+            raise _stray(token[offset], token.line, (token.column or 1) + offset)
+        if token.value in _CLOSERS:
+            openers.append(token)
+            if len(openers) > MAX_DEPTH:
+                raise too_deep(token)
+        elif token.value in (")", "]"):
+            if not openers:
+                raise Slip(f"this `{token}` closes nothing", token, "remove it, or add the opening bracket")
+            opener = openers.pop()
+            if _CLOSERS[opener] != token:
+                message = f"this `{opener}` is closed by `{token}` at line {token.line}, column {token.column}"
+                raise Slip(message, opener, f"close it with `{_CLOSERS[opener]}`")
+        yield token
+    if openers:
+        raise Slip(f"this `{openers[-1]}` is never closed", openers[-1], f"add the missing `{_CLOSERS[openers[-1]]}`")
+
+
+_PLAIN_FORMS = {
+    "\u201c\u201d\u201e\u00ab\u00bb": '"',
+    "\u2018\u2019\u201a\u00b4`": "'",
+    "\u2010\u2011\u2013\u2014\u2212": "-",
+    "\u00d7\u00b7": "*",
+    "\u00f7": "/",
+    "\u00b2": "**2",
+    "\u2264": "<=",
+    "\u2265": ">=",
+    "\u2260": "!=",
+    "!": "not",
+}
+
+
+def _stray(character: str, line: Any, column: int) -> Slip:
+    where = _marker("", line, column, 1)
+    if character in "\"'":
+        return Slip("this string is never closed", where, "end it with the quotes that it starts with")
+    if character in "{}":
+        advice = "use a list, a tuple or `ga.record(...)`; blocks are made by indentation"
+        return Slip("dictionaries, sets and braces are not part of the language", where, advice)
+    if character == "\\":
+        return Slip("a `\\` outside a string must end its line", where, "remove it, or what follows it")
+    if character == "\0":
+        return Slip("this file holds zero bytes, so it is not UTF-8 text", where, "save it with the encoding UTF-8")
+    description = f"U+{ord(character):04X} {unicodedata.name(character, '').lower()}".strip()
+    plain = next((form for forms, form in _PLAIN_FORMS.items() if character in forms), None)
+    if character.isspace():
+        advice = "replace it with a plain space; it may have been pasted from a document"
+    elif plain or (plain := unicodedata.normalize("NFKC", character)) != character:
+        advice = f"write `{plain}` in its place"
+    else:
+        advice = "remove it"
+    shown = f"`{character}` ({description})" if character.isprintable() else description
+    return Slip(f"the character {shown} is not part of the language", where, advice)
+
+
+_NO_EXCEPTIONS = "test with `if`, or end the run with `assert`"
+_NO_SHARING = "pass the value as an argument, and return the new one"
+_FOREIGN_WORDS = {
+    "class": "use functions, and `ga.record(...)` for a genome with named fields",
+    "try": _NO_EXCEPTIONS,
+    "except": _NO_EXCEPTIONS,
+    "finally": _NO_EXCEPTIONS,
+    "raise": _NO_EXCEPTIONS,
+    "with": "read files with `data.csv` or `data.array`",
+    "global": _NO_SHARING,
+    "nonlocal": _NO_SHARING,
+    "del": "leave it out: variables need not be deleted",
+    "yield": "return a list",
+}
+_FORMS = {
+    "param": "param name = value",
+    "log": "log name = value",
+    "output": "output name = value",
+    "stop": "stop when condition",
+    "evolve": "evolve pop for generations:",
+    "def": "def name(a, b=1):",
+    "for": "for name in values:",
+    "from": "from problems import sphere, rastrigin",
+}
+_LINE_ENDS = ("_NEWLINE", "_INDENT", "_DEDENT", "$END")
+_VALUE_ENDS = ("NAME", "NUMBER", "STRING", "RPAR", "RSQB", "TRUE", "FALSE", "NONE")
+
+
+def unexpected(tokens: Sequence[Token], index: int, expected: Collection[str]) -> Slip:
+    """Say why the parser stopped at `tokens[index]`."""
+    start = index
+    while start and tokens[start - 1].type not in _LINE_ENDS:
+        start -= 1
+    token = tokens[index]
+    if start == index:
+        return _bad_start(tokens, index, expected)
+    line = tokens[start:index]
+    first, previous, following = line[0], line[-1], tokens[index + 1]
+    in_brackets = sum((word.value in _CLOSERS) - (word.value in (")", "]")) for word in line) > 0
+    second = tokens[start + 1]
+    if first == "stop" and second.type in ("IF", "WHILE", "NAME"):
+        return Slip("`stop` must be followed by `when`", second, f"write `{_FORMS['stop']}`")
+    for word, after in ((token, following), (previous, token)):
+        if keyword.iskeyword(word) and ((after.value in ("=", ",", ")") and word is token) or _is_lambda(word, after)):
+            return Slip(f"`{word}` is a reserved word, so it cannot be a name", word, f"call it `{word}_`")
+    if token.type == "RESERVED":
+        return _foreign(token)
+    if token == "=" and (previous == ":" or previous.type == "COMPARE"):
+        return Slip(f"`{previous}=` is not an operator", previous, "assign with `=`, and compare with `==`")
+    only_reads = first != "def" if in_brackets else first.value in ("if", "elif", "while", "assert", "return", "stop")
+    if token == "=" and previous.type in _VALUE_ENDS and only_reads:
+        return Slip("`=` cannot assign here", token, "compare with `==`")
+    opens_block = first.value in ("def", "if", "elif", "else", "for", "while", "evolve")
+    if token.type == "_NEWLINE" and opens_block and "COLON" in expected and previous.type in (*_VALUE_ENDS, "ELSE"):
+        return Slip(f"missing `:` at the end of this `{first}` line", token, "add `:` here")
+    if (previous.value, token.value) == ("else", "if"):
+        return Slip("`else if` is not part of the language", previous, "write `elif`")
+    if (token.value in ("*", "**", "/") and first == "def") or (token == "**" and previous.value in ("(", ",")):
+        return Slip(f"`{token}` before parameters or arguments is not supported", token, "name each one")
+    if previous == token and token.value in ("&", "|"):
+        return Slip(f"`{token}{token}` is not an operator", previous, f"write `{'and' if token == '&' else 'or'}`")
+    if token.type == "_NEWLINE":
+        message = "this line ends before its statement does"
+        advice = "complete it; to go on in the next line, put the expression in brackets"
+    else:
+        message = f"unexpected `{_shortened(token)}` after `{_shortened(previous)}`"
+        advice = "a value, an operator or a comma is missing or extra here"
+    if first.value in _FORMS and not in_brackets and second.type not in ("EQUAL", "LPAR", "LSQB", "DOT", "AUGMENTED"):
+        advice = f"the form is `{_FORMS[first]}`"
+    elif first == "elseif" or first == "elsif":
+        advice = "write `elif`"
+    elif token == "for" or (token == "," and "IF" in expected and "for" in line[1:]):
+        advice = "a comprehension needs brackets of its own, and so does a tuple in it"
+    elif sum((word == "if") - (word == "else") for word in line[1:]) > 0 and "for" not in line:
+        advice = "a conditional value is written `a if condition else b`"
+    return Slip(message, token, advice)
+
+
+def _is_lambda(word: Token, after: Token) -> bool:
+    """Whether `lambda` is meant as a variable, as in the mu and lambda of evolution strategies."""
+    return word == "lambda" and after.type not in ("NAME", "COLON", "STAR", "POWER")
+
+
+def _bad_start(tokens: Sequence[Token], index: int, expected: Collection[str]) -> Slip:
+    token = tokens[index]
+    word = tokens[index + 1] if token.type == "_INDENT" else token
+    if word == "|>":
+        return Slip("`|>` can start a line only inside brackets", word, "put the whole pipeline in `(` and `)`")
+    if token.type == "_INDENT":
+        return Slip("unexpected indentation", token, _INDENT_ADVICE)
+    if "_INDENT" in expected:
+        return Slip("an indented block must follow this `:`", tokens[index - 2], "indent the lines that belong to it")
+    if token == "import":
+        advice = "`ga`, `nn`, `rng` and the mathematics need no import; for a .ga file, write `from name import f`"
+        return Slip("`import name` is not part of the language", token, advice)
+    if token.value in ("else", "elif"):
+        if token == "else" and _opener_of_last_block(tokens, index) in ("for", "while"):
+            return Slip("a loop cannot have an `else`", token, "set a variable before `break`, and test it afterwards")
+        return Slip(f"this `{token}` has no `if`", token, "indent it exactly as far as its `if`, before any `else`")
+    if token.type == "RESERVED":
+        return _foreign(token)
+    if token == "@":
+        return Slip("decorators are not part of the language", token, "leave it out: every function is compiled")
+    return Slip(f"a statement cannot start with `{_shortened(token)}`", token, "remove it; a comment starts with `#`")
+
+
+def _opener_of_last_block(tokens: Sequence[Token], index: int) -> str:
+    """The first word of the statement before the one at `index`, in the same block."""
+    depth = 0
+    for position in reversed(range(index)):
+        kind = tokens[position].type
+        depth += (kind == "_DEDENT") - (kind == "_INDENT")
+        if depth == 0 and kind not in _LINE_ENDS and tokens[position - 1].type in _LINE_ENDS:
+            return tokens[position]
+    return ""
+
+
+def _foreign(word: Token) -> Slip:
+    advice = _FOREIGN_WORDS.get(word, 'for code that needs all of Python, use `python("file.py:function")`')
+    return Slip(f"`{word}` is not part of the language", word, advice)
+
+
+def _shortened(text: str) -> str:
+    head = text.partition("\n")[0][:30]
+    return text if head == text else head + "..."
+
+
+def checked_number(token: Token) -> int | float:
+    is_integer = re.fullmatch(r"0[xXoObB]\w*|[0-9_]+", token)
+    large = Slip("this integer is too large", token, "integers have 64 bits; write a float such as `1e30`")
+    if is_integer and len(token) > sys.float_info.max_exp:
+        raise large
+    try:
+        value = int(token, 0) if is_integer else float(token)
+    except ValueError:
+        advice = "write numbers like `7` (no leading zero), `0.5`, `1e-3` or `0xff`, and products like `2 * x`"
+        raise Slip(f"`{_shortened(token)}` is not a number", token, advice) from None
+    if is_integer and value > sys.float_info.max:
+        raise large
+    return value
+
+
+def checked_string(token: Token) -> str:
+    prefix = token[: token.index(token[-1])].lower()
+    if prefix not in ("", "r", "u"):
+        kind = "f-strings" if "f" in prefix else f"strings with the prefix `{prefix}`"
+        raise Slip(f"{kind} are not part of the language", token, "use a plain string; show values with `output`")
+    try:
+        with warnings.catch_warnings(action="ignore"):  # As in Python, an unknown escape keeps its backslash.
+            value: str = ast.literal_eval(token.value)
+        value.encode()
+    except (SyntaxError, ValueError):
+        advice = "write `\\\\` for a backslash, or `/` in a path"
+        raise Slip("this string holds an invalid escape or character", token, advice) from None
+    return value
+
+
+def check_distinct(nodes: Sequence[ast.arg | ast.keyword], kind: str) -> None:
+    seen = set()
+    for node in nodes:
+        if node.arg in seen:
+            raise Slip(f"{kind} `{node.arg}` is given twice", node, "remove or rename one of them")
+        seen.add(node.arg)
+
+
+def check_target(target: ast.expr) -> None:
+    if isinstance(target, ast.Tuple | ast.List):
+        stars = [element for element in target.elts if isinstance(element, ast.Starred)]
+        if len(stars) > 1:
+            raise Slip("only one target can have a `*`", stars[1], "remove this `*`")
+    elif not isinstance(target, ast.Name | ast.Attribute | ast.Subscript | ast.Starred):
+        advice = "assign to a name (letters, digits and `_`) or to an item such as `a[i]`; compare with `==`"
+        raise Slip("cannot assign to this expression", target, advice)
+
+
+def check_single_target(target: ast.expr, what: str) -> None:
+    if isinstance(target, ast.Tuple | ast.List):
+        raise Slip(f"{what} takes a single target", target, "write one statement for each")
+
+
+def check_statements(statements: Sequence[ast.stmt]) -> None:
+    """Refuse what is well formed but out of place."""
+    pending: list[tuple[ast.AST, bool, bool]] = [(statement, False, False) for statement in reversed(statements)]
+    while pending:
+        node, in_function, in_loop = pending.pop()
+        if isinstance(node, ast.Return) and not in_function:
+            raise Slip("`return` is outside a function", node, "indent it under a `def`, or use `output name = value`")
+        if isinstance(node, ast.Break | ast.Continue) and not in_loop:
+            message = f"`{type(node).__name__.lower()}` is outside a `for` or `while` loop"
+            raise Slip(message, node, "to end an `evolve` loop, write `stop when condition`")
+        if isinstance(node, ast.FunctionDef):
+            in_function, in_loop = True, False
+        elif isinstance(node, ast.For | ast.While | Evolve):
+            in_loop = not isinstance(node, Evolve)
+        for child in reversed(list(ast.iter_child_nodes(node))):
+            unpacks = isinstance(node, ast.Tuple | ast.List) or (isinstance(node, ast.Call) and child is not node.func)
+            if isinstance(child, ast.Starred) and not unpacks:
+                raise Slip("`*` can unpack only in a list, a tuple or a call", child, "write `[*values]`")
+            pending.append((child, in_function, in_loop))

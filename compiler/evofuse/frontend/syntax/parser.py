@@ -1,0 +1,336 @@
+"""From the text of a pipeline to a tree of `ast` nodes."""
+
+import ast
+import hashlib
+import io
+import keyword
+import unicodedata
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import cache
+from itertools import pairwise
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import lark
+from lark import Lark, Token, Transformer, UnexpectedToken, v_args
+
+from evofuse.frontend.syntax import errors as syntax_errors
+from evofuse.frontend.syntax.errors import MAX_DEPTH, Layout, Slip, place
+from evofuse.frontend.syntax.nodes import Evolve, Log, Output, Param, Source, Stop
+from evofuse_runtime.errors import UserError, UserErrors
+from evofuse_runtime.store.paths import cache_folder, write_atomically
+
+MAX_ERRORS = 20
+
+
+def parse(source: Source) -> list[ast.stmt]:
+    """The statements of a pipeline. A fault in one top-level statement does not hide those in the next."""
+    parser = _parser()
+    statements: list[ast.stmt] = []
+    slips: list[Slip] = []
+    try:
+        tokens = _mark_keywords(Layout().process(parser.lex("\n".join([*source.lines, "", ""]))))
+        for statement in _top_level_statements(tokens):
+            try:
+                statements += _parse_tokens(parser, statement)
+            except Slip as slip:
+                slips.append(slip)
+                if len(slips) == MAX_ERRORS:
+                    break
+    except Slip as slip:  # After a fault in brackets, quotes or indentation, the rest cannot be trusted.
+        slips.append(slip)
+    errors = [UserError(slip.message, source.span(slip.node), slip.help) for slip in slips]
+    if errors:
+        raise errors[0] if len(errors) == 1 else UserErrors(errors)
+    return statements
+
+
+@cache
+def _parser() -> Lark:
+    grammar = Path(__file__).with_name("grammar.lark").read_text(encoding="utf-8")
+    digest = hashlib.sha256((grammar + lark.__version__).encode()).hexdigest()
+    stored = cache_folder() / f"grammar-{digest[:16]}.pickle"
+    with suppress(Exception), stored.open("rb") as file:  # Tables that are missing or damaged are built again.
+        return Lark.load(file)
+    parser = Lark(grammar, parser="lalr", lexer="basic", keep_all_tokens=True, transformer=_Builder())
+    # Lark's own `cache=` writes in place, where two processes could mix their tables.
+    tables = io.BytesIO()
+    parser.save(tables)
+    with suppress(OSError):
+        write_atomically(stored, tables.getvalue())
+    return parser
+
+
+_SOFT_KEYWORDS = {"param": "NAMING", "log": "NAMING", "output": "NAMING", "evolve": "_EVOLVE"}
+_BEFORE_STATEMENT = {"_NEWLINE", "_INDENT", "_DEDENT", "SEMICOLON", "COLON"}
+
+
+def _mark_keywords(tokens: Iterator[Token]) -> Iterator[Token]:
+    """Two names in a row are never Python, so the language's own words need not be reserved."""
+    before, previous = "_NEWLINE", Token("_NEWLINE", "")
+    for token in tokens:
+        if token.type == "NAME" and keyword.iskeyword(token):
+            token.type = "RESERVED"
+        elif token.type == previous.type == "NAME" and before in _BEFORE_STATEMENT:
+            if (previous.value, token.value) == ("stop", "when"):
+                previous.type, token.type = "_STOP", "_WHEN"
+            else:
+                previous.type = _SOFT_KEYWORDS.get(previous.value, "NAME")
+        before, previous = previous.type, token
+        yield token
+
+
+def _top_level_statements(tokens: Iterator[Token]) -> Iterator[list[Token]]:
+    statement: list[Token] = []
+    depth = 0
+    for token in tokens:
+        ended = depth == 0 and statement and statement[-1].type in ("_NEWLINE", "_DEDENT")
+        goes_on = token.type == "_INDENT" or token.value in ("elif", "else", "except", "finally")
+        if ended and not goes_on and statement[-2].type != "COLON":
+            yield statement
+            statement = []
+        depth += (token.type == "_INDENT") - (token.type == "_DEDENT")
+        statement.append(token)
+    if statement:
+        yield statement
+
+
+def _parse_tokens(parser: Lark, tokens: list[Token]) -> list[ast.stmt]:
+    state = parser.parse_interactive("")
+    stream = [*tokens, Token.new_borrow_pos("$END", "", tokens[-1])]
+    for index, token in enumerate(stream):
+        try:
+            result = state.feed_token(token)
+        except UnexpectedToken as error:
+            raise syntax_errors.unexpected(stream, index, error.expected) from None
+    syntax_errors.check_statements(result.value)
+    return result.value
+
+
+class _Piece(NamedTuple):
+    """What a rule built. Its tokens include any brackets around it, which the node's own position does not."""
+
+    value: Any
+    first: Token
+    last: Token
+    depth: int
+
+
+_PUNCTUATION = {
+    *("(", ")", "[", "]", ",", ":", ";", ".", "=", "->", "|>"),
+    *("def", "if", "elif", "else", "for", "while", "return", "assert", "from", "import", "as", "lambda"),
+}
+
+
+def _reduce(build: Callable[..., Any], _rule: str, children: list[Any], _meta: None) -> Any:
+    """Call a rule's method without the punctuation, then give the new node its position and depth."""
+    values, ends, depth = [], [], 0
+    for child in children:
+        if isinstance(child, _Piece):
+            values.append(child.value)
+            ends += [child.first, child.last]
+            depth = max(depth, child.depth)
+        elif isinstance(child, Token):
+            ends.append(child)
+            if not (child.value in _PUNCTUATION or child.type.startswith("_")):
+                values.append(child)
+        else:
+            values.append(child)
+    node = build(*values)
+    if not ends:
+        return node
+    if isinstance(node, ast.AST) and not any(node is value for value in values):
+        depth += 1
+        if node._attributes and not hasattr(node, "lineno"):
+            place(node, ends[0], ends[-1])
+        if depth > MAX_DEPTH:
+            raise syntax_errors.too_deep(ends[0])
+    return _Piece(node, ends[0], ends[-1], depth)
+
+
+def _identifier(token: Token) -> str:
+    return unicodedata.normalize("NFKC", token.value)
+
+
+def _stored(target: Any) -> Any:
+    """The same expression, as the target of an assignment."""
+    syntax_errors.check_target(target)
+    target.ctx = ast.Store()
+    if isinstance(target, ast.Starred):
+        _stored(target.value)
+    for element in getattr(target, "elts", ()):
+        _stored(element)
+    return target
+
+
+_BINARY: dict[str, type[ast.operator]] = {
+    "+": ast.Add, "-": ast.Sub, "*": ast.Mult, "/": ast.Div, "//": ast.FloorDiv, "%": ast.Mod, "**": ast.Pow,
+    "@": ast.MatMult, "<<": ast.LShift, ">>": ast.RShift, "&": ast.BitAnd, "|": ast.BitOr, "^": ast.BitXor,
+}  # fmt: skip
+_UNARY: dict[str, type[ast.unaryop]] = {"+": ast.UAdd, "-": ast.USub, "~": ast.Invert, "not": ast.Not}
+_RELATIONS: dict[str, type[ast.cmpop]] = {
+    "==": ast.Eq, "!=": ast.NotEq, "<": ast.Lt, "<=": ast.LtE, ">": ast.Gt, ">=": ast.GtE,
+    "in": ast.In, "not in": ast.NotIn, "is": ast.Is, "is not": ast.IsNot,
+}  # fmt: skip
+_Parameter = tuple[ast.arg, ast.expr | None]
+_Block = list[ast.stmt]
+
+
+@v_args(wrapper=_reduce)
+class _Builder(Transformer[Token, Any]):
+    """One method for each rule. The parser calls them as it goes, so nothing here recurses."""
+
+    def same(self, value: Any) -> Any:
+        return value
+
+    def sequence(self, *statements: ast.stmt) -> _Block:
+        return list(statements)
+
+    def block(self, *parts: ast.stmt | _Block) -> _Block:
+        return [statement for part in parts for statement in (part if isinstance(part, list) else [part])]
+
+    def function(self, name: Token, parameters: ast.arguments, returns: ast.expr | None, body: _Block) -> ast.stmt:
+        return ast.FunctionDef(_identifier(name), parameters, body, [], returns)
+
+    def parameters(self, *parameters: _Parameter) -> ast.arguments:
+        names = [name for name, _ in parameters]
+        syntax_errors.check_distinct(names, "parameter")
+        for (_, earlier), (name, default) in pairwise(parameters):
+            if earlier and not default:
+                message = f"parameter `{name.arg}` has no default but follows one that has"
+                raise Slip(message, name, "put the parameters with defaults last")
+        return ast.arguments([], names, None, [], [], None, [default for _, default in parameters if default])
+
+    def parameter(self, name: ast.arg, default: ast.expr | None) -> _Parameter:
+        return name, default
+
+    def parameter_name(self, name: Token, annotation: ast.expr | None = None) -> ast.arg:
+        return ast.arg(_identifier(name), annotation)
+
+    def if_(self, test: ast.expr, body: _Block, otherwise: ast.stmt | _Block | None) -> ast.stmt:
+        return ast.If(test, body, [otherwise] if isinstance(otherwise, ast.stmt) else otherwise or [])
+
+    def for_(self, target: ast.expr, _in: Token, values: ast.expr, body: _Block) -> ast.stmt:
+        return ast.For(_stored(target), values, body, [])
+
+    def while_(self, test: ast.expr, body: _Block) -> ast.stmt:
+        return ast.While(test, body, [])
+
+    def evolve(self, target: ast.Name, count: ast.expr | None, body: _Block) -> ast.stmt:
+        return Evolve(target, count, body)
+
+    def named(self, word: Token, name: Token, value: ast.expr) -> ast.stmt:
+        return {"param": Param, "log": Log, "output": Output}[word](_identifier(name), value)
+
+    def stop(self, test: ast.expr) -> ast.stmt:
+        return Stop(test)
+
+    def expression(self, value: ast.expr) -> ast.stmt:
+        return ast.Expr(value)
+
+    def assign(self, *sides: ast.expr) -> ast.stmt:
+        return ast.Assign([_stored(target) for target in sides[:-1]], sides[-1])
+
+    def augment(self, target: ast.expr, operator: Token, value: ast.expr) -> ast.stmt:
+        syntax_errors.check_single_target(target, f"`{operator}`")
+        return ast.AugAssign(_stored(target), _BINARY[operator[:-1]](), value)
+
+    def annotate(self, target: ast.expr, annotation: ast.expr, value: ast.expr | None = None) -> ast.stmt:
+        syntax_errors.check_single_target(target, "an annotation")
+        return ast.AnnAssign(_stored(target), annotation, value, int(isinstance(target, ast.Name)))
+
+    def return_(self, value: ast.expr | None = None) -> ast.stmt:
+        return ast.Return(value)
+
+    def assert_(self, test: ast.expr, message: ast.expr | None = None) -> ast.stmt:
+        return ast.Assert(test, message)
+
+    def word(self, word: Token) -> ast.stmt:
+        return {"pass": ast.Pass, "break": ast.Break, "continue": ast.Continue}[word]()
+
+    def import_(self, module: Token, *names: ast.alias) -> ast.stmt:
+        return ast.ImportFrom(_identifier(module), list(names), 0)
+
+    def alias(self, name: Token, new_name: Token | None = None) -> ast.alias:
+        return ast.alias(_identifier(name), _identifier(new_name) if new_name else None)
+
+    def tuple_(self, *elements: ast.expr) -> ast.expr:
+        return ast.Tuple(list(elements), ast.Load())
+
+    def list_(self, *elements: ast.expr) -> ast.expr:
+        return ast.List(list(elements), ast.Load())
+
+    def starred(self, _star: Token, value: ast.expr) -> ast.expr:
+        return ast.Starred(value, ast.Load())
+
+    def conditional(self, body: ast.expr, test: ast.expr, otherwise: ast.expr) -> ast.expr:
+        return ast.IfExp(test, body, otherwise)
+
+    def lambda_(self, parameters: ast.arguments, body: ast.expr) -> ast.expr:
+        return ast.Lambda(parameters, body)
+
+    def boolean(self, *parts: Any) -> ast.expr:
+        return ast.BoolOp(ast.Or() if parts[1] == "or" else ast.And(), list(parts[::2]))
+
+    def compare(self, left: ast.expr, *parts: Any) -> ast.expr:
+        return ast.Compare(left, list(parts[::2]), list(parts[1::2]))
+
+    def relation(self, *words: Token) -> ast.cmpop:
+        return _RELATIONS[" ".join(words)]()
+
+    def pipe(self, value: ast.expr, stage: ast.expr) -> ast.expr:
+        if isinstance(stage, ast.Call):
+            return ast.copy_location(ast.Call(stage.func, [value, *stage.args], stage.keywords), stage)
+        if isinstance(stage, ast.Name | ast.Attribute | ast.Subscript | ast.Lambda | ast.IfExp):
+            return ast.copy_location(ast.Call(stage, [value], []), stage)
+        advice = "to compute with a pipeline's result, put it in brackets: `(a |> f) + 1`"
+        raise Slip("`|>` must be followed by a function or a call", stage, advice)
+
+    def binary(self, left: ast.expr, operator: Token, right: ast.expr) -> ast.expr:
+        return ast.BinOp(left, _BINARY[operator](), right)
+
+    def unary(self, operator: Token, operand: ast.expr) -> ast.expr:
+        return ast.UnaryOp(_UNARY[operator](), operand)
+
+    def name(self, name: Token) -> ast.expr:
+        return ast.Name(_identifier(name), ast.Load())
+
+    def number(self, token: Token) -> ast.expr:
+        return ast.Constant(syntax_errors.checked_number(token))
+
+    def string(self, *tokens: Token) -> ast.expr:
+        return ast.Constant("".join(map(syntax_errors.checked_string, tokens)), "u" if tokens[0][0] == "u" else None)
+
+    def singleton(self, word: Token) -> ast.expr:
+        return ast.Constant({"True": True, "False": False, "None": None}[word])
+
+    def comprehension(self, element: ast.expr, *clauses: ast.comprehension) -> ast.expr:
+        return ast.ListComp(element, list(clauses))
+
+    def generator(self, element: ast.expr, *clauses: ast.comprehension) -> ast.expr:
+        return ast.GeneratorExp(element, list(clauses))
+
+    def clause(self, target: ast.expr, _in: Token, values: ast.expr, *conditions: ast.expr) -> ast.comprehension:
+        return ast.comprehension(_stored(target), values, list(conditions), 0)
+
+    def attribute(self, value: ast.expr, name: Token) -> ast.expr:
+        return ast.Attribute(value, _identifier(name), ast.Load())
+
+    def subscript(self, value: ast.expr, index: ast.expr) -> ast.expr:
+        return ast.Subscript(value, index, ast.Load())
+
+    def slice_(self, lower: ast.expr | None, upper: ast.expr | None, step: ast.expr | None) -> ast.expr:
+        return ast.Slice(lower, upper, step)
+
+    def keyword(self, name: Token, value: ast.expr) -> ast.keyword:
+        return ast.keyword(_identifier(name), value)
+
+    def call(self, function: ast.expr, *arguments: ast.expr | ast.keyword) -> ast.expr:
+        keywords = [argument for argument in arguments if isinstance(argument, ast.keyword)]
+        syntax_errors.check_distinct(keywords, "argument")
+        for earlier, argument in pairwise(arguments):
+            if isinstance(earlier, ast.keyword) and not isinstance(argument, ast.keyword):
+                message = f"an argument without a name follows `{earlier.arg}=`"
+                raise Slip(message, argument, "give it a name, or put it before the named ones")
+        return ast.Call(function, [argument for argument in arguments if isinstance(argument, ast.expr)], keywords)

@@ -1,0 +1,122 @@
+"""Assignments to names, to items and to tuples of them."""
+
+import ast
+from collections.abc import Sequence
+
+from evofuse.builder.array import Array
+from evofuse.builder.scalar import Scalar, lift
+from evofuse.frontend.tracing import arithmetic, expressions, indexing, iterators, lists
+from evofuse.frontend.tracing.aliasing import allocation_of, is_nested_list, settled
+from evofuse.frontend.tracing.conversions import as_array, differ, fit
+from evofuse.frontend.tracing.errors import require
+from evofuse.frontend.tracing.sequences import items_of
+from evofuse.frontend.tracing.tracer import Tracer
+from evofuse.frontend.tracing.values import Value, arrays_in, describe, is_list
+from evofuse_runtime.errors import UserError
+
+
+def assign_all(tracer: Tracer, targets: Sequence[ast.expr], source: ast.expr) -> None:
+    keeps = not any(isinstance(part, ast.Subscript) for target in targets for part in ast.walk(target))
+    value = (expressions.evaluate_lazily if keeps else expressions.evaluate)(tracer, source)
+    if len(targets) > 1:
+        value = tracer.named("the right side", value)
+    elif _swaps_items(tracer, targets[0], source):
+        value = tuple(item.snapshot() for item in value)
+    for target in targets:
+        assign(tracer, target, value)
+
+
+def _swaps_items(tracer: Tracer, target: ast.expr, source: ast.expr) -> bool:
+    """Whether this is `m[i], m[j] = m[j], m[i]` for a nested list, which then holds the same arrays as before."""
+    if not (isinstance(target, ast.Tuple) and isinstance(source, ast.Tuple)):
+        return False
+    items = [item for item in target.elts if isinstance(item, ast.Subscript) and not isinstance(item.slice, ast.Tuple)]
+    owners = {item.value.id if isinstance(item.value, ast.Name) else "" for item in items}
+    if len(items) < len(target.elts) or len(owners) > 1 or "" in owners:
+        return False
+    if len(items) > 2 and not all(isinstance(item.slice, ast.Constant) for item in items):
+        return False  # If two of the indices are equal, the list ends up with one array twice.
+    is_permutation = sorted(map(ast.unparse, target.elts)) == sorted(map(ast.unparse, source.elts))
+    return is_permutation and bool(items) and is_nested_list(tracer.lookup(owners.pop()))
+
+
+def assign(tracer: Tracer, target: ast.expr, value: Value) -> None:
+    with tracer.at(target):
+        match target:
+            case ast.Name():
+                tracer.bind(target.id, value)
+            case ast.Subscript():
+                value = expressions.before(tracer, value, [target])
+                container, key = expressions.in_order(tracer, [target.value, target.slice])
+                _store(tracer, container, key, value)
+            case ast.Tuple() | ast.List():
+                _assign_each(tracer, target.elts, _unpack(tracer, iterators.consumed(tracer, value, True), target.elts))
+            case _:
+                raise UserError("a field cannot be assigned to", help="make a changed copy: `r = r.replace(x=…)`")
+
+
+def _assign_each(tracer: Tracer, targets: Sequence[ast.expr], items: Sequence[Value]) -> None:
+    if not all(isinstance(target, ast.Name) for target in targets):
+        items = [settled(item) for item in items]
+    aliasing, start = tracer.aliasing, len(tracer.aliasing.writes)
+    for target, item in zip(targets, items, strict=True):
+        viewed = {allocation_of(array) for array in arrays_in(item) if array.put}
+        if isinstance(target, ast.Subscript) and viewed.intersection(aliasing.writes[start:]):
+            message = "this is given a view of an array that the same line has just changed, so nothing is swapped"
+            advice = "copy the right side, as in `m[i], m[j] = m[j].copy(), m[i].copy()`"
+            raise UserError(message, tracer.frame.source.span(target), advice)
+        assign(tracer, target.value if isinstance(target, ast.Starred) else target, item)
+
+
+def _unpack(tracer: Tracer, value: Value, targets: Sequence[ast.expr]) -> list[Value]:
+    star = next((number for number, target in enumerate(targets) if isinstance(target, ast.Starred)), None)
+    if isinstance(value, Array) and star is None and not differ(value.shape[0], len(targets)):
+        value = fit(value, [len(targets), *value.shape[1:]])
+    items = items_of(value, "the number of values to unpack")
+    if len(items) != len(targets) if star is None else len(items) < len(targets) - 1:
+        raise UserError(f"cannot unpack {len(items)} values into {len(targets)} names")
+    if star is not None:
+        end = len(items) - (len(targets) - 1 - star)
+        items[star:end] = [lists.list_of(tracer, items[star:end])]
+    return items
+
+
+def augment(tracer: Tracer, node: ast.AugAssign) -> None:
+    """An array changes in place. NumPy makes a new array of a list and an array, and that replaces the list."""
+    target = node.target
+    if isinstance(target, ast.Subscript):
+        container, key = expressions.in_order(tracer, [target.value, target.slice])
+        key = expressions.before(tracer, key, [node.value])
+        old = indexing.subscript(container, key)
+    else:
+        old = expressions.evaluate(tracer, target)
+    old = expressions.before(tracer, old, [node.value])
+    new = arithmetic.binary(node.op, old, operand := expressions.evaluate(tracer, node.value))
+    if isinstance(old, Array) and old.base and not (is_list(old) and isinstance(operand, Array)):
+        _store(tracer, old, (), new)
+    elif isinstance(target, ast.Subscript):
+        _store(tracer, container, key, new)
+    else:
+        assign(tracer, target, new)
+
+
+def _store(tracer: Tracer, container: Value, key: Value, value: Value) -> None:
+    if not isinstance(container, Array):
+        advice = "make it a list, with `[…]`" if isinstance(container, tuple) else None
+        raise UserError(f"cannot assign to an item of {describe(container)}", help=advice)
+    by_item = is_list(container) and isinstance(key, Scalar | indexing.Slice)
+    if replaces_rows := by_item and container.rank > 1:
+        as_array(value, "an item of this list")
+    if by_item and not isinstance(value, Scalar | str):
+        _require_same_lengths(indexing.view(container, [key]), as_array(value, "the right side"))
+    if container.put:
+        indexing.store(container, key, value)
+    tracer.aliasing.write(container, tracer.context.operator, tracer.context.generation is not None, replaces_rows)
+    if replaces_rows and (allocation := allocation_of(container)):
+        tracer.aliasing.insert(allocation, value, spread=isinstance(key, indexing.Slice) and isinstance(value, Array))
+
+
+def _require_same_lengths(part: Array, source: Array) -> None:
+    """Python would make the list longer or shorter, where NumPy repeats a single item."""
+    for old, new in zip(part.shape, source.shape, strict=False):
+        require(lift(old) == new, "a list keeps its length, so this cannot be given {} items", new)

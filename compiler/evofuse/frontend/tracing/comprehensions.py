@@ -1,0 +1,201 @@
+"""List comprehensions and generator expressions. Both give an array, or a tuple of what no array can hold."""
+
+import ast
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field, replace
+
+from evofuse.builder.array import UNROLLED_SIZE, Array, Dim, capacity
+from evofuse.builder.control import PARALLEL, Var, check, when
+from evofuse.builder.memory import Combine
+from evofuse.builder.ops import BOOL, I64
+from evofuse.builder.scalar import Scalar, lift, numbers
+from evofuse.frontend.syntax import scopes
+from evofuse.frontend.tracing import arithmetic, assignments, expressions, lists, loops
+from evofuse.frontend.tracing.aliasing import allocation_of, settled
+from evofuse.frontend.tracing.constants import static_int, static_shape
+from evofuse.frontend.tracing.control_flow import Mark
+from evofuse.frontend.tracing.conversions import Unbounded, as_array, as_condition, as_scalar, sized
+from evofuse.frontend.tracing.errors import NotConstant
+from evofuse.frontend.tracing.sequences import as_sequence, unrolled_length
+from evofuse.frontend.tracing.tracer import Frame, Tracer
+from evofuse.frontend.tracing.values import Builtin, ListTag, Sequenced, Value, arrays_in
+from evofuse_dialects.mlir import ir
+from evofuse_runtime.errors import UserError
+
+Comprehension = ast.ListComp | ast.GeneratorExp
+
+_REDUCTIONS = {
+    "sum": Combine.SUM,
+    "mean": Combine.SUM,
+    "prod": Combine.PRODUCT,
+    "min": Combine.MIN,
+    "max": Combine.MAX,
+    "all": Combine.MIN,
+    "any": Combine.MAX,
+}
+
+
+class _OnlyUnrolled(Exception):
+    """The items can only be made one by one."""
+
+
+@dataclass
+class _Nest:
+    """The loops of a comprehension."""
+
+    lengths: list[Dim] = field(default_factory=list)
+    counters: list[Scalar] = field(default_factory=list)
+
+
+def _scope(tracer: Tracer, node: Comprehension) -> tuple[Frame, Sequenced]:
+    """Also gives the first sequence, which belongs to the scope outside."""
+    outer = tracer.frame
+    with tracer.at(node.generators[0].iter):
+        first = as_sequence(expressions.evaluate(tracer, node.generators[0].iter))
+    return Frame(outer.source, outer, scopes.bound(clause.target for clause in node.generators)), first
+
+
+@contextmanager
+def _each_item(tracer: Tracer, node: Comprehension, first: Sequenced, nest: _Nest) -> Iterator[Value]:
+    with ExitStack() as inside:
+        for number, clause in enumerate(node.generators):
+            sequence = as_sequence(expressions.evaluate(tracer, clause.iter)) if number else first
+            if sequence.unrolled or lift(sequence.length).high == 0 or tracer.decides_shape():
+                raise _OnlyUnrolled
+            nest.lengths.append(sequence.length)
+            nest.counters.append(inside.enter_context(loops.passes(tracer, sequence.length)))
+            assignments.assign(tracer, clause.target, sequence.item(nest.counters[-1]))
+            for test in clause.ifs:
+                inside.enter_context(when(as_condition(expressions.evaluate(tracer, test))))
+        yield expressions.evaluate(tracer, node.elt)
+
+
+def generator(tracer: Tracer, node: Comprehension, is_reduced: bool = False) -> Callable[[], Value]:
+    """What makes the items, whenever they are needed. `is_reduced` says that all of them are used at once."""
+    frame, first = _scope(tracer, node)
+
+    def items() -> Value:
+        aliasing = tracer.aliasing
+        start = len(aliasing.writes), aliasing.allocations
+        with tracer.inside(frame), tracer.at(node):
+            made = _items(tracer, node, first, is_reduced)
+            if isinstance(node, ast.GeneratorExp) and not is_reduced and aliasing.changes_since(*start):
+                message = "this generator changes an array, and Python would run it only as far as it is used"
+                raise UserError(message, help="write a loop, or make it a list, as in `[x for x in …]`")
+        return made
+
+    return items
+
+
+def comprehend(tracer: Tracer, node: Comprehension) -> Value:
+    return generator(tracer, node)()
+
+
+def _items(tracer: Tracer, node: Comprehension, first: Sequenced, is_reduced: bool) -> Value:
+    mark, nest = Mark(tracer), _Nest()
+    try:
+        if not lists.holds_references(tracer):
+            return _rolled(tracer, node, first, nest, is_reduced)
+    except _OnlyUnrolled:
+        pass
+    except NotConstant as error:
+        if not any(counter.ir in error.sources for counter in nest.counters):
+            raise
+    mark.rewind()
+    items: list[Value] = []
+    _unrolled(tracer, node.generators, first, lambda: items.append(settled(expressions.evaluate(tracer, node.elt))))
+    return lists.list_of(tracer, items)
+
+
+def _rolled(tracer: Tracer, node: Comprehension, first: Sequenced, nest: _Nest, is_reduced: bool) -> Array:
+    mark, requirements, count = Mark(tracer), tracer.requirements, Var(Scalar(0, I64))
+    filtered = any(clause.ifs for clause in node.generators)
+    aliasing = tracer.aliasing
+    start, allocation = (len(aliasing.writes), aliasing.allocations), None
+    is_map = len(node.generators) == 1 and not filtered
+    with _each_item(tracer, node, first, nest) as item:
+        if not lists.is_numeric(item):
+            raise _OnlyUnrolled
+        part = item if isinstance(item, Scalar) else as_array(item)
+        inner = static_shape(part, "each item") if isinstance(part, Array) else ()
+        most, counter = capacity(sized(nest.lengths)), nest.counters[0]
+        with mark.before():
+            room = Array.empty(sized([most, *inner]), part.dtype)
+            if any(map(allocation_of, arrays_in(item))):
+                allocation = tracer.allocate(lists.LABEL)
+        place = counter if is_map else count.get().within(0, most - 1)
+        if isinstance(part, Array):
+            room.row(place).assign(part)
+        else:
+            room[place] = part
+        if allocation:
+            aliasing.insert(allocation, item)
+        is_independent = requirements == tracer.requirements and not aliasing.changes_since(*start)
+        if not is_map:
+            count.set(place + 1)
+        elif isinstance(counter.ir, ir.BlockArgument) and is_independent:
+            counter.ir.owner.owner.attributes[PARALLEL] = ir.UnitAttr.get()
+    regular = not filtered and all(isinstance(length, int) for length in nest.lengths)
+    length = nest.lengths[0] if is_map else most if regular else count.get().within(0, most).weakened()
+    is_small = is_reduced and isinstance(item, Scalar) and max(-item.low, item.high) * most < 2**63
+    tag = replace(ListTag.of([item]), is_small=is_small)
+    array = replace(Array.over(room.buffer(), [length, *inner], writable=bool(allocation)), tag=tag)
+    if allocation:
+        return tracer.stored_in(allocation, array, lists.LABEL)
+    return array.snapshot() if array.is_fixed and capacity(array.shape) <= UNROLLED_SIZE else array
+
+
+def is_reduction(callee: Builtin, call: ast.Call) -> bool:
+    alone = len(call.args) == 1 and not call.keywords and isinstance(call.func, ast.Name)
+    return alone and callee.name in _REDUCTIONS and not isinstance(call.args[0], ast.Starred)
+
+
+def reduce(tracer: Tracer, callee: Builtin, call: ast.Call) -> Value:
+    """`sum(… for …)` and the like. Items that are too many to count while compiling are not stored."""
+    node = call.args[0]
+    exhausts = callee.name not in ("any", "all")
+    if not isinstance(node, Comprehension):
+        return callee.body(expressions.evaluate(tracer, node, exhausts))
+    mark = Mark(tracer)
+    try:
+        return callee.body(generator(tracer, node, exhausts)())
+    except Unbounded as error:
+        if tracer.inputs.remedy(error):
+            raise
+        mark.rewind()
+        try:
+            return _one_by_one(tracer, callee.name, node)
+        except _OnlyUnrolled:
+            raise error from None
+
+
+def _one_by_one(tracer: Tracer, name: str, node: Comprehension) -> Scalar:
+    combine, count, mark = _REDUCTIONS[name], Var(0, weak=True), Mark(tracer)
+    frame, first = _scope(tracer, node)
+    with tracer.inside(frame), _each_item(tracer, node, first, _Nest()) as item:
+        given = as_scalar(item, "each item")
+        number = given.to(BOOL) if name in ("any", "all") else numbers(given)[0]
+        with mark.before():
+            total = Var(combine.identity(number.dtype), weak=number.weak and not number.is_float)
+        operator = {Combine.SUM: ast.Add(), Combine.PRODUCT: ast.Mult()}.get(combine)
+        total.set(arithmetic.binary(operator, total.get(), number) if operator else combine(total.get(), number))
+        count.set(count.get() + 1)
+    if name in ("min", "max"):
+        check(count.get() > 0, "an empty array has no least or greatest element")
+    return total.get() / count.get() if name == "mean" else total.get()
+
+
+def _unrolled(
+    tracer: Tracer, clauses: Sequence[ast.comprehension], sequence: Sequenced, collect: Callable[[], None]
+) -> None:
+    for number in range(count := unrolled_length(sequence.length, "the length of this comprehension")):
+        with tracer.unrolled_pass(number, count):
+            assignments.assign(tracer, clauses[0].target, sequence.item(lift(number)))
+            tests = (as_condition(expressions.evaluate(tracer, test)) for test in clauses[0].ifs)
+            if not all(static_int(test, "this comprehension's condition") for test in tests):
+                continue
+            if len(clauses) == 1:
+                collect()
+            else:
+                _unrolled(tracer, clauses[1:], as_sequence(expressions.evaluate(tracer, clauses[1].iter)), collect)

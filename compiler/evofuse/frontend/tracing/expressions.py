@@ -1,0 +1,235 @@
+"""Expressions."""
+
+import ast
+import functools
+import inspect
+from collections.abc import Callable, Sequence
+
+from evofuse.builder.control import branches
+from evofuse.builder.folding import limits
+from evofuse.builder.ops import I64
+from evofuse.builder.scalar import Scalar, lift
+from evofuse.frontend.builtins import members
+from evofuse.frontend.syntax import scopes
+from evofuse.frontend.tracing import arithmetic, comprehensions, indexing, iterators, lists, overflow, statements
+from evofuse.frontend.tracing.aliasing import is_nested_list, settled
+from evofuse.frontend.tracing.control_flow import Mark, merge_values
+from evofuse.frontend.tracing.conversions import as_condition, within_limit
+from evofuse.frontend.tracing.errors import NotConstant
+from evofuse.frontend.tracing.joins import Mismatch
+from evofuse.frontend.tracing.sequences import items_of
+from evofuse.frontend.tracing.spelling import no_such_argument
+from evofuse.frontend.tracing.tracer import Tracer
+from evofuse.frontend.tracing.values import Builtin, Function, PythonFunction, Value, arrays_in, describe
+from evofuse_runtime.errors import UserError
+
+
+def evaluate(tracer: Tracer, node: ast.expr, exhausts: bool = False) -> Value:
+    """An iterator gives its items. With `exhausts`, all of them will be used."""
+    with tracer.at(node):
+        return iterators.consumed(tracer, _evaluate(tracer, node, functools.partial(evaluate, tracer)), exhausts)
+
+
+def evaluate_lazily(tracer: Tracer, node: ast.expr) -> Value:
+    """For a variable to keep: an iterator stays one."""
+    with tracer.at(node):
+        if isinstance(node, ast.GeneratorExp):
+            return iterators.deferred(tracer, comprehensions.generator(tracer, node), node)
+        if isinstance(node, ast.Tuple):
+            return within_limit(tuple(_spread(node.elts, in_order(tracer, node.elts, evaluate_lazily))))
+        if isinstance(node, ast.IfExp):
+            sides = (functools.partial(evaluate_lazily, tracer, side) for side in (node.body, node.orelse))
+            return _either(tracer, as_condition(evaluate(tracer, node.test)), *sides)
+        if isinstance(node, ast.Call) and iterators.wraps_generator(tracer, node):
+            return _wrapped(tracer, node)
+        return iterators.kept(tracer, _evaluate(tracer, node, functools.partial(evaluate, tracer)))
+
+
+def _wrapped(tracer: Tracer, node: ast.Call) -> Value:
+    """`zip` or `enumerate`, whose generators do not run before it does."""
+    callee, arguments = evaluate(tracer, node.func), _arguments(node)
+    values = tracer.named("an argument", tuple(in_order(tracer, arguments, evaluate_lazily)))
+
+    def items(argument: ast.expr, value: Value) -> Value:
+        with tracer.at(argument):
+            return iterators.consumed(tracer, value)
+
+    return iterators.deferred(tracer, lambda: _apply(tracer, callee, node, [*map(items, arguments, values)]), node)
+
+
+def before(tracer: Tracer, value: Value, later: Sequence[ast.expr]) -> Value:
+    """A value that waits while other expressions are evaluated, any of which may call a function that writes."""
+    if not any(array.reads for array in arrays_in(value)):
+        return value
+    callees = (call.func for node in later for call in ast.walk(node) if isinstance(call, ast.Call))
+    return value if all(map(tracer.is_built_in, callees)) else settled(value)
+
+
+def in_order(
+    tracer: Tracer, nodes: Sequence[ast.expr], how: Callable[[Tracer, ast.expr], Value] = evaluate
+) -> list[Value]:
+    """The value of each node, or of what a `*` stands before."""
+    values = (evaluate(tracer, node.value) if isinstance(node, ast.Starred) else how(tracer, node) for node in nodes)
+    return [before(tracer, value, nodes[number + 1 :]) for number, value in enumerate(values)]
+
+
+def _evaluate(tracer: Tracer, node: ast.expr, of: Callable[[ast.expr], Value]) -> Value:
+    match node:
+        case ast.Constant(value=bool() | int() | float() as number):
+            if isinstance(number, int) and number > limits(I64)[1]:
+                raise UserError("this integer does not fit in 64 bits", help="write it as a float")
+            return lift(number)
+        case ast.Constant():
+            return node.value
+        case ast.Name():
+            return tracer.lookup(node.id)
+        case ast.Attribute():
+            return members.attribute(of(node.value), node.attr)
+        case ast.Subscript():
+            container, key = in_order(tracer, [node.value, node.slice])
+            item = indexing.subscript(container, key)
+            shares_items = is_nested_list(container) and isinstance(key, indexing.Slice)
+            return lists.holding(tracer, item, spread=container) if shares_items else item
+        case ast.Slice():
+            return indexing.Slice(*(part and of(part) for part in (node.lower, node.upper, node.step)))
+        case ast.BinOp():
+            result, fits = _binary(tracer, node)
+            overflow.require_fit(fits)
+            return result
+        case ast.UnaryOp():
+            return arithmetic.unary(node.op, of(node.operand))
+        case ast.BoolOp():
+            return _connect(tracer, isinstance(node.op, ast.And), node.values)
+        case ast.Compare():
+            return _compare(tracer, of(node.left), node.ops, node.comparators)
+        case ast.IfExp():
+            return _either(tracer, as_condition(of(node.test)), lambda: of(node.body), lambda: of(node.orelse))
+        case ast.Tuple():
+            return within_limit(tuple(_spread(node.elts, in_order(tracer, node.elts))))
+        case ast.List():
+            starred = {number for number, part in enumerate(node.elts) if isinstance(part, ast.Starred)}
+            return lists.display(tracer, in_order(tracer, node.elts), starred)
+        case ast.ListComp() | ast.GeneratorExp():
+            return comprehensions.comprehend(tracer, node)
+        case ast.Lambda():
+            return define(tracer, node)
+        case ast.Call():
+            return _call(tracer, node)
+    raise UserError("this cannot stand here")
+
+
+def _binary(tracer: Tracer, node: ast.BinOp) -> tuple[Value, Scalar]:
+    """The result with integers that wrap, and whether it is Python's. A mask can make it so, as in `a * b & 255`."""
+
+    def operand(part: ast.expr, may_wrap: bool) -> tuple[Value, Scalar]:
+        if not (may_wrap and isinstance(part, ast.BinOp) and isinstance(part.op, overflow.MODULAR)):
+            return evaluate(tracer, part), lift(True)
+        with tracer.at(part):
+            return _binary(tracer, part)
+
+    op, is_modular = node.op, isinstance(node.op, overflow.MODULAR)
+    left, left_fits = operand(node.left, is_modular or isinstance(op, ast.Mod))
+    left = before(tracer, left, [node.right])
+    right, right_fits = operand(node.right, is_modular and not isinstance(op, ast.LShift))
+    result, exact = arithmetic.wrapping(op, left, right), left_fits & right_fits
+    if not overflow.is_python_integer(result):
+        overflow.require_fit(exact)
+        return result, lift(True)
+    if exact.constant is not True:
+        exact |= right_fits & overflow.is_masked(op, right)
+        exact |= left_fits & overflow.is_masked(op, left) & isinstance(op, ast.BitAnd)
+    return result, exact & overflow.fits(op, left, right, result)
+
+
+def _arguments(node: ast.Call) -> list[ast.expr]:
+    return [*node.args, *(keyword.value for keyword in node.keywords)]
+
+
+def _call(tracer: Tracer, node: ast.Call) -> Value:
+    arguments = _arguments(node)
+    if isinstance(node.func, ast.Attribute):
+        with tracer.at(node.func):
+            callee = members.attribute(before(tracer, evaluate(tracer, node.func.value), arguments), node.func.attr)
+    else:
+        callee = evaluate(tracer, node.func)
+    if isinstance(callee, Builtin) and callee.on_syntax:
+        return callee.body(tracer, node)
+    if isinstance(callee, Builtin) and comprehensions.is_reduction(callee, node):
+        return comprehensions.reduce(tracer, callee, node)
+    for keyword in node.keywords:
+        if isinstance(callee, Builtin) and (error := no_such_argument(callee, str(keyword.arg))):
+            error.span = tracer.frame.source.span(keyword)
+            raise error
+    values = in_order(tracer, arguments, evaluate_lazily if isinstance(callee, Function) else evaluate)
+    return _apply(tracer, callee, node, values)
+
+
+def _apply(tracer: Tracer, callee: Value, node: ast.Call, values: Sequence[Value]) -> Value:
+    named = {str(keyword.arg): value for keyword, value in zip(node.keywords, values[len(node.args) :], strict=True)}
+    return call(tracer, callee, _spread(node.args, values), named)
+
+
+def define(tracer: Tracer, node: ast.FunctionDef | ast.Lambda) -> Function:
+    defaults = tracer.named("a default", tuple(in_order(tracer, node.args.defaults)))
+    return Function(node, tracer.frame, dict(zip(reversed(scopes.parameters(node)), reversed(defaults), strict=False)))
+
+
+def call(tracer: Tracer, callee: Value, positional: Sequence[Value], named: dict[str, Value]) -> Value:
+    if isinstance(callee, Function):
+        return statements.call(tracer, callee, positional, named)
+    if isinstance(callee, PythonFunction):
+        advice = "give it by name to `ga.evaluate_population` or `ga.map`"
+        raise UserError("a Python function cannot be called from compiled code", help=advice)
+    if not isinstance(callee, Builtin) or callee.on_syntax:
+        raise UserError(f"{describe(callee)} cannot be called", help="has a variable taken the function's name?")
+    arguments = [tracer, *positional] if callee.traced else positional
+    signature = inspect.signature(callee.body)
+    try:
+        signature.bind(*arguments, **named)
+    except TypeError as fault:
+        names = ", ".join(list(signature.parameters)[callee.traced :])
+        raise UserError(f"`{callee.name}`: {fault}".replace("'", "`"), help=f"it takes ({names})") from None
+    return callee.body(*arguments, **named)
+
+
+def _spread(nodes: Sequence[ast.expr], values: Sequence[Value]) -> list[Value]:
+    groups = (
+        items_of(value, "the length of what `*` spreads") if isinstance(node, ast.Starred) else [value]
+        for node, value in zip(nodes, values, strict=False)
+    )
+    return [item for group in groups for item in group]
+
+
+def _either(tracer: Tracer, condition: Scalar, if_true: Callable[[], Value], if_false: Callable[[], Value]) -> Value:
+    if condition.is_constant:
+        return if_true() if condition else if_false()
+    mark, edges = Mark(tracer), []
+    for side, value in zip(branches(condition), (if_true, if_false), strict=True):
+        with side:
+            edges.append(tracer.here(value()))
+    try:
+        return merge_values(tracer, mark, edges)
+    except Mismatch as mismatch:
+        raise NotConstant(f"this is {mismatch}", [condition.ir], "give it one shape and kind on both") from None
+
+
+def _connect(tracer: Tracer, conjunction: bool, nodes: Sequence[ast.expr]) -> Value:
+    first = evaluate(tracer, nodes[0])
+    if len(nodes) == 1:
+        return first
+    with tracer.at(nodes[0]):
+        holds = as_condition(first)
+    return _either(
+        tracer, holds if conjunction else ~holds, lambda: _connect(tracer, conjunction, nodes[1:]), lambda: first
+    )
+
+
+def _compare(tracer: Tracer, left: Value, ops: Sequence[ast.cmpop], nodes: Sequence[ast.expr]) -> Value:
+    left = before(tracer, left, nodes[:1])
+    right = before(tracer, evaluate(tracer, nodes[0]), nodes[1:])
+    holds = arithmetic.compare(ops[0], left, right)
+    if len(ops) == 1:
+        return holds
+    return _either(
+        tracer, as_condition(holds), lambda: _compare(tracer, right, ops[1:], nodes[1:]), lambda: lift(False)
+    )

@@ -1,0 +1,250 @@
+"""Where paths meet: after a branch, at the head of a loop, at the end of a function.
+
+The values that arrive are first joined into one `Kind`. That is given storage, which every path writes.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from evofuse.builder.array import Array, Dim, capacity
+from evofuse.builder.control import Var
+from evofuse.builder.memory import Buffer
+from evofuse.builder.ops import I64, DType
+from evofuse.builder.scalar import Bounds, Scalar, common_type, lift
+from evofuse.frontend.tracing.aliasing import Allocation, attach
+from evofuse.frontend.tracing.conversions import sized
+from evofuse.frontend.tracing.values import (
+    Function,
+    ListTag,
+    MaybeUnbound,
+    PopulationValue,
+    Record,
+    Unusable,
+    Value,
+    describe,
+    is_tied,
+    map_arrays,
+)
+from evofuse_dialects.ga import structure
+from evofuse_dialects.ga.types import Population
+from evofuse_dialects.mlir import ir
+
+UNBOUND: Value = type("Unbound", (), {})()
+
+
+class Mismatch(Exception):
+    """Two values cannot be held by one variable."""
+
+    def __init__(self, first: Value, second: Value) -> None:
+        self.first, self.second = describe(first), describe(second)
+        if self.first == self.second:
+            self.second = f"another kind of {self.second.split(' ', 1)[-1]}"
+        super().__init__(f"{self.first} on one path and {self.second} on another")
+
+
+@dataclass(frozen=True)
+class NumberKind:
+    dtype: DType
+    weak: bool
+    bounds: Bounds | None
+
+
+@dataclass(frozen=True)
+class ArrayKind:
+    dtype: DType
+    dims: tuple[Bounds, ...]
+    tag: Value
+
+
+@dataclass(frozen=True)
+class Same:
+    """A value that is the same on every path, and needs no storage."""
+
+    value: Value
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Same) and _identical(self.value, other.value)
+
+
+@dataclass(frozen=True)
+class GroupKind:
+    template: Same  # An empty tuple, or a record without its fields.
+    names: tuple[str, ...]
+    parts: tuple["Kind", ...]
+
+
+@dataclass(frozen=True)
+class OptionalKind:
+    kind: "Kind"
+
+
+Kind = NumberKind | ArrayKind | Population | Same | GroupKind | OptionalKind
+
+
+def _identical(first: Value, second: Value) -> bool:
+    if isinstance(first, Record) and not first.fields:
+        return type(first) is type(second) and first.fixed == second.fixed and not second.fields
+    if isinstance(first, Function) and isinstance(second, Function) and not first.defaults:
+        return first.node is second.node and first.frame is second.frame
+    return first is second or (isinstance(first, str) and isinstance(second, str) and first == second)
+
+
+def _parts(value: Value) -> tuple[Value, tuple[str, ...], Sequence[Value]]:
+    if isinstance(value, Record):
+        return replace(value, fields={}), tuple(value.fields), list(value.fields.values())
+    return (), ("",) * len(value), value
+
+
+def join(values: Sequence[Value], *, bounded: bool = True) -> Kind:
+    """The kind that can hold all of these."""
+    first = values[0]
+    if unusable := [value for value in values if isinstance(value, Unusable)]:
+        return Same(unusable[0])
+    stored = isinstance(first, Scalar | Array | PopulationValue | tuple | Record | MaybeUnbound)
+    if not stored and all(_identical(first, value) for value in values):
+        return Same(first)
+    if any(value is UNBOUND or isinstance(value, MaybeUnbound) for value in values):
+        given = [value.value if isinstance(value, MaybeUnbound) else value for value in values if value is not UNBOUND]
+        if tied := [value for value in given if is_tied(value)]:
+            raise Mismatch(tied[0], None)
+        return OptionalKind(join(given, bounded=False))
+    for value in values:
+        if type(value) is not type(first) or not _alike(first, value):
+            raise Mismatch(first, value)
+    if isinstance(first, Scalar):
+        dtype, weak = common_type(*{(value.dtype, value.weak) for value in values})
+        # Zero is what storage holds if a fault ends a loop before any path has arrived.
+        bounds = (min(0, *(value.low for value in values)), max(0, *(value.high for value in values)))
+        return NumberKind(dtype, weak, bounds if bounded and dtype.kind == "i" else None)
+    if isinstance(first, Array):
+        columns = zip(*([lift(dim) for dim in value.shape] for value in values), strict=True)
+        ranges = [(min(dim.low for dim in column), max(dim.high for dim in column)) for column in columns]
+        dims = tuple((low if low == high or bounded else 0, high) for low, high in ranges)
+        tag = first.tag if all(value.tag == first.tag for value in values) else None
+        if all(isinstance(value.tag, ListTag) for value in values):
+            tag = ListTag.joined([value.tag for value in values])
+        return ArrayKind(common_type(*{(value.dtype, False) for value in values})[0], dims, tag)
+    if isinstance(first, PopulationValue):
+        constrained, shared = (any(getattr(value.type, flag) for value in values) for flag in ("constrained", "shared"))
+        return replace(first.type, constrained=constrained, shared=shared)
+    template, names, _ = _parts(first)
+    columns = zip(*(_parts(value)[2] for value in values), strict=True)
+    return GroupKind(Same(template), names, tuple(join(column, bounded=bounded) for column in columns))
+
+
+def _alike(first: Value, second: Value) -> bool:
+    match first:
+        case Array():
+            return first.rank == second.rank and not (
+                first.is_fixed and second.is_fixed and first.shape != second.shape
+            )
+        case PopulationValue():
+            return replace(first.type, constrained=second.type.constrained, shared=second.type.shared) == second.type
+        case tuple() | Record():
+            return Same(_parts(first)[0]) == Same(_parts(second)[0]) and _parts(first)[1] == _parts(second)[1]
+    return isinstance(first, Scalar)
+
+
+class Storage:
+    """Room for one value of a kind, made at the current insertion point.
+
+    If variables will hold it, `allocate` gives each array in it an identity, from that array's place in the value.
+    """
+
+    def __init__(self, kind: Kind, allocate: Callable[..., Allocation] | None = None) -> None:
+        self.kind = kind
+        self.allocation = allocate() if allocate and isinstance(kind, ArrayKind) else None
+        self.parts: list[Storage] = []
+        match kind:
+            case NumberKind():
+                self.number = Var(Scalar(0, kind.dtype), kind.bounds, kind.weak)
+            case ArrayKind():
+                self.array = Array.empty([capacity(sized([high for _, high in kind.dims]))], kind.dtype)
+                self.lengths = [
+                    low if low == high else Var(Scalar(low, I64), (low, high), True) for low, high in kind.dims
+                ]
+            case Population():
+                self.variable: ir.Value = structure.Variable.build([kind.type]).result
+            case GroupKind():
+                self.parts = [
+                    Storage(part, allocate and partial(allocate, number)) for number, part in enumerate(kind.parts)
+                ]
+            case OptionalKind():
+                self.parts, self.number = [Storage(kind.kind, allocate)], Var(False)
+
+    def leaves(self) -> Iterator[Var | Buffer | ir.Value]:
+        """The variables, buffers and population variables that hold the value."""
+        if isinstance(self.kind, NumberKind | OptionalKind):
+            yield self.number
+        elif isinstance(self.kind, ArrayKind):
+            yield self.array.buffer()
+            yield from (length for length in self.lengths if isinstance(length, Var))
+        elif isinstance(self.kind, Population):
+            yield self.variable
+        for part in self.parts:
+            yield from part.leaves()
+
+    def copies(self, value: Value) -> Iterator[tuple[Allocation, Array]]:
+        """Each array of a value, with the allocation that `put` copies it to."""
+        if self.allocation:
+            yield self.allocation, value
+        elif isinstance(self.kind, GroupKind):
+            for part, item in zip(self.parts, _parts(value)[2], strict=True):
+                yield from part.copies(item)
+        elif isinstance(self.kind, OptionalKind) and value is not UNBOUND:
+            yield from self.parts[0].copies(value.value if isinstance(value, MaybeUnbound) else value)
+
+    def _shaped(self, shape: Sequence[Dim]) -> Array:
+        return Array.over(self.array.buffer(), shape, writable=True)
+
+    def put(self, value: Value) -> None:
+        match self.kind:
+            case NumberKind():
+                self.number.set(value)
+            case ArrayKind():
+                for length, dim in zip(self.lengths, value.shape, strict=True):
+                    if isinstance(length, Var):
+                        length.set(dim)
+                if not (value.flat and value.reads >= self.array.reads and value.flat() is self.array.buffer()):
+                    self._shaped(value.shape).assign(value)
+            case Population():
+                structure.Assign.build(variable=self.variable, population=value.value)
+            case GroupKind():
+                for part, item in zip(self.parts, _parts(value)[2], strict=True):
+                    part.put(item)
+            case OptionalKind() if value is not UNBOUND:
+                self.number.set(value.bound if isinstance(value, MaybeUnbound) else True)
+                self.parts[0].put(value.value if isinstance(value, MaybeUnbound) else value)
+
+    def get(self) -> Value:
+        match kind := self.kind:
+            case NumberKind():
+                return self.number.get()
+            case ArrayKind():
+                array = self._shaped([length.get() if isinstance(length, Var) else length for length in self.lengths])
+                array = replace(array, tag=kind.tag)
+                return attach(array, self.allocation) if self.allocation else array.detached()
+            case Population():
+                return PopulationValue(structure.Current.build([kind.type], variable=self.variable).result)
+            case GroupKind():
+                items, template = [part.get() for part in self.parts], kind.template.value
+                if isinstance(template, tuple):
+                    return tuple(items)
+                return replace(template, fields=dict(zip(kind.names, items, strict=True)))
+            case OptionalKind():
+                return MaybeUnbound(self.parts[0].get(), self.number.get())
+        return kind.value
+
+
+def put_all(pairs: Sequence[tuple[Storage, Value]]) -> None:
+    """Stores several values as if at once, as `a, b = b, a` needs."""
+    buffers = {leaf for storage, _ in pairs for leaf in storage.leaves() if isinstance(leaf, Buffer)}
+
+    def read_first(storage: Storage, value: Value) -> Value:
+        # An array that reads only its own storage is taken care of by `Array.assign`.
+        others = buffers - storage.array.reads if isinstance(storage.kind, ArrayKind) else buffers
+        return map_arrays(lambda array: array.snapshot() if array.reads & others else array, value)
+
+    for storage, value in [(storage, read_first(storage, value)) for storage, value in pairs]:
+        storage.put(value)

@@ -1,0 +1,103 @@
+"""What a run with a loop reports as its result, such that `best` is never a stale score."""
+
+from evofuse.analysis.dependences import Slice, in_loop
+from evofuse.analysis.scores import Slices, evaluations, keeps_old_scores
+from evofuse.builder.array import Array
+from evofuse.builder.ops import F64, terminator
+from evofuse.frontend.builtins.scores import read
+from evofuse.frontend.syntax.nodes import Evolve
+from evofuse.frontend.tracing.inputs import PARAM
+from evofuse.frontend.tracing.outputs import publish
+from evofuse.frontend.tracing.rescoring import score_again
+from evofuse.frontend.tracing.tracer import Tracer
+from evofuse.frontend.tracing.values import PopulationValue
+from evofuse_dialects.ga import structure
+from evofuse_dialects.ga.types import Population, is_population
+from evofuse_runtime.abi import manifest
+from evofuse_runtime.errors import UserError
+
+
+class Outcome:
+    """Made where the loop ends.
+
+    `fitness_changes` is whether the evolving population's scores from different times cannot be compared. The result is
+    then the best of the last population, whose older scores are renewed.
+    """
+
+    def __init__(self, tracer: Tracer, node: Evolve, loop: structure.Evolve) -> None:
+        self.tracer, self.node, self.loop, self.target = tracer, node, loop, node.target.id
+        self.span = tracer.frame.source.span(node.target)
+        self.slices = Slices(self._aliases())
+        self.last: PopulationValue = tracer.frame.env[self.target]
+        self.evaluations = evaluations(self.last.value)
+        self.fitness_changes = not self.slices.are_comparable(self.evaluations)
+        self.is_stale = False
+        self.scored = {
+            name: PopulationValue(value)
+            for name, value in zip(loop.names, loop.given, strict=True)
+            if is_population(value) and Population.of(value).directions
+        }
+        self.buffers = {name for each in self.scored.values() for name in self.slices.buffers(evaluations(each.value))}
+
+    def _aliases(self) -> dict[str, str]:
+        """Each call of a Python function has a buffer of its own for the answers."""
+        return {call.answer.buffer: PARAM + call.param for call in self.tracer.inputs.calls}
+
+    def score_params(self) -> tuple[str, ...]:
+        """A param that was compiled in has left no trace to follow, and so is taken to matter."""
+        return tuple(
+            name
+            for name, param in self.tracer.inputs.params.items()
+            if PARAM + name in self.buffers or not (param.buffer or param.kind == "function")
+        )
+
+    def fitness_call(self) -> int | None:
+        """Only running a Python function can show whether it gives one genome one score."""
+        calls, ops = self.tracer.inputs.calls, evaluations(self.last.value)
+        if not (calls and ops and self.slices.are_comparable(ops)):
+            return None
+        buffers = Slice(ops[0], {}).buffers
+        return next((number for number, call in enumerate(calls) if buffers == {call.answer.buffer}), None)
+
+    def renewed_scores(self) -> dict[str, manifest.Form]:
+        """Outputs with the fitness and the violation of each carried population, scored again."""
+        outputs = {}
+        for name, population in self.scored.items():
+            if again := score_again(self.tracer, self.node, population, self.slices):
+                count = again.type.total
+                lengths = {"fitness": count * len(again.type.directions), "violation": count}
+                columns = (Array.over(read(self.tracer, again, what, F64, size)) for what, size in lengths.items())
+                outputs[name] = publish(f"renewed.{name}", tuple(columns))
+        return outputs
+
+    def report(self) -> None:
+        tracer = self.tracer
+        is_stale = self.fitness_changes and keeps_old_scores(terminator(self.loop.body).yielded[0])
+        if is_stale and any(map(in_loop, self.evaluations)) and not tracer.inputs.one_of:
+            again = score_again(tracer, self.node, self.last, self.slices)
+            self.last, self.is_stale = again or self.last, again is None
+            tracer.bind(self.target, self.last)
+        champion = None if self.fitness_changes else tracer.champion.value
+        self.result = structure.Result.build(population=self.last.value, champion=champion)
+
+    def faults(self) -> list[UserError]:
+        """At the end of the file."""
+        message = f"`{self.target}` ends with old scores, and its fitness function cannot be made again after the loop"
+        advice = f"score it after the loop: `{self.target} = ga.evaluate_population({self.target}, …)`"
+        return [UserError(message, self.span, advice)] if self.is_stale else []
+
+    def follow(self) -> None:
+        """After a later statement. If it has scored the evolving population anew, that is the last population."""
+        now, before = self.tracer.frame.env.get(self.target), self.last.type
+        if not isinstance(now, PopulationValue) or now.value == self.last.value:
+            return
+        if (now.type.genome, now.type.directions) != (before.genome, before.directions):
+            return
+        ops = evaluations(now.value)
+        if set(ops) <= set(evaluations(self.last.value)):
+            return
+        self.slices.aliases |= self._aliases()
+        champion = self.tracer.champion.value if self.slices.are_comparable([*self.evaluations, *ops]) else None
+        self.result.remove()
+        self.is_stale = False
+        self.last, self.result = now, structure.Result.build(population=now.value, champion=champion, contested=True)

@@ -1,0 +1,38 @@
+"""Going through the items of a value."""
+
+from evofuse.builder.array import Array, Dim
+from evofuse.builder.scalar import Scalar, lift
+from evofuse.frontend.tracing.aliasing import settled
+from evofuse.frontend.tracing.constants import static_number
+from evofuse.frontend.tracing.indexing import subscript
+from evofuse.frontend.tracing.values import PopulationValue, Sequenced, Value, describe
+from evofuse_runtime.errors import UserError
+
+MAX_UNROLLED = 1000
+
+
+def as_sequence(value: Value) -> Sequenced:
+    match value:
+        case Sequenced():
+            return value
+        case Array():
+            array = settled(value).stored()
+            return Sequenced(array.shape[0], lambda index: subscript(array, index), reads=array.reads)
+        case tuple() | str():
+            return Sequenced(len(value), lambda index: subscript(value, index), unrolled=True)
+    advice = "go through `ga.genomes(…)`, or use `ga.map`" if isinstance(value, PopulationValue) else None
+    if isinstance(value, Scalar):
+        advice = "write `range(n)` to count" if value.dtype.kind == "i" else None
+    raise UserError(f"cannot go through the items of {describe(value)}", help=advice)
+
+
+def unrolled_length(length: Dim, what: str) -> int:
+    if (count := int(static_number(length, what))) > MAX_UNROLLED:
+        advice = "each item is compiled on its own here, as it decides a shape, holds operators or is in a tuple"
+        raise UserError(f"{what} is {count:,}, over the limit of {MAX_UNROLLED:,} for unrolling", help=advice)
+    return count
+
+
+def items_of(value: Value, what: str) -> list[Value]:
+    sequence = as_sequence(value)
+    return [sequence.item(lift(number)) for number in range(unrolled_length(sequence.length, what))]

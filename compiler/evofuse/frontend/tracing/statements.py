@@ -1,0 +1,226 @@
+"""Statements, and calls of users' functions, which are inlined.
+
+Tracing a statement gives the point at which control goes on, or None if it never does.
+"""
+
+import ast
+from collections.abc import Sequence
+from contextlib import ExitStack
+
+from evofuse.builder.control import Var, branches, check
+from evofuse.builder.ops import F64
+from evofuse.builder.scalar import Scalar, lift
+from evofuse.frontend.syntax import scopes
+from evofuse.frontend.syntax.nodes import Log, Stop
+from evofuse.frontend.syntax.scopes import LOGGED, Names
+from evofuse.frontend.tracing import assignments, expressions, loops
+from evofuse.frontend.tracing.constants import static_string
+from evofuse.frontend.tracing.control_flow import Mark, merge, merge_values
+from evofuse.frontend.tracing.conversions import as_condition
+from evofuse.frontend.tracing.errors import FollowOn, NotConstant, Tentative, separately, together
+from evofuse.frontend.tracing.joins import Mismatch
+from evofuse.frontend.tracing.tracer import Edge, Env, Frame, Tracer
+from evofuse.frontend.tracing.values import Function, Unusable, Value, describe, is_tied, leaves
+from evofuse_dialects.mlir import ir
+from evofuse_runtime.errors import UserError, suggest
+
+STOPPED = "stop when"
+
+
+def block(tracer: Tracer, body: Sequence[ast.stmt], live: Names) -> Edge | None:
+    frame = tracer.frame
+    jump_live = frozenset[str]().union(*(loop.live for loop in frame.loops))
+    errors: list[UserError] = []
+    end = None
+    with ExitStack() as points:
+        for node, after in zip(body, scopes.live_before(body, live, jump_live)[1:], strict=True):
+            before, writes = dict(frame.env), len(tracer.aliasing.writes)
+            try:
+                edge = statement(tracer, node, after | frame.captured)
+            except UserError as error:
+                if isinstance(error, Tentative) and not errors:
+                    raise
+                errors += [] if isinstance(error, Tentative) else [error]
+                frame.env = before | spoilt_by(node)
+                continue
+            if edge is None:
+                break
+            points.enter_context(edge.point)
+            frame.env = edge.env
+            tracer.note_writes(node, writes)
+        else:
+            end = tracer.here()
+    if errors:
+        raise together(errors)
+    return end
+
+
+def spoilt_by(node: ast.stmt) -> Env:
+    """A fault spoils only the names that its statement assigns, so that the rest can still be checked."""
+    names = (name for name in scopes.bound([node]) if not name.startswith(LOGGED))
+    return dict.fromkeys(names, Unusable(FollowOn()))
+
+
+def statement(tracer: Tracer, node: ast.stmt, live: Names) -> Edge | None:
+    frame = tracer.frame
+    with tracer.at(node):
+        match node:
+            case ast.If():
+                return _branch(tracer, node, live)
+            case ast.For():
+                return loops.for_loop(tracer, node, live)
+            case ast.While():
+                return loops.while_loop(tracer, node, live)
+            case ast.Break() | ast.Continue() | ast.Return():
+                _jump(tracer, node)
+                return None
+            case Stop() if frame.loops and STOPPED in frame.loops[0].live:
+                return _stop(tracer, node)
+        _simple(tracer, node)
+        return tracer.here()
+
+
+def _simple(tracer: Tracer, node: ast.stmt) -> None:
+    match node:
+        case ast.Assign():
+            assignments.assign_all(tracer, node.targets, node.value)
+        case ast.AnnAssign():
+            if node.value:
+                assignments.assign_all(tracer, [node.target], node.value)
+        case ast.AugAssign():
+            assignments.augment(tracer, node)
+        case ast.Expr():
+            if expressions.evaluate(tracer, node.value) is not None and not isinstance(node.value, ast.Constant):
+                _refuse_lost_result(tracer, node.value)
+        case ast.Assert():
+            given = expressions.evaluate(tracer, node.msg) if node.msg else "this assertion fails"
+            message = static_string(given, "the message")
+            check(as_condition(expressions.evaluate(tracer, node.test)), message.replace("{}", "{ }"))
+        case ast.FunctionDef():
+            tracer.frame.env[node.name] = expressions.define(tracer, node)
+        case Log() if LOGGED + node.name in tracer.frame.env:
+            value = expressions.evaluate(tracer, node.value)
+            if not isinstance(value, Scalar):
+                raise UserError(f"a column of the history holds numbers, not {describe(value)}")
+            tracer.frame.env[LOGGED + node.name] = value.to(F64)
+        case Log() | Stop():
+            word = "log" if isinstance(node, Log) else "stop when"
+            raise UserError(f"`{word}` belongs in the `evolve` loop, outside any function")
+        case ast.Pass():
+            pass
+        case _:
+            word = {"ImportFrom": "from … import"}.get(type(node).__name__, type(node).__name__.lower())
+            raise UserError(f"`{word}` belongs at the top level of the file, outside any loop, branch or function")
+
+
+def _refuse_lost_result(tracer: Tracer, node: ast.expr) -> None:
+    """A user's function may be called for what it changes or requires. Nothing else has an effect."""
+    callee = node.func.id if isinstance(node, ast.Call) and isinstance(node.func, ast.Name) else None
+    if callee is None or not isinstance(tracer.lookup(callee), Function):
+        raise UserError("this changes nothing, and its result is not used", help="assign it, as in `a = sort(a)`")
+
+
+def _branch(tracer: Tracer, node: ast.If, live: Names) -> Edge | None:
+    with tracer.at(node.test):
+        condition = as_condition(expressions.evaluate(tracer, node.test))
+    if condition.is_constant:
+        return block(tracer, node.body if condition else node.orelse, live)
+    if tracer.context.shared_path is None:
+        # Params that choose between pipelines choose at compile time, so the sides may differ in shape.
+        undecided = NotConstant("", [condition.ir])
+        counted = any(isinstance(source, ir.BlockArgument) for source in undecided.sources)
+        if not counted and tracer.inputs.are_params(undecided.globals):
+            raise undecided
+    mark, ends = Mark(tracer), []
+    for side, body in zip(branches(condition), (node.body, node.orelse), strict=True):
+        tracer.frame.env = dict(mark.env)
+        with side:
+            ends.append(block(tracer, body, live))
+    return merge(tracer, mark, [end for end in ends if end], live, [condition])
+
+
+def _jump(tracer: Tracer, node: ast.Break | ast.Continue | ast.Return) -> None:
+    frame = tracer.frame
+    if isinstance(node, ast.Return):
+        value = expressions.evaluate_lazily(tracer, node.value) if node.value else None
+        _leave(frame, 0)
+        frame.returns.append(tracer.here(value))
+    elif isinstance(node, ast.Break):
+        if going := frame.loops[-1].going:
+            going.set(False)
+        frame.loops[-1].breaks.append(tracer.here())
+    else:
+        frame.loops[-1].continues.append(tracer.here())
+
+
+def _leave(frame: Frame, outermost: int) -> None:
+    for loop in frame.loops[outermost:]:
+        if loop.going:
+            loop.going.set(False)
+    if frame.returned:
+        frame.returned.set(True)
+
+
+def _stop(tracer: Tracer, node: Stop) -> Edge:
+    stops, goes_on = branches(as_condition(expressions.evaluate(tracer, node.test)))
+    with stops:
+        _leave(tracer.frame, 1)
+        tracer.frame.loops[0].breaks.append(Edge(ir.InsertionPoint.current, tracer.frame.env | {STOPPED: lift(True)}))
+    with goes_on:
+        return tracer.here()
+
+
+def _arguments(function: Function, positional: Sequence[Value], named: dict[str, Value]) -> dict[str, Value]:
+    names = scopes.parameters(function.node)
+    if len(positional) > len(names):
+        raise UserError(
+            f"`{function.name}` takes {len(names)} argument{'s' * (len(names) != 1)}, but is given {len(positional)}"
+        )
+    given = dict(zip(names, positional, strict=False))
+    for name in named:
+        if name not in names:
+            raise UserError(f"`{function.name}` has no argument `{name}`", help=suggest(name, names))
+        if name in given:
+            raise UserError(f"`{function.name}` is given `{name}` twice")
+    given = function.defaults | given | named
+    if missing := [name for name in names if name not in given]:
+        raise UserError(f"`{function.name}` needs its argument `{missing[0]}`")
+    return given
+
+
+def call(tracer: Tracer, function: Function, positional: Sequence[Value], named: dict[str, Value]) -> Value:
+    node, context, caller = function.node, tracer.context, tracer.frame.source.span(tracer.node)
+    if node in context.calls:
+        raise UserError(f"`{function.name}` calls itself", help="recursion is not in the language: write a loop")
+    given, body = _arguments(function, positional, named), scopes.body_of(node)
+    local = scopes.bound(body).union(given)
+    frame = Frame(function.frame.source, function.frame, local, scopes.written(body), scopes.captured(body))
+    try:
+        with tracer.inside(frame, path=(*context.path, tracer.node), calls=(*context.calls, node)), tracer.at(node):
+            for name, value in given.items():
+                tracer.bind(name, value)
+            return _run(tracer, function, body)
+    except UserError as error:
+        note = f"`{function.name}` is called at {caller.file}:{caller.line}"
+        for fault in separately(error):
+            elsewhere = fault.span and (fault.span.file, fault.span.line) != (caller.file, caller.line)
+            if elsewhere and len(fault.notes) < 3 and note not in fault.notes:
+                fault.notes.append(note)
+        raise
+
+
+def _run(tracer: Tracer, function: Function, body: Sequence[ast.stmt]) -> Value:
+    frame = tracer.frame
+    frame.returned = Var(False)
+    mark = Mark(tracer)
+    end = block(tracer, body, frozenset())
+    for edge in frame.returns:
+        is_closure = any(isinstance(leaf, Function) and leaf.frame is frame for leaf in leaves(edge.value))
+        if edge.point.block != mark.point.block and (is_closure or is_tied(edge.value)):
+            message = f"`{function.name}` cannot return {describe(edge.value)} from within a branch or a loop"
+            raise UserError(message, help="return numbers or arrays there")
+    try:
+        return merge_values(tracer, mark, [*frame.returns, *filter(None, [end])])
+    except Mismatch as mismatch:
+        advice = "end it with a `return`" if end else "return one shape and kind on every path"
+        raise UserError(f"`{function.name}` returns {mismatch}", help=advice) from None

@@ -1,0 +1,267 @@
+"""What an expression can stand for while a pipeline is traced.
+
+Numbers are `Scalar`, arrays `Array`; strings, tuples and None are Python's own.
+"""
+
+import ast
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from evofuse.builder.array import Array, Dim
+from evofuse.builder.scalar import Scalar
+from evofuse.genomes.network import Network, count_where
+from evofuse_dialects.ga.types import Genome, Population
+from evofuse_dialects.mlir import ir
+from evofuse_runtime.errors import UserError
+
+if TYPE_CHECKING:
+    from evofuse.frontend.tracing.tracer import Frame
+
+Value = Any
+
+
+@dataclass(frozen=True)
+class ListTag:
+    """Marks an array that was written as a list, of which `depth` levels are lists or tuples."""
+
+    depth: int = 1
+    weak: bool = False  # It holds Python's integers, which do not wrap.
+    is_small: bool = False  # Their sum is known to fit in 64 bits.
+
+    @staticmethod
+    def of(items: Sequence[Value]) -> "ListTag":
+        tags = [ListTag.of(item) if isinstance(item, tuple) else getattr(item, "tag", None) for item in items]
+        inner = [tag for tag in tags if isinstance(tag, ListTag)]
+        weak = [item.weak and item.dtype.kind == "i" for item in items if isinstance(item, Scalar)]
+        return ListTag(1 + max((tag.depth for tag in inner), default=0), any([*weak, *(tag.weak for tag in inner)]))
+
+    @staticmethod
+    def joined(tags: Sequence["ListTag"]) -> "ListTag":
+        return ListTag(max(tag.depth for tag in tags), any(tag.weak for tag in tags))
+
+
+class Thing:
+    """A value that is neither a number nor an array."""
+
+    noun = ""
+
+    def attributes(self) -> dict[str, Callable[[], Value]]:
+        return {}
+
+
+@dataclass(frozen=True, eq=False)
+class Record(Thing):
+    """Named values. Two records can meet at a branch if they are of one class and have equal `fixed` parts."""
+
+    noun = "a record"
+    fields: dict[str, Value]
+    fixed: Any = None
+
+    def changeable(self) -> Sequence[str]:
+        return list(self.fields)
+
+    def attributes(self) -> dict[str, Callable[[], Value]]:
+        return {name: partial(self.fields.__getitem__, name) for name in self.fields}
+
+
+class Label(Record):
+    """A gene that chooses between the strings `fixed`, by its field `index`."""
+
+    noun = "a choice of strings"
+
+
+class NetworkValue(Record):
+    """A NEAT network, or one in each row, in the field `words`. `fixed` is its `Field`."""
+
+    noun = "a NEAT network"
+
+    def changeable(self) -> Sequence[str]:
+        return ()
+
+    @property
+    def network(self) -> Network:
+        if self.fields["words"].rank > 1:
+            raise UserError("these are the networks of a whole population", help="take one with `ga.best(…).genome`")
+        return Network(self.fields["words"].buffer(), self.fixed.layers[0])
+
+    def attributes(self) -> dict[str, Callable[[], Value]]:
+        return {
+            "hidden": lambda: (network := self.network).count - network.connections - self.fixed.layers[1],
+            "connections": lambda: count_where((network := self.network).count, network.is_live_connection),
+        }
+
+
+@dataclass(frozen=True, eq=False)
+class Function(Thing):
+    noun = "a function"
+    node: ast.FunctionDef | ast.Lambda
+    frame: "Frame"
+    defaults: dict[str, Value]
+
+    @property
+    def name(self) -> str:
+        return getattr(self.node, "name", "lambda")
+
+
+@dataclass(frozen=True, eq=False)
+class Builtin(Thing):
+    noun = "a function"
+    name: str
+    body: Callable[..., Value]
+    traced: bool = False  # Its first argument is the tracer.
+    on_syntax: bool = False  # It takes the tracer and the call itself, with its arguments not yet evaluated.
+
+
+@dataclass(frozen=True)
+class PythonFunction(Thing):
+    """The run looks it up in the param of this name."""
+
+    noun = "a Python function"
+    param: str
+    batch: bool
+    cache: bool
+    objectives: int
+    constraints: int
+
+
+class Namespace(Thing):
+    def __init__(self, name: str) -> None:
+        self.noun = f"`{name}`"
+        self.members: dict[str, Value] = {}
+
+    def attributes(self) -> dict[str, Callable[[], Value]]:
+        return Record(self.members).attributes()
+
+
+@dataclass(frozen=True)
+class Place(Thing):
+    """Where data comes from: a file, or an array handed over from Python. A `param` may have chosen it."""
+
+    noun = "a path"
+    origin: Path | np.ndarray
+    param: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Sequenced(Thing):
+    """What `range`, `zip` and `enumerate` give."""
+
+    noun = "a range"
+    length: Dim
+    item: Callable[[Scalar], Value]
+    unrolled: bool = False  # Its items can only be told apart while compiling.
+    reads: frozenset[object] = frozenset()  # As for an `Array`.
+    is_iterator: bool = False  # It gives its items once.
+
+
+@dataclass(eq=False)
+class IteratorValue(Thing):
+    """A generator, `zip` or the like, kept in a variable. Its `items` are made when it is first used, in its `home`."""
+
+    noun = "an iterator"
+    items: Callable[[], Value]
+    home: tuple[object, ...]  # The loops and the function around it.
+    reads: frozenset[str] = frozenset()  # The variables that its items depend on.
+    user: object = None
+    exhausted_in: ir.Block | None = None
+
+
+@dataclass(frozen=True)
+class GenomeValue(Thing):
+    noun = "a kind of genome"
+    genome: Genome
+
+
+@dataclass(frozen=True, eq=False)
+class PopulationValue(Thing):
+    noun = "a population"
+    value: ir.Value
+
+    @property
+    def type(self) -> Population:
+        return Population.of(self.value)
+
+
+@dataclass(frozen=True, eq=False)
+class Unusable:
+    """A variable that has no one value here. Reading it raises `error`."""
+
+    error: UserError
+
+
+@dataclass(frozen=True, eq=False)
+class MaybeUnbound:
+    """A variable that was assigned only on some paths."""
+
+    value: Value
+    bound: Scalar
+
+
+def is_list(value: Value) -> bool:
+    """Whether Python would see a list or a tuple here."""
+    return isinstance(value, tuple) or (isinstance(value, Array) and isinstance(value.tag, ListTag))
+
+
+def shape_text(shape: tuple[Dim, ...]) -> str:
+    dims = [str(dim) if isinstance(dim, int) else "?" for dim in shape]
+    return f"({', '.join(dims)}{',' * (len(dims) == 1)})"
+
+
+def describe(value: Value) -> str:
+    match value:
+        case Scalar():
+            return {"b": "a boolean", "f": "a float"}.get(value.dtype.kind, "an integer")
+        case Array():
+            return f"an array of shape {shape_text(value.shape)}"
+        case PopulationValue():
+            return f"{'a scored' if value.type.directions else 'an unscored'} population of {value.type.count}"
+        case Thing():
+            return value.noun
+        case tuple():
+            return f"a tuple of {len(value)}"
+    return "a string" if isinstance(value, str) else "None"
+
+
+def map_leaves(function: Callable[[Value], Value], value: Value) -> Value:
+    if isinstance(value, tuple):
+        return tuple(map_leaves(function, item) for item in value)
+    if isinstance(value, Record):
+        return replace(value, fields={name: map_leaves(function, item) for name, item in value.fields.items()})
+    if isinstance(value, MaybeUnbound):
+        return replace(value, value=map_leaves(function, value.value))
+    return function(value)
+
+
+def map_arrays(function: Callable[[Array], Array], value: Value) -> Value:
+    if not any(arrays_in(value)):
+        return value
+    return map_leaves(lambda leaf: function(leaf) if isinstance(leaf, Array) else leaf, value)
+
+
+def leaves(value: Value) -> Iterator[Value]:
+    if isinstance(value, tuple | Record) and (items := value if isinstance(value, tuple) else value.fields.values()):
+        for item in items:
+            yield from leaves(item)
+    elif isinstance(value, MaybeUnbound):
+        yield from leaves(value.value)
+    else:
+        yield value
+
+
+def is_tied(value: Value) -> bool:
+    """Whether a value may hold numbers that no storage can take out of the branch or loop that made them."""
+    return any(
+        isinstance(leaf, Sequenced | IteratorValue)
+        or (isinstance(leaf, Function) and bool(leaf.defaults))
+        or (isinstance(leaf, Builtin) and isinstance(leaf.body, partial))
+        for leaf in leaves(value)
+    )
+
+
+def arrays_in(value: Value) -> Iterator[Array]:
+    return (leaf for leaf in leaves(value) if isinstance(leaf, Array))

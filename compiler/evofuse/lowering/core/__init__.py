@@ -1,0 +1,1 @@
+"""Populations as columns and a pool of genomes, on which every operator is lowered."""

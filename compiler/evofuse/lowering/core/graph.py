@@ -1,0 +1,208 @@
+"""Lowering the ops on populations, in order, to loops over buffers. This owns the pools and the loop's state."""
+
+import itertools
+from collections import Counter
+from collections.abc import Sequence
+
+from evofuse.builder.array import Array
+from evofuse.builder.control import PARALLEL
+from evofuse.builder.memory import ARGUMENT, Buffer
+from evofuse.builder.ops import I64, ancestors, blocks_of, descendants, dtype_of, inline, ops_of
+from evofuse.builder.scalar import Like, Scalar, lift
+from evofuse.lowering.core.parallel import Column, Grid
+from evofuse.lowering.core.pool import Pool
+from evofuse.lowering.core.populations import Members, column_types, concatenate, new_columns
+from evofuse.lowering.core.rules import population_rule
+from evofuse_dialects import kernel
+from evofuse_dialects.declare import PACK
+from evofuse_dialects.ga import structure
+from evofuse_dialects.ga.base import Breeder, GaOp
+from evofuse_dialects.ga.islands import Migrate
+from evofuse_dialects.ga.types import Genome, Population, is_population
+from evofuse_dialects.mlir import ir
+from evofuse_runtime.abi import manifest
+
+
+def _bred(ops: Sequence[ir.OpView], one_of: int = 0) -> Counter[Genome]:
+    """How many new genomes of each kind these ops make."""
+    counts = Counter[Genome]()
+    for op in (inner for outer in ops for inner in (outer, *descendants(outer))):
+        if isinstance(op, structure.Fused) and any(isinstance(inner, Breeder) for inner in op.body.operations):
+            counts[Population.of(op.result).genome] += Population.of(op.result).total
+        elif isinstance(op, Migrate):
+            population = Population.of(op.result)
+            counts[population.genome] += population.islands * op.count * op.senders(one_of or population.islands)
+    return counts
+
+
+def _populations_from_outside(ops: Sequence[ir.OpView], own: Sequence[ir.Value]) -> list[ir.Value]:
+    everything = [inner for outer in ops for inner in (outer, *descendants(outer))]
+    inside = {*own, *(value for op in everything for value in op.results)}
+    return list(
+        {value: None for op in everything for value in op.operands if is_population(value) and value not in inside}
+    )
+
+
+class Lowering:
+    """One pass over a pipeline. What the runtime must know of it is left in the public attributes."""
+
+    def __init__(self, block: ir.Block, grain: int, one_of: int = 0) -> None:
+        self.grain = grain
+        self.one_of = one_of  # If not 0, the code is for one island of this many.
+        self.names = itertools.count()
+        self.grids: dict[int, Grid] = {}
+        self.members: dict[ir.Value, Members] = {}
+        self.variables: dict[ir.Value, dict[str, Column]] = {}
+        self.lowered: list[GaOp] = []
+        self.columns: tuple[str, ...] = ()
+        self.carried: dict[str, str] = {}
+        self.populations: dict[str, manifest.Roster] = {}
+        self.pinned: list[manifest.Roster] = []
+        self.last: manifest.Roster | None = None
+        self.winners: manifest.Roster | None = None
+        self._plan_pools(ops_of(block))
+        self.lower(ops_of(block))
+        for op in reversed(self.lowered):
+            op.remove()
+
+    def _plan_pools(self, ops: list[ir.OpView]) -> None:
+        split = next((number for number, op in enumerate(ops) if isinstance(op, structure.Evolve)), len(ops))
+        needs = _bred(ops[:split])
+        self.outliving: list[ir.Value] = []
+        if split < len(ops):
+            loop, rest = ops[split], ops[split + 1 :]
+            self.outliving = _populations_from_outside([*ops_of(loop.body), *rest], [*loop.body.arguments, *loop.given])
+            kept = Counter[Genome]()
+            for population in map(Population.of, [*self.outliving, *filter(is_population, loop.initial)]):
+                kept[population.genome] += population.total
+            needs |= kept + (_bred([loop], self.one_of) | _bred(rest))
+            self.breeds = {"step": _bred([loop], self.one_of), "finish": _bred(rest)}
+        self.pools = {genome: Pool(f"pool.{number}", genome, needs[genome]) for number, genome in enumerate(needs)}
+
+    def grid(self, islands: int = 1) -> Grid:
+        return self.grids.setdefault(islands, Grid(islands, self.grain, self.names, bool(self.one_of)))
+
+    def __getitem__(self, value: ir.Value) -> Members:
+        return self.members[value]
+
+    def lower(self, ops: Sequence[ir.OpView]) -> None:
+        for op in ops:
+            if isinstance(op, GaOp):
+                self.lowered.append(op)
+                with ir.InsertionPoint(op), op.location:
+                    if (members := population_rule[type(op)](op, self)) is not None:
+                        self.members[op.result] = members
+            elif op.name in ("scf.if", "scf.for", "scf.while"):
+                before = len(self.lowered)
+                for block in blocks_of(op):
+                    self.lower(ops_of(block))
+                if len(self.lowered) > before and PARALLEL in op.attributes:  # Its passes share their columns.
+                    del op.attributes[PARALLEL]
+
+    def roster(self, population: Population, columns: dict[str, Column]) -> manifest.Roster:
+        pool, names = self.pools[population.genome], {name: column.name for name, column in columns.items()}
+        return manifest.Roster(
+            population.total, pool.capacity, pool.form(), names, population.directions, population.islands
+        )
+
+    def published(self, name: str, members: Members) -> manifest.Roster:
+        """Stores a population where the runtime can read it."""
+        columns = _named_columns(name, members.type, members.grid, halves=1, half=0)
+        members.store(columns)
+        return self.roster(members.type, columns)
+
+
+def _named_columns(name: str, population: Population, grid: Grid, halves: int, half: Like) -> dict[str, Column]:
+    def column(part: str, dtype: object) -> Column:
+        buffer = Buffer.named(f"{name}.{part}", dtype, halves * population.total)  # type: ignore[arg-type]
+        return Column(grid, f"{name}.{part}", buffer, population.count, lift(half) * population.total)
+
+    return {part: column(part, dtype) for part, dtype in column_types(population).items()}
+
+
+class _State:
+    """The carried values, in buffers of two halves."""
+
+    def __init__(self, op: structure.Evolve, lowering: Lowering) -> None:
+        self.lowering = lowering
+        self.types = {f"state.{name}": value for name, value in zip(op.names, op.initial, strict=True)}
+
+    def _columns(self, name: str, half: Like) -> dict[str, Column]:
+        population = Population.of(self.types[name])
+        columns = _named_columns(name, population, self.lowering.grid(population.islands), 2, half)
+        self.lowering.populations[name.removeprefix("state.")] = self.lowering.roster(population, columns)
+        return columns
+
+    def _half(self, name: str, half: Like) -> Buffer:
+        kind = self.types[name].type
+        element, length = (kind.element_type, kind.shape[0]) if isinstance(kind, ir.MemRefType) else (kind, 1)
+        self.lowering.carried[name.removeprefix("state.")] = name
+        return Buffer.named(name, dtype_of(element), 2 * length).view(lift(half) * length, length)
+
+    def write(self, values: Sequence[ir.Value], half: Like) -> None:
+        for name, value in zip(self.types, values, strict=True):
+            if is_population(value):
+                self.lowering[value].store(self._columns(name, half))
+            elif isinstance(value.type, ir.MemRefType):
+                Array.over(self._half(name, half), writable=True).assign(Array.over(Buffer.of(value)))
+            else:
+                self._half(name, half)[0] = Scalar.of(value)
+
+    def read(self, phase: str, stand_ins: Sequence[ir.Value]) -> Scalar:
+        """Begins a phase, in which `stand_ins` are the current values. Gives the half that holds them."""
+        lowering = self.lowering
+        kernel.Phase.build(phase=phase)
+        for members in lowering.members.values():
+            members.known.clear()
+        half = Buffer.named(manifest.GENERATION, I64, 1, **{ARGUMENT: None})[0] & 1
+        for name, value in zip(self.types, stand_ins, strict=True):
+            if is_population(value):
+                population = Population.of(value)
+                lowering.members[value] = Members.stored(
+                    population, lowering.grid(population.islands), self._columns(name, half)
+                )
+            else:
+                current = self._half(name, half)
+                value.replace_all_uses_with(current.memref if isinstance(value.type, ir.MemRefType) else current[0].ir)
+        survivors = [lowering[value] for value in (*lowering.outliving, *filter(is_population, stand_ins))]
+        for genome in lowering.breeds[phase]:
+            lowering.pools[genome].collect(lowering.grid(), [part for part in survivors if part.type.genome == genome])
+        return half
+
+
+@population_rule(structure.Evolve)
+def _evolve(op: structure.Evolve, lowering: Lowering) -> None:
+    state = _State(op, lowering)
+    Buffer.named(manifest.LIMIT, I64, 1)[0] = Scalar.of(op.generations)
+    lowering.pinned += [
+        lowering.published(f"pinned.{i}", lowering[value]) for i, value in enumerate(lowering.outliving)
+    ]
+    state.write(op.initial, 0)
+    arguments = list(op.body.arguments)
+    half = state.read("step", arguments)
+    body = [inner for inner in ops_of(op.body)[:-1] if inner.name != PACK]
+    *results, stopped = inline(op.body, arguments)
+    lowering.lower(body)
+    state.write(results, half ^ 1)
+    Buffer.named(manifest.STOPPED, I64, 1)[0] = Scalar.of(stopped)
+    state.read("finish", op.given)
+
+
+@population_rule(structure.Variable)
+def _variable(op: structure.Variable, lowering: Lowering) -> None:
+    population = Population.of(op.result)
+    lowering.variables[op.result] = new_columns(population, lowering.grid(population.islands))
+
+
+@population_rule(structure.Assign)
+def _assign(op: structure.Assign, lowering: Lowering) -> None:
+    lowering[op.population].store(lowering.variables[op.variable])
+
+
+@population_rule(structure.Current)
+def _current(op: structure.Current, lowering: Lowering) -> Members:
+    population = Population.of(op.result)
+    members = Members.stored(population, lowering.grid(population.islands), lowering.variables[op.variable])
+    # Columns are read lazily, and a loop assigns to its variables while their old values are still in use.
+    in_loop = any(outer.name in ("scf.for", "scf.while") for outer in ancestors(op))
+    return concatenate(population, [members]) if in_loop else members

@@ -1,0 +1,137 @@
+"""A population is columns of references and scores. Selecting and joining change only these, never a genome."""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from evofuse.builder.ops import F64, I32, I64, DType, ancestors
+from evofuse.builder.scalar import Like, Scalar, is_nan, lift, select
+from evofuse.builder.sorting import LAST, Key, order_key
+from evofuse.lowering.core.parallel import Column, Grid, Reader
+from evofuse_dialects.ga.types import MAXIMIZE, Population
+from evofuse_dialects.mlir import ir
+
+T = TypeVar("T")
+
+ROW, VIOLATION, NICHE = "row", "violation", "niche"
+UNLESS_STORED = {VIOLATION: 0, NICHE: 1}
+
+
+def objective(number: int) -> str:
+    return f"objective{number}"
+
+
+def column_types(population: Population) -> dict[str, DType]:
+    scores = [*map(objective, range(len(population.directions))), *[VIOLATION] * population.constrained]
+    scores += [NICHE] * population.shared
+    return {ROW: I32} | dict.fromkeys(scores, F64)
+
+
+@dataclass(frozen=True, eq=False)
+class Members:
+    """`origins` gives, for each population that these were picked from, where each one stands in it."""
+
+    type: Population
+    grid: Grid
+    columns: dict[str, Reader]
+    origins: dict["Members", Reader] = field(default_factory=dict)
+    known: dict[Hashable, tuple[ir.Block, Any]] = field(default_factory=dict, init=False)  # Emptied with each phase.
+
+    @staticmethod
+    def stored(population: Population, grid: Grid, columns: dict[str, Column]) -> "Members":
+        return Members(population, grid, {name: column.__getitem__ for name, column in columns.items()})
+
+    @property
+    def count(self) -> int:
+        return self.type.count
+
+    def recall(self, what: Hashable) -> Any:
+        """What `derive` has computed on every path to here, or None."""
+        home, value = self.known.get(what, (None, None))
+        here = ir.InsertionPoint.current.block
+        around = (op.operation.block for op in (here.owner, *ancestors(here.owner))[:-1])
+        return value if home is not None and home in (here, *around) else None
+
+    def derive(self, what: Hashable, compute: Callable[[], T]) -> T:
+        """`compute()`, which runs once however many operators need it."""
+        if self.recall(what) is None:
+            self.known[what] = ir.InsertionPoint.current.block, compute()
+        return self.known[what][1]
+
+    def read(self, name: str, i: Like) -> Scalar:
+        return self.columns[name](i) if name in self.columns else Scalar(UNLESS_STORED[name], F64)
+
+    def cost(self, i: Like, number: int = 0) -> Scalar:
+        """An objective, turned so that less is better. Sharing a niche makes it worse, whatever its sign."""
+        value = self.read(objective(number), i)
+        cost = -value if self.type.directions[number] == MAXIMIZE else value
+        if NICHE not in self.columns:
+            return cost
+        return select(cost > 0, cost * (crowd := self.read(NICHE, i)), cost / crowd)
+
+    def raw(self) -> "Members":
+        """The same individuals, without any sharing of fitness."""
+        if NICHE not in self.columns:
+            return self
+        columns = {name: column for name, column in self.columns.items() if name != NICHE}
+        return Members(self.type, self.grid, columns, {self: lift} | self.origins)
+
+    def key(self, i: Like) -> Key:
+        """The order by one objective: a number before NaN, then less violation, then fitness."""
+        cost = self.cost(i)
+        if not self.type.constrained:
+            return [order_key(cost)]
+        return [select(is_nan(cost), LAST, self.read(VIOLATION, i).bits_as(I64)), order_key(cost)]
+
+    def take(self, count: int, place: Reader) -> "Members":
+        def through(reader: Reader) -> Reader:
+            return lambda i: reader(place(i))
+
+        columns = {name: through(column) for name, column in self.columns.items()}
+        origins = {self: place} | {source: through(origin) for source, origin in self.origins.items()}
+        return Members(self.type.resized(count), self.grid, columns, origins)
+
+    def at(self, indices: Column) -> "Members":
+        return self.take(indices.length, lambda i: indices[i].to(I64).within(0, self.count - 1))
+
+    def merged(self, grid: Grid) -> "Members":
+        """All islands as one, on a grid of one island."""
+
+        def across(column: Reader) -> Reader:
+            def read(i: Like) -> Scalar:
+                with self.grid.on_island(lift(i) // self.count):
+                    return column(lift(i) % self.count)
+
+            return read
+
+        if self.type.islands == 1:
+            return self
+        columns = {name: across(column) for name, column in self.columns.items()}
+        return self.derive("merged", lambda: Members(self.type.merged(), grid, columns))
+
+    def store(self, columns: dict[str, Column], start: int = 0) -> None:
+        with self.grid.each(self.count) as i:
+            for name, column in columns.items():
+                column[start + i] = self.read(name, i)
+
+
+def new_columns(population: Population, grid: Grid) -> dict[str, Column]:
+    return {name: grid.column(dtype, population.count) for name, dtype in column_types(population).items()}
+
+
+def concatenate(population: Population, parts: Sequence[Members]) -> Members:
+    columns, start = new_columns(population, parts[0].grid), 0
+    for part in parts:
+        part.store(columns, start)
+        start += part.count
+    return Members.stored(population, parts[0].grid, columns)
+
+
+def either(population: Population, first: Members, second: Members, takes_second: Callable[[Like], Scalar]) -> Members:
+    """Individual i of the one or of the other."""
+    columns = new_columns(population, first.grid)
+    with first.grid.each(population.count) as i:
+        chosen = takes_second(i)
+        for name, column in columns.items():
+            column[i] = select(chosen, second.read(name, i), first.read(name, i))
+    return Members.stored(population, first.grid, columns)

@@ -1,0 +1,216 @@
+"""What is read from populations: the history, the result, and the arrays that a pipeline asks for."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from evofuse.builder.control import Var, loop
+from evofuse.builder.memory import Buffer, Combine, reduce
+from evofuse.builder.ops import F32, F64, I32, I64
+from evofuse.builder.scalar import Like, Scalar, is_nan, lift, select, sqrt
+from evofuse.builder.sorting import precedes
+from evofuse.lowering.core.graph import Lowering
+from evofuse.lowering.core.order import best
+from evofuse.lowering.core.parallel import Column, Grid, Reader
+from evofuse.lowering.core.pool import Pool
+from evofuse.lowering.core.populations import ROW, VIOLATION, Members, either, objective
+from evofuse.lowering.core.rules import population_rule
+from evofuse.lowering.operators.distances import field_distance
+from evofuse.lowering.operators.pareto import fronts_of
+from evofuse_dialects.ga import structure
+from evofuse_dialects.ga.types import MAXIMIZE, MINIMIZE, Population
+from evofuse_runtime.abi import manifest
+from evofuse_runtime.pooling import Islands
+
+SAMPLED_PAIRS = 8
+SAMPLED_GENES = 64
+
+
+def diversity(members: Members, pool: Pool) -> Scalar:
+    """The mean Euclidean distance within a few pairs, over a window of genes. Unordered genes differ by 0 or 1."""
+    count, total = members.count, Var(0.0)
+    pairs = min(SAMPLED_PAIRS, count // 2)
+    with loop(pairs) as pair:
+        first = pair * (count // 2) // max(pairs, 1)
+        rows, squared = [members.read(ROW, i) for i in (first, count - 1 - first)], lift(0.0)
+        for number, field in enumerate(pool.genome.fields):
+            if field.kind == "neat":
+                apart = field_distance(pool, number, rows)
+                squared += apart * apart
+                continue
+            window, genes = min(field.length, SAMPLED_GENES), pool.genes(number)
+            starts = [pool.start(number, row) + pair * (field.length - window) // max(pairs - 1, 1) for row in rows]
+            dtype = F64 if genes.dtype.itemsize == 8 else F32
+
+            def gap(j: Scalar) -> Scalar:
+                a, b = (genes[start + j] for start in starts)  # noqa: B023
+                apart = (a != b).to(dtype) if field.values or field.kind == "permutation" else a.to(dtype) - b.to(dtype)  # noqa: B023
+                return apart * apart
+
+            squared += reduce(Combine.SUM, window, dtype, gap).to(F64) * (field.length / window)
+        total.set(total.get() + sqrt(squared))
+    return total.get() / max(pairs, 1)
+
+
+def _statistics(members: Members) -> tuple[Members, Callable[[], dict[str, Scalar]]]:
+    """The best by the one objective, and how to read the history's columns. NaN is counted and then left out."""
+    grid, count, values = members.grid, members.count, members.columns[objective(0)]
+
+    def average(term: Callable[[Scalar], Like]) -> Callable[[], Scalar]:
+        total = grid.reduce(Combine.SUM, count, F64, lambda i: select(is_nan(value := values(i)), 0.0, term(value)))
+        return lambda: total() / numbers()
+
+    leader, numbers = best(members, 1), grid.reduce(Combine.SUM, count, I64, lambda i: ~is_nan(values(i)))
+    read_mean = average(lambda value: value)
+    mean = grid.tabulate(F64, 1, lambda _: read_mean())
+    variance = average(lambda value: select(value == mean[0], 0.0, (value - mean[0]) * (value - mean[0])))
+    return leader, lambda: {
+        "best": leader.read(objective(0), 0),
+        "mean": mean[0],
+        "spread": sqrt(variance()),
+        "nans": count - numbers(),
+    }
+
+
+def _statistics_of_several(members: Members, grid: Grid) -> tuple[Members, dict[str, Scalar]]:
+    """Each objective stands as an island of `grid`, so that the code does not grow with their number."""
+    directions, costs = members.type.directions, grid.column(F64, members.count)
+    with members.grid.each(members.count) as i:
+        for number in range(len(directions)):
+            cost = members.cost(i, number)
+            with grid.on_island(lift(number)):
+                costs[i] = cost
+    alone = replace(members.type, directions=(MINIMIZE,), islands=len(directions))
+    apart = Members(alone, grid, members.columns | {objective(0): costs.__getitem__})
+    leader, read = _statistics(apart)
+    row = {}
+    for number, direction in enumerate(directions):
+        with grid.on_island(lift(number)):
+            for name, value in read().items():
+                row[f"{name}{number}"] = 0 - value if direction == MAXIMIZE and name in ("best", "mean") else value
+    return members.take(1, leader.origins[apart]), row
+
+
+def _row(members: Members, lowering: Lowering) -> tuple[Members, dict[str, Scalar]]:
+    if (objectives := len(members.type.directions)) > 1:
+        leader, row = _statistics_of_several(members, lowering.grid(objectives))
+    else:
+        leader, read = _statistics(members)
+        row = read()
+    if members.type.constrained:
+        row[VIOLATION] = leader.read(VIOLATION, 0)
+    return leader, row | {"diversity": diversity(members, lowering.pools[members.type.genome])}
+
+
+def _by_objective(members: Members, number: int) -> Members:
+    if len(members.type.directions) == 1:
+        return members
+    kind = replace(members.type, directions=(members.type.directions[number],))
+    return Members(kind, members.grid, members.columns | {objective(0): members.columns[objective(number)]})
+
+
+def _islands(members: Members, figures: Callable[[], dict[str, Scalar]]) -> Islands:
+    grid, stored = members.grid, dict[str, Column]()
+    with grid.once():
+        for name, value in figures().items():
+            stored[name] = grid.column(F64, 1)
+            stored[name][0] = value.to(F64)
+
+    def read(name: str, island: Scalar) -> Scalar:
+        return Buffer.named(stored[name].name, F64, grid.islands)[island]
+
+    def total(term: Callable[[Scalar], Scalar]) -> Scalar:
+        so_far = Var(0.0)
+        with loop(grid.islands) as island:
+            so_far.set(so_far.get() + term(island))
+        return so_far.get()
+
+    return Islands(grid.islands, members.count, read, total, select, sqrt)
+
+
+def _row_of_islands(members: Members, lowering: Lowering) -> tuple[Members, dict[str, Scalar]]:
+    """An island that runs alone writes its own figures, and the runtime pools them."""
+    views = [_by_objective(members, number) for number in range(len(members.type.directions))]
+    leaders, readers = zip(*map(_statistics, views), strict=True)
+
+    def figures() -> dict[str, Scalar]:
+        own = {"diversity": diversity(members, lowering.pools[members.type.genome])}
+        for number, (leader, read) in enumerate(zip(leaders, readers, strict=True)):
+            own |= {
+                f"{name}{number}": value for name, value in (read() | {VIOLATION: leader.read(VIOLATION, 0)}).items()
+            }
+        return own
+
+    local = members.take(1, leaders[0].origins[views[0]])
+    if lowering.one_of:
+        return local, {manifest.OWN + name: value for name, value in figures().items()}
+    islands = _islands(members, figures)
+    candidates = [leader.merged(lowering.grid()) for leader in leaders]
+    winners, row = [best(each, 1) for each in candidates], dict[str, Scalar]()
+    for number, winner in enumerate(winners):
+        columns = {"best": winner.read(objective(0), 0)} | islands.moments(number)
+        row |= {f"{name}{number if len(views) > 1 else ''}": value for name, value in columns.items()}
+    if members.type.constrained:
+        row[VIOLATION] = winners[0].read(VIOLATION, 0)
+    leader = local.merged(lowering.grid()).take(1, winners[0].origins[candidates[0]])
+    return leader, row | {"diversity": islands.diversity()}
+
+
+@population_rule(structure.Record)
+def _record(op: structure.Record, lowering: Lowering) -> Members:
+    members = lowering[op.population].raw()
+    leader, row = (_row_of_islands if members.type.islands > 1 or lowering.one_of else _row)(members, lowering)
+    row |= dict(zip(op.columns, map(Scalar.of, op.logged), strict=True))
+    lowering.columns = tuple(row)
+    history = Buffer.named(manifest.HISTORY, F64, manifest.HISTORY_ROWS * len(row))
+    for number, value in enumerate(row.values()):
+        history[(Scalar.of(op.generation) & manifest.HISTORY_ROWS - 1) * len(row) + number] = value
+    return leader if op.champion is None else _better(Population.of(op.result), lowering[op.champion], leader)
+
+
+def _better(kind: Population, champion: Members, leader: Members) -> Members:
+    return either(kind, champion, leader, lambda i: precedes(leader.key(i), champion.key(i)))
+
+
+def _winner(op: structure.Result, members: Members, lowering: Lowering) -> Members:
+    if op.champion is None:
+        return best(members.raw(), 1)
+    champion = lowering[op.champion]
+    if not op.contested:
+        return champion
+    kind = champion.type if champion.type.constrained else members.type.resized(1)
+    return _better(kind, champion.raw(), best(members.raw(), 1))
+
+
+@population_rule(structure.Result)
+def _result(op: structure.Result, lowering: Lowering) -> None:
+    lowering.last = lowering.published("last", lowering[op.population])
+    members = lowering[op.population].merged(lowering.grid())
+    if len(members.type.directions) == 1:
+        lowering.winners = lowering.published("winners", _winner(op, members, lowering))
+    else:
+        fronts = fronts_of(members)
+        first = members.grid.tabulate(I32, members.count, lambda i: fronts.rank(i) == 0)
+        lowering.winners = replace(lowering.last, columns=lowering.last.columns | {"front": first.name})
+
+
+@population_rule(structure.Read)
+def _read(op: structure.Read, lowering: Lowering) -> None:
+    members, destination = lowering[op.population].merged(lowering.grid()), Buffer.of(op.destination)
+    pool, objectives = lowering.pools[members.type.genome], len(members.type.directions)
+    if op.what == "diversity":
+        apart = lowering[op.population]
+        destination[0] = _islands(apart, lambda: {"diversity": diversity(apart, pool)}).diversity()
+        return
+    columns: dict[str, Reader] = {ROW: members.columns[ROW], VIOLATION: lambda i: members.read(VIOLATION, i)}
+    if op.what in ("pareto_rank", "crowding_distance"):
+        fronts = fronts_of(members)
+        columns = {"pareto_rank": fronts.rank, "crowding_distance": fronts.crowding}
+    with members.grid.each(members.count) as i:
+        if op.what == "genes":
+            genes = pool.rows(members.read(ROW, i))[op.field]
+            destination.view(i * len(genes), len(genes)).fill(genes.__getitem__)
+        elif op.what == "fitness":
+            for number in range(objectives):
+                destination[i * objectives + number] = members.read(objective(number), i)
+        else:
+            destination[i] = columns[op.what](i)

@@ -1,0 +1,187 @@
+"""The rules of NEAT's operators. A child is copied once, as far as it is used, and then edited in place."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from evofuse.builder.array import Array
+from evofuse.builder.control import Var, check, loop_while, when
+from evofuse.builder.memory import Buffer
+from evofuse.builder.ops import F32, I64, U32, DType, defining_op
+from evofuse.builder.scalar import Scalar, clip, fma, lift, minimum, select
+from evofuse.builder.sorting import precedes
+from evofuse.genomes.network import HEADER, Network, innovation, payload, short_loop
+from evofuse.lowering.core.breeding import Breeding, Genes
+from evofuse.lowering.core.populations import ROW
+from evofuse.lowering.core.rules import breeding_rule
+from evofuse.lowering.genomes import neat_topology
+from evofuse.lowering.rng import Draws, Words, normals, units
+from evofuse_dialects.ga import neat
+from evofuse_dialects.ga.mutation import Mutation
+from evofuse_dialects.ga.types import Field
+from evofuse_dialects.mlir import ir
+from evofuse_runtime.abi.neat import END
+
+LARGEST = float(np.finfo(F32).max)
+PERTURB_RATE, RESET_RATE = 0.9, 0.1
+NEW_WEIGHT_STD = 2.0
+
+
+def _for_each_gene(
+    network: Network, draws: Draws, dtypes: Sequence[DType], values: Callable[[Words], Sequence[Scalar]]
+) -> list[Buffer]:
+    """Random values for each gene. They are drawn in a loop of their own, which can run in lanes."""
+    tables, stream = [Buffer.local(dtype, network.capacity) for dtype in dtypes], draws.stream()
+    with short_loop(network.count, parallel=True) as gene:
+        for table, value in zip(tables, values(stream(gene)), strict=True):
+            table[gene] = value
+    return tables
+
+
+def _unit(word: Scalar) -> Scalar:
+    return units([word], F32)[0]
+
+
+def _normal(words: Words) -> Scalar:
+    return normals(words[:2], F32)[0]
+
+
+def _as_float32(value: ir.Value) -> Scalar:
+    return minimum(Scalar.of(value), LARGEST).to(F32)
+
+
+def _shares(op: ir.OpView, **defaults: float) -> list[Scalar]:
+    """Chances that exclude one another. Those that are not given shrink to fit in what the others leave."""
+    given = {name: Scalar.of(value) for name in defaults if (value := getattr(op, name)) is not None}
+    taken = sum(given.values(), lift(0.0))
+    names = " and ".join(f"`{name}`" for name in given)
+    check(taken <= 1 + 1e-9, f"{names} must add up to at most 1, but add up to {{}}", taken)
+    wanted = sum(share for name, share in defaults.items() if name not in given)
+    scale = clip((1 - taken) / (wanted or 1), 0.0, 1.0)
+    return [given.get(name, scale * share) for name, share in defaults.items()]
+
+
+def minimal_network(field: Field, draws: Draws) -> Array:
+    """Every input feeds every output. Weights and biases are normal."""
+    inputs, outputs = field.layers
+    network, fan = Network(Buffer.local(I64, field.length), inputs), inputs + 1
+    weights, count = draws.normals(outputs * fan, F32), outputs * fan
+    network.set_key(HEADER, count)
+    network.set_payload(HEADER, payload(inputs, 0.0) + inputs * outputs)
+    with short_loop(count) as gene:
+        output, source = gene // fan, gene % fan - 1
+        following = select(output == outputs - 1, 0, gene + fan + inputs)
+        network.set_key(gene, innovation(source, output + inputs))
+        network.set_payload(gene, payload(select(source < 0, following, source), weights[gene] * NEW_WEIGHT_STD))
+    network.set_key(count, END)
+    return network.as_array()
+
+
+def _cross(op: neat.NeatCrossover, child: Network, weaker: Network, draws: Draws) -> None:
+    """`child` begins as a copy of the fitter parent."""
+    preset = neat.PRESETS[op.disabled]
+    if_fitter = _shares(op, disable_if_fitter=preset[0], enable_if_fitter=preset[1])
+    if_weaker = _shares(op, disable_if_weaker=preset[2], enable_if_weaker=preset[3])
+    (if_both,) = _shares(op, enable_if_both=preset[4])
+    (words,), other = _for_each_gene(child, draws, [U32], lambda words: words[:1]), Var(0)
+    with short_loop(child.count) as gene:
+        key = child.key(gene)
+        with loop_while(lambda: weaker.key(other.get()) < key, trips=1):
+            other.set(other.get() + 1)
+        with when(weaker.key(twin := other.get()) == key):
+            swaps, unit = words[gene] & 1 == 1, _unit(words[gene])
+            ours, theirs = child.enabled(gene), weaker.enabled(twin)
+            disable, enable = (select(ours, a.to(F32), b.to(F32)) for a, b in zip(if_weaker, if_fitter, strict=True))
+            disputed = (unit >= disable) & ((unit < disable + enable) | select(swaps, theirs, ours))
+            enabled = select(ours == theirs, ours | (unit < if_both.to(F32)), disputed)
+            child.set_gene(gene, select(swaps, weaker.weight(twin), child.weight(gene)), enabled)
+            other.set(twin + 1)
+
+
+@breeding_rule(neat.NeatCrossover)
+def _crossover(op: neat.NeatCrossover, breeding: Breeding, i: Scalar) -> Genes:
+    pair, is_second = i >> op.children - 1, i & op.children - 1 == 1
+    # Scored parents are never bred in this kernel, so they are always gathered.
+    mothers, fathers = (breeding.lowering[defining_op(side).population] for side in (op.mothers, op.fathers))  # type: ignore[union-attr]
+    crossed = breeding.draws(op, pair * op.children).unit() < Scalar.of(op.probability)
+    keys = fathers.key(pair), mothers.key(pair)
+    if mothers.type.constrained != fathers.type.constrained:
+        keys = keys[0][-1:], keys[1][-1:]
+    from_father = select(crossed, precedes(*keys, tie=is_second), is_second)
+    mother, father = mothers.read(ROW, pair), fathers.read(ROW, pair)
+    fitter, weaker = (breeding.pool.rows(select(from_father, *rows)) for rows in ((father, mother), (mother, father)))
+    children = [Array.over(row) for row in fitter]
+    for number, field in enumerate(breeding.fields):
+        if op.acts_on(field):
+            child = Network(fitter[number], field.layers[0]).copy()
+            with when(crossed):
+                _cross(op, child, Network(weaker[number], child.inputs), breeding.draws(op, i, number))
+            children[number] = child.as_array()
+    return children
+
+
+def _mutation_of(kind: type[Mutation]) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Registers `edit(op, field, network, draws)`."""
+
+    def register(edit: Callable[..., None]) -> Callable[..., None]:
+        @breeding_rule(kind)
+        def rule(op: Mutation, breeding: Breeding, i: Scalar) -> Genes:
+            genes, probability = breeding.genes(op.population, i), Scalar.of(op.probability)
+            mutated = probability.constant == 1 or breeding.draws(op, i).unit() < probability
+            for number, field in enumerate(breeding.fields):
+                if op.acts_on(field):
+                    network = Network(genes[number].buffer(), field.layers[0])
+                    network = network if genes[number].put else network.copy()
+                    with when(mutated):
+                        edit(op, field, network, breeding.draws(op, i, number))
+                    genes[number] = network.as_array()
+            return genes
+
+        return edit
+
+    return register
+
+
+@_mutation_of(neat.NeatMutateWeights)
+def _weights(op: neat.NeatMutateWeights, field: Field, network: Network, draws: Draws) -> None:
+    shared, own, reset = _shares(op, shared_rate=0, perturb_rate=PERTURB_RATE, reset_rate=RESET_RATE)
+    limit = _as_float32(op.limit)
+    shared_step = lift(0.0) if shared.constant == 0 else _normal(draws.stream()(0))
+    noises, fates = _for_each_gene(network, draws, [F32, F32], lambda words: [_normal(words), _unit(words[2])])
+    with short_loop(network.count) as gene:
+        old, noise, fate = network.weight(gene), noises[gene], fates[gene]
+        stepped = fma(select(fate < shared.to(F32), shared_step, noise), _as_float32(op.std), old)
+        new = select(fate < (shared + own).to(F32), stepped, noise * _as_float32(op.reset_std))
+        network.set_gene(
+            gene, select(fate < (shared + own + reset).to(F32), clip(new, -limit, limit), old), network.enabled(gene)
+        )
+
+
+def _toggle(network: Network, enable: Scalar, disable: Scalar, draws: Draws) -> None:
+    (fates,) = _for_each_gene(network, draws, [F32], lambda words: [_unit(words[0])])
+    with short_loop(network.count) as gene:
+        enabled = network.enabled(gene)
+        flips = network.is_connection(gene) & (fates[gene] < select(enabled, disable, enable))
+        network.set_gene(gene, network.weight(gene), enabled ^ flips)
+
+
+@_mutation_of(neat.NeatMutateTopology)
+def _topology(op: neat.NeatMutateTopology, field: Field, network: Network, draws: Draws) -> None:
+    enable, disable = Scalar.of(op.enable_rate), Scalar.of(op.disable_rate)
+    with when((enable > 0) | (disable > 0)):
+        _toggle(network, enable, disable, draws)
+    fates, picks = draws.stream()(0), draws.stream()
+    chances = map(Scalar.of, (op.add_node, op.add_connection, op.remove_connection))
+    splits, joins, removes = (
+        (chance > 0) & (_unit(fate) < chance) for fate, chance in zip(fates, chances, strict=False)
+    )
+    with when(splits | joins | removes):
+        words = picks(0)
+        with when(splits):
+            neat_topology.add_node(network, fates[3])
+        with when(joins):
+            neat_topology.add_connection(
+                network, (words[2], words[3]), _normal(words) * NEW_WEIGHT_STD, field.recurrent
+            )
+        with when(removes):
+            neat_topology.remove_connection(network, picks(1)[0])

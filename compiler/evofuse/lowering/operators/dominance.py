@@ -1,0 +1,204 @@
+"""Pareto ranks, in one sweep over the individuals in lexicographic order, where no one dominates an earlier one."""
+
+import functools
+import operator
+from collections.abc import Callable
+from typing import Protocol
+
+from evofuse.builder.control import Var, alive, loop, loop_while, when
+from evofuse.builder.memory import Combine, reduce
+from evofuse.builder.ops import I32, I64
+from evofuse.builder.scalar import Like, Scalar, is_nan, lift, maximum, select
+from evofuse.builder.search import bisect
+from evofuse.builder.sorting import LAST, Key, argsort, order_key, precedes
+from evofuse.lowering.core.parallel import Column, Reader
+from evofuse.lowering.core.populations import VIOLATION, Members
+
+NO_ONE = -1
+SORTED_PARTS = 4  # The code of a sort grows with its key, so any further parts only break ties.
+
+
+class Points:
+    """The individuals, sorted by violation and then objective by objective. A `point` is a place in that order.
+
+    NaN in one objective makes all of an individual's keys the last.
+    """
+
+    def __init__(self, members: Members) -> None:
+        self.grid, self.count, self.objectives = members.grid, members.count, len(members.type.directions)
+        self.constrained = members.type.constrained
+
+        def key(i: Scalar) -> Key:
+            costs = [members.cost(i, number) for number in range(self.objectives)]
+            lost = functools.reduce(operator.or_, map(is_nan, costs))
+            level = [members.read(VIOLATION, i).bits_as(I64)] if self.constrained else []
+            return [select(lost, LAST, part) for part in (*level, *map(order_key, costs))]
+
+        self.individual = argsort(self.grid, self.count, lambda i: key(i)[:SORTED_PARTS])
+        self.parts = self.constrained + self.objectives
+        self.keys = self.grid.column(I64, self.parts * self.count)
+        with self.grid.each(self.count) as point:
+            for number, part in enumerate(key(self.individual(point))):
+                self.keys[number * self.count + point] = part
+        if self.parts > SORTED_PARTS:
+            self._break_ties()
+
+    def _break_ties(self) -> None:
+        """Each point counts those before it, among the few that the sort could not tell from it."""
+        grid, count, rough = self.grid, self.count, self.keys
+        self.keys, individuals = grid.column(I64, self.parts * count), grid.column(I32, count)
+
+        def head(point: Scalar) -> Key:
+            return [rough[number * count + point] for number in range(SORTED_PARTS)]
+
+        with grid.each(count) as point:
+            own = head(point)
+            first = bisect(0, point, lambda other: precedes(head(other), own))
+            end = bisect(point + 1, count, lambda other: precedes(head(other), own, tie=True))
+            place = Var(first)
+            with loop(end, first) as other:
+                ahead = Var(other < point)
+                with loop(self.parts - SORTED_PARTS) as step:
+                    start = (self.parts - 1 - step) * count
+                    ahead.set(precedes([rough[start + other]], [rough[start + point]], tie=ahead.get()))
+                place.set(place.get() + ahead.get())
+            individuals[place.get()] = self.individual(point)
+            with loop(self.parts) as number:
+                self.keys[number * count + place.get()] = rough[number * count + point]
+        self.individual = lambda point: individuals[point].to(I64).within(0, count - 1)
+
+    def level(self, point: Like) -> Scalar:
+        """The violation. Anyone with less dominates."""
+        return self.keys[point] if self.constrained else lift(0)
+
+    def cost(self, number: Like, point: Like) -> Scalar:
+        return self.keys[(lift(number) + self.constrained) * self.count + point]
+
+    def everywhere(self, relation: Callable[[Scalar, Scalar], Scalar], a: Like, b: Like, start: int = 0) -> Scalar:
+        """Whether the relation holds in each objective from `start` on."""
+        holds = (relation(self.cost(number, a), self.cost(number, b)) for number in range(start, self.objectives))
+        return functools.reduce(operator.and_, holds, lift(True))
+
+    @functools.cached_property
+    def along(self) -> Callable[[Like, Like], Scalar]:
+        """The point in each place of each objective's own order. One sort serves them all."""
+        count = self.count
+        order = argsort(
+            self.grid, self.objectives * count, lambda i: [i // count, self.keys[self.constrained * count + i]]
+        )
+        return lambda number, place: (order(lift(number) * count + place) - lift(number) * count).within(0, count - 1)
+
+
+class Archive(Protocol):
+    """The points that the sweep has passed, front by front."""
+
+    def first_open(self, point: Scalar, first: Scalar, end: Scalar) -> Scalar:
+        """The first of these fronts in which no one is as good as the point in every objective, or else `end`."""
+
+    def add(self, point: Scalar, front: Scalar, is_new: Scalar) -> None: ...
+
+
+class Tails:
+    """With up to two objectives, a front's latest point is its best in the last, and so speaks for all of it."""
+
+    def __init__(self, points: Points) -> None:
+        self.points, self.tails = points, points.grid.column(I64, points.count)
+
+    def first_open(self, point: Scalar, first: Scalar, end: Scalar) -> Scalar:
+        cost = self.points.cost(self.points.objectives - 1, point)
+        return bisect(first, end, lambda front: self.tails[front] <= cost)
+
+    def add(self, point: Scalar, front: Scalar, is_new: Scalar) -> None:
+        self.tails[front] = self.points.cost(self.points.objectives - 1, point)
+
+
+class Trees:
+    """With three objectives, a front is a priority search tree (McCreight, 1985), which has one node for each point.
+
+    A node's two branches halve a range of places in the second objective. It holds that range's best in the third.
+    """
+
+    def __init__(self, points: Points) -> None:
+        grid, count, along = points.grid, points.count, points.along
+        self.depth = count.bit_length()
+        self.roots, self.branches = grid.column(I32, count), grid.column(I32, 2 * count)
+        self.places = grid.column(I32, 2 * count)
+        self.held = grid.column(I32, 2 * count)
+        # Ties keep the order of the sweep, so an earlier point is as good exactly if its place is less.
+        with grid.each(count) as place:
+            for side in range(2):
+                self.places[2 * along(side + 1, place) + side] = place
+                self.branches[2 * place + side] = NO_ONE
+
+    @staticmethod
+    def _pair(column: Column, index: Scalar) -> tuple[Scalar, Scalar]:
+        return column[2 * index].to(I64), column[2 * index + 1].to(I64)
+
+    def _covers(self, front: Scalar, y: Scalar, z: Scalar) -> Scalar:
+        node, bit, covered = Var(self.roots[front].to(I64)), Var(self.depth - 1), Var(False)
+        with loop_while(lambda: node.get() != NO_ONE, trips=self.depth // 2 + 1):
+            held_y, held_z = self._pair(self.held, node.get())
+            left, right = self._pair(self.branches, node.get())
+            turns_right = (y >> maximum(bit.get(), 0)) & 1 == 1
+            on_left = turns_right & (left != NO_ONE) & (self.held[2 * maximum(left, 0) + 1] < z)
+            covered.set((held_z < z) & ((held_y < y) | on_left))
+            node.set(select(covered.get() | (held_z > z), NO_ONE, select(turns_right, right, left)))
+            bit.set(bit.get() - 1)
+        return covered.get()
+
+    def first_open(self, point: Scalar, first: Scalar, end: Scalar) -> Scalar:
+        y, z = self._pair(self.places, point)
+        return bisect(first, end, lambda front: self._covers(front, y, z))
+
+    def add(self, point: Scalar, front: Scalar, is_new: Scalar) -> None:
+        with when(is_new):
+            self.roots[front] = point
+        y, z = map(Var, self._pair(self.places, point))
+        node, bit = Var(select(is_new, NO_ONE, self.roots[front].to(I64))), Var(self.depth - 1)
+        with loop_while(lambda: node.get() != NO_ONE, trips=self.depth // 2 + 1):
+            here = node.get()
+            held = self._pair(self.held, here)
+            displaces = z.get() < held[1]
+            for side, (sinking, staying) in enumerate(zip((y, z), held, strict=True)):
+                self.held[2 * here + side] = select(displaces, sinking.get(), staying)
+                sinking.set(select(displaces, staying, sinking.get()))
+            branch = 2 * here + ((y.get() >> bit.get()) & 1)
+            node.set(self.branches[branch])
+            self.branches[branch] = select(node.get() == NO_ONE, point, node.get())
+            bit.set(bit.get() - 1)
+        self.held[2 * point], self.held[2 * point + 1] = y.get(), z.get()
+
+
+class Everyone:
+    """With any number of objectives, a point is compared with all earlier ones, many at a time."""
+
+    def __init__(self, points: Points) -> None:
+        self.points, self.next_front = points, points.grid.column(I64, points.count)
+
+    def first_open(self, point: Scalar, first: Scalar, end: Scalar) -> Scalar:
+        def demand(other: Scalar) -> Scalar:
+            return select(self.points.everywhere(operator.le, other, point, start=1), self.next_front[other], 0)
+
+        return maximum(first, reduce(Combine.MAX, select(alive(), point, 0), I64, demand))
+
+    def add(self, point: Scalar, front: Scalar, is_new: Scalar) -> None:
+        self.next_front[point] = front + 1
+
+
+def pareto_ranks(points: Points) -> Reader:
+    """The front of each point, from 0."""
+    grid, count = points.grid, points.count
+    archive: Archive = (Tails if points.objectives <= 2 else Trees if points.objectives == 3 else Everyone)(points)
+    ranks = grid.column(I32, count)
+    with grid.once():
+        first, end, front = (Var(0, (0, count)) for _ in range(3))
+        with loop(count) as point:
+            previous = maximum(point - 1, 0)
+            same_level = points.level(point) == points.level(previous)
+            first.set(select(same_level, first.get(), end.get()))
+            repeats = same_level & points.everywhere(operator.eq, point, previous)
+            front.set(select(repeats, front.get(), archive.first_open(point, first.get(), end.get())))
+            archive.add(point, front.get(), front.get() == end.get())
+            end.set(maximum(end.get(), front.get() + 1))
+            ranks[point] = front.get()
+    return lambda point: ranks[point].to(I64).within(0, count - 1)

@@ -1,0 +1,57 @@
+"""The rule of migration. Each island posts copies of its best, and then fetches those that are meant for it.
+
+Migrants get rows of their own, so no two islands share a row, and an island runs the same with or without the others.
+"""
+
+from evofuse.builder.array import Array
+from evofuse.builder.control import check, when
+from evofuse.builder.memory import Buffer
+from evofuse.builder.ops import F64, I64
+from evofuse.builder.scalar import Scalar, lift, maximum
+from evofuse.genomes.genes import store_genes
+from evofuse.lowering.core.graph import Lowering
+from evofuse.lowering.core.order import best, first_places, order_of
+from evofuse.lowering.core.pool import Pool
+from evofuse.lowering.core.populations import ROW, Members, new_columns
+from evofuse.lowering.core.rules import population_rule
+from evofuse_dialects.ga.islands import Migrate
+from evofuse_runtime.abi import manifest
+
+
+def _copy(source: Pool, row: Scalar, target: Pool, new_row: Scalar) -> None:
+    for field, genes, room in zip(source.genome.fields, source.rows(row), target.rows(new_row, True), strict=True):
+        store_genes(field, room, Array.over(genes))
+
+
+@population_rule(Migrate)
+def _migrate(op: Migrate, lowering: Lowering) -> Members:
+    members = lowering[op.population]
+    grid, pool, last = members.grid, lowering.pools[members.type.genome], members.count - 1
+    islands = lowering.one_of or grid.islands
+    if not (arrivals := op.count * op.senders(islands)):
+        return members
+    columns, name, generation = new_columns(members.type, grid), f"{manifest.MAIL}{op.site}.", Scalar.of(op.generation)
+    mail = Pool(f"{name}genomes", pool.genome, islands * op.count)
+    scores = {part: Buffer.named(name + part, F64, mail.capacity) for part in columns if part != ROW}
+    fresh = pool.allot(grid.islands * arrivals)
+    members.store(columns)
+    with when(generation % maximum(Scalar.of(op.every), 1) == 0):
+        emigrants, key = best(members, op.count), order_of(members)
+        with grid.each(op.count) as i:
+            letter = grid.number(i, op.count)
+            _copy(pool, emigrants.read(ROW, i), mail, letter)
+            for part, buffer in scores.items():
+                buffer[letter] = emigrants.read(part, i)
+        if lowering.one_of:
+            check(
+                Buffer.named(f"{manifest.DELIVERED}{op.site}", I64, 1)[0] == generation, manifest.AWAITS_MAIL, op.site
+            )
+        worst = first_places(grid, members.count, lambda i: [~part for part in key(last - lift(i))], arrivals)
+        with grid.each(arrivals) as i:
+            sender = (grid.number(0, 1) + islands - 1 - i // op.count) % islands
+            letter, place, row = sender * op.count + i % op.count, last - worst(i), fresh(grid.slot(i, arrivals))
+            _copy(mail, letter, pool, row)
+            columns[ROW][place] = row
+            for part, buffer in scores.items():
+                columns[part][place] = buffer[letter]
+    return Members.stored(members.type, grid, columns)

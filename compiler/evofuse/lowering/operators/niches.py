@@ -1,0 +1,81 @@
+"""Measuring distances within a population, and fitness sharing."""
+
+import math
+from collections.abc import Callable
+
+from evofuse.builder.control import Var, choose, loop, when
+from evofuse.builder.memory import Buffer
+from evofuse.builder.ops import F64, I64, U64, inline, terminator
+from evofuse.builder.scalar import Like, Scalar, lift, maximum, select
+from evofuse.genomes.network import Network
+from evofuse.lowering.core.graph import Lowering
+from evofuse.lowering.core.pool import Pool
+from evofuse.lowering.core.populations import NICHE, ROW, Members
+from evofuse.lowering.core.rules import population_rule
+from evofuse.lowering.operators.distances import (
+    Coefficients,
+    behavioural_distance,
+    genomic_distance,
+    least_distance,
+    outline,
+)
+from evofuse_dialects.ga import niches
+from evofuse_dialects.ga.types import Population
+
+# (index, index, limit) -> the distance between two members. One that is at least the limit may come out as infinite.
+Metric = Callable[[Scalar, Scalar, Scalar], Scalar]
+Needed = Callable[[Scalar], Like]
+
+
+def _genomic(op: niches.Niching, pool: Pool, members: Members, needed: Needed) -> Metric:
+    grid, by = members.grid, Coefficients(Scalar.of(op.c1), Scalar.of(op.c2), Scalar.of(op.c3), op.normalize)
+    networks = [(number, field) for number, field in enumerate(pool.genome.fields) if field.kind == "neat"]
+    outlines = [[grid.column(dtype, members.count) for dtype in (I64, U64)] for _ in networks]
+    for (number, field), columns in zip(networks, outlines, strict=True):
+        with grid.each(members.count) as i, when(needed(i)):
+            columns[0][i], columns[1][i] = outline(Network(pool.rows(members.read(ROW, i))[number], field.layers[0]))
+
+    def distance(a: Scalar, b: Scalar, limit: Scalar) -> Scalar:
+        is_far = lift(False)
+        for columns in outlines:
+            is_far |= least_distance([column[a] for column in columns], [column[b] for column in columns], by) >= limit
+        return choose(
+            is_far, lambda: [math.inf], lambda: [genomic_distance(pool, [members.read(ROW, i) for i in (a, b)], by)]
+        )[0]
+
+    return distance
+
+
+def metric(op: niches.Niching, lowering: Lowering, members: Members, needed: Needed) -> Metric:
+    """What it takes to compare a member is computed once, for those that are `needed`."""
+    grid, pool = members.grid, lowering.pools[members.type.genome]
+    if not op.cases:
+        return _genomic(op, pool, members, needed)
+    length = len(Buffer.of(terminator(op.distance).yielded[0]))
+    behaviours = grid.column(F64, members.count * length).buffer
+
+    def behaviour(i: Scalar) -> Buffer:
+        return behaviours.view(grid.slot(i, members.count) * length, length)
+
+    with grid.each(members.count) as i, when(needed(i)):
+        genes = (row.memref for row in pool.rows(members.read(ROW, i)))
+        (response,) = inline(op.distance, [grid.number(i, members.count).to(I64).ir, *genes])
+        behaviour(i).fill(Buffer.of(response).__getitem__)
+    return lambda a, b, _: behavioural_distance(behaviour(a), behaviour(b), op.cases)
+
+
+@population_rule(niches.FitnessSharing)
+def _sharing(op: niches.FitnessSharing, lowering: Lowering) -> Members:
+    members, radius = lowering[op.population], Scalar.of(op.radius)
+    distance = metric(op, lowering, members, lambda _: True)
+
+    def crowd(i: Scalar) -> Scalar:
+        total = Var(0.0)
+        with loop(members.count) as j:
+            apart = distance(i, j, radius)
+            total.set(total.get() + select(apart < radius, 1 - apart / radius, 0.0))
+        return maximum(total.get(), 1.0)
+
+    crowds = members.grid.tabulate(F64, members.count, crowd)
+    same = members.take(members.count, lift)
+    return Members(Population.of(op.result), members.grid, members.columns | {NICHE: crowds.__getitem__}, same.origins)

@@ -1,0 +1,57 @@
+"""The rule of each replacement, and of joining populations."""
+
+from evofuse.builder.control import when
+from evofuse.builder.ops import I32
+from evofuse.builder.scalar import lift, select
+from evofuse.builder.sorting import precedes
+from evofuse.lowering.core.graph import Lowering
+from evofuse.lowering.core.order import best, first_places, order_of
+from evofuse.lowering.core.populations import Members, concatenate
+from evofuse.lowering.core.rules import population_rule
+from evofuse.lowering.operators.survivors import INCUMBENTS
+from evofuse_dialects.ga import populations, replacement
+from evofuse_dialects.ga.types import Population
+
+
+@population_rule(populations.Concat)
+def _concat(op: populations.Concat, lowering: Lowering) -> Members:
+    parts = [lowering[part] for part in op.parts]
+    everyone = concatenate(Population.of(op.result), parts)
+    everyone.derive(INCUMBENTS, lambda: parts[0].count)
+    return everyone
+
+
+@population_rule(replacement.GenerationalReplacement)
+def _generational(op: replacement.GenerationalReplacement, lowering: Lowering) -> Members:
+    old, new = lowering[op.old], lowering[op.new]
+    elites = [best(old, op.elitism)] if op.elitism else []
+    children = [new.take(old.count - op.elitism, lift)] if op.elitism < old.count else []
+    return concatenate(Population.of(op.result), [*elites, *children])
+
+
+def _both(result: Population, old: Members, new: Members) -> Members:
+    """The old and then the new, so that one order holds for all of them."""
+    return concatenate(result.resized(old.count + new.count), [old, new])
+
+
+@population_rule(replacement.SteadyStateReplacement)
+def _steady_state(op: replacement.SteadyStateReplacement, lowering: Lowering) -> Members:
+    old, new = lowering[op.population], lowering[op.children]
+    both = _both(Population.of(op.result), old, new)
+    grid, key, last, duels = both.grid, order_of(both), old.count - 1, min(old.count, new.count)
+    # The best child meets the worst individual, the second best the second worst, and so on.
+    worst = first_places(grid, old.count, lambda i: [~part for part in key(last - lift(i))], duels)
+    fittest = first_places(grid, new.count, lambda i: key(old.count + lift(i)), duels)
+    holders = grid.tabulate(I32, old.count, lift)
+    with grid.each(duels) as duel:
+        place, child = last - worst(duel), old.count + fittest(duel)
+        with when(precedes(key(child), key(place))):
+            holders[place] = child
+    return both.at(holders)
+
+
+@population_rule(replacement.PairwiseReplacement)
+def _pairwise(op: replacement.PairwiseReplacement, lowering: Lowering) -> Members:
+    both = _both(Population.of(op.result), lowering[op.old], lowering[op.new])
+    key, count = order_of(both), both.count // 2
+    return both.at(both.grid.tabulate(I32, count, lambda i: select(precedes(key(i), key(count + i)), i, count + i)))

@@ -1,0 +1,176 @@
+"""The rule of each selection."""
+
+from collections.abc import Callable
+
+from evofuse.builder.control import Var, branches, loop, loop_while, when
+from evofuse.builder.ops import I32, I64
+from evofuse.builder.scalar import Like, Scalar, clip, lift, minimum, select
+from evofuse.builder.sorting import Key, argsort, precedes
+from evofuse.lowering.core.graph import Lowering
+from evofuse.lowering.core.order import best, order_of, ranking
+from evofuse.lowering.core.parallel import Column, Reader
+from evofuse.lowering.core.populations import ROW, Members
+from evofuse.lowering.core.rules import population_rule
+from evofuse.lowering.operators.roulette import Wheel, anyone, fitness_wheel, rank_wheel
+from evofuse.lowering.rng import Draws, below
+from evofuse_dialects.ga import selection
+from evofuse_dialects.ga.types import Population
+from evofuse_dialects.mlir import ir
+from evofuse_runtime.errors import Span, UserError
+
+DIRECT_TOURNAMENT = 8  # A larger one draws a rank in the sorted population.
+SHUFFLE_STREAM, OFFSET_STREAM = 8, 9  # Past those that a spin of the wheel takes.
+
+
+def _places(lowering: Lowering, others: Members, source: Members) -> Reader:
+    """Where each of the others stands in the source, or the source's count if it is not there."""
+    if others is source or source in others.origins:
+        return others.origins.get(source, lift)
+    if lowering.one_of and any(Population.of(kept).genome == source.type.genome for kept in lowering.outliving):
+        # An island's state does not say which of its individuals are also in a population from before the loop.
+        here = ir.Location.current
+        raise UserError(
+            "on a cluster, `unlike=` cannot tell who is who while the loop reads a population from before it",
+            Span(here.filename, here.start_line, here.start_col),
+            "pick both from the same population, or run without `--cluster`",
+        )
+    grid = source.grid
+    # No two islands share a row, so one table serves them all.
+    place_of_row = lowering.grid().column(I32, lowering.pools[source.type.genome].capacity).buffer
+    with grid.once(), loop(source.count) as i:
+        place_of_row[source.read(ROW, i)] = i
+
+    def place(i: Like) -> Scalar:
+        row = others.read(ROW, i)
+        guess = clip(place_of_row[row].to(I64), 0, source.count - 1)
+        return select(source.read(ROW, guess) == row, guess, source.count)
+
+    return place
+
+
+def _barred(op: selection.RandomSelection, lowering: Lowering) -> Reader:
+    """The index that each pick must not be, which is the population's count if all are allowed."""
+    source = lowering[op.population]
+    if op.unlike is None:
+        return lambda _: lift(source.count)
+    places = _places(lowering, lowering[op.unlike], source)
+    return lambda i: places(i).within(0, source.count)
+
+
+def _draws(op: selection.RandomSelection, source: Members, i: Like, first_stream: int = 0) -> Draws:
+    return Draws(Scalar.of(op.key), op.site, source.grid.number(i, Population.of(op.result).count), first_stream)
+
+
+def picks(op: selection.RandomSelection, lowering: Lowering, pick: Callable[[Draws, Scalar], Scalar]) -> Members:
+    """`pick(draws, barred)` gives an index other than `barred`."""
+    source, count, barred = lowering[op.population], Population.of(op.result).count, _barred(op, lowering)
+    return source.at(source.grid.tabulate(I32, count, lambda i: pick(_draws(op, source, i), barred(i))))
+
+
+@population_rule(selection.TournamentSelect)
+def _tournament(op: selection.TournamentSelect, lowering: Lowering) -> Members:
+    source = lowering[op.population]
+    count, key = source.count, order_of(source)
+    size = min(op.size, count - (op.unlike is not None))
+
+    def direct(draws: Draws, barred: Scalar) -> Scalar:
+        # Floyd's sample: a draw that is already taken is replaced by the one number that no earlier draw could be.
+        words, allowed, drawn = draws.words(), count - (barred < count), list[Scalar]()
+        for remaining in range(size, 0, -1):
+            entrant = fresh = below(words, allowed - remaining + 1)
+            for earlier in drawn:
+                entrant = select(fresh == earlier, allowed - remaining, entrant)
+            drawn.append(entrant)
+        winner, *rivals = (entrant + (entrant >= barred) for entrant in drawn)
+        winning = key(winner)
+        for rival in rivals:
+            wins = precedes(challenge := key(rival), winning, tie=rival < winner)
+            winner, *winning = (
+                select(wins, a, b) for a, b in zip((rival, *challenge), (winner, *winning), strict=True)
+            )
+        return winner
+
+    if size <= DIRECT_TOURNAMENT:
+        return picks(op, lowering, direct)
+    ranked = ranking(source, count)
+
+    def by_rank(draws: Draws, barred: Scalar) -> Scalar:
+        # The least of Floyd's sample is the least of its raw draws.
+        stream, allowed, rank = draws.stream(), count - (barred < count), Var(count)
+        with loop(size) as entrant:
+            rank.set(minimum(rank.get(), below(iter(stream(entrant)), allowed - entrant)))
+        winner, outsider = ranked(rank.get()), minimum(barred, count - 1)
+        passed = (barred < count) & precedes(key(outsider), key(winner), tie=outsider <= winner)
+        return ranked(rank.get() + passed)
+
+    return picks(op, lowering, by_rank)
+
+
+@population_rule(selection.RandomSelect)
+def _random(op: selection.RandomSelect, lowering: Lowering) -> Members:
+    count = lowering[op.population].count
+    return picks(op, lowering, lambda draws, barred: anyone(draws, count, barred))
+
+
+@population_rule(selection.RouletteSelect)
+def _roulette(op: selection.RouletteSelect, lowering: Lowering) -> Members:
+    return picks(op, lowering, fitness_wheel(lowering[op.population], op.window).spin)
+
+
+@population_rule(selection.RankSelect)
+def _rank(op: selection.RankSelect, lowering: Lowering) -> Members:
+    return picks(op, lowering, rank_wheel(lowering[op.population], Scalar.of(op.pressure)).spin)
+
+
+@population_rule(selection.SusSelect)
+def _universal(op: selection.SusSelect, lowering: Lowering) -> Members:
+    source, count = lowering[op.population], Population.of(op.result).count
+    grid, wheel = source.grid, fitness_wheel(source, op.window)
+
+    def lot(i: Scalar) -> Key:
+        return [_draws(op, source, i, SHUFFLE_STREAM).unit().bits_as(I64)]
+
+    shuffled = argsort(grid, count, lot)
+    offset = grid.tabulate(I64, 1, lambda _: below(_draws(op, source, 0, OFFSET_STREAM).words(), wheel.total()))
+
+    def under_pointer(i: Scalar) -> Scalar:
+        # (offset + pointer * total) // count, without overflow.
+        pointer, total = shuffled(i), wheel.total()
+        return wheel.owner(pointer * (total // count) + (offset[0] + pointer * (total % count)) // count)
+
+    chosen = grid.tabulate(I32, count, under_pointer)
+    if op.unlike is not None:
+        _part_twins(chosen, _barred(op, lowering), wheel, lambda i: _draws(op, source, i))
+    return source.at(chosen)
+
+
+def _part_twins(chosen: Column, barred: Reader, wheel: Wheel, draws: Callable[[Scalar], Draws]) -> None:
+    """Swaps each barred pick with another, which keeps the shares. Where no swap can help, it spins the wheel."""
+    count = chosen.length
+    with chosen.grid.once():
+        partner, refusals = Var(0, (0, count - 1)), Var(0)
+        with loop(count) as i, when((twin := chosen[i].to(I64)) == barred(i)):
+            # Once every place has refused, all of them hold or bar this individual, and no other is left to part.
+            with loop_while(
+                lambda: (refusals.get() < count) & ((chosen[partner.get()] == twin) | (barred(partner.get()) == twin)),
+                trips=2,
+            ):
+                partner.set((partner.get() + 1) % count)
+                refusals.set(refusals.get() + 1)
+            swap, spin = branches(refusals.get() < count)
+            with swap:
+                chosen[i], chosen[partner.get()] = chosen[partner.get()], twin
+                refusals.set(0)
+            with spin:
+                chosen[i] = wheel.spin(draws(i), barred(i))
+
+
+@population_rule(selection.Nsga2Select)
+@population_rule(selection.BestSelect)
+def _truncation(op: selection.Truncation, lowering: Lowering) -> Members:
+    return best(lowering[op.population], Population.of(op.result).count)
+
+
+@population_rule(selection.Best)
+def _best(op: selection.Best, lowering: Lowering) -> Members:
+    return best(lowering[op.population].merged(lowering.grid()).raw(), 1)

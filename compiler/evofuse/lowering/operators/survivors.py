@@ -1,0 +1,48 @@
+"""The best of parents and children. Parents that were chosen so are still in order, and few children beat them."""
+
+from collections.abc import Callable
+
+from evofuse.builder.control import when
+from evofuse.builder.memory import Combine
+from evofuse.builder.ops import I32, I64
+from evofuse.builder.scalar import Like, Scalar, lift, minimum, select
+from evofuse.builder.search import bisect
+from evofuse.builder.sorting import Key, argsort, precedes
+from evofuse.lowering.core.parallel import Column, Grid
+
+INCUMBENTS = "incumbents"  # Known of a joined population: the size of its first part.
+
+
+def merged_places(grid: Grid, count: int, key: Callable[[Like], Key], wanted: int) -> Column:
+    """The indices of the `wanted` least keys, the least first.
+
+    If the first `wanted` keys are in order, only those that beat the last of them are sorted. If not, all are.
+    """
+    disorder = grid.reduce(Combine.MAX, wanted - 1, I32, lambda i: precedes(key(lift(i) + 1), key(i)))
+
+    def settled() -> Scalar:
+        return select(disorder() == 0, wanted, 0)
+
+    def challenges(i: Scalar) -> Scalar:
+        return (disorder() != 0) | ((i >= wanted) & precedes(key(i), key(wanted - 1)))
+
+    flags = grid.tabulate(I32, count, challenges)
+    so_far, challengers = grid.scan(count, I32, flags.__getitem__), grid.column(I32, count)
+    with grid.each(count) as i, when(flags[i] != 0):
+        challengers[so_far(i) - 1] = i
+
+    def challenger_count() -> Scalar:
+        return so_far(count - 1).to(I64).within(0, count)
+
+    ranked = argsort(grid, count, lambda j: key(challengers[j].to(I64)), challenger_count)
+    places, winners = grid.column(I32, wanted), grid.column(I32, wanted)
+    with grid.each(wanted) as j, when(j < challenger_count()):
+        own = key(winner := challengers[ranked(j)].to(I64))
+        places[j], winners[j] = j + bisect(0, settled(), lambda i: precedes(key(i), own, tie=True)), winner
+
+    def holder(place: Scalar) -> Scalar:
+        entered = minimum(challenger_count(), wanted)
+        ahead = bisect(0, entered, lambda j: places[j] < place)
+        return select((ahead < entered) & (places[ahead] == place), winners[ahead], place - ahead)
+
+    return grid.tabulate(I32, wanted, holder)

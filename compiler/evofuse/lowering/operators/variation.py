@@ -1,0 +1,27 @@
+"""Arithmetic that crossovers and mutations share."""
+
+import numpy as np
+
+from evofuse.builder.math import log_normal
+from evofuse.builder.math.exponential import exp_normal
+from evofuse.builder.ops import DType
+from evofuse.builder.scalar import Scalar, maximum, minimum
+from evofuse.lowering.rng import Draws, below
+
+
+def finite(number: Scalar, dtype: DType) -> Scalar:
+    """A user's number that is not negative, in the genes' dtype, and small enough that no product is NaN."""
+    return minimum(number, float(np.finfo(dtype).max) / 4).to(dtype)
+
+
+def rough_power(base: Scalar, exponent: Scalar) -> Scalar:
+    """`base ** exponent` for a finite base that is not negative, without the exact last bits that `pow` pays for."""
+    return exp_normal(exponent * log_normal(maximum(base, float(np.finfo(base.dtype).tiny))))
+
+
+def two_places(count: int, draws: Draws) -> tuple[Scalar, Scalar]:
+    """Two different numbers below `count`, the lesser first. All pairs are equally likely."""
+    words = draws.words()
+    one, other = below(words, count), below(words, count - 1)
+    other += other >= one
+    return minimum(one, other), maximum(one, other)

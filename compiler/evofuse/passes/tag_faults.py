@@ -1,0 +1,14 @@
+"""Telling each check which individual it is about, so that a fault can name it."""
+
+from evofuse.builder.ops import blocks_of, descendants
+from evofuse.lowering.core.parallel import INDIVIDUALS
+from evofuse_dialects import kernel
+from evofuse_dialects.mlir import ir
+
+
+def blame_individuals(module: ir.Module) -> None:
+    for op in descendants(module.operation):
+        if op.name == "scf.for" and INDIVIDUALS in op.attributes:
+            for inner in descendants(op):
+                if isinstance(inner, kernel.Fail):
+                    inner.operands[1] = blocks_of(op)[0].arguments[0]

@@ -1,0 +1,142 @@
+"""A pipeline as an object file and a C header, which run with no Python."""
+
+import math
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import llvmlite.binding as llvm
+import numpy as np
+from llvmlite import ir
+
+from evofuse.api import SAVED_ROOM
+from evofuse.driver import pipeline
+from evofuse.driver.options import Options
+from evofuse.frontend.syntax.nodes import Source
+from evofuse.targets.cpu.processors import processor
+from evofuse_runtime.abi import thread_pool
+from evofuse_runtime.abi.artifact import Artifact
+from evofuse_runtime.abi.manifest import Form, Manifest, Roster
+from evofuse_runtime.binding import current_value
+from evofuse_runtime.errors import UserError
+from evofuse_runtime.populations import FRONT, ROW, fields, stride_of
+
+MARK = "/* Written by evofuse"
+RUNNER = Path(__file__).with_name("runner.h")
+_TESTABLE = ("avx2", "fma", "bmi2", "avx512f", "avx512bw", "avx512dq", "avx512vl")  # By any C compiler's built-in.
+
+
+def emit(source: Source, settings: Mapping[str, Any], options: Options, name: str) -> tuple[Artifact, bytes, str]:
+    """The object file and the header. Their names all begin with `name`, so that a program can link several."""
+    artifact, module = pipeline.compile_with_module(source, settings, replace(options, room=SAVED_ROOM))
+    if calls := artifact.manifest.calls:
+        advice = "write the function in the pipeline's language"
+        raise UserError("a C program cannot call this Python function", calls[0].span, advice)
+    prefix = re.sub(r"^(?=\d)|\W", "_", name, flags=re.ASCII)
+    contents = _first_contents(artifact)
+    for symbol in (*module.functions, *module.global_variables):
+        if symbol.name in (thread_pool.RUN, thread_pool.WORK):
+            symbol.name = f"{prefix}_{symbol.name}"
+        elif not symbol.is_declaration and not symbol.name.startswith("llvm."):
+            symbol.linkage = "internal"
+    module.link_in(_image(f"{prefix}_evofuse_image", b"".join(contents.values()), module))
+    return artifact, processor(options.cpu).machine.emit_object(module), _header(artifact.manifest, prefix, contents)
+
+
+def _first_contents(artifact: Artifact) -> dict[str, bytes]:
+    slots, params = artifact.manifest.buffers, artifact.manifest.params.values()
+    values = artifact.arrays | {param.buffer: current_value(param) for param in params if param.buffer}
+    return {name: np.asarray(values[name]).astype(slots[name].dtype).tobytes() for name in slots if name in values}
+
+
+def _image(symbol: str, content: bytes, beside: llvm.ModuleRef) -> llvm.ModuleRef:
+    module = ir.Module()
+    module.triple, module.data_layout = beside.triple, beside.data_layout
+    variable = ir.GlobalVariable(module, kind := ir.ArrayType(ir.IntType(8), len(content)), symbol)
+    variable.global_constant, variable.initializer = True, ir.Constant(kind, bytearray(content))
+    return llvm.parse_assembly(str(module))
+
+
+def _string(text: str) -> str:
+    plain = (
+        chr(byte) if 32 <= byte < 127 and byte not in b'"\\?' else f"\\{byte:03o}"
+        for byte in text.encode(errors="replace")
+    )
+    return f'"{"".join(plain)}"'
+
+
+def _leaves(name: str, form: Form) -> Iterable[tuple[str, Form]]:
+    if form.buffer:
+        yield name, form
+    for key, part in form.parts.items():
+        yield from _leaves(f"{name}.{key}", part)
+
+
+def _header(described: Manifest, prefix: str, contents: Mapping[str, bytes]) -> str:
+    numbers = {name: number for number, name in enumerate(described.buffers)}
+    tables: list[str] = []
+
+    def table(kind: str, name: str, rows: Iterable[Iterable[object]]) -> str:
+        """Its name and its length. C has no empty arrays."""
+        if not (lines := [f"    {{{', '.join(map(str, row))}}},\n" for row in rows]):
+            return "NULL, 0"
+        tables.append(f"static const evofuse_{kind} {prefix}_{name}[] = {{\n{''.join(lines)}}};\n")
+        return f"{prefix}_{name}, {len(lines)}"
+
+    def named(name: str, buffers: Iterable[tuple[str, str | None]]) -> str:
+        return table("name", name, ((_string(key), numbers[buffer]) for key, buffer in buffers if buffer in numbers))
+
+    def roster(name: str, members: Roster | None) -> str:
+        if members is None:
+            return "{0, 0, -1, NULL, 0, NULL, 0}"
+        genes = (
+            (
+                numbers[field.buffer],
+                stride_of(described, members, field),
+                math.prod(field.shape),
+                int(field.kind == "neat"),
+            )
+            for field in fields(members.genome)
+        )
+        scores = named(
+            f"{name}_scores", sorted(pair for pair in members.columns.items() if pair[0] not in (ROW, FRONT))
+        )
+        front = numbers[members.columns[FRONT]] if FRONT in members.columns else -1
+        rows, parts = numbers[members.columns[ROW]], table("field", f"{name}_fields", genes)
+        return f"{{{members.count}, {rows}, {front}, {parts}, {scores}}}"
+
+    slots = (
+        (_string(name), slot.offset, slot.length, f"'{kind.kind}'", kind.itemsize, len(contents.get(name, b"")))
+        for name, slot in described.buffers.items()
+        for kind in [np.dtype(slot.dtype)]
+    )
+    sites = ([_string(f"{site.span.file}:{site.span.line}: {site.message}")] for site in described.sites)
+    outputs = (leaf for name, form in described.outputs.items() for leaf in _leaves(name, form))
+    parts = [
+        f"{prefix}_{thread_pool.RUN}, {prefix}_{thread_pool.WORK}, {prefix}_evofuse_fits, {prefix}_evofuse_image",
+        f"{described.arena_bytes}, {described.scratch_bytes}",
+        table("buffer", "buffers", slots),
+        table("site", "sites", sites),
+        named("params", ((name, param.buffer) for name, param in described.params.items())),
+        named("outputs", ((name, form.buffer) for name, form in outputs)),
+        roster("last", described.last),
+        roster("winners", described.winners),
+    ]
+    fits = " && ".join(f'__builtin_cpu_supports("{name}")' for name in _TESTABLE if name in described.features)
+    return "\n".join(
+        [
+            f"{MARK}, for {described.cpu}. Pass &{prefix}_pipeline to evofuse_open. */",
+            "#pragma once\n",
+            RUNNER.read_text("utf-8"),
+            f"EVOFUSE_EXTERN int64_t {prefix}_{thread_pool.RUN}(void *, void *, int64_t, int64_t);",
+            f"EVOFUSE_EXTERN int64_t {prefix}_{thread_pool.WORK}(void *, void *);",
+            f"EVOFUSE_EXTERN const unsigned char {prefix}_evofuse_image[];",
+            f"static int {prefix}_evofuse_fits(void) {{ return {fits or 1}; }}\n",
+            *tables,
+            f"static const evofuse_pipeline {prefix}_pipeline = {{",
+            *(f"    {part}," for part in parts),
+            "};\n",
+        ]
+    )

@@ -1,0 +1,180 @@
+"""Running a kept run again with probes, and stopping at the generations that the page shows."""
+
+import signal
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from evofuse.api import Program
+from evofuse.driver import pipeline
+from evofuse.driver.options import Options
+from evofuse.driver.rescoring import rescore
+from evofuse.frontend.syntax.nodes import read_source
+from evofuse.tools.report import drives, genes, lineage, networks, probes, species
+from evofuse.tools.report.record import Record
+from evofuse.tools.report.sampling import evenly
+from evofuse_dialects.ga.types import MAXIMIZE
+from evofuse_runtime.abi.artifact import Artifact
+from evofuse_runtime.errors import UserError
+from evofuse_runtime.interrupts import INTERRUPT, Alarm
+from evofuse_runtime.populations import VIOLATION
+from evofuse_runtime.session import Session
+from evofuse_runtime.store import python_copies
+from evofuse_runtime.store.folder import RunFolder
+
+LOOKS, SPECIES_LOOKS, CHAMPIONS, FRONTS = 100, 400, 6, 24
+MAX_POINTS = 2000  # Of one generation, in the picture of the objectives.
+FIRST_STEPPED = 3
+
+
+@dataclass
+class Findings:
+    """What only running again can tell. `notes` say where it falls short of the run."""
+
+    directions: tuple[str, ...] = ()
+    genes: dict[str, Any] | None = None
+    network: dict[str, Any] | None = None
+    fronts: list[dict[str, Any]] = field(default_factory=list)
+    species: list[dict[str, Any]] = field(default_factory=list)
+    champions: list[dict[str, Any]] = field(default_factory=list)
+    tracks: dict[str, Any] = field(default_factory=dict)
+    steps: list[dict[str, Any]] = field(default_factory=list)
+    verified: bool = False
+    notes: list[str] = field(default_factory=list)
+
+
+def _some(generations: np.ndarray, count: int) -> set[int]:
+    return set(evenly(generations, count).tolist())
+
+
+def _record_setters(record: Record, direction: str) -> np.ndarray:
+    best = record.history.get("best", record.history.get("best0", record.generations))
+    ever = np.fmax.accumulate(best if direction == MAXIMIZE else -best)
+    is_record = np.concatenate([[True], ever[1:] > ever[:-1]])
+    is_record[-1] |= VIOLATION in record.history  # The champion may then have a worse fitness than an infeasible one.
+    return record.generations[is_record]
+
+
+def rerun(folder: RunFolder, record: Record, chosen: Sequence[int], seconds: float) -> Findings:
+    source, probed, found = read_source(folder.source), probes.Probes(), Findings()
+    settings = folder.settings(stage := folder.recipe.latest)
+
+    def roomier(room: int) -> Artifact:
+        return pipeline.compile_source(source, settings, Options(room=room), probes.Probes())
+
+    artifact = pipeline.compile_source(source, settings, Options(), probed)
+    artifact = replace(artifact, snapshots=python_copies.snapshots(folder.path, stage))
+    with Session(artifact, folder.recipe.seed, roomier=roomier) as session:
+        again = _Rerun(session, probed, record, chosen, found)
+        with Alarm(session.interrupt, (signal.SIGINT,)) as alarm:
+            session.setup()
+            alarm.ring_after(seconds)
+            obstacle = again.follow(seconds) if session.generation == 0 else None
+        if alarm.reason == INTERRUPT:
+            raise KeyboardInterrupt
+        again.conclude(folder, obstacle)
+    return found
+
+
+class _Rerun:
+    def __init__(
+        self, session: Session, probed: probes.Probes, record: Record, chosen: Sequence[int], found: Findings
+    ) -> None:
+        if probed.population is None:
+            raise UserError("the pipeline has no `evolve` loop")
+        self.session, self.probed, self.record, self.found = session, probed, record, found
+        self.genome, found.directions = probed.population.genome, probed.population.directions
+        self.shown = -1  # The last generation that has been looked at.
+        self.distributions = genes.Distributions(self.genome)
+        known, setters = record.generations, _record_setters(record, found.directions[0])
+        # Close together at the start, where most happens, and which is all that a bounded rerun may reach.
+        early = {int(generation) for generation in np.geomspace(1, max(record.last, 1), FRONTS)} & {*known.tolist()}
+        self.stepped = set(chosen) or {*range(1, FIRST_STEPPED + 1), *_some(setters, CHAMPIONS)}
+        self.stepped = {number for number in self.stepped if 0 < number <= record.last and probed.breeders}
+        # What to look at, and in which generations.
+        self.plan: dict[Callable[[], None], set[int]] = {self.look_at_genes: _some(known, LOOKS) | early}
+        if len(found.directions) > 1:
+            self.plan[self.look_at_front] = {0, record.last} | early
+        if probed.speciated:
+            self.plan[self.look_at_species] = _some(known[1:], SPECIES_LOOKS) | early
+        if probed.driven:
+            self.plan[self.look_at_drive] = set(chosen) or _some(setters, CHAMPIONS)
+
+    def conclude(self, folder: RunFolder, obstacle: str | None) -> None:
+        session, record, found = self.session, self.record, self.found
+        found.genes = self.distributions.describe()
+        if obstacle:
+            found.notes.append(f"{obstacle} Of what follows, only the curves and the last checkpoint are shown.")
+            if not self.jump(folder):
+                return
+        elif record.digest:
+            digest = session.population.digest()
+            if self.probed.scored_after_loop:
+                found.verified = self.jump(folder) and digest == session.population.digest()
+            else:
+                found.verified = digest == record.digest
+            if not found.verified:
+                found.notes.append("Running again gave the run's statistics, but another digest.")
+        if len(found.directions) == 1:
+            found.network = networks.describe(self.genome, session.best.genome)
+
+    def jump(self, folder: RunFolder) -> bool:
+        """To the last checkpoint, if there is one."""
+        if (state := folder.latest_state()) is None:
+            return False
+        self.session.clear_fault()
+        self.session.import_state(state)
+        if folder.recipe.stages()[-1].rescores(self.session.generation):
+            settings = folder.settings(folder.recipe.latest)
+            rescore(self.session, Program(read_source(folder.source), settings, Options()))
+        if self.session.generation > self.shown:
+            for look in self.plan.keys() & {self.look_at_front, self.look_at_drive}:
+                look()
+        return True
+
+    def follow(self, seconds: float) -> str | None:
+        """Gives what kept it from reaching the run's end."""
+        session, record = self.session, self.record
+        for generation in sorted(self.stepped.union(*self.plan.values())):
+            before = None
+            if generation in self.stepped and (generation == 1 or session.advance(generation - 1)):
+                before = lineage.begin(session, self.probed)
+            if generation and not session.advance(generation):
+                break
+            if session.generation != generation or not record.agrees_with(session.history.latest()):
+                return (
+                    f"By generation {generation:,}, running again gives other numbers than the run did: its params "
+                    "were changed on the way, or a Python function does not repeat itself."
+                )
+            if before and (step := lineage.describe(session, self.probed, before)):
+                self.found.steps.append(step)
+            for look in (look for look, generations in self.plan.items() if generation in generations):
+                look()
+            if session.interrupted:
+                break
+            self.shown = generation
+        if self.shown == record.last:
+            return None
+        return (
+            f"Running again reached generation {session.generation:,} of {record.last:,} in its {seconds:g} s; "
+            "--time-limit allows more."
+        )
+
+    def look_at_genes(self) -> None:
+        self.distributions.add(self.session.generation, self.session.population)
+
+    def look_at_front(self) -> None:
+        points = evenly(self.session.population.fitness, MAX_POINTS)
+        self.found.fronts.append({"generation": self.session.generation, "points": points.T})
+
+    def look_at_species(self) -> None:
+        assert self.probed.speciated
+        sizes = species.sizes(self.session.device, self.probed.speciated)
+        self.found.species.append({"generation": self.session.generation - 1, "sizes": sizes})
+
+    def look_at_drive(self) -> None:
+        self.found.tracks = drives.tracks(self.session.device, self.probed)
+        if champion := drives.of_champion(self.session, self.probed):
+            self.found.champions.append(champion)

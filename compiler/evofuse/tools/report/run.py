@@ -1,0 +1,40 @@
+"""The report of one run."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from evofuse.tools.report.page import Page
+from evofuse.tools.report.record import Record, thinned
+from evofuse.tools.report.rerun import Findings, rerun
+from evofuse_runtime.errors import UserError
+from evofuse_runtime.settings import WrongSetting
+from evofuse_runtime.store.folder import RunFolder
+
+SCRIPTS = ["race", "curves", "front", "species", "network", "stepper", "genes", "run"]
+MAX_CHOSEN = 12
+
+
+def content(path: Path, chosen: Sequence[int], seconds: float) -> dict[str, Any]:
+    """`chosen` are the generations to replay and to step through, and `seconds` bounds running again."""
+    folder, record = RunFolder.read(path), Record.read(path)
+    if len(chosen) > MAX_CHOSEN:
+        raise WrongSetting(f"a report takes up to {MAX_CHOSEN} chosen generations, not {len(chosen)}")
+    for generation in chosen:
+        if not 0 <= generation <= record.last:
+            raise WrongSetting(f"this run has the generations 0 to {record.last}, and so not {generation}")
+    folder.settings()
+    try:
+        found = rerun(folder, record, chosen, seconds)
+    except UserError as error:
+        found = Findings(notes=[f"Only the curves are shown, since running again failed: {error.message}."])
+    run = {"name": folder.source.name, "seed": str(folder.recipe.seed), "params": folder.recipe.params}
+    history, source = thinned(record.history), folder.source.read_text("utf-8", "replace")
+    return run | {"source": source, "history": history, "result": record.result} | vars(found)
+
+
+def write(path: Path, output: Path, chosen: Sequence[int], seconds: float) -> list[str]:
+    """Gives the page's notes."""
+    page, found = Page(), content(path, chosen, seconds)
+    page.write(output, found["name"], SCRIPTS, found)
+    return found["notes"]

@@ -1,0 +1,35 @@
+"""The report of a sweep, which compares its settings."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from evofuse.tools.report.page import Page
+from evofuse.tools.report.record import ANY_SIZE, read_history, thinned
+from evofuse.tools.sweeps.folder import INDEX, SWEEP
+from evofuse_runtime.data.files import read_bytes
+from evofuse_runtime.errors import UserError
+
+MAX_CURVE_POINTS = 600
+
+
+def is_sweep(folder: Path) -> bool:
+    return (folder / INDEX).is_file()
+
+
+def content(folder: Path) -> dict[str, Any]:
+    with SWEEP.reading(file := folder / INDEX):
+        SWEEP.require(index := json.loads(read_bytes(file, ANY_SIZE)), file)
+        if not index["settings"]:
+            raise UserError(f"the sweep in `{folder}` has no results yet", help="let `evofuse sweep` finish")
+        for setting in index["settings"]:
+            if name := setting["curves"]:
+                if not (folder / name).resolve().is_relative_to(folder.resolve()):
+                    raise ValueError(name)
+                setting["curves"] = thinned(read_history(folder / name), MAX_CURVE_POINTS)
+        return {name: index[name] for name in ("source", "settings", "results")}
+
+
+def write(folder: Path, output: Path) -> None:
+    page, found = Page(), content(folder)
+    page.write(output, f"A sweep of {found['source']}", ["sweep"], found)

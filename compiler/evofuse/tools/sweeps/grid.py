@@ -1,0 +1,102 @@
+"""The settings of a sweep, each with its code."""
+
+import hashlib
+import itertools
+import math
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from evofuse_runtime.binding import NeedsCompile, rebind
+from evofuse_runtime.callbacks import functions
+from evofuse_runtime.callbacks.snapshots import Snapshot
+from evofuse_runtime.errors import UserError
+from evofuse_runtime.experiment import Experiment
+from evofuse_runtime.release import release
+from evofuse_runtime.settings import WrongSetting
+
+MAX_SETTINGS, MAX_RUNS = 10_000, 1_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Setting:
+    """`key` stands for all that its runs depend on, so that a run is only ever reused for the same experiment."""
+
+    values: dict[str, str]
+    experiment: Experiment
+    snapshots: dict[str, Snapshot]
+    key: str
+
+    @property
+    def label(self) -> str:
+        return _label(self.values)
+
+    @property
+    def objectives(self) -> dict[str, str]:
+        """The direction of each, by its column in the history."""
+        winners = self.experiment.manifest.winners
+        directions = winners.directions if winners else ()
+        return {f"best{number if len(directions) > 1 else ''}": way for number, way in enumerate(directions)}
+
+
+def _label(values: Mapping[str, object]) -> str:
+    return ", ".join(f"{name}={value}" for name, value in values.items()) or "defaults"
+
+
+def combinations(grid: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
+    for name, values in grid.items():
+        if isinstance(values, str) or not len(values):
+            raise WrongSetting(f"the grid needs a list of values for `{name}`", help="give it at least one")
+    if (count := math.prod(map(len, grid.values()))) > MAX_SETTINGS:
+        raise WrongSetting(
+            f"the grid has {count:,} settings, and the limit is {MAX_SETTINGS:,}", help="use fewer values"
+        )
+    return [dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())]
+
+
+def settings_of(base: Experiment, points: Sequence[Mapping[str, Any]], time_limit: float | None) -> list[Setting]:
+    shapes, settings, taken = [base], dict[str, Setting](), dict[str, Snapshot]()
+    for point in points:
+        try:
+            experiment = _bound(shapes, point)
+            snapshots = _snapshots(experiment, taken)
+        except UserError as error:
+            error.notes.append(f"this is for {_label(point)}")
+            raise
+        values = {name: str(value) for name, value in point.items()}
+        setting = Setting(values, experiment, snapshots, _key(experiment, snapshots, time_limit))
+        if (twin := settings.setdefault(setting.key, setting)) is not setting:
+            raise WrongSetting(f"{twin.label} and {setting.label} are the same setting", help="leave one of them out")
+    return list(settings.values())
+
+
+def _bound(shapes: list[Experiment], point: Mapping[str, Any]) -> Experiment:
+    """Compiles only if none of the code so far can take these values."""
+    for shape in shapes:
+        with suppress(NeedsCompile):
+            rebind(shape.artifact, point)
+            return shape.with_params(point)
+    shapes.append(shapes[0].with_params(point))
+    return shapes[-1]
+
+
+def _snapshots(experiment: Experiment, taken: dict[str, Snapshot]) -> dict[str, Snapshot]:
+    """Each function is read once for the whole sweep."""
+    if experiment.artifact.functions:
+        advice = 'put it in a file, and name it as `python("file.py:name")`'
+        raise WrongSetting("a sweep cannot tell later whether a callable from Python is the same", help=advice)
+    references = {call.param: experiment.params[call.param] for call in experiment.manifest.calls}
+    for reference in set(references.values()) - {None, functions.PASSED, *taken}:
+        taken[reference] = functions.snapshot(reference)
+    return {name: taken[reference] for name, reference in references.items() if reference in taken}
+
+
+def _key(experiment: Experiment, snapshots: Mapping[str, Snapshot], time_limit: float | None) -> str:
+    python = {name: snapshot.checksums for name, snapshot in snapshots.items()}
+    described = experiment.manifest  # A `.evx` file may hold the code of another release.
+    parts = [release(), described.release, list(described.sources.values()), experiment.params, python, time_limit]
+    hashed = hashlib.sha256(ascii(parts).encode())
+    for original in experiment.artifact.originals:
+        hashed.update(hashlib.sha256(original.content).digest())
+    return hashed.hexdigest()[:16]

@@ -1,0 +1,130 @@
+"""Keeping the cores, or a cluster, busy with a sweep's runs."""
+
+import queue
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+from evofuse.tools.sweeps.folder import SweepFolder
+from evofuse.tools.sweeps.grid import Setting
+from evofuse_runtime.abi.artifact import Artifact
+from evofuse_runtime.callbacks.evaluators import Processes
+from evofuse_runtime.devices.processor import core_count
+from evofuse_runtime.errors import UserError
+from evofuse_runtime.session import MAX_THREADS, require_whole
+from evofuse_runtime.trial import Outgrown, Running, run_trial
+
+if TYPE_CHECKING:
+    from evofuse_runtime.cluster.connection import Cluster
+
+QUEUED_PER_WORKER = 4  # So that no worker waits while a result is written.
+
+Outcome = Future[dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class _Team:
+    size: int
+    builds: Callable[[Setting, int], Sequence[Artifact]]  # With this much room for networks.
+    share: Callable[[Sequence[Artifact]], Any]
+    start: Callable[[Any, int, float | None], Outcome]
+
+    def code(self, setting: Setting, room: int) -> list[Artifact]:
+        return [replace(build, snapshots=setting.snapshots) for build in self.builds(setting, room)]
+
+
+def _own_build(setting: Setting, room: int) -> list[Artifact]:
+    return [(room > 1 and setting.experiment.roomier(room)) or setting.experiment.artifact]
+
+
+@contextmanager
+def _team(workers: "int | Cluster | None", calls_python: bool) -> Iterator[_Team]:
+    if workers is not None and hasattr(workers, "builds"):
+        cluster: Any = workers
+        try:
+            yield _Team(
+                cluster.workers,
+                lambda setting, room: cluster.builds(setting.experiment, room=room),
+                cluster.share,
+                lambda *run: cluster.call(run_trial, *run),
+            )
+        finally:
+            cluster.abandon()
+        return
+    size = core_count() if workers is None else require_whole("the number of workers", workers, 1, MAX_THREADS)
+    if calls_python:
+        processes = Processes(size)
+        try:
+            yield _Team(size, _own_build, list, lambda *run: processes.call(run_trial, *run))
+        finally:
+            processes.close()
+        return
+    # Compiled code runs without Python's lock, so threads are enough, and they share what is loaded.
+    running, threads = Running(), ThreadPoolExecutor(size)
+    try:
+        yield _Team(
+            size, _own_build, list, lambda code, seed, limit: threads.submit(run_trial, code, seed, limit, running)
+        )
+    finally:
+        running.stop()
+        threads.shutdown(cancel_futures=True)
+
+
+def run_all(
+    wanted: Sequence[tuple[Setting, int]],
+    folder: SweepFolder,
+    time_limit: float | None,
+    workers: "int | Cluster | None",
+    progress: Callable[[int, int], None],
+) -> dict[Setting, UserError]:
+    """Each result is stored as it comes. Gives the first fault of each setting that had one."""
+    waiting, faults, done = deque(wanted), dict[Setting, UserError](), 0
+    finished = queue.SimpleQueue[Outcome]()
+    under_way: dict[Outcome, tuple[Setting, int, int]] = {}
+    with _team(workers, any(setting.experiment.manifest.calls for setting, _ in wanted)) as team:
+        rooms = dict.fromkeys((setting for setting, _ in wanted), 1)
+        builds = {setting: team.code(setting, 1) for setting in rooms}
+        code = {setting: team.share(own) for setting, own in builds.items()}
+
+        def made_room(setting: Setting, outgrown: int) -> bool:
+            if rooms[setting] == outgrown:
+                roomier = team.code(setting, 2 * outgrown)
+                if roomier[0].manifest.arena_bytes == builds[setting][0].manifest.arena_bytes:
+                    return False
+                rooms[setting], builds[setting], code[setting] = 2 * outgrown, roomier, team.share(roomier)
+            return True
+
+        while True:
+            while waiting and len(under_way) < QUEUED_PER_WORKER * team.size:
+                setting, seed = waiting.popleft()
+                if setting in faults:
+                    done += 1
+                    continue
+                under_way[outcome := team.start(code[setting], seed, time_limit)] = setting, seed, rooms[setting]
+                outcome.add_done_callback(finished.put)
+            progress(done, len(wanted))
+            if not under_way:
+                return faults
+            setting, seed, room = under_way.pop(outcome := finished.get())
+            try:
+                folder.store(setting, seed, _result(outcome))
+            except UserError as error:
+                if error is not outcome.exception():
+                    raise
+                if isinstance(error, Outgrown) and made_room(setting, room):
+                    waiting.appendleft((setting, seed))
+                    continue
+                error.notes.append(f"the setting was {setting.label}")
+                faults.setdefault(setting, error)
+            done += 1
+
+
+def _result(outcome: Outcome) -> dict[str, Any]:
+    try:
+        return outcome.result()
+    except BrokenExecutor as error:
+        advice = "a Python function may have crashed or run out of memory; the same command goes on from here"
+        raise UserError("a worker process ended in the middle of a run", help=advice) from error

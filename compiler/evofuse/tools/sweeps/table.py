@@ -1,0 +1,118 @@
+"""What the runs of a sweep add up to."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from evofuse.tools.sweeps.grid import Setting
+from evofuse_runtime.errors import UserError, suggest
+from evofuse_runtime.settings import WrongSetting
+
+Run = Mapping[str, Any]
+
+COUNTS = ("evaluations", "generations")
+FIGURES = ("best", "q1", "median", "q3", "worst")
+
+
+@dataclass(frozen=True)
+class Row:
+    """`scored` of the `runs` have a number for the `measure`. The others count as worse than any that has."""
+
+    setting: Setting
+    measure: str
+    runs: int
+    scored: int
+    figures: dict[str, float]
+
+
+@dataclass(frozen=True)
+class Table:
+    """For each setting, `curves` has columns of one length, and `runs` a short record of each seed."""
+
+    rows: list[Row]
+    curves: dict[Setting, dict[str, np.ndarray]]
+    runs: dict[Setting, list[dict[str, Any]]]
+    faults: list[UserError]
+
+
+def quartiles(values: np.ndarray, direction: str) -> dict[str, np.ndarray]:
+    """Along the first axis. NaN counts as the worst, and is the answer wherever it would weigh in."""
+    sign = -1 if direction == "max" else 1
+    ranked = np.sort(sign * values, axis=0) if len(values) else np.full((1, *values.shape[1:]), np.nan)
+
+    def at(share: float) -> np.ndarray:
+        place = share * (len(ranked) - 1)
+        low, high, weight = ranked[math.floor(place)], ranked[math.ceil(place)], place % 1
+        with np.errstate(invalid="ignore"):
+            return sign * np.where(low == high, low, (1 - weight) * low + weight * high) + 0.0
+
+    lower = 0.25 if sign > 0 else 0.75
+    return dict(zip(FIGURES, map(at, (0, lower, 0.5, 1 - lower, 1)), strict=True))
+
+
+def _numeric_outputs(setting: Setting) -> list[str]:
+    return [
+        name for name, form in setting.experiment.manifest.outputs.items() if form.kind == "array" and not form.shape
+    ]
+
+
+def _measures(setting: Setting, measure: str | None) -> dict[str, str]:
+    """Each one's direction. Less is better for a count or an output, unless its name follows `max:`."""
+    if measure is None:
+        return setting.objectives
+    way, _, name = measure.rpartition(":")
+    return {name: way or setting.objectives.get(name, "min")}
+
+
+def require_measure(setting: Setting, measure: str | None) -> None:
+    known = [*setting.objectives, *_numeric_outputs(setting), *COUNTS]
+    if not (measures := _measures(setting, measure)):
+        raise WrongSetting("the pipeline scores no population", help="name one of its outputs with `--measure`")
+    for name, direction in measures.items():
+        if name not in known or direction != setting.objectives.get(name, direction) or direction not in ("min", "max"):
+            advice = (name not in known and suggest(name, known)) or f"use one of {', '.join(known)}"
+            raise WrongSetting(f"the pipeline has no number `{measure}` to compare", help=advice)
+
+
+def _numbers(setting: Setting, run: Run) -> dict[str, float]:
+    outputs = {name: float(run["outputs"].get(name, math.nan)) for name in _numeric_outputs(setting)}
+    return {name: run[name] for name in COUNTS} | outputs | {name: float(x) for name, x in run["scores"].items()}
+
+
+def _curves(setting: Setting, runs: Sequence[Run]) -> dict[str, np.ndarray]:
+    """At the generations of the longest run. One that has ended keeps its last value."""
+    if not runs or not setting.objectives:
+        return {}
+    generations = np.array(max((run["curves"]["generation"] for run in runs), key=lambda own: own[-1]))
+    places = [np.searchsorted(run["curves"]["generation"], generations, "right") - 1 for run in runs]
+    columns = {"generation": generations}
+    for name, direction in setting.objectives.items():
+        values = np.array([np.array(run["curves"][name], float)[own] for run, own in zip(runs, places, strict=True)])
+        columns |= {figure + name.removeprefix("best"): line for figure, line in quartiles(values, direction).items()}
+    return columns
+
+
+def summarise(
+    settings: Sequence[Setting],
+    runs_of: Callable[[Setting], dict[int, Run]],
+    measure: str | None,
+    faults: Mapping[Setting, UserError],
+) -> Table:
+    table = Table([], {}, {}, [faults[setting] for setting in settings if setting in faults])
+    for setting in settings:
+        runs = runs_of(setting)
+        numbers = {seed: _numbers(setting, run) for seed, run in runs.items()}
+        table.curves[setting] = _curves(setting, list(runs.values()))
+        table.runs[setting] = [
+            {"seed": seed, "stopped_by": run["stopped_by"], "seconds": run["seconds"]["run"], "digest": run["digest"]}
+            | {f"output.{name}" if name in run["outputs"] else name: x for name, x in numbers[seed].items()}
+            for seed, run in runs.items()
+        ]
+        for name, direction in _measures(setting, measure).items():
+            values = np.array([own[name] for own in numbers.values()], float)
+            figures = {figure: float(value) for figure, value in quartiles(values, direction).items()}
+            table.rows.append(Row(setting, name, len(values), int((~np.isnan(values)).sum()), figures))
+    return table

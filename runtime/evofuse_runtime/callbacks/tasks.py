@@ -1,0 +1,152 @@
+"""A call of a user's Python function: what it is shown, and what is made of its answer."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from evofuse_runtime.abi.manifest import SCORES, Form, HostCall
+from evofuse_runtime.bits import counting
+from evofuse_runtime.callbacks import functions
+from evofuse_runtime.callbacks.functions import PythonFault
+from evofuse_runtime.callbacks.snapshots import Snapshot
+from evofuse_runtime.errors import UserError
+from evofuse_runtime.populations import decode, fields
+
+Rows = list[np.ndarray]  # An array for each field, with a row for each individual.
+Stopped = Callable[[], bool]
+
+
+class WrongAnswer(UserError):
+    pass
+
+
+@dataclass(frozen=True)
+class Task:
+    """It can be pickled if its function can. `function` is a callable, a file's snapshot or reference, or None."""
+
+    call: HostCall
+    function: Callable[..., Any] | Snapshot | str | None
+
+    @property
+    def name(self) -> str:
+        return f"`{self.call.param}`"
+
+    @cached_property
+    def loaded(self) -> Callable[..., Any]:
+        if callable(self.function):
+            return self.function
+        if self.function is None or self.function == functions.PASSED:
+            had = "was a callable from Python, which no file keeps" if self.function else "has no function"
+            param = self.call.param if self.call.param.isidentifier() else "loss"
+            advice = f"as `param {param} = python(…)`, it takes `--set {param}=file.py:name`, or a callable from Python"
+            raise UserError(f"{self.name} {had}", help=advice)
+        return functions.load(self.function)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Task, (self.call, self.function)
+
+    def __call__(self, genes: Rows, stopped: Stopped = lambda: False) -> Rows | None:
+        """The answers for these individuals, or None once `stopped()`."""
+        if self.call.batch:
+            return self.accept(self._apply(genes, None), len(genes[0]))
+        answers = self.blank(len(genes[0]))
+        for index in range(len(genes[0])):
+            if stopped():
+                return None
+            answer = self._apply(genes, index)
+            if isinstance(answer, float) and self.call.answer.kind == SCORES and self.call.answer.shape == (1,):
+                answers[0][index] = answer
+                continue
+            try:
+                for whole, part in zip(answers, self.accept(answer, None), strict=True):
+                    whole[index] = part
+            except WrongAnswer as fault:
+                fault.notes.append(self._shown(genes, index))
+                raise
+        return answers
+
+    def blank(self, count: int) -> Rows:
+        return [np.empty((count, *field.shape), field.dtype) for field in fields(self.call.answer)]
+
+    def arguments(self, genes: Rows, index: int | None = None) -> list[Any]:
+        """A copy of one individual's genomes or, with no index, everyone's as they lie."""
+        remaining = iter(genes)
+
+        def field(form: Form) -> Any:
+            rows = next(remaining)
+            if index is not None:
+                return decode(form, rows[index])
+            return counting(rows) if form.kind == "array" else decode(form, rows)
+
+        return [
+            {name: field(part) for name, part in form.parts.items()} if form.parts else field(form)
+            for form in self.call.arguments
+        ]
+
+    def accept(self, answer: Any, count: int | None) -> Rows:
+        """What the function returned for this many individuals, or with None for one alone."""
+        form = self.call.answer
+        if not form.parts:
+            return [self._field(form, answer, count, "")]
+        if not isinstance(answer, Mapping) or answer.keys() != form.parts.keys():
+            raise self._wrong(answer, f"a dict with the keys {', '.join(form.parts)}")
+        return [self._field(part, answer[name], count, f" as `{name}`") for name, part in form.parts.items()]
+
+    def _field(self, form: Form, answer: Any, count: int | None, role: str) -> np.ndarray:
+        each = () if count is None else (count,)
+        shape = (*each, *form.shape)
+        shown = each if form.kind == SCORES and form.shape == (1,) else shape
+        wanted = (f"numbers of shape {shown}" if shown else "a number") + role
+        try:
+            values = np.asarray(_encoded(form, answer))
+        except (ValueError, TypeError, RuntimeError):
+            raise self._wrong(answer, wanted if form.kind in (SCORES, "array") else f"a valid {form.kind}") from None
+        if form.kind == SCORES and isinstance(answer, tuple) and count and values.shape == shape[::-1]:
+            values = values.T  # A tuple has one array for each objective.
+        if values.dtype.kind == "O" and all(isinstance(item, int | float) for item in values.flat):
+            values = values.astype(float)
+        if values.dtype.kind not in "biuf" or values.shape not in (shape, shown):
+            raise self._wrong(answer, wanted)
+        with np.errstate(invalid="ignore", over="ignore"):
+            stored = values.astype(form.dtype, copy=False)
+        if stored.dtype.kind != "f" and (stored != values).any():
+            raise self._wrong(answer, ("booleans" if stored.dtype.kind == "b" else "whole numbers") + role)
+        return stored.reshape(shape)
+
+    def _wrong(self, answer: Any, wanted: str) -> WrongAnswer:
+        got = f"an array of shape {answer.shape}" if getattr(answer, "ndim", 0) else _brief(answer)
+        advice = "`python(…)` takes `batch=True` for all genomes at once, and `objectives=` for several numbers"
+        advice = advice if self.call.answer.kind == SCORES else "return a genome like those that it is given"
+        advice = "does it lack a `return`?" if answer is None else advice
+        return WrongAnswer(f"{self.name} must give {wanted}, but gave {got}", self.call.span, advice)
+
+    def _apply(self, genes: Rows, index: int | None) -> Any:
+        function, arguments = self.loaded, self.arguments(genes, index)
+        try:
+            return function(*arguments)
+        except (Exception, SystemExit) as error:
+            fault = PythonFault.of(error, self.name)
+            fault.help = "mend the function; a run that has a folder then goes on with `evofuse resume`"
+            fault.notes.append(self._shown(genes, index))
+            raise fault from error
+
+    def _shown(self, genes: Rows, index: int | None) -> str:
+        given = ", ".join(map(_brief, self.arguments(genes, index)))
+        return f"the genome was {given}" if index is not None else f"the batch of {len(genes[0])} was {given}"
+
+
+def _brief(value: Any) -> str:
+    with np.printoptions(threshold=100, floatmode="unique"):
+        text = repr(value)
+    return text if len(text) <= 4000 else f"{text[:4000]}…"
+
+
+def _encoded(form: Form, answer: Any) -> Any:
+    if form.kind not in ("text", "choice"):
+        return answer
+    if not isinstance(answer, str):
+        return [_encoded(form, part) for part in answer]
+    return [ord(letter) for letter in answer] if form.kind == "text" else form.labels.index(answer)

@@ -1,0 +1,1 @@
+"""Running compiled code on a CPU or a GPU."""

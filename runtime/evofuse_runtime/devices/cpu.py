@@ -1,0 +1,136 @@
+"""Running an experiment on this machine's cores."""
+
+import _thread
+import ctypes
+import functools
+import mmap
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+import llvmlite.binding as llvm
+import numpy as np
+
+from evofuse_runtime.abi import manifest, thread_pool
+from evofuse_runtime.abi.artifact import Artifact
+from evofuse_runtime.devices import memory
+from evofuse_runtime.devices.processor import require_fitting
+from evofuse_runtime.errors import UserError
+
+HIRING_DELAY = 0.0002  # A shorter run is over before another thread could help it.
+HUGE = 1 << 22
+_ELF_SYMBOL = np.dtype([("name", "<u4"), ("kind", "u2"), ("section", "<u2"), ("place", "u8", 2)])
+
+
+def _undefined_symbols(code: llvm.ObjectFileRef) -> list[str]:
+    tables = {part.name(): part.data() for part in code.sections() if part.name() in (b".symtab", b".strtab")}
+    symbols = np.frombuffer(tables.get(b".symtab", b""), _ELF_SYMBOL)
+    starts = symbols["name"][(symbols["section"] == 0) & (symbols["name"] != 0)]
+    return [tables[b".strtab"][start:].partition(b"\0")[0].decode() for start in starts]
+
+
+class _Code:
+    """An object file, loaded."""
+
+    def __init__(self, code: bytes) -> None:
+        llvm.initialize_native_target()
+        llvm.initialize_native_asmprinter()
+        machine = llvm.Target.from_default_triple().create_target_machine()
+        # LLVM's own memory manager may put code and constants more than 2 GiB apart, and then aborts the process.
+        self.engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine, use_lmm=True)
+        parsed = llvm.ObjectFileRef.from_data(code)
+        # The loader would accept these, and the code would crash at their first call.
+        if missing := [name for name in _undefined_symbols(parsed) if not llvm.address_of_symbol(name)]:
+            raise UserError(
+                f"this program calls {', '.join(missing)}, which this machine's C library lacks",
+                help="compile it on this machine",
+            )
+        self.engine.add_object_file(parsed)
+        self.engine.finalize_object()
+        address, number = ctypes.c_void_p, ctypes.c_int64
+        self.run = ctypes.CFUNCTYPE(number, address, address, number, number)(
+            self.engine.get_function_address(thread_pool.RUN)
+        )
+        self.work = ctypes.CFUNCTYPE(number, address, address)(self.engine.get_function_address(thread_pool.WORK))
+
+
+_load = functools.lru_cache(maxsize=32)(_Code)
+
+
+def _whole_pages(size: int) -> int:
+    return -(-max(size, 1) // mmap.PAGESIZE) * mmap.PAGESIZE
+
+
+class CpuDevice:
+    """One mapping holds the arena and then each thread's scratch. It is only paid for where it is touched."""
+
+    def __init__(self, artifact: Artifact, threads: int) -> None:
+        described = artifact.manifest
+        require_fitting(described, "this program")
+        self.slots = described.buffers
+        self.code = _load(artifact.code)
+        arena, scratch = _whole_pages(described.arena_bytes), _whole_pages(described.scratch_bytes)
+        self.pages = memory.reserve(arena + threads * scratch, described)
+        if hasattr(mmap, "MADV_HUGEPAGE") and arena > HUGE:
+            with suppress(OSError):
+                self.pages.madvise(mmap.MADV_HUGEPAGE, 0, arena)
+        self.arena = ctypes.addressof(ctypes.c_char.from_buffer(self.pages))
+        self.scratch = range(self.arena + arena, self.arena + arena + threads * scratch, scratch)
+        self.views: dict[str, np.ndarray] = {}
+        self.write(thread_pool.THREADS, threads)
+        self.workers: list[threading.Thread] = []
+        self.hiring = threading.Lock()
+        self.unhired = self.scratch[1:]
+        if self.unhired:
+            # Unlike `threading`, this does not wait for the thread to start.
+            _thread.start_new_thread(self._hire, ())
+
+    def _hire(self) -> None:
+        """The code waits for work and never for a thread, so workers may join late, or not at all."""
+        time.sleep(HIRING_DELAY)
+        with self.hiring, suppress(RuntimeError):
+            for scratch in self.unhired:
+                worker = threading.Thread(target=self._work, args=(scratch,), daemon=True)
+                worker.start()
+                self.workers.append(worker)
+
+    def _work(self, scratch: int) -> None:
+        self.code.work(self.arena, scratch)
+
+    def _view(self, buffer: str) -> np.ndarray:
+        if (view := self.views.get(buffer)) is None:
+            slot = self.slots[buffer]
+            view = self.views[buffer] = np.frombuffer(self.pages, slot.dtype, slot.length, slot.offset)
+        return view
+
+    def read(self, buffer: str, start: int = 0, stop: int | None = None) -> np.ndarray:
+        return self._view(buffer)[start:stop]
+
+    def write(self, buffer: str, values: np.ndarray | float, start: int = 0) -> None:
+        if isinstance(values, np.ndarray):
+            self._view(buffer)[start : start + values.size] = values.ravel()
+        else:
+            self._view(buffer)[start] = values
+
+    def run(self, phase: str, last_generation: int = 0, answer: Callable[[], None] = lambda: None) -> None:
+        self.write(thread_pool.PAUSED, 0)
+        while self.code.run(self.arena, self.scratch[0], manifest.PHASES.index(phase), last_generation):
+            answer()
+
+    def forget(self, buffer: str, start: int, stop: int) -> None:
+        offset, size = self.slots[buffer].offset, self._view(buffer).itemsize
+        first, end = _whole_pages(offset + start * size), (offset + stop * size) // mmap.PAGESIZE * mmap.PAGESIZE
+        if first < end:
+            self.pages.madvise(mmap.MADV_DONTNEED, first, end - first)
+
+    def interrupt(self) -> None:
+        if self.read(manifest.FAULT)[0] == manifest.HEALTHY:
+            self.write(manifest.FAULT, manifest.INTERRUPTED)
+
+    def close(self) -> None:
+        self.unhired = range(0)
+        self.write(thread_pool.DISMISSED, 1)
+        with self.hiring:
+            for worker in self.workers:
+                worker.join()

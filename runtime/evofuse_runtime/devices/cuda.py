@@ -1,0 +1,175 @@
+"""Running an experiment on an NVIDIA GPU. A generation is one CUDA graph, and the GPU itself decides when to stop."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import numpy as np
+
+from evofuse_runtime.abi import manifest, thread_pool
+from evofuse_runtime.abi.artifact import Artifact
+from evofuse_runtime.abi.cuda import BEGIN, COUNT, GOES_ON, entry_of
+from evofuse_runtime.devices.cuda_driver import Driver, out_of_memory
+from evofuse_runtime.devices.memory import readable_size
+
+QUEUED_GENERATIONS = 64  # The most between two looks at whether the run has stopped.
+
+
+class CudaDevice:
+    def __init__(self, artifact: Artifact) -> None:
+        self.manifest = artifact.manifest
+        self.driver = Driver()
+        self.interrupting = threading.Lock()
+        self.is_open = True
+        gpu = self.driver.first_gpu(self.manifest.cpu)
+        with ExitStack() as self.owned:
+            self.context = self.driver("cuDevicePrimaryCtxRetain", gpu)
+            self.owned.callback(self.driver.api.cuDevicePrimaryCtxRelease, gpu)
+            with self._current():
+                self._allocate()
+                self._load(artifact.code)
+                self.generation = self._record_generation()
+            self._own(self.stream, "cuStreamSynchronize")  # Nothing is released while a kernel may use it.
+            self.owned = self.owned.pop_all()
+
+    @contextmanager
+    def _current(self) -> Iterator[None]:
+        """A context is current for one thread, and another library may have its own."""
+        self.driver("cuCtxPushCurrent", self.context)
+        try:
+            yield
+        finally:
+            self.driver.api.cuCtxPopCurrent()
+
+    def _own(self, handle: Any, release: str) -> Any:
+        """Releasing ignores the status, which after a failure on the GPU would only repeat that failure."""
+
+        def let_go() -> None:
+            self.driver.api.cuCtxPushCurrent(self.context)
+            getattr(self.driver.api, release)(handle)
+            self.driver.api.cuCtxPopCurrent()
+
+        self.owned.callback(let_go)
+        return handle
+
+    def _allocate(self) -> None:
+        sizes = self.manifest.arena_bytes, max(self.manifest.scratch_bytes, 1)
+        free, _ = self.driver("cuMemGetInfo")
+        if sum(sizes) > free:
+            raise out_of_memory(f": this run needs {readable_size(sum(sizes))}, and {readable_size(free)} are free")
+        self.arena, self.scratch = (int(self._own(self.driver("cuMemAlloc", size), "cuMemFree")) for size in sizes)
+        # Neither stream waits for the other, so an interrupt reaches a kernel that is running.
+        unblocked = int(self.driver.api.CUstream_flags.CU_STREAM_NON_BLOCKING)
+        self.stream, self.side_stream = (
+            self._own(self.driver("cuStreamCreate", unblocked), "cuStreamDestroy") for _ in range(2)
+        )
+        self.driver("cuMemsetD8Async", self.arena, 0, self.manifest.arena_bytes, self.stream)
+        self.driver("cuStreamSynchronize", self.stream)
+
+    def _load(self, code: bytes) -> None:
+        text = np.frombuffer(code + b"\0", np.uint8)
+        module = self._own(self.driver("cuModuleLoadData", text.ctypes.data), "cuModuleUnload")
+        kernels = (entry_of(launch.kernel) for phase in self.manifest.launches.values() for launch in phase)
+        self.entries = {
+            name: self.driver("cuModuleGetFunction", module, name.encode()) for name in (BEGIN, COUNT, *kernels)
+        }
+
+    def _launch(self, entry: str, number: int = 0, grid: tuple[int, int] = (1, 1)) -> None:
+        values = np.array([self.arena, self.scratch, number], np.uint64)
+        pointers = np.array([values[i:].ctypes.data for i in range(len(values))], np.uintp)
+        shape = grid[0], 1, 1, grid[1], 1, 1
+        self.driver("cuLaunchKernel", self.entries[entry], *shape, 0, self.stream, pointers.ctypes.data, 0)
+
+    def _launch_phase(self, phase: str, timed: bool = False, answer: Callable[[], None] | None = None) -> None:
+        launches = [(name, launch) for name in manifest.PHASES for launch in self.manifest.launches[name]]
+        elapsed = np.zeros(len(launches), np.int64)
+        for place, launch in ((place, launch) for place, (name, launch) in enumerate(launches) if name == phase):
+            began = time.perf_counter_ns()
+            for number in range(launch.rounds):
+                self._launch(entry_of(launch.kernel), number, launch.grid)
+            if timed:
+                self.driver("cuStreamSynchronize", self.stream)
+                elapsed[place] = time.perf_counter_ns() - began
+            if answer and launch.pauses and self._has_run(launch):
+                answer()
+        if timed:
+            self.write(thread_pool.ELAPSED, self.read(thread_pool.ELAPSED) + elapsed)
+        if phase == "step":
+            self._launch(COUNT)
+
+    def _has_run(self, launch: manifest.Launch) -> bool:
+        self.driver("cuStreamSynchronize", self.stream)
+        return self.read(manifest.FAULT)[0] == manifest.HEALTHY and (not launch.guard or self.read(launch.guard)[0])
+
+    def _record_generation(self) -> Any:
+        mode = self.driver.api.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED
+        self.driver("cuStreamBeginCapture", self.stream, mode)
+        self._launch_phase("step")
+        graph = self._own(self.driver("cuStreamEndCapture", self.stream), "cuGraphDestroy")
+        return self._own(self.driver("cuGraphInstantiate", graph, 0), "cuGraphExecDestroy")
+
+    def _window(self, buffer: str, start: int, stop: int | None) -> tuple[int, np.ndarray]:
+        """The address of some elements of a buffer, and an array that can hold them."""
+        slot = self.manifest.buffers[buffer]
+        elements = range(slot.length)[start:stop]
+        room = np.empty(len(elements), slot.dtype)
+        return self.arena + slot.offset + elements.start * room.itemsize, room
+
+    def _read(self, stream: Any, buffer: str, start: int, stop: int | None) -> np.ndarray:
+        address, values = self._window(buffer, start, stop)
+        if values.size:
+            with self._current():
+                self.driver("cuMemcpyDtoHAsync", values.ctypes.data, address, values.nbytes, stream)
+                self.driver("cuStreamSynchronize", stream)
+        return values
+
+    def _write(self, stream: Any, buffer: str, values: np.ndarray | float, start: int) -> None:
+        address, staged = self._window(buffer, start, start + np.size(values))
+        staged[:] = np.ravel(values)
+        if staged.size:
+            with self._current():
+                self.driver("cuMemcpyHtoDAsync", address, staged.ctypes.data, staged.nbytes, stream)
+                self.driver("cuStreamSynchronize", stream)
+
+    def read(self, buffer: str, start: int = 0, stop: int | None = None) -> np.ndarray:
+        return self._read(self.stream, buffer, start, stop)
+
+    def write(self, buffer: str, values: np.ndarray | float, start: int = 0) -> None:
+        self._write(self.stream, buffer, values, start)
+
+    def run(self, phase: str, last_generation: int = 0, answer: Callable[[], None] = lambda: None) -> None:
+        timed = bool(self.read(thread_pool.PROFILED)[0])
+        with self._current():
+            if phase != "step":
+                self._launch_phase(phase, timed, answer)
+                self.driver("cuStreamSynchronize", self.stream)
+                return
+            left = last_generation - int(self.read(manifest.GENERATION)[0])
+            self._launch(BEGIN, last_generation)
+            while self._goes_on():
+                if timed or any(launch.pauses for launch in self.manifest.launches[phase]):
+                    self._launch_phase(phase, timed, answer)
+                    continue
+                for _ in range(min(left, QUEUED_GENERATIONS)):
+                    self.driver("cuGraphLaunch", self.generation, self.stream)
+                left -= QUEUED_GENERATIONS
+
+    def _goes_on(self) -> bool:
+        # The copy would wait too, but inside the driver, where it could hold up an interrupt.
+        self.driver("cuStreamSynchronize", self.stream)
+        return bool(self.read(GOES_ON)[0])
+
+    def forget(self, buffer: str, start: int, stop: int) -> None:
+        """Copies of populations are made on the host, so they need no room here."""
+
+    def interrupt(self) -> None:
+        with self.interrupting:
+            if self.is_open and self._read(self.side_stream, manifest.FAULT, 0, 1)[0] == manifest.HEALTHY:
+                self._write(self.side_stream, manifest.FAULT, manifest.INTERRUPTED, 0)
+
+    def close(self) -> None:
+        with self.interrupting:
+            self.is_open = False
+            self.owned.close()

@@ -1,0 +1,136 @@
+"""Taking a session from its first population to its result, while others watch."""
+
+import dis
+import itertools
+import signal
+import time
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from evofuse_runtime.errors import UserError
+from evofuse_runtime.interrupts import INTERRUPT, TIME, Alarm
+from evofuse_runtime.results import Interrupted, Result
+from evofuse_runtime.session import Session
+from evofuse_runtime.settings import WrongSetting
+
+
+class Watcher:
+    """Is shown a run between generations, about ten times a second and whenever it is `due`."""
+
+    guards_against_sigterm = False
+
+    def begin(self, session: Session) -> None:
+        """The first population is there."""
+
+    def due(self, session: Session) -> int | None:
+        """The next generation that it must see."""
+        return None
+
+    def look(self, session: Session) -> bool:
+        """Gives whether to stop."""
+        return False
+
+    def end(self, session: Session) -> None:
+        """The loop has ended, in whatever way."""
+
+    def review(self, result: Result) -> None:
+        """May correct the result, or reject it by raising, before any watcher keeps it."""
+
+    def finished(self, result: Result) -> None:
+        """The result is there."""
+
+
+class Callback(Watcher):
+    """Stops the run when the function raises StopIteration, or answers True.
+
+    `lambda _: bar.update()` gives True without meaning it. So a function that only passes on what a call gives is
+    taken to be answering once it has given False, as `lambda _: event.is_set()` does.
+    """
+
+    def __init__(self, function: Callable[[Session], object]) -> None:
+        self.function = function
+        self.answers = not _only_passes_on(function)
+
+    def due(self, session: Session) -> int:
+        return session.generation + 1
+
+    def look(self, session: Session) -> bool:
+        try:
+            answer = self.function(session)
+        except StopIteration:
+            return True
+        if not isinstance(answer, bool | np.bool_):
+            return False
+        self.answers |= not answer
+        return self.answers and bool(answer)
+
+
+def _only_passes_on(function: Callable[..., object]) -> bool:
+    """Whether all that it can return, besides None, is the value of a call."""
+    if not (code := getattr(function, "__code__", None)):
+        return False
+    pairs = itertools.pairwise(dis.get_instructions(code))
+    sources = [
+        step if step.opname == "RETURN_CONST" or step.is_jump_target else before
+        for before, step in pairs
+        if step.opname in ("RETURN_VALUE", "RETURN_CONST")
+    ]
+    return all(step.opname.startswith("CALL") or ("CONST" in step.opname and step.argval is None) for step in sources)
+
+
+def require_time_limit(seconds: float | None) -> None:
+    if seconds is not None and not (isinstance(seconds, int | float) and seconds > 0):
+        raise WrongSetting(f"the time limit must be a number of seconds above 0, but is {seconds!r}")
+
+
+def conduct(session: Session, watchers: Sequence[Watcher] = (), time_limit: float | None = None) -> Result:
+    """Raises Interrupted after Ctrl-C, once the watchers have the result."""
+    keeps = any(watcher.guards_against_sigterm for watcher in watchers)
+    with Alarm(session.interrupt, (signal.SIGINT, signal.SIGTERM) if keeps else (signal.SIGINT,)) as alarm:
+        if time_limit is not None:
+            alarm.ring_after(time_limit)
+        called_off = False
+        if session.setup():
+            for watcher in watchers:
+                watcher.begin(session)
+            try:
+                called_off = _evolve(session, watchers)
+            finally:
+                began = time.perf_counter()
+                for watcher in watchers:
+                    watcher.end(session)
+                session.began += time.perf_counter() - began  # Storing the outcome is no part of the run's time.
+        elif alarm.reason == TIME:
+            raise UserError(
+                f"the time limit of {time_limit:g} s passed before the first population was scored",
+                help="allow more time, or look for a `while` loop that never ends",
+            )
+        alarm.allow_ending(session.clear_fault)
+        result = session.finish(None if session.done else alarm.reason or ("callback" if called_off else None))
+        if alarm.reason == INTERRUPT or result.stopped_by == INTERRUPT:
+            result.stopped_by = alarm.reason or INTERRUPT
+        for watcher in watchers:
+            watcher.review(result)
+        for watcher in watchers:
+            watcher.finished(result)
+    if alarm.reason == INTERRUPT:
+        raise Interrupted(result)
+    return result
+
+
+def _evolve(session: Session, watchers: Sequence[Watcher]) -> bool:
+    """Gives whether a watcher called the run off."""
+    if not watchers:
+        session.advance()
+        return False
+    stride = 1
+    while not session.done:
+        began, first = time.perf_counter(), session.generation
+        if not session.advance(min([first + stride, *filter(None, (watcher.due(session) for watcher in watchers))])):
+            break
+        pace = (session.generation - first) / max(time.perf_counter() - began, 1e-9)
+        stride = max(1, min(int(pace * session.watch_seconds), 16 * stride))
+        if sum(watcher.look(session) for watcher in watchers):
+            return True
+    return False

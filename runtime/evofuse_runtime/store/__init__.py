@@ -1,0 +1,1 @@
+"""Compiled files, run folders and checkpoints."""
