@@ -253,10 +253,10 @@ def stored_by_an_earlier_release(tmp_path, text):
     )
     evofuse.compile(tmp_path / "main.ga").run(out=(folder := tmp_path / "run"))
     (folder / "data/0/a.csv").write_text(text)
-    recipe = json.loads((folder / "run.json").read_text())
-    recipe["files"]["data/0/a.csv"] = hashlib.sha256(text.encode()).hexdigest()
-    recipe.pop("release", None)
-    (folder / "run.json").write_text(json.dumps(recipe))
+    metadata = json.loads((folder / "run.json").read_text())
+    metadata["files"]["data/0/a.csv"] = hashlib.sha256(text.encode()).hexdigest()
+    metadata.pop("release", None)
+    (folder / "run.json").write_text(json.dumps(metadata))
     shutil.rmtree(folder / "checkpoints")
     return folder
 

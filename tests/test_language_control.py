@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from evofuse.analysis.costs import Choices
+from evofuse.analysis.costs import VectorizationPlan
 from reference.functions import as_python, generate
 from support import build
 
@@ -39,7 +39,7 @@ def compare(seeds, style, cpu):
 )
 def test_individuals_in_lanes(style, cpu, seeds, strategy, monkeypatch):
     # These functions gather and divide so much that lanes would seldom pay.
-    monkeypatch.setattr(Choices, "in_lanes", lambda *_: 1)
+    monkeypatch.setattr(VectorizationPlan, "in_lanes", lambda *_: 1)
     assert compare(seeds, style, cpu).count(strategy) >= len(seeds) / 2
 
 

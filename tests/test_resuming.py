@@ -76,7 +76,7 @@ def project(out):
     return path
 
 
-def recipe(folder):
+def metadata(folder):
     return json.loads((folder / "run.json").read_text())
 
 
@@ -87,7 +87,7 @@ def quietly(folder, **options):
 
 def as_first_release(folder):
     """Leaves in run.json only what version 1 had."""
-    content = {name: value for name, value in recipe(folder).items() if name not in ("release", "python", "first")}
+    content = {name: value for name, value in metadata(folder).items() if name not in ("release", "python", "first")}
     changes = [{name: change[name] for name in ("after_generation", "params")} for change in content["changes"]]
     (folder / "run.json").write_text(json.dumps(content | {"version": 1, "changes": changes}))
     shutil.rmtree(folder / "python", ignore_errors=True)
@@ -103,13 +103,13 @@ def test_a_new_goal_is_said_recorded_and_reached(program, out):
     assert printed["best"]["fitness"] == printed["outputs"]["again"] == pytest.approx(3, abs=1e-3)
     assert printed["best"]["genome"] == pytest.approx([3, 3], abs=0.03)
     change = {"after_generation": 50, "params": {"generations": 500, "goal": 3.0}, "rescored": True}
-    assert recipe(out)["changes"] == [change]
+    assert metadata(out)["changes"] == [change]
 
 
 def test_what_leaves_the_fitness_alone_scores_no_one_again(program, out):
     program.run(out=out)
     quietly(out, generations=60, std=0.2, goal=0.0)
-    assert not recipe(out)["changes"][0]["rescored"]
+    assert not metadata(out)["changes"][0]["rescored"]
 
 
 def test_the_report_shows_a_front_with_its_new_scores(out):
@@ -133,14 +133,14 @@ def test_new_scores_last_when_no_generation_follows(program, out):
 )
 def test_an_edited_python_file_is_said_and_no_old_score_stays(project, out, file, text, scale, offset):
     quietly(out, generations=6)
-    before = recipe(out)["python"]
+    before = metadata(out)["python"]
     (project / file).write_text(text)
     assert report.content(out, [], 600)["verified"]
     with pytest.warns(RuntimeWarning, match=f"^`{file}` has changed: .* generation 6 is scored again"):
         result = evofuse.resume(out, generations=8)
     for individual in (result.best, *result.population.individuals()):
         assert individual.fitness == scale * individual.genome.sum() + offset
-    assert recipe(out)["changes"][-1]["python"] == recipe(out)["python"] != before
+    assert metadata(out)["changes"][-1]["python"] == metadata(out)["python"] != before
     shutil.rmtree(out / "checkpoints")
     assert_same(quietly(out), result)
 
@@ -161,8 +161,8 @@ def test_the_release_is_the_projects_and_another_is_said_once(out):
     shutil.copytree(FIXTURE, out)
     with pytest.warns(RuntimeWarning, match=rf"evofuse 0\.1\.0, and this is {release()}: .* scored again"):
         evofuse.resume(out)
-    assert recipe(out)["changes"] == [{"after_generation": 5, "params": {}, "rescored": True, "release": release()}]
-    assert (recipe(out)["first"]["release"], recipe(out)["release"]) == ("0.1.0", release())
+    assert metadata(out)["changes"] == [{"after_generation": 5, "params": {}, "rescored": True, "release": release()}]
+    assert (metadata(out)["first"]["release"], metadata(out)["release"]) == ("0.1.0", release())
     quietly(out)
 
 
@@ -170,7 +170,7 @@ def test_recorded_changes_are_replayed_at_their_generations(program, out):
     program.run(generations=7, goal=1.0, std=0.3, out=out)
     evofuse.resume(out, generations=12, goal=-2.0)
     last = evofuse.resume(out, generations=20, std=0.05, checkpoint_every=100)
-    written = recipe(out)
+    written = metadata(out)
     older, latest = sorted((out / "checkpoints").iterdir())
     latest.unlink()
     assert_same(quietly(out), last)
@@ -178,7 +178,7 @@ def test_recorded_changes_are_replayed_at_their_generations(program, out):
     for stop in (3, 9):  # The second goes on from a checkpoint that lies before both changes.
         assert quietly(out, callback=lambda session, stop=stop: session.generation == stop).generations == stop
     assert_same(quietly(out), last)
-    assert recipe(out) == written
+    assert metadata(out) == written
 
 
 @pytest.mark.parametrize("std", [0.1, 0.3])

@@ -99,11 +99,11 @@ def generations_saved(folder):
 
 def test_a_folder_holds_what_made_the_run_and_what_came_of_it(program, adaptive, out):
     result = program.run(seed=5, rate=0.4, out=out, checkpoint_every=4)
-    recipe = json.loads((out / "run.json").read_text())
-    assert (recipe["version"], recipe["seed"], recipe["params"]) == (2, 5, {"rate": 0.4})
-    for name in recipe["files"]:
+    metadata = json.loads((out / "run.json").read_text())
+    assert (metadata["version"], metadata["seed"], metadata["params"]) == (2, 5, {"rate": 0.4})
+    for name in metadata["files"]:
         assert (out / name).read_bytes() == (adaptive.parent / Path(name).name).read_bytes()
-    assert len(recipe["files"]) == 4
+    assert len(metadata["files"]) == 4
     assert json.loads((out / "result.json").read_text()).items() > result.to_json().items()
     assert (out / "history.csv").read_text().startswith("generation,best,mean,")
     np.testing.assert_equal(np.load(out / "best.npy"), result.best.genome)

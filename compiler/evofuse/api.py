@@ -17,7 +17,7 @@ from evofuse_runtime.abi.neat import OUTGROWN
 from evofuse_runtime.binding import NeedsCompile, rebind
 from evofuse_runtime.experiment import Experiment
 from evofuse_runtime.results import Result
-from evofuse_runtime.run_loop import Callback, Watcher, require_time_limit
+from evofuse_runtime.run_loop import Callback, Observer, require_time_limit
 from evofuse_runtime.session import Session
 from evofuse_runtime.settings import coerce
 
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from evofuse_runtime.callbacks.evaluators import Evaluator
 
 UNNAMED = "pipeline.ga"  # The name of a source that is given as text. Its paths are relative to the working folder.
-SAVED_ROOM = 16
+SAVED_CAPACITY = 16
 YAML = (".yaml", ".yml")
 
 Pipeline = str | os.PathLike[str] | Source
@@ -79,13 +79,13 @@ class Program(Experiment):
         Experiment.__init__(program, artifact)
         return program
 
-    def roomier(self, factor: int) -> Artifact:
+    def grown(self, factor: int) -> Artifact:
         return cache.compiled(self.source, self.settings, replace(self.options, room=factor))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """A file cannot be compiled again when its NEAT networks grow, so it gets more room from the start."""
         grows = any(site.message == OUTGROWN for site in self.manifest.sites)
-        Experiment(self.roomier(SAVED_ROOM) if grows else self.artifact).save(path)
+        Experiment(self.grown(SAVED_CAPACITY) if grows else self.artifact).save(path)
 
     def builds(self, kinds: Iterable[tuple[str, frozenset[str]]], one_of: int = 0, room: int = 1) -> list[Artifact]:
         from evofuse.targets.cpu.processors import best_level
@@ -143,7 +143,7 @@ def resume(
     time_limit: float | None = None,
     checkpoint_every: int | None = None,
     workers: "int | Evaluator | None" = None,
-    watchers: Sequence[Watcher] = (),
+    observers: Sequence[Observer] = (),
     params: Mapping[str, Any] | None = None,
     **settings: Any,
 ) -> Result:
@@ -157,12 +157,12 @@ def resume(
 
     require_time_limit(time_limit)
     require_interval(checkpoint_every)
-    everyone = [*watchers, Callback(callback)] if callback else watchers
+    everyone = [*observers, Callback(callback)] if callback else observers
     with RunFolder.reopen(Path(folder)) as kept:
 
         def open_session(program: Program) -> Session:
-            return program.session(kept.recipe.seed, threads, workers=workers)
+            return program.session(kept.metadata.seed, threads, workers=workers)
 
-        options = Options(target or kept.recipe.target, fuse=fuse)
+        options = Options(target or kept.metadata.target, fuse=fuse)
         resumption = Resumption(kept, options, open_session, everyone, checkpoint_every, time_limit)
         return resumption.run({**(params or {}), **settings})

@@ -11,7 +11,7 @@ from evofuse_runtime import binding
 from evofuse_runtime.abi.artifact import Artifact
 from evofuse_runtime.errors import UserError
 from evofuse_runtime.results import Result
-from evofuse_runtime.run_loop import Callback, Watcher, conduct, require_time_limit
+from evofuse_runtime.run_loop import Callback, Observer, require_time_limit, run_to_end
 from evofuse_runtime.session import Session
 from evofuse_runtime.settings import WrongSetting
 from evofuse_runtime.store import evx
@@ -48,7 +48,7 @@ class Experiment:
         frozen.artifact = with_snapshots(self.artifact)
         return frozen
 
-    def roomier(self, factor: int) -> Artifact | None:
+    def grown(self, factor: int) -> Artifact | None:
         """The same experiment with this many times the room for NEAT networks, if it can be compiled again."""
         return None
 
@@ -63,7 +63,7 @@ class Experiment:
     ) -> Session:
         """A run to take step by step."""
         with ExitStack() as unless_ready:
-            session = Session(self.artifact, seed, threads, profile, self.compile_seconds, self.roomier, workers)
+            session = Session(self.artifact, seed, threads, profile, self.compile_seconds, self.grown, workers)
             unless_ready.enter_context(session)
             if workers is not None and hasattr(workers, "attend"):
                 workers.attend(session, self)
@@ -94,7 +94,7 @@ class Experiment:
         checkpoint_every: int | None = None,
         profile: bool = False,
         workers: "int | Evaluator | None" = None,
-        watchers: Sequence[Watcher] = (),
+        observers: Sequence[Observer] = (),
         params: Mapping[str, Any] | None = None,
         **settings: Any,
     ) -> Result:
@@ -108,13 +108,13 @@ class Experiment:
             raise WrongSetting("checkpoints need a folder", help="name a new one with `out=`")
         chosen = self.with_params({**(params or {}), **settings}) if params or settings else self
         chosen = chosen.frozen()
-        everyone = [*watchers, Callback(callback)] if callback else list(watchers)
+        everyone = [*observers, Callback(callback)] if callback else list(observers)
         with chosen.session(seed, threads, profile, workers) as session, ExitStack() as stack:
             if out is not None:
                 from evofuse_runtime.store.folder import RunFolder
-                from evofuse_runtime.store.writer import Keeper, require_interval
+                from evofuse_runtime.store.writer import CheckpointWriter, require_interval
 
                 require_interval(checkpoint_every)
                 folder = stack.enter_context(RunFolder.create(Path(out), chosen.artifact, session.seed))
-                everyone.insert(0, stack.enter_context(Keeper(folder, checkpoint_every)))
-            return conduct(session, everyone, time_limit)
+                everyone.insert(0, stack.enter_context(CheckpointWriter(folder, checkpoint_every)))
+            return run_to_end(session, everyone, time_limit)

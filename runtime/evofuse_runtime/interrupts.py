@@ -22,7 +22,7 @@ _DEFAULT_HANDLERS: dict[int, Any] = {signal.SIGINT: signal.default_int_handler, 
 
 class _Listener:
     def __init__(self) -> None:
-        self.alarm: Alarm | None = None
+        self.alarm: Interrupts | None = None
         self.outlet, self.inlet = os.pipe()
         self.caught_up = threading.Event()
         os.set_blocking(self.inlet, False)
@@ -55,7 +55,7 @@ def _listener(process: int) -> _Listener:
     return _Listener()
 
 
-class Alarm:
+class Interrupts:
     """Within a `with` block, calls `interrupt` when the run must stop. `reason` then says why.
 
     It takes over only those of `signals` for which the application has no handler of its own.

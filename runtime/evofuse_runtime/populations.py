@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from evofuse_runtime.abi import neat
-from evofuse_runtime.abi.manifest import Form, Manifest, Roster
+from evofuse_runtime.abi.manifest import Manifest, PopulationLayout, ValueLayout
 from evofuse_runtime.bits import counting
 from evofuse_runtime.devices.device import Device
 
@@ -34,7 +34,7 @@ class Individual:
 class Population:
     """A copy of a population. `genes` has an array for each field, and each of `columns` an entry for everyone."""
 
-    form: Form
+    form: ValueLayout
     directions: tuple[str, ...]
     genes: list[np.ndarray]
     columns: dict[str, np.ndarray]
@@ -104,7 +104,7 @@ def _widened(dtype: np.dtype[Any]) -> np.dtype[Any]:
     return np.dtype(np.int64) if dtype.kind == "i" else dtype
 
 
-def decode(form: Form, values: np.ndarray) -> Any:
+def decode(form: ValueLayout, values: np.ndarray) -> Any:
     if form.kind == "text":
         return "".join(map(chr, values.tolist())) if values.ndim == 1 else [decode(form, row) for row in values]
     if form.kind == "neat":
@@ -114,7 +114,7 @@ def decode(form: Form, values: np.ndarray) -> Any:
     return counting(values.astype(_widened(values.dtype))) if values.ndim else values.item()
 
 
-def read_value(device: Device, form: Form) -> Any:
+def read_value(device: Device, form: ValueLayout) -> Any:
     if form.kind in ("record", "tuple"):
         parts = {name: read_value(device, part) for name, part in form.parts.items()}
         return parts if form.kind == "record" else tuple(parts.values())
@@ -125,11 +125,11 @@ def read_value(device: Device, form: Form) -> Any:
     return decode(form, device.read(form.buffer, 0, math.prod(shape)).view(form.dtype).reshape(shape))
 
 
-def fields(genome: Form) -> list[Form]:
+def fields(genome: ValueLayout) -> list[ValueLayout]:
     return list(genome.parts.values()) or [genome]
 
 
-def read_genes(device: Device, field: Form, stride: int, rows: np.ndarray) -> np.ndarray:
+def read_genes(device: Device, field: ValueLayout, stride: int, rows: np.ndarray) -> np.ndarray:
     """The genes of one field in each of these rows of its pool."""
     # One row is fetched alone, since a device may have to copy what is read.
     first, end = (int(rows[0]), int(rows[0]) + 1) if len(rows) == 1 else (0, None)
@@ -139,16 +139,16 @@ def read_genes(device: Device, field: Form, stride: int, rows: np.ndarray) -> np
     return pool[rows - first if first else rows, : math.prod(field.shape)].reshape(len(rows), *field.shape)
 
 
-def read_columns(device: Device, roster: Roster, half: int = 0) -> dict[str, np.ndarray]:
+def read_columns(device: Device, roster: PopulationLayout, half: int = 0) -> dict[str, np.ndarray]:
     start = half * roster.count
     return {name: device.read(buffer, start, start + roster.count).copy() for name, buffer in roster.columns.items()}
 
 
-def stride_of(described: Manifest, roster: Roster, field: Form) -> int:
+def stride_of(described: Manifest, roster: PopulationLayout, field: ValueLayout) -> int:
     return described.buffers[field.buffer].length // roster.capacity
 
 
-def read_population(device: Device, described: Manifest, roster: Roster, half: int = 0) -> Population:
+def read_population(device: Device, described: Manifest, roster: PopulationLayout, half: int = 0) -> Population:
     """Of a roster with the column `front`, only those on the first, and each genome once."""
     columns = read_columns(device, roster, half)
     if FRONT in columns:

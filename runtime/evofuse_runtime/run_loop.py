@@ -9,13 +9,13 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from evofuse_runtime.errors import UserError
-from evofuse_runtime.interrupts import INTERRUPT, TIME, Alarm
+from evofuse_runtime.interrupts import INTERRUPT, TIME, Interrupts
 from evofuse_runtime.results import Interrupted, Result
 from evofuse_runtime.session import Session
 from evofuse_runtime.settings import WrongSetting
 
 
-class Watcher:
+class Observer:
     """Is shown a run between generations, about ten times a second and whenever it is `due`."""
 
     guards_against_sigterm = False
@@ -35,13 +35,13 @@ class Watcher:
         """The loop has ended, in whatever way."""
 
     def review(self, result: Result) -> None:
-        """May correct the result, or reject it by raising, before any watcher keeps it."""
+        """May correct the result, or reject it by raising, before any observer keeps it."""
 
     def finished(self, result: Result) -> None:
         """The result is there."""
 
 
-class Callback(Watcher):
+class Callback(Observer):
     """Stops the run when the function raises StopIteration, or answers True.
 
     `lambda _: bar.update()` gives True without meaning it. So a function that only passes on what a call gives is
@@ -84,22 +84,22 @@ def require_time_limit(seconds: float | None) -> None:
         raise WrongSetting(f"the time limit must be a number of seconds above 0, but is {seconds!r}")
 
 
-def conduct(session: Session, watchers: Sequence[Watcher] = (), time_limit: float | None = None) -> Result:
-    """Raises Interrupted after Ctrl-C, once the watchers have the result."""
-    keeps = any(watcher.guards_against_sigterm for watcher in watchers)
-    with Alarm(session.interrupt, (signal.SIGINT, signal.SIGTERM) if keeps else (signal.SIGINT,)) as alarm:
+def run_to_end(session: Session, observers: Sequence[Observer] = (), time_limit: float | None = None) -> Result:
+    """Raises Interrupted after Ctrl-C, once the observers have the result."""
+    keeps = any(observer.guards_against_sigterm for observer in observers)
+    with Interrupts(session.interrupt, (signal.SIGINT, signal.SIGTERM) if keeps else (signal.SIGINT,)) as alarm:
         if time_limit is not None:
             alarm.ring_after(time_limit)
         called_off = False
         if session.setup():
-            for watcher in watchers:
-                watcher.begin(session)
+            for observer in observers:
+                observer.begin(session)
             try:
-                called_off = _evolve(session, watchers)
+                called_off = _evolve(session, observers)
             finally:
                 began = time.perf_counter()
-                for watcher in watchers:
-                    watcher.end(session)
+                for observer in observers:
+                    observer.end(session)
                 session.began += time.perf_counter() - began  # Storing the outcome is no part of the run's time.
         elif alarm.reason == TIME:
             raise UserError(
@@ -110,27 +110,27 @@ def conduct(session: Session, watchers: Sequence[Watcher] = (), time_limit: floa
         result = session.finish(None if session.done else alarm.reason or ("callback" if called_off else None))
         if alarm.reason == INTERRUPT or result.stopped_by == INTERRUPT:
             result.stopped_by = alarm.reason or INTERRUPT
-        for watcher in watchers:
-            watcher.review(result)
-        for watcher in watchers:
-            watcher.finished(result)
+        for observer in observers:
+            observer.review(result)
+        for observer in observers:
+            observer.finished(result)
     if alarm.reason == INTERRUPT:
         raise Interrupted(result)
     return result
 
 
-def _evolve(session: Session, watchers: Sequence[Watcher]) -> bool:
-    """Gives whether a watcher called the run off."""
-    if not watchers:
+def _evolve(session: Session, observers: Sequence[Observer]) -> bool:
+    """Gives whether an observer called the run off."""
+    if not observers:
         session.advance()
         return False
     stride = 1
     while not session.done:
         began, first = time.perf_counter(), session.generation
-        if not session.advance(min([first + stride, *filter(None, (watcher.due(session) for watcher in watchers))])):
+        if not session.advance(min([first + stride, *filter(None, (observer.due(session) for observer in observers))])):
             break
         pace = (session.generation - first) / max(time.perf_counter() - began, 1e-9)
         stride = max(1, min(int(pace * session.watch_seconds), 16 * stride))
-        if sum(watcher.look(session) for watcher in watchers):
+        if sum(observer.look(session) for observer in observers):
             return True
     return False

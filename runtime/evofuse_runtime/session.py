@@ -64,7 +64,7 @@ class Session:
     """Use it in a `with` block. Between two calls the state is that of a whole generation, even after a fault.
 
     `generation` is the last one completed, or -1 while there is no first population. When a NEAT network outgrows
-    its row, the run moves to the code that `roomier(factor)` gives, and does that generation again.
+    its row, the run moves to the code that `grown(factor)` gives, and does that generation again.
     """
 
     def __init__(
@@ -74,12 +74,12 @@ class Session:
         threads: int | None = None,
         profile: bool = False,
         compile_seconds: float = 0.0,
-        roomier: Callable[[int], Artifact | None] = lambda _: None,
+        grown: Callable[[int], Artifact | None] = lambda _: None,
         workers: "int | Evaluator | None" = None,
     ) -> None:
-        self.artifact, self.threads, self.roomier, self.room = artifact, threads, roomier, 1
+        self.artifact, self.threads, self.grown, self.room = artifact, threads, grown, 1
         self.interrupted = self.finishing = False
-        self.watch_seconds = 0.1  # How often watchers should see the run.
+        self.watch_seconds = 0.1  # How often observers should see the run.
         # Takes generations somewhere else, up to the one given. If it gives False, the next one is taken here.
         self.elsewhere: Callable[[int], bool] | None = None
         self.compile_seconds = compile_seconds
@@ -172,7 +172,7 @@ class Session:
             raise state.ForeignState("its history has other columns")
         try:
             state.import_state(self.device, self.manifest, saved)
-        except state.Cramped:
+        except state.CapacityOverflow:
             if not self._move(2 * self.room, None):
                 raise
             self.import_state(saved)
@@ -265,7 +265,7 @@ class Session:
             return False
 
     def _move(self, room: int, saved: state.State | None) -> bool:
-        began, artifact = time.perf_counter(), self.roomier(room)
+        began, artifact = time.perf_counter(), self.grown(room)
         self.compile_seconds += (compiling := time.perf_counter() - began)
         self.began += compiling
         if artifact is None or artifact.manifest.arena_bytes == self.manifest.arena_bytes:
@@ -285,7 +285,7 @@ class Session:
             self.device.interrupt()
         return True
 
-    def _published(self, roster: manifest.Roster | None) -> Population | None:
+    def _published(self, roster: manifest.PopulationLayout | None) -> Population | None:
         state.make_room(self.device, self.manifest)
         return read_population(self.device, self.manifest, roster) if roster else None
 

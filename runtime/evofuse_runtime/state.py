@@ -10,7 +10,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from evofuse_runtime.abi import manifest, neat
-from evofuse_runtime.abi.manifest import Form, Manifest, Roster
+from evofuse_runtime.abi.manifest import Manifest, PopulationLayout, ValueLayout
 from evofuse_runtime.devices.device import Device
 from evofuse_runtime.errors import UserError
 from evofuse_runtime.populations import ROW, blocks, fields, read_columns, read_genes, stride_of
@@ -31,7 +31,7 @@ class ForeignState(UserError):
         )
 
 
-class Cramped(ForeignState):
+class CapacityOverflow(ForeignState):
     def __init__(self) -> None:
         super().__init__("a NEAT network needs more `capacity`")
 
@@ -39,7 +39,7 @@ class Cramped(ForeignState):
 def _refitted(networks: np.ndarray, words: int) -> np.ndarray:
     """The same NEAT networks, in rows of this length."""
     if neat.used_words(networks[:, 0].max()) > words:
-        raise Cramped
+        raise CapacityOverflow
     return np.pad(networks[:, :words], [(0, 0), (0, max(words - networks.shape[1], 0))])
 
 
@@ -55,18 +55,18 @@ def _refit(described: Manifest, state: State) -> State:
     return state | changed
 
 
-def _pool(roster: Roster) -> str:
+def _pool(roster: PopulationLayout) -> str:
     return fields(roster.genome)[0].buffer
 
 
-def families(described: Manifest) -> list[dict[str, Roster]]:
-    found: dict[str, dict[str, Roster]] = {}
+def families(described: Manifest) -> list[dict[str, PopulationLayout]]:
+    found: dict[str, dict[str, PopulationLayout]] = {}
     for name, roster in described.populations.items():
         found.setdefault(_pool(roster), {})[name] = roster
     return list(found.values())
 
 
-def tables(family: Mapping[str, Roster]) -> dict[str, Form]:
+def tables(family: Mapping[str, PopulationLayout]) -> dict[str, ValueLayout]:
     name, roster = next(iter(family.items()))
     return {f"genes/{name}/{part}": field for part, field in (roster.genome.parts or {"all": roster.genome}).items()}
 
@@ -151,7 +151,7 @@ def import_state(device: Device, described: Manifest, state: State) -> None:
         device.write(name, saved(name, "int64", 1))
 
 
-def _write_genes(device: Device, field: Form, stride: int, rows: np.ndarray, genes: np.ndarray) -> None:
+def _write_genes(device: Device, field: ValueLayout, stride: int, rows: np.ndarray, genes: np.ndarray) -> None:
     """Into ascending rows of a pool. The rows between them stay as they are."""
     for block in blocks(genes):
         own, rows = rows[: len(block)], rows[len(block) :]
@@ -161,6 +161,6 @@ def _write_genes(device: Device, field: Form, stride: int, rows: np.ndarray, gen
         device.write(field.buffer, stored, first)
 
 
-def _pinned_rows(device: Device, described: Manifest, roster: Roster) -> np.ndarray:
+def _pinned_rows(device: Device, described: Manifest, roster: PopulationLayout) -> np.ndarray:
     own = (pinned for pinned in described.pinned if _pool(pinned) == _pool(roster))
     return np.concatenate([np.empty(0, np.int32), *(device.read(part.columns[ROW], 0, part.count) for part in own)])

@@ -12,7 +12,7 @@ from evofuse_runtime.abi.artifact import Artifact
 from evofuse_runtime.devices.processor import first_fitting
 from evofuse_runtime.errors import UserError
 from evofuse_runtime.results import Result, plain
-from evofuse_runtime.run_loop import conduct
+from evofuse_runtime.run_loop import run_to_end
 from evofuse_runtime.session import Session
 
 CURVE_POINTS = 1000
@@ -45,7 +45,7 @@ def run_trial(
         try:
             if running.stopped:
                 session.interrupt()
-            result = conduct(session, (), time_limit)
+            result = run_to_end(session, (), time_limit)
         except UserError as error:
             if error.message.startswith(neat.OUTGROWN.partition("{}")[0]):
                 raise Outgrown(error.message, error.span, error.help) from None

@@ -6,7 +6,7 @@ A cost is counted in simple scalar instructions.
 from dataclasses import dataclass
 
 from evofuse.analysis.tree import Block, Node
-from evofuse.analysis.uniformity import LOCALS, Strides
+from evofuse.analysis.uniformity import LOCALS, Uniformity
 from evofuse.builder.ops import constant_of
 from evofuse_dialects.mlir import ir
 
@@ -51,12 +51,12 @@ def work(node: Node) -> float:
     return 1 + (0 if node.is_rare else inside / 2) if node.name == "scf.if" else node.trips * (inside + 1)
 
 
-class Choices:
+class VectorizationPlan:
     """`chosen` are the loops to run in lanes. No loop within one of them is."""
 
     def __init__(self, body: Block, lanes: Lanes) -> None:
         self.lanes = lanes
-        self.chosen: dict[Node, Strides] = {}
+        self.chosen: dict[Node, Uniformity] = {}
         self.cost = self._block(body)
 
     def _block(self, block: Block) -> float:
@@ -73,7 +73,7 @@ class Choices:
         exact = is_kernel or node.exact_trips is not None
         widest = self.lanes.width * (2 if not is_kernel and self._is_narrow(node) else 1)
         width = min(widest, MOST_LANES, 1 << (trips * (1 if exact else 2) - 1).bit_length())
-        strides = Strides(node, width, is_kernel or constant_of(node.operands[0]) == 0)
+        strides = Uniformity(node, width, is_kernel or constant_of(node.operands[0]) == 0)
         in_lanes = -(-trips // width) * (self.in_lanes(node.blocks[0], strides) + 1)
         if in_lanes >= trips * (inside + 1) and IN_LANES not in node.op.attributes:
             return trips * (inside + 1)
@@ -90,7 +90,7 @@ class Choices:
 
     def obstacle(self, loop: Node) -> tuple[str, Node] | None:
         """What, on the dearest path through a loop, makes lanes slow."""
-        strides, branch = Strides(loop, self.lanes.width, starts_aligned=True), None
+        strides, branch = Uniformity(loop, self.lanes.width, starts_aligned=True), None
         while inside := [node for block in loop.blocks for node in block.nodes]:
             loop = max(inside, key=lambda node: self._node_in_lanes(node, strides))
             branch = loop if loop.name == "scf.if" and strides.varies(loop.operands) else branch
@@ -100,10 +100,10 @@ class Choices:
             return "an integer division", loop
         return ("a long array" if loop.name in ("kernel.row", "kernel.local") else "a scattered access"), loop
 
-    def in_lanes(self, block: Block, strides: Strides) -> float:
+    def in_lanes(self, block: Block, strides: Uniformity) -> float:
         return sum(self._node_in_lanes(node, strides) for node in block.nodes)
 
-    def _node_in_lanes(self, node: Node, strides: Strides) -> float:
+    def _node_in_lanes(self, node: Node, strides: Uniformity) -> float:
         lanes, width, name = self.lanes, strides.width, node.name
 
         def registers(value: ir.Value) -> float:

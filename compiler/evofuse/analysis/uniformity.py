@@ -20,7 +20,7 @@ def add(*strides: Stride) -> Stride:
     return None if None in strides else sum(strides)  # type: ignore[arg-type]
 
 
-class Strides:
+class Uniformity:
     """`private` are the memrefs of which each lane has its own. The stride of any other is that of its offset."""
 
     def __init__(self, loop: Node, width: int, starts_aligned: bool, varying: Sequence[ir.Value] = ()) -> None:

@@ -19,11 +19,11 @@ from evofuse.frontend.syntax.nodes import Source
 from evofuse.lowering.core.graph import Lowering
 from evofuse.passes.expand import expand_dialects, expand_elementary
 from evofuse.passes.fuse import forward_variables, fuse
-from evofuse.passes.hoist_loads import hoist_from_searches
+from evofuse.passes.hoist_loads import hoist_loads
 from evofuse.passes.loops import linalg_to_loops
 from evofuse.passes.outline import drop_idle_kernels, outline
 from evofuse.passes.ranges import fold_by_ranges
-from evofuse.passes.tag_faults import blame_individuals
+from evofuse.passes.tag_faults import tag_faults
 from evofuse.targets.llvm import run_passes
 from evofuse.targets.target import Build, Step, Target
 from evofuse_dialects.mlir import ir
@@ -88,7 +88,7 @@ def _steps(options: Options, target: Target) -> list[Step]:
         Step("lower-populations", lower),
         Step("expand-dialects", lambda build: expand_dialects(build.module), stage="linalg"),
         Step("linalg-to-loops", lambda build: linalg_to_loops(build.module, target.lanes.width)),
-        Step("blame-individuals", lambda build: blame_individuals(build.module)),
+        Step("tag-faults", lambda build: tag_faults(build.module)),
         # Before `mem2reg`, so that a variable that several kernels share is still memory.
         Step("outline-kernels", cut),
         Step("simplify", tidy),
@@ -97,7 +97,7 @@ def _steps(options: Options, target: Target) -> list[Step]:
         Step("expand-elementary", lambda build: expand_elementary(build.module)),
         Step("simplify-again", tidy),
         # After the checks that were folded have gone, since a load behind a check cannot be hoisted.
-        Step("hoist-from-searches", lambda build: hoist_from_searches(build.module)),
+        Step("hoist-loads", lambda build: hoist_loads(build.module)),
         Step("drop-idle-kernels", drop),
         *target.steps(),
     ]

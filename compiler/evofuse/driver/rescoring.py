@@ -52,7 +52,7 @@ def rescore(session: Session, program: "Program") -> bool:
     return changed
 
 
-def _write(session: Session, roster: manifest.Roster, columns: dict[str, np.ndarray]) -> None:
+def _write(session: Session, roster: manifest.PopulationLayout, columns: dict[str, np.ndarray]) -> None:
     for part, values in columns.items():
         session.device.write(roster.columns[part], values.copy(), session.generation % 2 * roster.count)
 

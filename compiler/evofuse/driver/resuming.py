@@ -17,14 +17,14 @@ from evofuse_runtime.callbacks import functions
 from evofuse_runtime.errors import UserError
 from evofuse_runtime.release import UNRECORDED, release
 from evofuse_runtime.results import Result
-from evofuse_runtime.run_loop import Watcher, conduct
+from evofuse_runtime.run_loop import Observer, run_to_end
 from evofuse_runtime.session import Session
 from evofuse_runtime.settings import WrongSetting, callables
 from evofuse_runtime.state import State
 from evofuse_runtime.store import python_copies
-from evofuse_runtime.store.folder import RECIPE, RunFolder
-from evofuse_runtime.store.metadata import Recipe, Stage
-from evofuse_runtime.store.writer import HISTORY, Keeper
+from evofuse_runtime.store.folder import METADATA, RunFolder
+from evofuse_runtime.store.metadata import RunMetadata, Stage
+from evofuse_runtime.store.writer import HISTORY, CheckpointWriter
 
 LEAST_SECONDS = 1e-3
 
@@ -34,7 +34,7 @@ def _generation(state: State | None) -> int:
 
 
 @dataclass
-class _Restore(Watcher):
+class _Restore(Observer):
     state: State | None
     rescoring: Program | None
     news: str
@@ -56,7 +56,7 @@ class _Reached(Exception):
 
 
 @dataclass
-class _Until(Watcher):
+class _Until(Observer):
     generation: int
 
     def begin(self, session: Session) -> None:
@@ -76,7 +76,7 @@ class Resumption:
     kept: RunFolder
     options: Options
     open_session: Callable[[Program], Session]
-    watchers: Sequence[Watcher]
+    observers: Sequence[Observer]
     checkpoint_every: int | None
     time_limit: float | None
     state: State | None = None  # Where the next stage begins.
@@ -84,31 +84,31 @@ class Resumption:
     def run(self, given: Mapping[str, Any]) -> Result:
         kept = self.kept
         settings = {**kept.settings(), **given}
-        for name in kept.recipe.python.keys() - given.keys():
+        for name in kept.metadata.python.keys() - given.keys():
             if not (file := functions.parts(settings[name])[0]).is_file():
                 copies = kept.path / python_copies.PYTHON
                 advice = f"put it back (`{copies}` has a copy), or name its new place with `--set {name}=file.py:name`"
                 raise UserError(f"there is no file `{file}`", help=advice)
         program = self._program(settings).frozen()
         self.state = kept.latest_state()
-        recipe, news = _amended(kept, program, given, _generation(self.state))
-        stages = recipe.stages()
+        metadata, news = _amended(kept, program, given, _generation(self.state))
+        stages = metadata.stages()
         for stage, following in itertools.pairwise(stages):
             if _generation(self.state) < following.after_generation:
                 try:
-                    return self._replay(stage, following.after_generation, callables(given), recipe)
+                    return self._replay(stage, following.after_generation, callables(given), metadata)
                 except _Reached:
                     pass
-        if kept.recipe.release == UNRECORDED:
-            recipe = recipe.with_first_python()
-        amended = RunFolder(kept.path, recipe, program.artifact.snapshots, is_written=recipe == kept.recipe)
+        if kept.metadata.release == UNRECORDED:
+            metadata = metadata.with_first_python()
+        amended = RunFolder(kept.path, metadata, program.artifact.snapshots, is_written=metadata == kept.metadata)
         with self.open_session(program) as session:
             return self._conduct(session, program, stages[-1], amended, news=news)
 
     def _program(self, settings: Mapping[str, Any]) -> Program:
         return Program(read_source(self.kept.source), settings, self.options)
 
-    def _replay(self, stage: Stage, until: int, given: Mapping[str, Any], goal: Recipe) -> Result:
+    def _replay(self, stage: Stage, until: int, given: Mapping[str, Any], goal: RunMetadata) -> Result:
         """Gives a result only if the run is stopped on the way. Nothing is written on the strength of a guess."""
         again = {name: function for name, function in given.items() if stage.params.get(name) == functions.PASSED}
         program = self._program(self.kept.settings(stage) | again)
@@ -124,19 +124,25 @@ class Resumption:
                 if self.time_limit:
                     self.time_limit = max(self.time_limit - (time.monotonic() - began), LEAST_SECONDS)
                 raise
-        if goal.params != self.kept.recipe.params:
+        if goal.params != self.kept.metadata.params:
             warnings.warn(f"the run stopped before generation {until}, so set the params again", RuntimeWarning, 1)
         return result
 
     def _conduct(
-        self, session: Session, program: Program, stage: Stage, folder: RunFolder | None, *more: Watcher, news: str = ""
+        self,
+        session: Session,
+        program: Program,
+        stage: Stage,
+        folder: RunFolder | None,
+        *more: Observer,
+        news: str = "",
     ) -> Result:
         is_restored, rescores = self.state is not None, stage.rescores(_generation(self.state))
         restore, self.state = _Restore(self.state, program if rescores else None, news), None
         if folder is None:
-            return conduct(session, [restore, *self.watchers, *more], self.time_limit)
-        with Keeper(folder, self.checkpoint_every, is_restored) as keeper:
-            return conduct(session, [restore, keeper, *self.watchers, *more], self.time_limit)
+            return run_to_end(session, [restore, *self.observers, *more], self.time_limit)
+        with CheckpointWriter(folder, self.checkpoint_every, is_restored) as writer:
+            return run_to_end(session, [restore, writer, *self.observers, *more], self.time_limit)
 
 
 def _require_history(folder: Path, session: Session, stage: Stage, until: int) -> None:
@@ -148,13 +154,13 @@ def _require_history(folder: Path, session: Session, stage: Stage, until: int) -
         raise UserError(
             f"the run cannot be replayed: its folder does not say what {names} was up to generation {until}, "
             f"and the likeliest value does not give the numbers in {HISTORY}",
-            help=f"put back its checkpoints, or empty `changes` in {RECIPE} to run anew with the latest params",
+            help=f"put back its checkpoints, or empty `changes` in {METADATA} to run anew with the latest params",
         )
 
 
-def _amended(kept: RunFolder, program: Program, given: Mapping[str, Any], saved: int) -> tuple[Recipe, str]:
-    """The recipe with all that is new since it was written, and what to tell the user about that."""
-    described, old = program.manifest, kept.recipe
+def _amended(kept: RunFolder, program: Program, given: Mapping[str, Any], saved: int) -> tuple[RunMetadata, str]:
+    """The metadata with all that is new since it was written, and what to tell the user about that."""
+    described, old = program.manifest, kept.metadata
     for wanted in described.inputs:
         if wanted.param in given:
             raise WrongSetting(
@@ -187,11 +193,11 @@ def _amended(kept: RunFolder, program: Program, given: Mapping[str, Any], saved:
     return replace(new, changes=[*old.changes, change], first=old.start), news
 
 
-def _differences(kept: RunFolder, program: Program, new: Recipe, given: Mapping[str, Any]) -> dict[str, str]:
+def _differences(kept: RunFolder, program: Program, new: RunMetadata, given: Mapping[str, Any]) -> dict[str, str]:
     """What has changed about each param, in words."""
     found, before = {}, kept.settings()
     for name, own in new.latest.python.items():
-        if earlier := kept.recipe.latest.python.get(name):
+        if earlier := kept.metadata.latest.python.get(name):
             edited = [file for file, content in own.checksums.items() if earlier.checksums.get(file) != content]
             if edited or earlier.checksums != own.checksums:
                 found[name] = f"{', '.join(f'`{file}`' for file in edited or earlier.checksums)} has changed"

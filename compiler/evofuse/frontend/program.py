@@ -20,8 +20,8 @@ from evofuse.frontend.syntax.nodes import Evolve, Output, Param, Source, read_so
 from evofuse.frontend.syntax.parser import parse
 from evofuse.frontend.tracing import expressions, statements
 from evofuse.frontend.tracing.aliasing import Traits
-from evofuse.frontend.tracing.control_flow import Mark
-from evofuse.frontend.tracing.errors import FollowOn, NotConstant, together
+from evofuse.frontend.tracing.control_flow import RewindPoint
+from evofuse.frontend.tracing.errors import CascadingError, NotConstant, together
 from evofuse.frontend.tracing.evolve import enter_generation, evolve, record
 from evofuse.frontend.tracing.inputs import Inputs, argument
 from evofuse.frontend.tracing.outcome import Outcome
@@ -49,7 +49,7 @@ class Graph:
     module: ir.Module
     sources: dict[str, Source]
     inputs: Inputs
-    outputs: dict[str, manifest.Form]
+    outputs: dict[str, manifest.ValueLayout]
     fitness_changes: bool = False
     score_params: tuple[str, ...] = ()
     fitness_call: int | None = None
@@ -96,7 +96,7 @@ class _Program:
         self.trees, self.rescore = trees, rescore
         self.sources: dict[str, Source] = {}
         self.modules: dict[Path, Frame | None] = {Path(source.file).resolve(): None}
-        self.outputs: dict[str, manifest.Form] = {}
+        self.outputs: dict[str, manifest.ValueLayout] = {}
         self.errors: list[UserError] = []
         self.evolved = False
         self.outcome: Outcome | None = None
@@ -133,7 +133,7 @@ class _Program:
         self.sources[source.file] = source
         self.errors += itertools.islice(misspellings(source, tree), MAX_MISSPELT)
         frame = Frame(source, self.builtins, scopes.bound(tree), scopes.written(tree), scopes.captured(tree))
-        frame.env = {name.id: Unusable(FollowOn()) for name, _ in unknown_names(tree)}
+        frame.env = {name.id: Unusable(CascadingError()) for name, _ in unknown_names(tree)}
         # An importer may ask for any name, and with no loop any name may hold the result.
         evolving = frozenset(node.target.id for node in tree if isinstance(node, Evolve))
         kept = frame.local if not main else evolving or frame.local - frame.written
@@ -172,7 +172,7 @@ class _Program:
                 self.evolved = True
                 loop = evolve(tracer, node, live)
                 self.enter_generation(argument(manifest.GENERATION, I64)[0])
-                self.loop_end = Mark(tracer)
+                self.loop_end = RewindPoint(tracer)
                 if not self.errors:
                     self.outcome = Outcome(tracer, node, loop)
                     if not self.rescore:

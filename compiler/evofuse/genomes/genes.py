@@ -11,7 +11,7 @@ from evofuse.builder.ops import I64, DType
 from evofuse.genomes.network import copy_used
 from evofuse_dialects.ga.types import Field, Genome
 from evofuse_dialects.mlir import ir
-from evofuse_runtime.abi.manifest import Form
+from evofuse_runtime.abi.manifest import ValueLayout
 
 
 def wide_dtype(field: Field) -> DType:
@@ -39,16 +39,16 @@ def network_settings(field: Field) -> dict[str, Any]:
     return sizes | {"activation": field.activation, "output": field.output, "recurrent": field.recurrent}
 
 
-def form_of(genome: Genome, buffers: Sequence[str], dtype: Callable[[Field], DType]) -> Form:
+def form_of(genome: Genome, buffers: Sequence[str], dtype: Callable[[Field], DType]) -> ValueLayout:
     """How the runtime reads one genome, from a buffer for each field."""
 
-    def part(field: Field, buffer: str) -> Form:
+    def part(field: Field, buffer: str) -> ValueLayout:
         if field.kind == "neat":
-            return Form("neat", buffer, dtype(field).name, (field.length,), network=network_settings(field))
+            return ValueLayout("neat", buffer, dtype(field).name, (field.length,), network=network_settings(field))
         network = {"layers": list(field.layers), "activation": field.activation, "output": field.output}
         layers = network if field.kind == "mlp" else {}
         kind = "choice" if field.labels else "text" if field.kind == "text" else "array"
-        return Form(
+        return ValueLayout(
             kind,
             buffer,
             dtype(field).name,
@@ -58,4 +58,4 @@ def form_of(genome: Genome, buffers: Sequence[str], dtype: Callable[[Field], DTy
         )
 
     parts = {field.name: part(field, buffer) for field, buffer in zip(genome.fields, buffers, strict=True)}
-    return Form("record", parts=parts) if genome.is_record else parts[""]
+    return ValueLayout("record", parts=parts) if genome.is_record else parts[""]

@@ -12,7 +12,7 @@ from evofuse_dialects.mlir import PassManager, ir
 _READS = ("arith.", "math.", "scf.", "memref.load", "kernel.view", "kernel.math", "kernel.local", "kernel.fail")
 
 
-def hoist_from_searches(module: ir.Module) -> None:
+def hoist_loads(module: ir.Module) -> None:
     for function in functions_of(module):
         nodes = Block.of(function.regions[0].blocks[0]).walk()
         if sum(_hoist(node) for node in nodes if node.name == "scf.for" and not node.is_parallel):

@@ -6,7 +6,7 @@ from evofuse_dialects import kernel
 from evofuse_dialects.mlir import ir
 
 
-def blame_individuals(module: ir.Module) -> None:
+def tag_faults(module: ir.Module) -> None:
     for op in descendants(module.operation):
         if op.name == "scf.for" and INDIVIDUALS in op.attributes:
             for inner in descendants(op):

@@ -19,7 +19,7 @@ STACK_BYTES = 256 << 10
 
 
 @dataclass(frozen=True)
-class Place:
+class BufferView:
     """Where a memref of the source lies: in `memref`, after the sum of `offsets`, which are values of the source."""
 
     memref: ir.Value
@@ -51,7 +51,7 @@ class Emitter:
         self.body = Block.of(source.regions[0].blocks[0])
         self.sites = sites
         self.values: dict[ir.Value, ir.Value] = {}
-        self.places: dict[ir.Value, Place] = {}
+        self.places: dict[ir.Value, BufferView] = {}
         self.signature = Signature()
         self.globals: dict[str, ir.Value] = {}
         self.stack_bytes = 0
@@ -176,7 +176,7 @@ class Emitter:
         return self.named(manifest.FAULT, fault_type())
 
     def get_global(self, node: Node) -> None:
-        self.places[node.results[0]] = Place(self.named(node.op.attributes["name"].value, node.results[0].type))
+        self.places[node.results[0]] = BufferView(self.named(node.op.attributes["name"].value, node.results[0].type))
 
     def allocate(self, like: ir.MemRefType, copies: int = 1) -> ir.Value:
         """A small array goes on the stack, where LLVM can keep it in registers, and a large one in planned scratch."""
@@ -190,7 +190,7 @@ class Emitter:
         return self.parameter(self.signature.scratch_bytes - size, kind)
 
     def local(self, node: Node) -> None:
-        self.places[node.results[0]] = Place(self.allocate(node.results[0].type))
+        self.places[node.results[0]] = BufferView(self.allocate(node.results[0].type))
 
     def view(self, node: Node) -> None:
         place = self.places[node.operands[0]]

@@ -13,7 +13,7 @@ from evofuse.frontend.builtins.registry import BUILTINS
 from evofuse.frontend.tracing.values import Builtin
 from evofuse_dialects.declare import Argument, Count, Number, Word
 from evofuse_dialects.ga import GA
-from evofuse_dialects.ga.base import Members, Operator, Variation
+from evofuse_dialects.ga.base import Operator, PopulationOperand, Variation
 from evofuse_runtime.errors import suggest
 from evofuse_runtime.settings import WrongSetting
 
@@ -78,7 +78,7 @@ def _allowed(argument: Argument[Any]) -> str | None:
             return f"from {argument.low:g} to {argument.high:g}" if has_top else f"at least {argument.low:g}"
         case Word() if argument.choices:
             return "one of " + ", ".join(f'`"{choice}"`' for choice in argument.choices)
-        case Members() if argument.scored:
+        case PopulationOperand() if argument.scored:
             return "scored"
     return None
 

@@ -21,7 +21,7 @@ class Scope(enum.Enum):
     POPULATION = "whole population"
 
 
-class Members(Operand):
+class PopulationOperand(Operand):
     """A population. A `scored` one has been evaluated."""
 
     def __init__(self, *default: None, scored: bool = False) -> None:
@@ -29,7 +29,7 @@ class Members(Operand):
         self.scored = scored
 
 
-class ManyMembers(Operands):
+class PopulationOperands(Operands):
     """Any number of populations."""
 
 
@@ -55,7 +55,7 @@ class Operator(GaOp):
     def inferred(self) -> Population:
         populations = []
         for name, argument in self.arguments.items():
-            if isinstance(argument, Members) and (value := getattr(self, name)) is not None:
+            if isinstance(argument, PopulationOperand) and (value := getattr(self, name)) is not None:
                 populations.append(Population.of(value))
                 if argument.scored and not populations[-1].directions:
                     advice = "pass it through `ga.evaluate_population` first"

@@ -9,7 +9,7 @@ from evofuse_dialects.declare import Count, InvalidOp, Number
 from evofuse_dialects.ga.base import (
     EVERY_KIND,
     NUMERIC,
-    Members,
+    PopulationOperand,
     Scope,
     Variation,
     require_same_count,
@@ -20,8 +20,8 @@ from evofuse_dialects.ga.types import Population
 
 class Crossover(Variation):
     family = "crossover"
-    mothers = Members()
-    fathers = Members()
+    mothers = PopulationOperand()
+    fathers = PopulationOperand()
     probability = Number(1.0, low=0, high=1)
     children = Count(1, high=2)
 

@@ -1,7 +1,7 @@
 """Moving individuals between islands."""
 
 from evofuse_dialects.declare import Count, InvalidOp, Operand, Word
-from evofuse_dialects.ga.base import Members, Operator
+from evofuse_dialects.ga.base import Operator, PopulationOperand
 from evofuse_dialects.ga.types import Population
 
 RING, FULL = "ring", "full"
@@ -16,7 +16,7 @@ class Migrate(Operator, name="migrate"):
     pop = ga.migrate(pop, every=20, count=2, topology="ring")
     """
 
-    population = Members(scored=True)
+    population = PopulationOperand(scored=True)
     every = Operand(10)
     generation = Operand(hidden=True)
     count = Count(1, low=0)

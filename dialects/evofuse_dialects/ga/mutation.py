@@ -5,7 +5,7 @@ on every field, or with `field="name"` on that one. Genes are clipped to their b
 """
 
 from evofuse_dialects.declare import Count, InvalidOp, Number, Word
-from evofuse_dialects.ga.base import EVERY_KIND, NUMERIC, Members, Scope, Variation
+from evofuse_dialects.ga.base import EVERY_KIND, NUMERIC, PopulationOperand, Scope, Variation
 from evofuse_dialects.ga.types import Population
 from evofuse_dialects.nn import INITS
 
@@ -14,7 +14,7 @@ ORDERED = (*NUMERIC, "integer")
 
 class Mutation(Variation):
     family = "mutation"
-    population = Members()
+    population = PopulationOperand()
     probability = Number(1.0, low=0, high=1)
 
     def infer(self) -> Population:
@@ -49,7 +49,7 @@ class AdaptiveMutate(Mutation, name="adaptive_mutate"):
     strays = True
     rate = Number(low=0, high=1)
     std = Number(0.05, low=0)
-    watch = Members(None, scored=True)
+    watch = PopulationOperand(None, scored=True)
     window = Count(5)
 
 

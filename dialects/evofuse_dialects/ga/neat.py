@@ -1,7 +1,7 @@
 """The operators of NEAT, which evolve a network's topology along with its weights."""
 
 from evofuse_dialects.declare import Number, Word
-from evofuse_dialects.ga.base import Members, Scope
+from evofuse_dialects.ga.base import PopulationOperand, Scope
 from evofuse_dialects.ga.crossover import Crossover
 from evofuse_dialects.ga.mutation import Mutation
 
@@ -23,8 +23,8 @@ class NeatCrossover(Crossover, name="neat_crossover"):
 
     scope = Scope.INDIVIDUAL
     suits = ("neat",)
-    mothers = Members(scored=True)
-    fathers = Members(scored=True)
+    mothers = PopulationOperand(scored=True)
+    fathers = PopulationOperand(scored=True)
     disabled = Word("fitter", choices=tuple(PRESETS))
     disable_if_fitter = Number(None, low=0, high=1)
     enable_if_fitter = Number(None, low=0, high=1)

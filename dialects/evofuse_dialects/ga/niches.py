@@ -3,7 +3,7 @@
 import dataclasses
 
 from evofuse_dialects.declare import Count, Flag, InvalidOp, Number, Operand, Static
-from evofuse_dialects.ga.base import Function, GaOp, Members, Operator, joined, require_same_count
+from evofuse_dialects.ga.base import Function, GaOp, Operator, PopulationOperand, joined, require_same_count
 from evofuse_dialects.ga.types import Population
 from evofuse_dialects.mlir import ir
 
@@ -34,7 +34,7 @@ class Niching(Operator):
     shared weights. With `normalize`, the first two are divided by the size once a network has 20 connections.
     """
 
-    population = Members(scored=True)
+    population = PopulationOperand(scored=True)
     distance = Function("genomic")
     c1 = Number(1.0, low=0)
     c2 = Number(1.0, low=0)
@@ -91,7 +91,7 @@ class SpeciesSelect(Operator, name="species_select"):
     mothers, fathers = ga.species_select(species, survival=0.2, stagnation=15)
     """
 
-    species = Members(scored=True)
+    species = PopulationOperand(scored=True)
     survival = Number(0.2, low=0, high=1)
     stagnation = Number(15, low=1)
     interspecies = Number(0.001, low=0, high=1)
@@ -127,8 +127,8 @@ class SpeciesReplacement(Operator, name="species_replacement"):
     pop = ga.species_replacement(species, children, elitism=1)
     """
 
-    species = Members(scored=True)
-    children = Members()
+    species = PopulationOperand(scored=True)
+    children = PopulationOperand()
     elitism = Count(1, low=0)
     min_size = Count(1)
     memory = Operand(hidden=True)

@@ -7,9 +7,9 @@ from evofuse_dialects.declare import Count, InvalidOp, Operands, Static
 from evofuse_dialects.ga.base import (
     Breeder,
     Function,
-    ManyMembers,
-    Members,
     Operator,
+    PopulationOperand,
+    PopulationOperands,
     Scope,
     joined,
     require_same_count,
@@ -44,7 +44,7 @@ class Concat(Operator, name="concat"):
     everyone = ga.concat(pop, children)
     """
 
-    parts = ManyMembers()
+    parts = PopulationOperands()
 
     def infer(self) -> Population:
         parts = [Population.of(part) for part in self.parts]
@@ -64,7 +64,7 @@ class Map(Breeder, name="map"):
 
     scope = Scope.INDIVIDUAL
     strays = True
-    parents = ManyMembers()
+    parents = PopulationOperands()
     function = Function()
 
     def infer(self) -> Population:
@@ -84,7 +84,7 @@ class EvaluatePopulation(Operator, name="evaluate_population"):
     """
 
     scope = Scope.INDIVIDUAL
-    population = Members()
+    population = PopulationOperand()
     function = Function()
     directions = Static[tuple[str, ...]]()
     constrained = Static[bool]()

@@ -1,7 +1,7 @@
 """Replacement: who makes up the next generation."""
 
 from evofuse_dialects.declare import Count, InvalidOp
-from evofuse_dialects.ga.base import Members, Operator, joined, require_same_count
+from evofuse_dialects.ga.base import Operator, PopulationOperand, joined, require_same_count
 from evofuse_dialects.ga.types import Population
 
 
@@ -11,8 +11,8 @@ class GenerationalReplacement(Operator, name="generational_replacement"):
     pop = ga.generational_replacement(pop, children, elitism=2)
     """
 
-    old = Members(scored=True)
-    new = Members()
+    old = PopulationOperand(scored=True)
+    new = PopulationOperand()
     elitism = Count(0, low=0)
 
     def infer(self) -> Population:
@@ -32,8 +32,8 @@ class SteadyStateReplacement(Operator, name="steady_state_replacement"):
     pop = ga.steady_state_replacement(pop, children)
     """
 
-    population = Members(scored=True)
-    children = Members(scored=True)
+    population = PopulationOperand(scored=True)
+    children = PopulationOperand(scored=True)
 
     def infer(self) -> Population:
         old = Population.of(self.population)
@@ -46,8 +46,8 @@ class PairwiseReplacement(Operator, name="pairwise_replacement"):
     pop = ga.pairwise_replacement(pop, trials)
     """
 
-    old = Members(scored=True)
-    new = Members(scored=True)
+    old = PopulationOperand(scored=True)
+    new = PopulationOperand(scored=True)
 
     def infer(self) -> Population:
         old, new = Population.of(self.old), Population.of(self.new)

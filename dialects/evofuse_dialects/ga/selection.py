@@ -5,14 +5,14 @@ individual as `parents[i]`.
 """
 
 from evofuse_dialects.declare import Count, Flag, InvalidOp, Number
-from evofuse_dialects.ga.base import Members, Operator, require_same_genome
+from evofuse_dialects.ga.base import Operator, PopulationOperand, require_same_genome
 from evofuse_dialects.ga.types import MINIMIZE, Population
 
 WINDOW_ADVICE = "use `ga.rank_select`, or pass `window=True`, which weighs by the distance from the worst"
 
 
 class Selection(Operator):
-    population = Members(scored=True)
+    population = PopulationOperand(scored=True)
     count = Count(None)
 
     def infer(self) -> Population:
@@ -23,7 +23,7 @@ class Selection(Operator):
 class RandomSelection(Selection):
     """With `unlike=parents`, pick i is never the same individual as `parents[i]`."""
 
-    unlike = Members(None)
+    unlike = PopulationOperand(None)
 
     def infer(self) -> Population:
         source, picks = Population.of(self.population), super().infer()
@@ -102,7 +102,7 @@ class RandomSelect(RandomSelection, name="random_select"):
     others = ga.random_select(pop, unlike=pop)
     """
 
-    population = Members()
+    population = PopulationOperand()
 
 
 class Truncation(Selection):
@@ -136,7 +136,7 @@ class Best(Operator, name="best"):
     stop when ga.best(pop).fitness < 1e-6
     """
 
-    population = Members(scored=True)
+    population = PopulationOperand(scored=True)
 
     def infer(self) -> Population:
         return Population.of(self.population).merged().resized(1)

@@ -35,7 +35,7 @@ AWAITS_MAIL = "this island waits for migrants from the others"
 
 # One int64: after a launch that `pauses`, one more than the index in `calls` of the function to call.
 ASKED = "host.asked"
-SCORES = "scores"  # The kind of `Form` of what a fitness function returns.
+SCORES = "scores"  # The kind of `ValueLayout` of what a fitness function returns.
 
 # A ring of float64 rows, one for each generation.
 HISTORY = "history"
@@ -110,7 +110,7 @@ class Launch:
 
 
 @dataclass(frozen=True)
-class Form:
+class ValueLayout:
     """How to read a value: an array, a text, a choice among `labels`, a tuple, a record, `neat` or a constant.
 
     An array's `lengths` name the buffers that hold those of its dimensions that are -1.
@@ -122,13 +122,13 @@ class Form:
     shape: tuple[int, ...] = ()
     lengths: tuple[str, ...] = ()
     labels: tuple[str, ...] = ()
-    parts: dict[str, "Form"] = field(default_factory=dict)
+    parts: dict[str, "ValueLayout"] = field(default_factory=dict)
     constant: str | None = None
     network: dict[str, Any] = field(default_factory=dict)  # The settings of a network.
 
 
 @dataclass(frozen=True)
-class Roster:
+class PopulationLayout:
     """A population. Individual i is entry i of each column: `row`, `objective0` and so on, and perhaps `violation`.
 
     Its genes begin the row `row[i]` of each buffer in `genome`. Those have `capacity` rows, and are shared by all
@@ -137,7 +137,7 @@ class Roster:
 
     count: int
     capacity: int
-    genome: Form
+    genome: ValueLayout
     columns: dict[str, str]
     directions: tuple[str, ...]
     islands: int = 1  # They stand one after another, and `count` is of them all.
@@ -150,8 +150,8 @@ class HostCall:
     param: str
     span: Span
     count: int
-    arguments: tuple[Form, ...]
-    answer: Form
+    arguments: tuple[ValueLayout, ...]
+    answer: ValueLayout
     batch: bool
     cache: bool
 
@@ -178,12 +178,14 @@ class Manifest:
     params: dict[str, Param]
     inputs: tuple[Input, ...]
     columns: tuple[str, ...]
-    outputs: dict[str, Form]
+    outputs: dict[str, ValueLayout]
     carried: dict[str, str]
-    populations: dict[str, Roster]
-    pinned: tuple[Roster, ...]
-    last: Roster | None
-    winners: Roster | None  # The best individual, or the last population with a column `front`, 1 on the first.
+    populations: dict[str, PopulationLayout]
+    pinned: tuple[PopulationLayout, ...]
+    last: PopulationLayout | None
+    winners: (
+        PopulationLayout | None
+    )  # The best individual, or the last population with a column `front`, 1 on the first.
     calls: tuple[HostCall, ...] = ()
     fitness_changes: bool = False  # Scores from different generations cannot be compared, so the best is the latest.
     score_params: tuple[str, ...] = ()  # The params on which a carried score may depend.
@@ -202,8 +204,8 @@ def _build(kind: Any, content: Any) -> Any:
     origin, parts = typing.get_origin(kind), typing.get_args(kind)
     if content is None:
         return None
-    if kind == "Form" or dataclasses.is_dataclass(kind):
-        record: Any = Form if kind == "Form" else kind
+    if kind == "ValueLayout" or dataclasses.is_dataclass(kind):
+        record: Any = ValueLayout if kind == "ValueLayout" else kind
         # A field that an earlier release did not write takes its default.
         written = [part for part in dataclasses.fields(record) if part.name in content]
         return record(**{part.name: _build(part.type, content[part.name]) for part in written})

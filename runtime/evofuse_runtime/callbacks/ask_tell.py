@@ -24,7 +24,7 @@ class _Relay(Evaluator):
         self.news.put((task, genes))
         return self.answers.get()
 
-    def conduct(self, run: Callable[[Evaluator], Result]) -> None:
+    def run_to_end(self, run: Callable[[Evaluator], Result]) -> None:
         try:
             self.news.put(run(self))
         except BaseException as error:
@@ -40,7 +40,7 @@ class AskTell:
     def __init__(self, run: Callable[[Evaluator], Result]) -> None:
         self._relay = _Relay()
         self._state: Question | Result | BaseException | None = None
-        threading.Thread(target=self._relay.conduct, args=(run,), name="evofuse ask and tell", daemon=True).start()
+        threading.Thread(target=self._relay.run_to_end, args=(run,), name="evofuse ask and tell", daemon=True).start()
         self._current()
 
     def __enter__(self) -> Self:

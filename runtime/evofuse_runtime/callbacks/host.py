@@ -9,7 +9,7 @@ import numpy as np
 
 from evofuse_runtime.abi import manifest
 from evofuse_runtime.abi.artifact import Artifact
-from evofuse_runtime.abi.manifest import Form, HostCall
+from evofuse_runtime.abi.manifest import HostCall, ValueLayout
 from evofuse_runtime.abi.neat import used
 from evofuse_runtime.binding import current_value
 from evofuse_runtime.callbacks import functions
@@ -92,7 +92,7 @@ class Host:
         return [everyone[f"f{number}"] for number in range(len(forms))]
 
 
-def _keys(forms: list[Form], genes: Rows) -> list[bytes]:
+def _keys(forms: list[ValueLayout], genes: Rows) -> list[bytes]:
     def key(index: int) -> bytes:
         hashed = hashlib.sha256()
         for form, rows in zip(forms, genes, strict=True):

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from evofuse_runtime.abi.manifest import SCORES, Form, HostCall
+from evofuse_runtime.abi.manifest import SCORES, HostCall, ValueLayout
 from evofuse_runtime.bits import counting
 from evofuse_runtime.callbacks import functions
 from evofuse_runtime.callbacks.functions import PythonFault
@@ -75,7 +75,7 @@ class Task:
         """A copy of one individual's genomes or, with no index, everyone's as they lie."""
         remaining = iter(genes)
 
-        def field(form: Form) -> Any:
+        def field(form: ValueLayout) -> Any:
             rows = next(remaining)
             if index is not None:
                 return decode(form, rows[index])
@@ -95,7 +95,7 @@ class Task:
             raise self._wrong(answer, f"a dict with the keys {', '.join(form.parts)}")
         return [self._field(part, answer[name], count, f" as `{name}`") for name, part in form.parts.items()]
 
-    def _field(self, form: Form, answer: Any, count: int | None, role: str) -> np.ndarray:
+    def _field(self, form: ValueLayout, answer: Any, count: int | None, role: str) -> np.ndarray:
         each = () if count is None else (count,)
         shape = (*each, *form.shape)
         shown = each if form.kind == SCORES and form.shape == (1,) else shape
@@ -144,7 +144,7 @@ def _brief(value: Any) -> str:
     return text if len(text) <= 4000 else f"{text[:4000]}…"
 
 
-def _encoded(form: Form, answer: Any) -> Any:
+def _encoded(form: ValueLayout, answer: Any) -> Any:
     if form.kind not in ("text", "choice"):
         return answer
     if not isinstance(answer, str):

@@ -18,7 +18,7 @@ from evofuse_runtime.devices import memory
 from evofuse_runtime.devices.processor import require_fitting
 from evofuse_runtime.errors import UserError
 
-HIRING_DELAY = 0.0002  # A shorter run is over before another thread could help it.
+SPAWN_DELAY = 0.0002  # A shorter run is over before another thread could help it.
 HUGE = 1 << 22
 _ELF_SYMBOL = np.dtype([("name", "<u4"), ("kind", "u2"), ("section", "<u2"), ("place", "u8", 2)])
 
@@ -80,17 +80,17 @@ class CpuDevice:
         self.views: dict[str, np.ndarray] = {}
         self.write(thread_pool.THREADS, threads)
         self.workers: list[threading.Thread] = []
-        self.hiring = threading.Lock()
-        self.unhired = self.scratch[1:]
-        if self.unhired:
+        self.spawning = threading.Lock()
+        self.unspawned = self.scratch[1:]
+        if self.unspawned:
             # Unlike `threading`, this does not wait for the thread to start.
-            _thread.start_new_thread(self._hire, ())
+            _thread.start_new_thread(self._spawn, ())
 
-    def _hire(self) -> None:
+    def _spawn(self) -> None:
         """The code waits for work and never for a thread, so workers may join late, or not at all."""
-        time.sleep(HIRING_DELAY)
-        with self.hiring, suppress(RuntimeError):
-            for scratch in self.unhired:
+        time.sleep(SPAWN_DELAY)
+        with self.spawning, suppress(RuntimeError):
+            for scratch in self.unspawned:
                 worker = threading.Thread(target=self._work, args=(scratch,), daemon=True)
                 worker.start()
                 self.workers.append(worker)
@@ -129,8 +129,8 @@ class CpuDevice:
             self.write(manifest.FAULT, manifest.INTERRUPTED)
 
     def close(self) -> None:
-        self.unhired = range(0)
+        self.unspawned = range(0)
         self.write(thread_pool.DISMISSED, 1)
-        with self.hiring:
+        with self.spawning:
             for worker in self.workers:
                 worker.join()

@@ -21,18 +21,18 @@ from evofuse_runtime.errors import UserError
 from evofuse_runtime.settings import ARRAY_FILE, DATA, WrongSetting
 from evofuse_runtime.state import State
 from evofuse_runtime.store import archive, python_copies
-from evofuse_runtime.store.metadata import RUN, Recipe, Stage, checksum
+from evofuse_runtime.store.metadata import RUN, RunMetadata, Stage, checksum
 from evofuse_runtime.store.paths import DRAFT, write_atomically
 
 if TYPE_CHECKING:
     from evofuse_runtime.callbacks.snapshots import Snapshot
 
-RECIPE, SOURCES, DATA_FILES, CHECKPOINTS, _LOCK = "run.json", "source", "data", "checkpoints", ".lock"
+METADATA, SOURCES, DATA_FILES, CHECKPOINTS, _LOCK = "run.json", "source", "data", "checkpoints", ".lock"
 CHECKPOINT = archive.Format("checkpoint", 1, "delete the folder `checkpoints` to run again from the start")
 KEPT_CHECKPOINTS = 2
 
 
-def _recipe(path: Path, artifact: Artifact, seed: int) -> tuple[Recipe, dict[str, bytes]]:
+def _metadata(path: Path, artifact: Artifact, seed: int) -> tuple[RunMetadata, dict[str, bytes]]:
     described = artifact.manifest
     sources = {f"{SOURCES}/{Path(name).name}": text.encode() for name, text in described.sources.items()}
     data = {f"{DATA_FILES}/{number}/{kept.name}": kept.content for number, kept in enumerate(artifact.originals)}
@@ -44,8 +44,10 @@ def _recipe(path: Path, artifact: Artifact, seed: int) -> tuple[Recipe, dict[str
     } | params
     sums = {name: checksum(content) for name, content in (sources | data).items()}
     python = python_copies.described(path, artifact.snapshots)
-    recipe = Recipe(next(iter(sources)), seed, params, list(data), sums, described.target, described.release, python)
-    return recipe, sources | data
+    metadata = RunMetadata(
+        next(iter(sources)), seed, params, list(data), sums, described.target, described.release, python
+    )
+    return metadata, sources | data
 
 
 def _origin(path: Path) -> Path | np.ndarray:
@@ -65,7 +67,7 @@ def locked(path: Path) -> Iterator[None]:
 
 class Taken(WrongSetting):
     def __init__(self, path: Path) -> None:
-        advice = f"go on with `evofuse resume {path}`, or choose" if os.path.exists(path / RECIPE) else "choose"
+        advice = f"go on with `evofuse resume {path}`, or choose" if os.path.exists(path / METADATA) else "choose"
         super().__init__(
             f"`{path}` is there already, and a run never writes over anything", help=f"{advice} a new folder"
         )
@@ -78,10 +80,10 @@ def require_free(path: Path) -> None:
 
 @dataclass
 class RunFolder:
-    """Unless it `is_written`, the folder still holds an earlier recipe, and no copy of these `snapshots`."""
+    """Unless it `is_written`, the folder still holds an earlier metadata, and no copy of these `snapshots`."""
 
     path: Path
-    recipe: Recipe
+    metadata: RunMetadata
     snapshots: Mapping[str, "Snapshot"] = field(default_factory=dict)
     is_written: bool = True
 
@@ -89,7 +91,7 @@ class RunFolder:
     @contextmanager
     def create(path: Path, artifact: Artifact, seed: int) -> Iterator["RunFolder"]:
         """It is filled under another name, so that it can be resumed from the moment that it exists."""
-        recipe, files = _recipe(path, artifact, seed)
+        metadata, files = _metadata(path, artifact, seed)
         with ExitStack() as held:
             try:
                 require_free(path)
@@ -102,7 +104,7 @@ class RunFolder:
                 for name, content in files.items():
                     (draft / name).parent.mkdir(parents=True, exist_ok=True)
                     write_atomically(draft / name, content, durable=True)
-                RunFolder(draft, recipe, artifact.snapshots).write_recipe()
+                RunFolder(draft, metadata, artifact.snapshots).write_metadata()
                 if draft != path:
                     draft.rename(path)
             except OSError as error:
@@ -111,19 +113,19 @@ class RunFolder:
                 raise UserError(
                     f"cannot make the run's folder `{path}`: {error.strerror}", help="name another with `--out`"
                 ) from None
-            yield RunFolder(path.absolute(), recipe)
+            yield RunFolder(path.absolute(), metadata)
 
     @staticmethod
     def read(path: Path) -> "RunFolder":
         """For looking only: it takes no lock."""
-        if not os.path.exists(file := path / RECIPE):
+        if not os.path.exists(file := path / METADATA):
             raise UserError(
-                f"`{path}` is not a run's folder: it has no {RECIPE}", help="give the folder that `evofuse run` named"
+                f"`{path}` is not a run's folder: it has no {METADATA}", help="give the folder that `evofuse run` named"
             )
         with RUN.reading(file):
             content = json.loads(read_bytes(file))
             RUN.require(content, file)
-            return RunFolder(path.absolute(), Recipe.from_json(content))
+            return RunFolder(path.absolute(), RunMetadata.from_json(content))
 
     @staticmethod
     @contextmanager
@@ -139,26 +141,26 @@ class RunFolder:
                 raise UserError(f"cannot write to `{path}`: {error.strerror}", help="resume a copy of it") from None
             yield RunFolder.read(path)
 
-    def write_recipe(self) -> None:
+    def write_metadata(self) -> None:
         python_copies.store(self.path, self.snapshots)
-        text = json.dumps(self.recipe.to_json(), indent=2)
-        write_atomically(self.path / RECIPE, f"{text}\n".encode(), durable=True)
+        text = json.dumps(self.metadata.to_json(), indent=2)
+        write_atomically(self.path / METADATA, f"{text}\n".encode(), durable=True)
 
     @property
     def source(self) -> Path:
-        return self.path / self.recipe.source
+        return self.path / self.metadata.source
 
     def settings(self, stage: Stage | None = None) -> dict[str, Any]:
         """What to compile `source` with, to go on with the run or, for a `stage`, to get the program that ran then."""
-        for name, expected in self.recipe.files.items():
+        for name, expected in self.metadata.files.items():
             if checksum(read_bytes(self.path / name, 2**62)) != expected:
                 raise UserError(
                     f"`{self.path / name}` has changed since the run began",
                     help="restore it; to go on with changes, start a new run with `start=` for the best genomes",
                 )
-        data = {f"{DATA}{number}": _origin(self.path / name) for number, name in enumerate(self.recipe.data)}
-        python = python_copies.references(self.path, stage or self.recipe.latest, or_copies=stage is not None)
-        return (stage or self.recipe).params | python | data
+        data = {f"{DATA}{number}": _origin(self.path / name) for number, name in enumerate(self.metadata.data)}
+        python = python_copies.references(self.path, stage or self.metadata.latest, or_copies=stage is not None)
+        return (stage or self.metadata).params | python | data
 
     def checkpoints(self) -> list[Path]:
         """The latest first."""
@@ -166,7 +168,7 @@ class RunFolder:
 
     def save(self, state: State) -> None:
         path = self.path / CHECKPOINTS / f"{state[manifest.GENERATION][0]:012}.zip"
-        archive.write(path, CHECKPOINT.header(run=self.recipe.identity), state, {})
+        archive.write(path, CHECKPOINT.header(run=self.metadata.identity), state, {})
         for old in [other for other in self.checkpoints() if other <= path][KEPT_CHECKPOINTS:]:
             old.unlink()
 
@@ -176,10 +178,10 @@ class RunFolder:
         for path in self.checkpoints():
             try:
                 with archive.opened(path, CHECKPOINT) as content:
-                    if content.header["run"] != self.recipe.identity:
+                    if content.header["run"] != self.metadata.identity:
                         raise UserError(
                             f"`{path}` is a checkpoint of another run, with another seed, source or data",
-                            help=f"put back this run's own checkpoints, or its {RECIPE} if that was edited",
+                            help=f"put back this run's own checkpoints, or its {METADATA} if that was edited",
                         )
                     state = content.arrays()
             except UserError as error:

@@ -45,7 +45,7 @@ class Stage:
 
 
 @dataclass(frozen=True)
-class Recipe:
+class RunMetadata:
     """Paths are relative to the run's folder, and `files` has the SHA-256 of each.
 
     `params` (those that were set), `python` and `release` are the latest. `changes` has an entry for each resume that
@@ -72,27 +72,27 @@ class Recipe:
         return self.first or {"params": self.params, "python": self.python, "release": self.release}
 
     @staticmethod
-    def from_json(content: dict[str, Any]) -> "Recipe":
+    def from_json(content: dict[str, Any]) -> "RunMetadata":
         """Raises what `RUN.reading` catches."""
-        recipe = Recipe(**{name: value for name, value in content.items() if name not in RUN.header()})
-        if content["version"] == 1 and recipe.changes:
-            recipe = replace(recipe, first=_guessed_start(recipe))
-        stages = [recipe.latest, *recipe.stages()]
+        metadata = RunMetadata(**{name: value for name, value in content.items() if name not in RUN.header()})
+        if content["version"] == 1 and metadata.changes:
+            metadata = replace(metadata, first=_guessed_start(metadata))
+        stages = [metadata.latest, *metadata.stages()]
         names = [
-            *recipe.files,
+            *metadata.files,
             *(name for stage in stages for own in stage.python.values() for name in own.checksums),
         ]
         inside = all(not Path(name).is_absolute() and ".." not in Path(name).parts for name in names)
         shaped = (
-            (type(recipe.seed), type(recipe.changes)) == (int, list)
+            (type(metadata.seed), type(metadata.changes)) == (int, list)
             and all((type(stage.after_generation), type(stage.params)) == (int, dict) for stage in stages)
             and all(type(own.path) is str for stage in stages for own in stage.python.values())
         )
-        if not (inside and shaped and recipe.files.keys() >= {recipe.source, *recipe.data}):
+        if not (inside and shaped and metadata.files.keys() >= {metadata.source, *metadata.data}):
             raise ValueError(content)
-        return recipe
+        return metadata
 
-    def with_first_python(self) -> "Recipe":
+    def with_first_python(self) -> "RunMetadata":
         """Version 1 has no word on the Python files, so the earliest that are seen stand in for those of the start."""
         if self.first is None:
             return self
@@ -130,10 +130,10 @@ def _python(entries: dict[str, dict[str, Any]]) -> dict[str, PythonFiles]:
     return {name: PythonFiles(**entry) for name, entry in entries.items()}
 
 
-def _guessed_start(recipe: Recipe) -> dict[str, Any]:
+def _guessed_start(metadata: RunMetadata) -> dict[str, Any]:
     """Version 1 wrote over a param's first value. Most likely that was its default, or the length of the run so far."""
-    changed = {name for change in recipe.changes for name, value in change["params"].items() if value != PASSED}
-    params = {name: value for name, value in recipe.params.items() if name not in changed}
-    if extension := next((change for change in recipe.changes if GENERATIONS in change["params"]), None):
+    changed = {name for change in metadata.changes for name, value in change["params"].items() if value != PASSED}
+    params = {name: value for name, value in metadata.params.items() if name not in changed}
+    if extension := next((change for change in metadata.changes if GENERATIONS in change["params"]), None):
         params[GENERATIONS] = extension["after_generation"]
-    return recipe.start | {"params": params, "guessed": sorted(changed)}
+    return metadata.start | {"params": params, "guessed": sorted(changed)}

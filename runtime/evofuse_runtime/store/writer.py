@@ -19,10 +19,10 @@ import orjson
 from evofuse_runtime.errors import UserError
 from evofuse_runtime.populations import blocks
 from evofuse_runtime.results import Result
-from evofuse_runtime.run_loop import Watcher
+from evofuse_runtime.run_loop import Observer
 from evofuse_runtime.session import Session, require_whole
 from evofuse_runtime.store import archive
-from evofuse_runtime.store.folder import RECIPE, RunFolder
+from evofuse_runtime.store.folder import METADATA, RunFolder
 from evofuse_runtime.store.paths import atomically, write_atomically
 
 HISTORY, RESULT = "history.csv", "result.json"
@@ -89,7 +89,7 @@ class NotStored(UserError):
         self.notes.append(f"it is saved in `{saved_in}` instead" if saved_in else "no temporary folder took it either")
 
 
-class Keeper(Watcher):
+class CheckpointWriter(Observer):
     """A file that cannot be written is a warning: the run goes on, and tries again later.
 
     If the result could not be stored, its `with` block ends in `NotStored`. A run that `is_restored` has a checkpoint
@@ -126,7 +126,7 @@ class Keeper(Watcher):
         return self.every and (session.generation // self.every + 1) * self.every
 
     def look(self, session: Session) -> bool:
-        with self._writing(RECIPE):
+        with self._writing(METADATA):
             self._commit()
         if self.every and session.generation % self.every == 0:
             self._checkpoint(session)
@@ -163,7 +163,7 @@ class Keeper(Watcher):
             for earlier in (folder.path / RESULT, *folder.path.glob("front.[0-9]*.*.npy")):
                 earlier.unlink(missing_ok=True)
             if not folder.is_written:
-                folder.write_recipe()
+                folder.write_metadata()
             self.taken_up_at = None
 
     def _is_committed(self, session: Session) -> bool:

@@ -31,7 +31,7 @@ from evofuse.frontend.tracing.conversions import (
 )
 from evofuse.frontend.tracing.indexing import difference, step_count
 from evofuse.frontend.tracing.sequences import as_sequence, items_of
-from evofuse.frontend.tracing.values import PopulationValue, Sequenced, Value, describe, is_list, shape_text
+from evofuse.frontend.tracing.values import PopulationValue, SequenceValue, Value, describe, is_list, shape_text
 from evofuse_runtime.errors import UserError
 
 
@@ -54,13 +54,13 @@ def length_of(value: Value) -> Scalar:
         return lift(value.type.count)
     if hasattr(value, "count_items"):
         return lift(value.count_items())
-    if not isinstance(value, Array | tuple | str | Sequenced):
+    if not isinstance(value, Array | tuple | str | SequenceValue):
         raise UserError(f"{describe(value)} has no length")
     return lift(as_sequence(value).length if not isinstance(value, Array) else value.shape[0])
 
 
 @builtin("range")
-def _range(start: Value, stop: Value = None, step: Value = 1) -> Sequenced:
+def _range(start: Value, stop: Value = None, step: Value = 1) -> SequenceValue:
     start, stop = (0, start) if stop is None else (start, stop)
     first, end, stride = (as_integer(part, "each argument of `range`").weakened() for part in (start, stop, step))
     if stride.constant == 0:
@@ -73,26 +73,26 @@ def _range(start: Value, stop: Value = None, step: Value = 1) -> Sequenced:
         length = as_dim((maximum(select(stride > 0, end - first, first - end), 0) + size - 1) // size)
     low = first.low if stride.low > 0 else min(first.low, end.low + 1)
     high = first.high if stride.high < 0 else max(end.high - 1, first.low if stride.low > 0 else first.high)
-    return Sequenced(length, lambda number: (first + number * stride).within(low, high).weakened())
+    return SequenceValue(length, lambda number: (first + number * stride).within(low, high).weakened())
 
 
 @builtin("enumerate")
-def _enumerate(items: Value, start: Value = 0) -> Sequenced:
+def _enumerate(items: Value, start: Value = 0) -> SequenceValue:
     sequence, first = as_sequence(items), as_integer(start, "`start`")
     return replace(sequence, item=lambda number: (first + number, sequence.item(number)), is_iterator=True)
 
 
 @builtin("zip")
-def _zip(first: Value, *others: Value) -> Sequenced:
+def _zip(first: Value, *others: Value) -> SequenceValue:
     sequences = [as_sequence(items) for items in (first, *others)]
     length = as_dim(functools.reduce(minimum, (lift(sequence.length) for sequence in sequences)))
     reads = frozenset[object]().union(*(sequence.reads for sequence in sequences))
     unrolled = any(sequence.unrolled for sequence in sequences)
-    return Sequenced(length, lambda number: tuple(each.item(number) for each in sequences), unrolled, reads, True)
+    return SequenceValue(length, lambda number: tuple(each.item(number) for each in sequences), unrolled, reads, True)
 
 
 @builtin("reversed")
-def _reversed(items: Value) -> Sequenced:
+def _reversed(items: Value) -> SequenceValue:
     sequence = as_sequence(items)
     last = lift(sequence.length) - 1
 

@@ -11,12 +11,12 @@ from evofuse.frontend.builtins.registry import builtin
 from evofuse.frontend.tracing.constants import static_int, static_number, static_string
 from evofuse.frontend.tracing.inputs import Dataset
 from evofuse.frontend.tracing.tracer import Tracer
-from evofuse.frontend.tracing.values import Place, Thing, Value, describe
+from evofuse.frontend.tracing.values import DataSource, ObjectValue, Value, describe
 from evofuse_runtime.errors import UserError
 
 
 @dataclass(frozen=True)
-class Table(Thing):
+class Table(ObjectValue):
     noun = "a table"
     dataset: Dataset
 
@@ -30,15 +30,15 @@ class Table(Thing):
 
 
 @builtin("path", traced=True)
-def _path(tracer: Tracer, name: Value) -> Place:
+def _path(tracer: Tracer, name: Value) -> DataSource:
     text = static_string(name, "a path")
     if "\0" in text:
         raise UserError("a path cannot hold a null character")
-    return Place((Path(tracer.frame.source.file).parent / text).absolute())
+    return DataSource((Path(tracer.frame.source.file).parent / text).absolute())
 
 
 def dataset(tracer: Tracer, kind: str, place: Value, options: dict[str, Any]) -> Dataset:
-    if not isinstance(place, Place | str):
+    if not isinstance(place, DataSource | str):
         raise UserError(f"data is read from a path, not from {describe(place)}", help='write `path("…")`')
     found = _path(tracer, place) if isinstance(place, str) else place
     return tracer.inputs.dataset(kind, found, tracer.frame.source.span(tracer.node), options)

@@ -11,7 +11,7 @@ from evofuse.frontend.builtins.registry import BUILTINS
 from evofuse.frontend.tracing import lists
 from evofuse.frontend.tracing.constants import static_string
 from evofuse.frontend.tracing.tracer import Tracer
-from evofuse.frontend.tracing.values import Builtin, Label, Record, Thing, Value, describe, is_list
+from evofuse.frontend.tracing.values import Builtin, Label, ObjectValue, Record, Value, describe, is_list
 from evofuse_runtime.errors import UserError, suggest
 
 _REDUCTIONS = ("sum", "mean", "std", "var", "prod", "any", "all", "argmin", "argmax")
@@ -59,7 +59,9 @@ def _replace(record: Record, /, **changes: Value) -> Record:
 
 
 def attribute(value: Value, name: str) -> Value:
-    known = _of_array(value) if isinstance(value, Array) else value.attributes() if isinstance(value, Thing) else {}
+    known = (
+        _of_array(value) if isinstance(value, Array) else value.attributes() if isinstance(value, ObjectValue) else {}
+    )
     if name in known:
         return known[name]()
     if name == "replace" and isinstance(value, Record):

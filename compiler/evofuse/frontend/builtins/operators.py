@@ -32,7 +32,7 @@ from evofuse.frontend.tracing.values import (
 from evofuse.genomes.genes import wide_dtype
 from evofuse_dialects.declare import REQUIRED, Argument, Count, Flag, InvalidOp, Number, Word
 from evofuse_dialects.ga import GA, populations, structure
-from evofuse_dialects.ga.base import ManyMembers, Members, Operator
+from evofuse_dialects.ga.base import Operator, PopulationOperand, PopulationOperands
 from evofuse_dialects.ga.types import MAXIMIZE, MINIMIZE, Genome, Population
 from evofuse_dialects.mlir import ir
 from evofuse_runtime.errors import UserError
@@ -76,9 +76,9 @@ def _convert(argument: Argument[Value], value: Value) -> Value:
     match argument:
         case _ if value is None and argument.default is None:
             return None
-        case Members():
+        case PopulationOperand():
             return as_population(value, what).value
-        case ManyMembers():
+        case PopulationOperands():
             return [as_population(part, "each part").value for part in value]
         case Number():
             return _number(argument, value)
@@ -132,7 +132,7 @@ def signature_of(op: type[Operator]) -> inspect.Signature:
     public.sort(
         key=lambda argument: (
             argument.default is not REQUIRED,
-            not isinstance(argument, Members) or argument.default is None,
+            not isinstance(argument, PopulationOperand) or argument.default is None,
         )
     )
     return inspect.Signature(
@@ -140,7 +140,7 @@ def signature_of(op: type[Operator]) -> inspect.Signature:
             inspect.Parameter(
                 argument.name,
                 inspect.Parameter.VAR_POSITIONAL
-                if isinstance(argument, ManyMembers)
+                if isinstance(argument, PopulationOperands)
                 else inspect.Parameter.POSITIONAL_OR_KEYWORD,
                 default=inspect.Parameter.empty if argument.default is REQUIRED else argument.default,
             )

@@ -16,7 +16,7 @@ from evofuse.frontend.tracing.constants import static_int
 from evofuse.frontend.tracing.conversions import as_scalar
 from evofuse.frontend.tracing.inputs import Dataset
 from evofuse.frontend.tracing.tracer import Tracer
-from evofuse.frontend.tracing.values import Record, Thing, Value, describe
+from evofuse.frontend.tracing.values import ObjectValue, Record, Value, describe
 from evofuse_dialects import physics
 from evofuse_dialects.mlir import ir
 from evofuse_runtime.errors import UserError, suggest
@@ -26,7 +26,7 @@ _PUBLIC = ("x", "y", "heading", "speed", "time", "crashed")
 
 
 @dataclass(frozen=True)
-class Track(Thing):
+class Track(ObjectValue):
     noun = "a track"
     dataset: Dataset
 

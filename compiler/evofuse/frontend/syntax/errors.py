@@ -17,7 +17,7 @@ from evofuse.frontend.syntax.nodes import Evolve
 MAX_DEPTH = 200
 
 
-class Slip(Exception):
+class SyntaxFault(Exception):
     """A syntax error that does not yet know its file."""
 
     def __init__(self, message: str, where: ast.AST | Token, help: str) -> None:
@@ -38,9 +38,9 @@ def _marker(kind: str, line: Any, column: Any, width: int = 0) -> Token:
     return Token(kind, "", None, line, column, line, column + width)
 
 
-def too_deep(where: Token) -> Slip:
+def too_deep(where: Token) -> SyntaxFault:
     advice = "each operator of a chain and each `elif` is a level: use variables for the parts, or a list or a loop"
-    return Slip(f"this is nested more than {MAX_DEPTH} levels deep", where, advice)
+    return SyntaxFault(f"this is nested more than {MAX_DEPTH} levels deep", where, advice)
 
 
 _CLOSERS = {"(": ")", "[": "]"}
@@ -78,10 +78,12 @@ class Layout(Indenter):
                 self.margins.append(margin)
             elif self.margins[-1].startswith(margin):
                 advice = "indent it exactly as far as the lines that it belongs with"
-                raise Slip("this line's indentation matches no block above it", where, advice)
+                raise SyntaxFault("this line's indentation matches no block above it", where, advice)
             else:
                 advice = "indent with spaces only, or with tabs only"
-                raise Slip("tabs and spaces are mixed, so the block that this line is in is ambiguous", where, advice)
+                raise SyntaxFault(
+                    "tabs and spaces are mixed, so the block that this line is in is ambiguous", where, advice
+                )
         return super().handle_NL(token)
 
 
@@ -89,7 +91,7 @@ def _balanced(tokens: Iterator[Token]) -> Iterator[Token]:
     openers: list[Token] = []
     for index, token in enumerate(tokens):
         if index == 0 and token.type != "_NEWLINE" and token.column != 1:
-            raise Slip("unexpected indentation", token, _INDENT_ADVICE)
+            raise SyntaxFault("unexpected indentation", token, _INDENT_ADVICE)
         if token.type == "NAME" and not token.isidentifier():
             offset = next(i for i, letter in enumerate(token) if not (token[0] + letter).isidentifier())
             raise _stray(token[offset], token.line, (token.column or 1) + offset)
@@ -99,14 +101,16 @@ def _balanced(tokens: Iterator[Token]) -> Iterator[Token]:
                 raise too_deep(token)
         elif token.value in (")", "]"):
             if not openers:
-                raise Slip(f"this `{token}` closes nothing", token, "remove it, or add the opening bracket")
+                raise SyntaxFault(f"this `{token}` closes nothing", token, "remove it, or add the opening bracket")
             opener = openers.pop()
             if _CLOSERS[opener] != token:
                 message = f"this `{opener}` is closed by `{token}` at line {token.line}, column {token.column}"
-                raise Slip(message, opener, f"close it with `{_CLOSERS[opener]}`")
+                raise SyntaxFault(message, opener, f"close it with `{_CLOSERS[opener]}`")
         yield token
     if openers:
-        raise Slip(f"this `{openers[-1]}` is never closed", openers[-1], f"add the missing `{_CLOSERS[openers[-1]]}`")
+        raise SyntaxFault(
+            f"this `{openers[-1]}` is never closed", openers[-1], f"add the missing `{_CLOSERS[openers[-1]]}`"
+        )
 
 
 _PLAIN_FORMS = {
@@ -123,17 +127,19 @@ _PLAIN_FORMS = {
 }
 
 
-def _stray(character: str, line: Any, column: int) -> Slip:
+def _stray(character: str, line: Any, column: int) -> SyntaxFault:
     where = _marker("", line, column, 1)
     if character in "\"'":
-        return Slip("this string is never closed", where, "end it with the quotes that it starts with")
+        return SyntaxFault("this string is never closed", where, "end it with the quotes that it starts with")
     if character in "{}":
         advice = "use a list, a tuple or `ga.record(...)`; blocks are made by indentation"
-        return Slip("dictionaries, sets and braces are not part of the language", where, advice)
+        return SyntaxFault("dictionaries, sets and braces are not part of the language", where, advice)
     if character == "\\":
-        return Slip("a `\\` outside a string must end its line", where, "remove it, or what follows it")
+        return SyntaxFault("a `\\` outside a string must end its line", where, "remove it, or what follows it")
     if character == "\0":
-        return Slip("this file holds zero bytes, so it is not UTF-8 text", where, "save it with the encoding UTF-8")
+        return SyntaxFault(
+            "this file holds zero bytes, so it is not UTF-8 text", where, "save it with the encoding UTF-8"
+        )
     description = f"U+{ord(character):04X} {unicodedata.name(character, '').lower()}".strip()
     plain = next((form for forms, form in _PLAIN_FORMS.items() if character in forms), None)
     if character.isspace():
@@ -143,7 +149,7 @@ def _stray(character: str, line: Any, column: int) -> Slip:
     else:
         advice = "remove it"
     shown = f"`{character}` ({description})" if character.isprintable() else description
-    return Slip(f"the character {shown} is not part of the language", where, advice)
+    return SyntaxFault(f"the character {shown} is not part of the language", where, advice)
 
 
 _NO_EXCEPTIONS = "test with `if`, or end the run with `assert`"
@@ -174,7 +180,7 @@ _LINE_ENDS = ("_NEWLINE", "_INDENT", "_DEDENT", "$END")
 _VALUE_ENDS = ("NAME", "NUMBER", "STRING", "RPAR", "RSQB", "TRUE", "FALSE", "NONE")
 
 
-def unexpected(tokens: Sequence[Token], index: int, expected: Collection[str]) -> Slip:
+def unexpected(tokens: Sequence[Token], index: int, expected: Collection[str]) -> SyntaxFault:
     """Say why the parser stopped at `tokens[index]`."""
     start = index
     while start and tokens[start - 1].type not in _LINE_ENDS:
@@ -187,26 +193,28 @@ def unexpected(tokens: Sequence[Token], index: int, expected: Collection[str]) -
     in_brackets = sum((word.value in _CLOSERS) - (word.value in (")", "]")) for word in line) > 0
     second = tokens[start + 1]
     if first == "stop" and second.type in ("IF", "WHILE", "NAME"):
-        return Slip("`stop` must be followed by `when`", second, f"write `{_FORMS['stop']}`")
+        return SyntaxFault("`stop` must be followed by `when`", second, f"write `{_FORMS['stop']}`")
     for word, after in ((token, following), (previous, token)):
         if keyword.iskeyword(word) and ((after.value in ("=", ",", ")") and word is token) or _is_lambda(word, after)):
-            return Slip(f"`{word}` is a reserved word, so it cannot be a name", word, f"call it `{word}_`")
+            return SyntaxFault(f"`{word}` is a reserved word, so it cannot be a name", word, f"call it `{word}_`")
     if token.type == "RESERVED":
         return _foreign(token)
     if token == "=" and (previous == ":" or previous.type == "COMPARE"):
-        return Slip(f"`{previous}=` is not an operator", previous, "assign with `=`, and compare with `==`")
+        return SyntaxFault(f"`{previous}=` is not an operator", previous, "assign with `=`, and compare with `==`")
     only_reads = first != "def" if in_brackets else first.value in ("if", "elif", "while", "assert", "return", "stop")
     if token == "=" and previous.type in _VALUE_ENDS and only_reads:
-        return Slip("`=` cannot assign here", token, "compare with `==`")
+        return SyntaxFault("`=` cannot assign here", token, "compare with `==`")
     opens_block = first.value in ("def", "if", "elif", "else", "for", "while", "evolve")
     if token.type == "_NEWLINE" and opens_block and "COLON" in expected and previous.type in (*_VALUE_ENDS, "ELSE"):
-        return Slip(f"missing `:` at the end of this `{first}` line", token, "add `:` here")
+        return SyntaxFault(f"missing `:` at the end of this `{first}` line", token, "add `:` here")
     if (previous.value, token.value) == ("else", "if"):
-        return Slip("`else if` is not part of the language", previous, "write `elif`")
+        return SyntaxFault("`else if` is not part of the language", previous, "write `elif`")
     if (token.value in ("*", "**", "/") and first == "def") or (token == "**" and previous.value in ("(", ",")):
-        return Slip(f"`{token}` before parameters or arguments is not supported", token, "name each one")
+        return SyntaxFault(f"`{token}` before parameters or arguments is not supported", token, "name each one")
     if previous == token and token.value in ("&", "|"):
-        return Slip(f"`{token}{token}` is not an operator", previous, f"write `{'and' if token == '&' else 'or'}`")
+        return SyntaxFault(
+            f"`{token}{token}` is not an operator", previous, f"write `{'and' if token == '&' else 'or'}`"
+        )
     if token.type == "_NEWLINE":
         message = "this line ends before its statement does"
         advice = "complete it; to go on in the next line, put the expression in brackets"
@@ -221,7 +229,7 @@ def unexpected(tokens: Sequence[Token], index: int, expected: Collection[str]) -
         advice = "a comprehension needs brackets of its own, and so does a tuple in it"
     elif sum((word == "if") - (word == "else") for word in line[1:]) > 0 and "for" not in line:
         advice = "a conditional value is written `a if condition else b`"
-    return Slip(message, token, advice)
+    return SyntaxFault(message, token, advice)
 
 
 def _is_lambda(word: Token, after: Token) -> bool:
@@ -229,27 +237,35 @@ def _is_lambda(word: Token, after: Token) -> bool:
     return word == "lambda" and after.type not in ("NAME", "COLON", "STAR", "POWER")
 
 
-def _bad_start(tokens: Sequence[Token], index: int, expected: Collection[str]) -> Slip:
+def _bad_start(tokens: Sequence[Token], index: int, expected: Collection[str]) -> SyntaxFault:
     token = tokens[index]
     word = tokens[index + 1] if token.type == "_INDENT" else token
     if word == "|>":
-        return Slip("`|>` can start a line only inside brackets", word, "put the whole pipeline in `(` and `)`")
+        return SyntaxFault("`|>` can start a line only inside brackets", word, "put the whole pipeline in `(` and `)`")
     if token.type == "_INDENT":
-        return Slip("unexpected indentation", token, _INDENT_ADVICE)
+        return SyntaxFault("unexpected indentation", token, _INDENT_ADVICE)
     if "_INDENT" in expected:
-        return Slip("an indented block must follow this `:`", tokens[index - 2], "indent the lines that belong to it")
+        return SyntaxFault(
+            "an indented block must follow this `:`", tokens[index - 2], "indent the lines that belong to it"
+        )
     if token == "import":
         advice = "`ga`, `nn`, `rng` and the mathematics need no import; for a .ga file, write `from name import f`"
-        return Slip("`import name` is not part of the language", token, advice)
+        return SyntaxFault("`import name` is not part of the language", token, advice)
     if token.value in ("else", "elif"):
         if token == "else" and _opener_of_last_block(tokens, index) in ("for", "while"):
-            return Slip("a loop cannot have an `else`", token, "set a variable before `break`, and test it afterwards")
-        return Slip(f"this `{token}` has no `if`", token, "indent it exactly as far as its `if`, before any `else`")
+            return SyntaxFault(
+                "a loop cannot have an `else`", token, "set a variable before `break`, and test it afterwards"
+            )
+        return SyntaxFault(
+            f"this `{token}` has no `if`", token, "indent it exactly as far as its `if`, before any `else`"
+        )
     if token.type == "RESERVED":
         return _foreign(token)
     if token == "@":
-        return Slip("decorators are not part of the language", token, "leave it out: every function is compiled")
-    return Slip(f"a statement cannot start with `{_shortened(token)}`", token, "remove it; a comment starts with `#`")
+        return SyntaxFault("decorators are not part of the language", token, "leave it out: every function is compiled")
+    return SyntaxFault(
+        f"a statement cannot start with `{_shortened(token)}`", token, "remove it; a comment starts with `#`"
+    )
 
 
 def _opener_of_last_block(tokens: Sequence[Token], index: int) -> str:
@@ -263,9 +279,9 @@ def _opener_of_last_block(tokens: Sequence[Token], index: int) -> str:
     return ""
 
 
-def _foreign(word: Token) -> Slip:
+def _foreign(word: Token) -> SyntaxFault:
     advice = _FOREIGN_WORDS.get(word, 'for code that needs all of Python, use `python("file.py:function")`')
-    return Slip(f"`{word}` is not part of the language", word, advice)
+    return SyntaxFault(f"`{word}` is not part of the language", word, advice)
 
 
 def _shortened(text: str) -> str:
@@ -275,14 +291,14 @@ def _shortened(text: str) -> str:
 
 def checked_number(token: Token) -> int | float:
     is_integer = re.fullmatch(r"0[xXoObB]\w*|[0-9_]+", token)
-    large = Slip("this integer is too large", token, "integers have 64 bits; write a float such as `1e30`")
+    large = SyntaxFault("this integer is too large", token, "integers have 64 bits; write a float such as `1e30`")
     if is_integer and len(token) > sys.float_info.max_exp:
         raise large
     try:
         value = int(token, 0) if is_integer else float(token)
     except ValueError:
         advice = "write numbers like `7` (no leading zero), `0.5`, `1e-3` or `0xff`, and products like `2 * x`"
-        raise Slip(f"`{_shortened(token)}` is not a number", token, advice) from None
+        raise SyntaxFault(f"`{_shortened(token)}` is not a number", token, advice) from None
     if is_integer and value > sys.float_info.max:
         raise large
     return value
@@ -292,14 +308,16 @@ def checked_string(token: Token) -> str:
     prefix = token[: token.index(token[-1])].lower()
     if prefix not in ("", "r", "u"):
         kind = "f-strings" if "f" in prefix else f"strings with the prefix `{prefix}`"
-        raise Slip(f"{kind} are not part of the language", token, "use a plain string; show values with `output`")
+        raise SyntaxFault(
+            f"{kind} are not part of the language", token, "use a plain string; show values with `output`"
+        )
     try:
         with warnings.catch_warnings(action="ignore"):  # As in Python, an unknown escape keeps its backslash.
             value: str = ast.literal_eval(token.value)
         value.encode()
     except (SyntaxError, ValueError):
         advice = "write `\\\\` for a backslash, or `/` in a path"
-        raise Slip("this string holds an invalid escape or character", token, advice) from None
+        raise SyntaxFault("this string holds an invalid escape or character", token, advice) from None
     return value
 
 
@@ -307,7 +325,7 @@ def check_distinct(nodes: Sequence[ast.arg | ast.keyword], kind: str) -> None:
     seen = set()
     for node in nodes:
         if node.arg in seen:
-            raise Slip(f"{kind} `{node.arg}` is given twice", node, "remove or rename one of them")
+            raise SyntaxFault(f"{kind} `{node.arg}` is given twice", node, "remove or rename one of them")
         seen.add(node.arg)
 
 
@@ -315,15 +333,15 @@ def check_target(target: ast.expr) -> None:
     if isinstance(target, ast.Tuple | ast.List):
         stars = [element for element in target.elts if isinstance(element, ast.Starred)]
         if len(stars) > 1:
-            raise Slip("only one target can have a `*`", stars[1], "remove this `*`")
+            raise SyntaxFault("only one target can have a `*`", stars[1], "remove this `*`")
     elif not isinstance(target, ast.Name | ast.Attribute | ast.Subscript | ast.Starred):
         advice = "assign to a name (letters, digits and `_`) or to an item such as `a[i]`; compare with `==`"
-        raise Slip("cannot assign to this expression", target, advice)
+        raise SyntaxFault("cannot assign to this expression", target, advice)
 
 
 def check_single_target(target: ast.expr, what: str) -> None:
     if isinstance(target, ast.Tuple | ast.List):
-        raise Slip(f"{what} takes a single target", target, "write one statement for each")
+        raise SyntaxFault(f"{what} takes a single target", target, "write one statement for each")
 
 
 def check_statements(statements: Sequence[ast.stmt]) -> None:
@@ -332,10 +350,12 @@ def check_statements(statements: Sequence[ast.stmt]) -> None:
     while pending:
         node, in_function, in_loop = pending.pop()
         if isinstance(node, ast.Return) and not in_function:
-            raise Slip("`return` is outside a function", node, "indent it under a `def`, or use `output name = value`")
+            raise SyntaxFault(
+                "`return` is outside a function", node, "indent it under a `def`, or use `output name = value`"
+            )
         if isinstance(node, ast.Break | ast.Continue) and not in_loop:
             message = f"`{type(node).__name__.lower()}` is outside a `for` or `while` loop"
-            raise Slip(message, node, "to end an `evolve` loop, write `stop when condition`")
+            raise SyntaxFault(message, node, "to end an `evolve` loop, write `stop when condition`")
         if isinstance(node, ast.FunctionDef):
             in_function, in_loop = True, False
         elif isinstance(node, ast.For | ast.While | Evolve):
@@ -343,5 +363,5 @@ def check_statements(statements: Sequence[ast.stmt]) -> None:
         for child in reversed(list(ast.iter_child_nodes(node))):
             unpacks = isinstance(node, ast.Tuple | ast.List) or (isinstance(node, ast.Call) and child is not node.func)
             if isinstance(child, ast.Starred) and not unpacks:
-                raise Slip("`*` can unpack only in a list, a tuple or a call", child, "write `[*values]`")
+                raise SyntaxFault("`*` can unpack only in a list, a tuple or a call", child, "write `[*values]`")
             pending.append((child, in_function, in_loop))

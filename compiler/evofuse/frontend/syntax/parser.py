@@ -16,7 +16,7 @@ import lark
 from lark import Lark, Token, Transformer, UnexpectedToken, v_args
 
 from evofuse.frontend.syntax import errors as syntax_errors
-from evofuse.frontend.syntax.errors import MAX_DEPTH, Layout, Slip, place
+from evofuse.frontend.syntax.errors import MAX_DEPTH, Layout, SyntaxFault, place
 from evofuse.frontend.syntax.nodes import Evolve, Log, Output, Param, Source, Stop
 from evofuse_runtime.errors import UserError, UserErrors
 from evofuse_runtime.store.paths import cache_folder, write_atomically
@@ -28,17 +28,17 @@ def parse(source: Source) -> list[ast.stmt]:
     """The statements of a pipeline. A fault in one top-level statement does not hide those in the next."""
     parser = _parser()
     statements: list[ast.stmt] = []
-    slips: list[Slip] = []
+    slips: list[SyntaxFault] = []
     try:
         tokens = _mark_keywords(Layout().process(parser.lex("\n".join([*source.lines, "", ""]))))
         for statement in _top_level_statements(tokens):
             try:
                 statements += _parse_tokens(parser, statement)
-            except Slip as slip:
+            except SyntaxFault as slip:
                 slips.append(slip)
                 if len(slips) == MAX_ERRORS:
                     break
-    except Slip as slip:  # After a fault in brackets, quotes or indentation, the rest cannot be trusted.
+    except SyntaxFault as slip:  # After a fault in brackets, quotes or indentation, the rest cannot be trusted.
         slips.append(slip)
     errors = [UserError(slip.message, source.span(slip.node), slip.help) for slip in slips]
     if errors:
@@ -199,7 +199,7 @@ class _Builder(Transformer[Token, Any]):
         for (_, earlier), (name, default) in pairwise(parameters):
             if earlier and not default:
                 message = f"parameter `{name.arg}` has no default but follows one that has"
-                raise Slip(message, name, "put the parameters with defaults last")
+                raise SyntaxFault(message, name, "put the parameters with defaults last")
         return ast.arguments([], names, None, [], [], None, [default for _, default in parameters if default])
 
     def parameter(self, name: ast.arg, default: ast.expr | None) -> _Parameter:
@@ -285,7 +285,7 @@ class _Builder(Transformer[Token, Any]):
         if isinstance(stage, ast.Name | ast.Attribute | ast.Subscript | ast.Lambda | ast.IfExp):
             return ast.copy_location(ast.Call(stage, [value], []), stage)
         advice = "to compute with a pipeline's result, put it in brackets: `(a |> f) + 1`"
-        raise Slip("`|>` must be followed by a function or a call", stage, advice)
+        raise SyntaxFault("`|>` must be followed by a function or a call", stage, advice)
 
     def binary(self, left: ast.expr, operator: Token, right: ast.expr) -> ast.expr:
         return ast.BinOp(left, _BINARY[operator](), right)
@@ -332,5 +332,5 @@ class _Builder(Transformer[Token, Any]):
         for earlier, argument in pairwise(arguments):
             if isinstance(earlier, ast.keyword) and not isinstance(argument, ast.keyword):
                 message = f"an argument without a name follows `{earlier.arg}=`"
-                raise Slip(message, argument, "give it a name, or put it before the named ones")
+                raise SyntaxFault(message, argument, "give it a name, or put it before the named ones")
         return ast.Call(function, [argument for argument in arguments if isinstance(argument, ast.expr)], keywords)

@@ -24,7 +24,7 @@ from evofuse.frontend.tracing.conversions import (
     within_limit,
 )
 from evofuse.frontend.tracing.errors import require
-from evofuse.frontend.tracing.values import Label, Sequenced, Value, describe, is_list, shape_text
+from evofuse.frontend.tracing.values import Label, SequenceValue, Value, describe, is_list, shape_text
 from evofuse_runtime.errors import UserError
 
 MULTIPLIED_POWER = 4  # Up to this whole exponent, a float's power is a product.
@@ -220,7 +220,7 @@ def _contains(container: Value, item: Value) -> Scalar:
         return functools.reduce(
             operator.or_, (as_condition(compare(ast.Eq(), item, one)) for one in container), lift(False)
         )
-    if not isinstance(item, Scalar | str) or not isinstance(container, Array | str | Sequenced):
+    if not isinstance(item, Scalar | str) or not isinstance(container, Array | str | SequenceValue):
         raise UserError(f"cannot look for {describe(item)} in {describe(container)}")
     return compare(ast.Eq(), as_array(container), item).reduce(Combine.MAX)
 

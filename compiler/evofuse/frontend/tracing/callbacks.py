@@ -16,7 +16,7 @@ from evofuse_dialects.ga import structure
 from evofuse_dialects.ga.types import Field
 from evofuse_dialects.mlir import ir
 from evofuse_runtime.abi import manifest
-from evofuse_runtime.abi.manifest import Form, HostCall
+from evofuse_runtime.abi.manifest import HostCall, ValueLayout
 from evofuse_runtime.binding import current_value
 from evofuse_runtime.callbacks import functions
 from evofuse_runtime.errors import UserError
@@ -26,7 +26,7 @@ def _dtype(field: Field) -> DType:
     return np.dtype(field.dtype) if field.kind == "neat" else wide_dtype(field)
 
 
-def _copied_out(name: str, population: PopulationValue) -> Form:
+def _copied_out(name: str, population: PopulationValue) -> ValueLayout:
     kind = population.type
     names = [f"{name}.{number}" for number in range(len(kind.genome.fields))]
     for number, field in enumerate(kind.genome.fields):
@@ -36,8 +36,8 @@ def _copied_out(name: str, population: PopulationValue) -> Form:
 
 
 def _call(
-    tracer: Tracer, function: PythonFunction, parents: Sequence[PopulationValue], answer: Callable[[str], Form]
-) -> Form:
+    tracer: Tracer, function: PythonFunction, parents: Sequence[PopulationValue], answer: Callable[[str], ValueLayout]
+) -> ValueLayout:
     calls, count = tracer.inputs.calls, parents[0].type.total
     if reference := current_value(tracer.inputs.params[function.param]):
         functions.require_file(reference)
@@ -55,7 +55,7 @@ def scorer(tracer: Tracer, function: Value, population: PopulationValue) -> Valu
     if not isinstance(function, PythonFunction):
         return function
     width = function.objectives + function.constraints
-    answer = _call(tracer, function, [population], lambda name: Form(manifest.SCORES, name, F64.name, (width,)))
+    answer = _call(tracer, function, [population], lambda name: ValueLayout(manifest.SCORES, name, F64.name, (width,)))
 
     def score(_: Value) -> tuple[Scalar, ...]:
         answers = Buffer.named(answer.buffer, F64, population.type.total * width)

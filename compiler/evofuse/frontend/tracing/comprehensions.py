@@ -14,12 +14,12 @@ from evofuse.frontend.syntax import scopes
 from evofuse.frontend.tracing import arithmetic, assignments, expressions, lists, loops
 from evofuse.frontend.tracing.aliasing import allocation_of, settled
 from evofuse.frontend.tracing.constants import static_int, static_shape
-from evofuse.frontend.tracing.control_flow import Mark
+from evofuse.frontend.tracing.control_flow import RewindPoint
 from evofuse.frontend.tracing.conversions import Unbounded, as_array, as_condition, as_scalar, sized
 from evofuse.frontend.tracing.errors import NotConstant
 from evofuse.frontend.tracing.sequences import as_sequence, unrolled_length
 from evofuse.frontend.tracing.tracer import Frame, Tracer
-from evofuse.frontend.tracing.values import Builtin, ListTag, Sequenced, Value, arrays_in
+from evofuse.frontend.tracing.values import Builtin, ListTag, SequenceValue, Value, arrays_in
 from evofuse_dialects.mlir import ir
 from evofuse_runtime.errors import UserError
 
@@ -48,7 +48,7 @@ class _Nest:
     counters: list[Scalar] = field(default_factory=list)
 
 
-def _scope(tracer: Tracer, node: Comprehension) -> tuple[Frame, Sequenced]:
+def _scope(tracer: Tracer, node: Comprehension) -> tuple[Frame, SequenceValue]:
     """Also gives the first sequence, which belongs to the scope outside."""
     outer = tracer.frame
     with tracer.at(node.generators[0].iter):
@@ -57,7 +57,7 @@ def _scope(tracer: Tracer, node: Comprehension) -> tuple[Frame, Sequenced]:
 
 
 @contextmanager
-def _each_item(tracer: Tracer, node: Comprehension, first: Sequenced, nest: _Nest) -> Iterator[Value]:
+def _each_item(tracer: Tracer, node: Comprehension, first: SequenceValue, nest: _Nest) -> Iterator[Value]:
     with ExitStack() as inside:
         for number, clause in enumerate(node.generators):
             sequence = as_sequence(expressions.evaluate(tracer, clause.iter)) if number else first
@@ -92,8 +92,8 @@ def comprehend(tracer: Tracer, node: Comprehension) -> Value:
     return generator(tracer, node)()
 
 
-def _items(tracer: Tracer, node: Comprehension, first: Sequenced, is_reduced: bool) -> Value:
-    mark, nest = Mark(tracer), _Nest()
+def _items(tracer: Tracer, node: Comprehension, first: SequenceValue, is_reduced: bool) -> Value:
+    mark, nest = RewindPoint(tracer), _Nest()
     try:
         if not lists.holds_references(tracer):
             return _rolled(tracer, node, first, nest, is_reduced)
@@ -108,8 +108,8 @@ def _items(tracer: Tracer, node: Comprehension, first: Sequenced, is_reduced: bo
     return lists.list_of(tracer, items)
 
 
-def _rolled(tracer: Tracer, node: Comprehension, first: Sequenced, nest: _Nest, is_reduced: bool) -> Array:
-    mark, requirements, count = Mark(tracer), tracer.requirements, Var(Scalar(0, I64))
+def _rolled(tracer: Tracer, node: Comprehension, first: SequenceValue, nest: _Nest, is_reduced: bool) -> Array:
+    mark, requirements, count = RewindPoint(tracer), tracer.requirements, Var(Scalar(0, I64))
     filtered = any(clause.ifs for clause in node.generators)
     aliasing = tracer.aliasing
     start, allocation = (len(aliasing.writes), aliasing.allocations), None
@@ -157,7 +157,7 @@ def reduce(tracer: Tracer, callee: Builtin, call: ast.Call) -> Value:
     exhausts = callee.name not in ("any", "all")
     if not isinstance(node, Comprehension):
         return callee.body(expressions.evaluate(tracer, node, exhausts))
-    mark = Mark(tracer)
+    mark = RewindPoint(tracer)
     try:
         return callee.body(generator(tracer, node, exhausts)())
     except Unbounded as error:
@@ -171,7 +171,7 @@ def reduce(tracer: Tracer, callee: Builtin, call: ast.Call) -> Value:
 
 
 def _one_by_one(tracer: Tracer, name: str, node: Comprehension) -> Scalar:
-    combine, count, mark = _REDUCTIONS[name], Var(0, weak=True), Mark(tracer)
+    combine, count, mark = _REDUCTIONS[name], Var(0, weak=True), RewindPoint(tracer)
     frame, first = _scope(tracer, node)
     with tracer.inside(frame), _each_item(tracer, node, first, _Nest()) as item:
         given = as_scalar(item, "each item")
@@ -187,7 +187,7 @@ def _one_by_one(tracer: Tracer, name: str, node: Comprehension) -> Scalar:
 
 
 def _unrolled(
-    tracer: Tracer, clauses: Sequence[ast.comprehension], sequence: Sequenced, collect: Callable[[], None]
+    tracer: Tracer, clauses: Sequence[ast.comprehension], sequence: SequenceValue, collect: Callable[[], None]
 ) -> None:
     for number in range(count := unrolled_length(sequence.length, "the length of this comprehension")):
         with tracer.unrolled_pass(number, count):

@@ -10,14 +10,14 @@ from evofuse.builder.ops import ops_of
 from evofuse.builder.scalar import Scalar, lift
 from evofuse.frontend.syntax.scopes import Names
 from evofuse.frontend.tracing.errors import NotConstant, Tentative
-from evofuse.frontend.tracing.joins import UNBOUND, Kind, Mismatch, Same, Storage, join, put_all
+from evofuse.frontend.tracing.joins import UNBOUND, Mismatch, Same, Storage, ValueType, join, put_all
 from evofuse.frontend.tracing.tracer import Edge, Env, Loop, Tracer
 from evofuse.frontend.tracing.values import Unusable, Value, arrays_in, is_list
 from evofuse_dialects.mlir import ir
 from evofuse_runtime.errors import UserError
 
 
-class Mark:
+class RewindPoint:
     """A place in the IR to come back to."""
 
     def __init__(self, tracer: Tracer) -> None:
@@ -50,11 +50,13 @@ class Mark:
             del jumps[count:]
 
 
-def variable(tracer: Tracer, name: str, kind: Kind) -> Storage:
+def variable(tracer: Tracer, name: str, kind: ValueType) -> Storage:
     return Storage(kind, partial(tracer.allocate, name))
 
 
-def merge(tracer: Tracer, mark: Mark, edges: Sequence[Edge], live: Names, causes: Sequence[Scalar] = ()) -> Edge | None:
+def merge(
+    tracer: Tracer, mark: RewindPoint, edges: Sequence[Edge], live: Names, causes: Sequence[Scalar] = ()
+) -> Edge | None:
     """The one point that all of these paths from the mark lead to. `causes` decided between them."""
     if len(edges) <= 1:
         return next(iter(edges), None)
@@ -85,7 +87,7 @@ def merge(tracer: Tracer, mark: Mark, edges: Sequence[Edge], live: Names, causes
         return Edge(ir.InsertionPoint.current, env | load(storages))
 
 
-def merge_values(tracer: Tracer, mark: Mark, edges: Sequence[Edge]) -> Value:
+def merge_values(tracer: Tracer, mark: RewindPoint, edges: Sequence[Edge]) -> Value:
     """The value that arrives by one of these paths from the mark. Raises Mismatch."""
     values = [edge.value for edge in edges]
     if (len(edges) == 1 and edges[0].point.block == mark.point.block) or mark.holds(values):
@@ -118,7 +120,9 @@ def rebound(env: Env, names: Names, only_augmented: Names) -> list[str]:
     return sorted(names - in_place)
 
 
-def settle_kinds(mark: Mark, names: Sequence[str], trace: Callable[[dict[str, Kind]], Sequence[Env]]) -> None:
+def infer_loop_types(
+    mark: RewindPoint, names: Sequence[str], trace: Callable[[dict[str, ValueType]], Sequence[Env]]
+) -> None:
     """Traces a loop again until each of its variables has a kind that holds what every pass leaves in it.
 
     `trace` gives the variables at the loop's head, and wherever a pass ends.

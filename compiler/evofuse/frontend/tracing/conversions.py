@@ -14,7 +14,7 @@ from evofuse.builder.memory import SEQUENTIAL_LENGTH
 from evofuse.builder.ops import BOOL, F64, I64
 from evofuse.builder.scalar import Scalar, common_type, lift, minimum, select
 from evofuse.frontend.tracing.errors import NotConstant
-from evofuse.frontend.tracing.values import Sequenced, Value, describe, is_list, leaves, shape_text
+from evofuse.frontend.tracing.values import SequenceValue, Value, describe, is_list, leaves, shape_text
 from evofuse_runtime.errors import UserError
 
 MAX_ELEMENTS = 2**30
@@ -49,7 +49,7 @@ def as_condition(value: Value) -> Scalar:
         if value.is_single:
             return as_condition(next(value.items()))
         raise UserError(f"{describe(value)} is neither true nor false", help="use `any(…)` or `all(…)`")
-    if isinstance(value, Sequenced):
+    if isinstance(value, SequenceValue):
         return lift(value.length) > 0
     return value.to(BOOL) if isinstance(value, Scalar) else lift(bool(value))
 
@@ -62,9 +62,9 @@ def as_array(value: Value, what: str = "this") -> Array:
             return Array.of_constants(np.array([ord(letter) for letter in value], I64))
         case tuple():
             return stack(value)
-        case Sequenced(unrolled=True):
+        case SequenceValue(unrolled=True):
             return stack([value.item(lift(number)) for number in range(lift(value.length).high)])
-        case Sequenced():
+        case SequenceValue():
             if lift(value.length).high == 0:
                 return stack([])
             array = Array.generate(sized([value.length]), lambda index: as_scalar(value.item(index[0]), "each item"))

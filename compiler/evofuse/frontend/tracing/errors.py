@@ -11,7 +11,7 @@ from evofuse_runtime.errors import UserError, UserErrors
 _ADVICE = "it can depend on numbers, params and data, but not on genes, random draws, `generation` or a `while` loop"
 
 
-class FollowOn(UserError):
+class CascadingError(UserError):
     """A fault that only follows from one that was already reported."""
 
     def __init__(self) -> None:
@@ -78,7 +78,7 @@ def require(holds: Like, message: str, value: Like = 0, advice: str = "") -> Non
 
 def separately(error: UserError) -> Sequence[UserError]:
     """The faults that an error has to tell."""
-    return error.errors if isinstance(error, UserErrors) else [] if isinstance(error, FollowOn) else [error]
+    return error.errors if isinstance(error, UserErrors) else [] if isinstance(error, CascadingError) else [error]
 
 
 def together(errors: Iterable[UserError], most: int = 20) -> UserError:
@@ -87,4 +87,4 @@ def together(errors: Iterable[UserError], most: int = 20) -> UserError:
     for fault in (fault for error in errors for fault in separately(error)):
         first.setdefault((fault.span.file, fault.span.line, fault.span.column) if fault.span else ("", 0, 0), fault)
     faults = [fault for _, fault in sorted(first.items())][:most]
-    return UserErrors(faults) if len(faults) > 1 else faults[0] if faults else FollowOn()
+    return UserErrors(faults) if len(faults) > 1 else faults[0] if faults else CascadingError()

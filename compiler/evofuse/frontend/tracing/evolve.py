@@ -16,11 +16,11 @@ from evofuse.frontend.syntax.nodes import Evolve, Log, Stop
 from evofuse.frontend.syntax.scopes import LOGGED, Names
 from evofuse.frontend.tracing import expressions, single_island, statements
 from evofuse.frontend.tracing.aliasing import Trait, allocation_of
-from evofuse.frontend.tracing.control_flow import Mark, load, open_loop, settle_kinds, store
+from evofuse.frontend.tracing.control_flow import RewindPoint, infer_loop_types, load, open_loop, store
 from evofuse.frontend.tracing.conversions import as_condition, as_integer
 from evofuse.frontend.tracing.inputs import argument
-from evofuse.frontend.tracing.joins import Kind, Storage, join
-from evofuse.frontend.tracing.operator_state import Memory
+from evofuse.frontend.tracing.joins import Storage, ValueType, join
+from evofuse.frontend.tracing.operator_state import OperatorState
 from evofuse.frontend.tracing.statements import STOPPED
 from evofuse.frontend.tracing.tracer import Env, Loop, Tracer, fold
 from evofuse.frontend.tracing.values import PopulationValue, Unusable, Value, arrays_in
@@ -107,20 +107,20 @@ def _changed_in_place(tracer: Tracer, node: Evolve) -> Names:
 
 def evolve(tracer: Tracer, node: Evolve, live_after: Names) -> structure.Evolve:
     """What operators keep between generations shows only when the body is traced, so it is then traced again."""
-    mark, before = Mark(tracer), (tracer.champion, tracer.evaluations)
+    mark, before = RewindPoint(tracer), (tracer.champion, tracer.evaluations)
     tracer.closing = single_island.closing_calls(node)
     scorers, evolving = tracer.memory.scorers, lambda: mark.frame.env.get(node.target.id)
-    tracer.memory = memory = Memory(_logged_names(tracer, node), scorers, evolving)
+    tracer.memory = memory = OperatorState(_logged_names(tracer, node), scorers, evolving)
     op = _loop(tracer, node, live_after, memory)
     if memory.wanted:
         mark.rewind()
         tracer.champion, tracer.evaluations = before
         op = _loop(tracer, node, live_after, memory)
-    tracer.memory = Memory([], scorers, evolving)
+    tracer.memory = OperatorState([], scorers, evolving)
     return op
 
 
-def _loop(tracer: Tracer, node: Evolve, live_after: Names, memory: Memory) -> structure.Evolve:
+def _loop(tracer: Tracer, node: Evolve, live_after: Names, memory: OperatorState) -> structure.Evolve:
     frame, target, remembered = tracer.frame, node.target.id, {name: first() for name, first in memory.wanted.items()}
     with tracer.at(node.target):
         first = as_population(tracer.lookup(target), f"`{target}`")
@@ -136,7 +136,7 @@ def _loop(tracer: Tracer, node: Evolve, live_after: Names, memory: Memory) -> st
     live = scopes.exposed(node.body) | live_after | frame.captured | {target}
     names = [target, CHAMPION, EVALUATIONS, *remembered, *sorted((changed & live & frame.env.keys()) - {target})]
     frame.env |= {CHAMPION: record(first, None, lift(0), unlogged), EVALUATIONS: tracer.evaluations.get()} | remembered
-    mark = Mark(tracer)
+    mark = RewindPoint(tracer)
     kept = {name: value for name, value in mark.env.items() if name not in changed}
     extras = {LOGGED + name: value for name, value in unlogged.items()} | {STOPPED: Scalar(False, BOOL)}
     in_loop = live.union(names, extras)
@@ -147,10 +147,10 @@ def _loop(tracer: Tracer, node: Evolve, live_after: Names, memory: Memory) -> st
     # A carried array is one array, whichever storage holds it at the moment.
     allocate = functools.cache(functools.partial(tracer.allocate, in_loop=True))
 
-    def make(kinds: dict[str, Kind]) -> dict[str, Storage]:
+    def make(kinds: dict[str, ValueType]) -> dict[str, Storage]:
         return {name: Storage(kind, functools.partial(allocate, name)) for name, kind in kinds.items()}
 
-    def trace(kinds: dict[str, Kind]) -> Sequence[Env]:
+    def trace(kinds: dict[str, ValueType]) -> Sequence[Env]:
         store(tracer, tracer.here(), entry := make(kinds))
         initial = _exported(entry)
         types = [value.type for value in initial.values()]
@@ -161,7 +161,7 @@ def _loop(tracer: Tracer, node: Evolve, live_after: Names, memory: Memory) -> st
             tracer.champion, tracer.evaluations = start[CHAMPION], Var(start[EVALUATIONS])
             memory.cells = {name: head[name] for name in remembered}
             frame.returned, generation = Var(False), argument(manifest.GENERATION, I64)[0].within(0, 2**62) + 1
-            top = Mark(tracer)
+            top = RewindPoint(tracer)
             context = enter_generation(tracer, generation) | {"generation": generation}
             with tracer.inside(**context), open_loop(tracer, state := Loop(in_loop)):
                 if (end := statements.block(tracer, body, in_loop | scopes.reads(last or ast.Pass()))) and last:
@@ -172,7 +172,7 @@ def _loop(tracer: Tracer, node: Evolve, live_after: Names, memory: Memory) -> st
         traced.update(op=op, kinds=kinds, edges=edges, top=top, generation=generation)
         return [mark.env, top.env, *(edge.env for edge in edges)]
 
-    settle_kinds(mark, names, trace)
+    infer_loop_types(mark, names, trace)
     op, kinds = traced["op"], traced["kinds"]
     if kinds[target].constrained and not first.type.constrained:
         raise UserError(f"`{target}` is scored with constraints in the loop, but without any before it")

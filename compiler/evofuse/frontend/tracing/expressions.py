@@ -13,7 +13,7 @@ from evofuse.frontend.builtins import members
 from evofuse.frontend.syntax import scopes
 from evofuse.frontend.tracing import arithmetic, comprehensions, indexing, iterators, lists, overflow, statements
 from evofuse.frontend.tracing.aliasing import is_nested_list, settled
-from evofuse.frontend.tracing.control_flow import Mark, merge_values
+from evofuse.frontend.tracing.control_flow import RewindPoint, merge_values
 from evofuse.frontend.tracing.conversions import as_condition, within_limit
 from evofuse.frontend.tracing.errors import NotConstant
 from evofuse.frontend.tracing.joins import Mismatch
@@ -203,7 +203,7 @@ def _spread(nodes: Sequence[ast.expr], values: Sequence[Value]) -> list[Value]:
 def _either(tracer: Tracer, condition: Scalar, if_true: Callable[[], Value], if_false: Callable[[], Value]) -> Value:
     if condition.is_constant:
         return if_true() if condition else if_false()
-    mark, edges = Mark(tracer), []
+    mark, edges = RewindPoint(tracer), []
     for side, value in zip(branches(condition), (if_true, if_false), strict=True):
         with side:
             edges.append(tracer.here(value()))

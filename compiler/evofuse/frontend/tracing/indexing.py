@@ -21,7 +21,7 @@ from evofuse.frontend.tracing.conversions import (
     sized,
 )
 from evofuse.frontend.tracing.errors import NotConstant, require
-from evofuse.frontend.tracing.values import ListTag, Sequenced, Value, describe, is_list, map_arrays, shape_text
+from evofuse.frontend.tracing.values import ListTag, SequenceValue, Value, describe, is_list, map_arrays, shape_text
 from evofuse_dialects.mlir import ir
 from evofuse_runtime.errors import UserError
 
@@ -195,7 +195,7 @@ def subscript(container: Value, key: Value) -> Value:
             return container[index.constant]
         case tuple() if not all(isinstance(item, Scalar) for item in container):
             raise NotConstant("an index into a tuple must be known when compiling", [key.ir], "use an array")
-        case tuple() | str() | Sequenced(unrolled=False):
+        case tuple() | str() | SequenceValue(unrolled=False):
             return subscript(as_array(container), key)
     if hasattr(container, "subscript"):
         return container.subscript(key)

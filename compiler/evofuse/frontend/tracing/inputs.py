@@ -13,7 +13,7 @@ from evofuse.builder.ops import I32, I64
 from evofuse.builder.scalar import Scalar, lift
 from evofuse.frontend.tracing.constants import static_array
 from evofuse.frontend.tracing.errors import NotConstant
-from evofuse.frontend.tracing.values import ListTag, Place, PythonFunction, Value, describe
+from evofuse.frontend.tracing.values import DataSource, ListTag, PythonFunction, Value, describe
 from evofuse_runtime import settings
 from evofuse_runtime.abi.manifest import GENERATION, SEED, HostCall, Input, Param
 from evofuse_runtime.errors import Span, UserError
@@ -94,7 +94,7 @@ class Inputs:
             self.declare_function(name, self.params[default.param].default)
             return replace(default, param=name)
         kind, plain = _kind_and_value(default)
-        if isinstance(default, Place) and default.param and name not in self.given:
+        if isinstance(default, DataSource) and default.param and name not in self.given:
             self.params[name] = Param(name, kind, None, None, None)
             return default  # It follows the other param.
         value = settings.coerce(name, kind, self.given[name]) if name in self.given else plain
@@ -106,7 +106,7 @@ class Inputs:
             return argument(PARAM + name, lift(value).dtype)[0].weakened()
         match kind:
             case "path":
-                return Place(value, name)
+                return DataSource(value, name)
             case "array":
                 numbers = np.array(value)
                 return replace(Array.of_constants(numbers), tag=ListTag(numbers.ndim, numbers.dtype.kind == "i"))
@@ -117,7 +117,7 @@ class Inputs:
         value = settings.coerce(name, "function", self.given[name]) if name in self.given else None
         self.params[name] = Param(name, "function", reference, value, None)
 
-    def dataset(self, kind: str, place: Place, span: Span, options: dict[str, Any]) -> Dataset:
+    def dataset(self, kind: str, place: DataSource, span: Span, options: dict[str, Any]) -> Dataset:
         name = f"{DATA}{len(self.datasets)}"
         key = kind, place.param or place.origin, *options.items()
         origin = self.given.get(name, place.origin)
@@ -131,7 +131,7 @@ def _kind_and_value(default: Value) -> tuple[str, Any]:
             return {"b": "bool", "f": "float"}.get(default.dtype.kind, "int"), default.constant
         case str():
             return "str", default
-        case Place():
+        case DataSource():
             return "path", default.origin
         case Array() | tuple():
             return "array", static_array(default, "a param's list").tolist()

@@ -12,7 +12,7 @@ from evofuse.builder.array import Array
 from evofuse.builder.ops import I64
 from evofuse.frontend.syntax import scopes
 from evofuse.frontend.tracing.tracer import Tracer
-from evofuse.frontend.tracing.values import IteratorValue, ListTag, Sequenced, Value
+from evofuse.frontend.tracing.values import IteratorValue, ListTag, SequenceValue, Value
 from evofuse_dialects.mlir import ir
 from evofuse_runtime.errors import UserError
 
@@ -30,7 +30,7 @@ def deferred(tracer: Tracer, items: Callable[[], Value], node: ast.expr | None =
 
 def kept(tracer: Tracer, value: Value) -> Value:
     """The value as a variable keeps it."""
-    return deferred(tracer, lambda: value) if isinstance(value, Sequenced) and value.is_iterator else value
+    return deferred(tracer, lambda: value) if isinstance(value, SequenceValue) and value.is_iterator else value
 
 
 def wraps_generator(tracer: Tracer, node: ast.Call) -> bool:

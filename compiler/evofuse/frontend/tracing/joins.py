@@ -1,6 +1,6 @@
 """Where paths meet: after a branch, at the head of a loop, at the end of a function.
 
-The values that arrive are first joined into one `Kind`. That is given storage, which every path writes.
+The values that arrive are first joined into one `ValueType`. That is given storage, which every path writes.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -44,14 +44,14 @@ class Mismatch(Exception):
 
 
 @dataclass(frozen=True)
-class NumberKind:
+class NumberType:
     dtype: DType
     weak: bool
     bounds: Bounds | None
 
 
 @dataclass(frozen=True)
-class ArrayKind:
+class ArrayType:
     dtype: DType
     dims: tuple[Bounds, ...]
     tag: Value
@@ -68,18 +68,18 @@ class Same:
 
 
 @dataclass(frozen=True)
-class GroupKind:
+class GroupType:
     template: Same  # An empty tuple, or a record without its fields.
     names: tuple[str, ...]
-    parts: tuple["Kind", ...]
+    parts: tuple["ValueType", ...]
 
 
 @dataclass(frozen=True)
-class OptionalKind:
-    kind: "Kind"
+class OptionalType:
+    kind: "ValueType"
 
 
-Kind = NumberKind | ArrayKind | Population | Same | GroupKind | OptionalKind
+ValueType = NumberType | ArrayType | Population | Same | GroupType | OptionalType
 
 
 def _identical(first: Value, second: Value) -> bool:
@@ -96,7 +96,7 @@ def _parts(value: Value) -> tuple[Value, tuple[str, ...], Sequence[Value]]:
     return (), ("",) * len(value), value
 
 
-def join(values: Sequence[Value], *, bounded: bool = True) -> Kind:
+def join(values: Sequence[Value], *, bounded: bool = True) -> ValueType:
     """The kind that can hold all of these."""
     first = values[0]
     if unusable := [value for value in values if isinstance(value, Unusable)]:
@@ -108,7 +108,7 @@ def join(values: Sequence[Value], *, bounded: bool = True) -> Kind:
         given = [value.value if isinstance(value, MaybeUnbound) else value for value in values if value is not UNBOUND]
         if tied := [value for value in given if is_tied(value)]:
             raise Mismatch(tied[0], None)
-        return OptionalKind(join(given, bounded=False))
+        return OptionalType(join(given, bounded=False))
     for value in values:
         if type(value) is not type(first) or not _alike(first, value):
             raise Mismatch(first, value)
@@ -116,7 +116,7 @@ def join(values: Sequence[Value], *, bounded: bool = True) -> Kind:
         dtype, weak = common_type(*{(value.dtype, value.weak) for value in values})
         # Zero is what storage holds if a fault ends a loop before any path has arrived.
         bounds = (min(0, *(value.low for value in values)), max(0, *(value.high for value in values)))
-        return NumberKind(dtype, weak, bounds if bounded and dtype.kind == "i" else None)
+        return NumberType(dtype, weak, bounds if bounded and dtype.kind == "i" else None)
     if isinstance(first, Array):
         columns = zip(*([lift(dim) for dim in value.shape] for value in values), strict=True)
         ranges = [(min(dim.low for dim in column), max(dim.high for dim in column)) for column in columns]
@@ -124,13 +124,13 @@ def join(values: Sequence[Value], *, bounded: bool = True) -> Kind:
         tag = first.tag if all(value.tag == first.tag for value in values) else None
         if all(isinstance(value.tag, ListTag) for value in values):
             tag = ListTag.joined([value.tag for value in values])
-        return ArrayKind(common_type(*{(value.dtype, False) for value in values})[0], dims, tag)
+        return ArrayType(common_type(*{(value.dtype, False) for value in values})[0], dims, tag)
     if isinstance(first, PopulationValue):
         constrained, shared = (any(getattr(value.type, flag) for value in values) for flag in ("constrained", "shared"))
         return replace(first.type, constrained=constrained, shared=shared)
     template, names, _ = _parts(first)
     columns = zip(*(_parts(value)[2] for value in values), strict=True)
-    return GroupKind(Same(template), names, tuple(join(column, bounded=bounded) for column in columns))
+    return GroupType(Same(template), names, tuple(join(column, bounded=bounded) for column in columns))
 
 
 def _alike(first: Value, second: Value) -> bool:
@@ -152,32 +152,32 @@ class Storage:
     If variables will hold it, `allocate` gives each array in it an identity, from that array's place in the value.
     """
 
-    def __init__(self, kind: Kind, allocate: Callable[..., Allocation] | None = None) -> None:
+    def __init__(self, kind: ValueType, allocate: Callable[..., Allocation] | None = None) -> None:
         self.kind = kind
-        self.allocation = allocate() if allocate and isinstance(kind, ArrayKind) else None
+        self.allocation = allocate() if allocate and isinstance(kind, ArrayType) else None
         self.parts: list[Storage] = []
         match kind:
-            case NumberKind():
+            case NumberType():
                 self.number = Var(Scalar(0, kind.dtype), kind.bounds, kind.weak)
-            case ArrayKind():
+            case ArrayType():
                 self.array = Array.empty([capacity(sized([high for _, high in kind.dims]))], kind.dtype)
                 self.lengths = [
                     low if low == high else Var(Scalar(low, I64), (low, high), True) for low, high in kind.dims
                 ]
             case Population():
                 self.variable: ir.Value = structure.Variable.build([kind.type]).result
-            case GroupKind():
+            case GroupType():
                 self.parts = [
                     Storage(part, allocate and partial(allocate, number)) for number, part in enumerate(kind.parts)
                 ]
-            case OptionalKind():
+            case OptionalType():
                 self.parts, self.number = [Storage(kind.kind, allocate)], Var(False)
 
     def leaves(self) -> Iterator[Var | Buffer | ir.Value]:
         """The variables, buffers and population variables that hold the value."""
-        if isinstance(self.kind, NumberKind | OptionalKind):
+        if isinstance(self.kind, NumberType | OptionalType):
             yield self.number
-        elif isinstance(self.kind, ArrayKind):
+        elif isinstance(self.kind, ArrayType):
             yield self.array.buffer()
             yield from (length for length in self.lengths if isinstance(length, Var))
         elif isinstance(self.kind, Population):
@@ -189,10 +189,10 @@ class Storage:
         """Each array of a value, with the allocation that `put` copies it to."""
         if self.allocation:
             yield self.allocation, value
-        elif isinstance(self.kind, GroupKind):
+        elif isinstance(self.kind, GroupType):
             for part, item in zip(self.parts, _parts(value)[2], strict=True):
                 yield from part.copies(item)
-        elif isinstance(self.kind, OptionalKind) and value is not UNBOUND:
+        elif isinstance(self.kind, OptionalType) and value is not UNBOUND:
             yield from self.parts[0].copies(value.value if isinstance(value, MaybeUnbound) else value)
 
     def _shaped(self, shape: Sequence[Dim]) -> Array:
@@ -200,9 +200,9 @@ class Storage:
 
     def put(self, value: Value) -> None:
         match self.kind:
-            case NumberKind():
+            case NumberType():
                 self.number.set(value)
-            case ArrayKind():
+            case ArrayType():
                 for length, dim in zip(self.lengths, value.shape, strict=True):
                     if isinstance(length, Var):
                         length.set(dim)
@@ -210,29 +210,29 @@ class Storage:
                     self._shaped(value.shape).assign(value)
             case Population():
                 structure.Assign.build(variable=self.variable, population=value.value)
-            case GroupKind():
+            case GroupType():
                 for part, item in zip(self.parts, _parts(value)[2], strict=True):
                     part.put(item)
-            case OptionalKind() if value is not UNBOUND:
+            case OptionalType() if value is not UNBOUND:
                 self.number.set(value.bound if isinstance(value, MaybeUnbound) else True)
                 self.parts[0].put(value.value if isinstance(value, MaybeUnbound) else value)
 
     def get(self) -> Value:
         match kind := self.kind:
-            case NumberKind():
+            case NumberType():
                 return self.number.get()
-            case ArrayKind():
+            case ArrayType():
                 array = self._shaped([length.get() if isinstance(length, Var) else length for length in self.lengths])
                 array = replace(array, tag=kind.tag)
                 return attach(array, self.allocation) if self.allocation else array.detached()
             case Population():
                 return PopulationValue(structure.Current.build([kind.type], variable=self.variable).result)
-            case GroupKind():
+            case GroupType():
                 items, template = [part.get() for part in self.parts], kind.template.value
                 if isinstance(template, tuple):
                     return tuple(items)
                 return replace(template, fields=dict(zip(kind.names, items, strict=True)))
-            case OptionalKind():
+            case OptionalType():
                 return MaybeUnbound(self.parts[0].get(), self.number.get())
         return kind.value
 
@@ -243,7 +243,7 @@ def put_all(pairs: Sequence[tuple[Storage, Value]]) -> None:
 
     def read_first(storage: Storage, value: Value) -> Value:
         # An array that reads only its own storage is taken care of by `Array.assign`.
-        others = buffers - storage.array.reads if isinstance(storage.kind, ArrayKind) else buffers
+        others = buffers - storage.array.reads if isinstance(storage.kind, ArrayType) else buffers
         return map_arrays(lambda array: array.snapshot() if array.reads & others else array, value)
 
     for storage, value in [(storage, read_first(storage, value)) for storage, value in pairs]:

@@ -14,21 +14,21 @@ from evofuse.frontend.syntax.scopes import Names
 from evofuse.frontend.tracing import assignments, expressions, iterators, statements
 from evofuse.frontend.tracing.control_flow import (
     LoopMismatch,
-    Mark,
+    RewindPoint,
+    infer_loop_types,
     load,
     merge,
     open_loop,
     rebound,
-    settle_kinds,
     store,
     variable,
 )
 from evofuse.frontend.tracing.conversions import as_condition
 from evofuse.frontend.tracing.errors import NotConstant
-from evofuse.frontend.tracing.joins import Kind
+from evofuse.frontend.tracing.joins import ValueType
 from evofuse.frontend.tracing.sequences import as_sequence, unrolled_length
 from evofuse.frontend.tracing.tracer import Edge, Env, Loop, Tracer
-from evofuse.frontend.tracing.values import Sequenced, Value
+from evofuse.frontend.tracing.values import SequenceValue, Value
 from evofuse_dialects.mlir import ir
 
 MISMATCHED_PASSES = 16  # A loop in which a variable changes its shape is unrolled, if it is no longer than this.
@@ -79,7 +79,7 @@ def _rolled(
     live_after: Names,
     begin: Callable[[Callable[[], Env], Var | None], AbstractContextManager[None]],
 ) -> Edge | None:
-    frame, mark = tracer.frame, Mark(tracer)
+    frame, mark = tracer.frame, RewindPoint(tracer)
     live = _live_in(tracer, node, live_after)
     assigned = scopes.bound([node])
     names = rebound(mark.env, assigned & live, assigned - scopes.bound([node], augmented=False))
@@ -87,7 +87,7 @@ def _rolled(
     jumps = scopes.exits(node.body)
     result: dict[str, Value] = {}
 
-    def trace(kinds: dict[str, Kind]) -> Sequence[Env]:
+    def trace(kinds: dict[str, ValueType]) -> Sequence[Env]:
         storages = {name: variable(tracer, name, kind) for name, kind in kinds.items()}
         store(tracer, tracer.here(), storages)
         state = Loop(live, Var(True) if jumps - {ast.Continue} else None)
@@ -104,7 +104,7 @@ def _rolled(
         result.update(storages=storages, edges=edges, body=body, broke=bool(state.breaks))
         return [heads[0], heads[-1], *(edge.env for edge in edges)]
 
-    settle_kinds(mark, names, trace)
+    infer_loop_types(mark, names, trace)
     for edge in result["edges"]:
         store(tracer, edge, result["storages"])
     with result["body"]:
@@ -141,7 +141,7 @@ def for_loop(tracer: Tracer, node: ast.For, live: Names) -> Edge | None:
         return _for_each(tracer, node, sequence, live)
 
 
-def _for_each(tracer: Tracer, node: ast.For, sequence: Sequenced, live: Names) -> Edge | None:
+def _for_each(tracer: Tracer, node: ast.For, sequence: SequenceValue, live: Names) -> Edge | None:
     counters: set[ir.Value] = set()
 
     @contextmanager
@@ -153,7 +153,7 @@ def _for_each(tracer: Tracer, node: ast.For, sequence: Sequenced, live: Names) -
             assignments.assign(tracer, node.target, sequence.item(counter))
             yield
 
-    mark = Mark(tracer)
+    mark = RewindPoint(tracer)
     try:
         if not (sequence.unrolled or tracer.decides_shape()) and lift(sequence.length).high > 0:
             return _rolled(tracer, node, live, begin)
@@ -167,9 +167,9 @@ def _for_each(tracer: Tracer, node: ast.For, sequence: Sequenced, live: Names) -
     return _unrolled(tracer, node, sequence, live)
 
 
-def _unrolled(tracer: Tracer, node: ast.For, sequence: Sequenced, live_after: Names) -> Edge | None:
+def _unrolled(tracer: Tracer, node: ast.For, sequence: SequenceValue, live_after: Names) -> Edge | None:
     live = _live_in(tracer, node, live_after)
-    mark, state = Mark(tracer), Loop(live)
+    mark, state = RewindPoint(tracer), Loop(live)
     end: Edge | None = tracer.here()
     with ExitStack() as points, open_loop(tracer, state):
         for number in range(count := unrolled_length(sequence.length, "the length of this loop")):
@@ -178,7 +178,7 @@ def _unrolled(tracer: Tracer, node: ast.For, sequence: Sequenced, live_after: Na
             points.enter_context(end.point)
             tracer.frame.env = end.env
             state.continues = []
-            start = Mark(tracer)
+            start = RewindPoint(tracer)
             with tracer.unrolled_pass(number, count):
                 assignments.assign(tracer, node.target, sequence.item(lift(number)))
                 end = statements.block(tracer, node.body, live)

@@ -23,7 +23,7 @@ class Scorer:
 
 
 @dataclass
-class Memory:
+class OperatorState:
     """The loop carries each of `cells`, and logs those in `columns` beside the user's own `logs`."""
 
     logs: list[str]

@@ -59,7 +59,7 @@ class Outcome:
         buffers = Slice(ops[0], {}).buffers
         return next((number for number, call in enumerate(calls) if buffers == {call.answer.buffer}), None)
 
-    def renewed_scores(self) -> dict[str, manifest.Form]:
+    def renewed_scores(self) -> dict[str, manifest.ValueLayout]:
         """Outputs with the fitness and the violation of each carried population, scored again."""
         outputs = {}
         for name, population in self.scored.items():

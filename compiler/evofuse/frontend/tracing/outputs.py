@@ -8,16 +8,16 @@ from evofuse.builder.ops import I64
 from evofuse.builder.scalar import Scalar
 from evofuse.frontend.tracing.values import Label, NetworkValue, PopulationValue, Record, Value, describe
 from evofuse.genomes.genes import network_settings
-from evofuse_runtime.abi.manifest import Form
+from evofuse_runtime.abi.manifest import ValueLayout
 from evofuse_runtime.errors import UserError
 
 
-def publish(name: str, value: Value) -> Form:
+def publish(name: str, value: Value) -> ValueLayout:
     """Stores a value in buffers whose names begin with `name`."""
     match value:
         case Scalar():
             Buffer.named(name, value.dtype, 1)[0] = value
-            return Form("array", name, value.dtype.name)
+            return ValueLayout("array", name, value.dtype.name)
         case Array():
             Array.over(Buffer.named(name, value.dtype, max(capacity(value.shape), 1)), value.shape, True).assign(value)
             lengths = {f"{name}.length{axis}": dim for axis, dim in enumerate(value.shape) if isinstance(dim, Scalar)}
@@ -25,19 +25,21 @@ def publish(name: str, value: Value) -> Form:
                 Buffer.named(buffer, I64, 1)[0] = dim
             shape = tuple(dim if isinstance(dim, int) else -1 for dim in value.shape)
             kind = "text" if getattr(value.tag, "kind", None) == "text" else "array"
-            return Form(kind, name, value.dtype.name, shape, tuple(lengths))
+            return ValueLayout(kind, name, value.dtype.name, shape, tuple(lengths))
         case Label():
             index = publish(name, value.fields["index"])
-            return Form("choice", name, index.dtype, index.shape, labels=value.fixed)
+            return ValueLayout("choice", name, index.dtype, index.shape, labels=value.fixed)
         case NetworkValue():
             return replace(publish(name, value.fields["words"]), kind="neat", network=network_settings(value.fixed))
         case Record():
-            return Form(
+            return ValueLayout(
                 "record", parts={key: publish(f"{name}.{key}", read()) for key, read in value.attributes().items()}
             )
         case tuple():
-            return Form("tuple", parts={str(key): publish(f"{name}.{key}", item) for key, item in enumerate(value)})
+            return ValueLayout(
+                "tuple", parts={str(key): publish(f"{name}.{key}", item) for key, item in enumerate(value)}
+            )
         case str() | None:
-            return Form("constant", constant=value)
+            return ValueLayout("constant", constant=value)
     advice = "output `ga.genomes(…)` or `ga.fitness(…)`" if isinstance(value, PopulationValue) else None
     raise UserError(f"{describe(value)} cannot be an output", help=advice)

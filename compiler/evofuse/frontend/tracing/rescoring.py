@@ -17,7 +17,7 @@ from evofuse.frontend.builtins.operators import evaluate_population
 from evofuse.frontend.syntax import scopes
 from evofuse.frontend.syntax.nodes import Evolve
 from evofuse.frontend.tracing import statements
-from evofuse.frontend.tracing.control_flow import Mark
+from evofuse.frontend.tracing.control_flow import RewindPoint
 from evofuse.frontend.tracing.operator_state import Scorer
 from evofuse.frontend.tracing.tracer import Frame, Tracer
 from evofuse.frontend.tracing.values import Builtin, Function, PopulationValue, Unusable, Value, map_arrays
@@ -34,7 +34,7 @@ def score_again(tracer: Tracer, loop: Evolve, population: PopulationValue, slice
     ops = list(filter(in_loop, ops)) or ops
     is_one_function = not in_loop(ops[0]) or slices.are_alike(ops)
     scorers = [tracer.memory.scorers[op.site] for op in (ops[:1] if is_one_function else ops)]
-    frame, mark = tracer.frame, Mark(tracer)
+    frame, mark = tracer.frame, RewindPoint(tracer)
     carried = {name for name, value in frame.env.items() if not isinstance(value, Unusable)}
     replay = _Replay(frame, loop, population, is_one_function, carried, tracer.written_by)
     if in_loop(ops[0]):

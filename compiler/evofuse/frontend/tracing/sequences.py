@@ -5,21 +5,21 @@ from evofuse.builder.scalar import Scalar, lift
 from evofuse.frontend.tracing.aliasing import settled
 from evofuse.frontend.tracing.constants import static_number
 from evofuse.frontend.tracing.indexing import subscript
-from evofuse.frontend.tracing.values import PopulationValue, Sequenced, Value, describe
+from evofuse.frontend.tracing.values import PopulationValue, SequenceValue, Value, describe
 from evofuse_runtime.errors import UserError
 
 MAX_UNROLLED = 1000
 
 
-def as_sequence(value: Value) -> Sequenced:
+def as_sequence(value: Value) -> SequenceValue:
     match value:
-        case Sequenced():
+        case SequenceValue():
             return value
         case Array():
             array = settled(value).stored()
-            return Sequenced(array.shape[0], lambda index: subscript(array, index), reads=array.reads)
+            return SequenceValue(array.shape[0], lambda index: subscript(array, index), reads=array.reads)
         case tuple() | str():
-            return Sequenced(len(value), lambda index: subscript(value, index), unrolled=True)
+            return SequenceValue(len(value), lambda index: subscript(value, index), unrolled=True)
     advice = "go through `ga.genomes(…)`, or use `ga.map`" if isinstance(value, PopulationValue) else None
     if isinstance(value, Scalar):
         advice = "write `range(n)` to count" if value.dtype.kind == "i" else None

@@ -15,9 +15,9 @@ from evofuse.frontend.syntax.nodes import Log, Stop
 from evofuse.frontend.syntax.scopes import LOGGED, Names
 from evofuse.frontend.tracing import assignments, expressions, loops
 from evofuse.frontend.tracing.constants import static_string
-from evofuse.frontend.tracing.control_flow import Mark, merge, merge_values
+from evofuse.frontend.tracing.control_flow import RewindPoint, merge, merge_values
 from evofuse.frontend.tracing.conversions import as_condition
-from evofuse.frontend.tracing.errors import FollowOn, NotConstant, Tentative, separately, together
+from evofuse.frontend.tracing.errors import CascadingError, NotConstant, Tentative, separately, together
 from evofuse.frontend.tracing.joins import Mismatch
 from evofuse.frontend.tracing.tracer import Edge, Env, Frame, Tracer
 from evofuse.frontend.tracing.values import Function, Unusable, Value, describe, is_tied, leaves
@@ -58,7 +58,7 @@ def block(tracer: Tracer, body: Sequence[ast.stmt], live: Names) -> Edge | None:
 def spoilt_by(node: ast.stmt) -> Env:
     """A fault spoils only the names that its statement assigns, so that the rest can still be checked."""
     names = (name for name in scopes.bound([node]) if not name.startswith(LOGGED))
-    return dict.fromkeys(names, Unusable(FollowOn()))
+    return dict.fromkeys(names, Unusable(CascadingError()))
 
 
 def statement(tracer: Tracer, node: ast.stmt, live: Names) -> Edge | None:
@@ -131,7 +131,7 @@ def _branch(tracer: Tracer, node: ast.If, live: Names) -> Edge | None:
         counted = any(isinstance(source, ir.BlockArgument) for source in undecided.sources)
         if not counted and tracer.inputs.are_params(undecided.globals):
             raise undecided
-    mark, ends = Mark(tracer), []
+    mark, ends = RewindPoint(tracer), []
     for side, body in zip(branches(condition), (node.body, node.orelse), strict=True):
         tracer.frame.env = dict(mark.env)
         with side:
@@ -212,7 +212,7 @@ def call(tracer: Tracer, function: Function, positional: Sequence[Value], named:
 def _run(tracer: Tracer, function: Function, body: Sequence[ast.stmt]) -> Value:
     frame = tracer.frame
     frame.returned = Var(False)
-    mark = Mark(tracer)
+    mark = RewindPoint(tracer)
     end = block(tracer, body, frozenset())
     for edge in frame.returns:
         is_closure = any(isinstance(leaf, Function) and leaf.frame is frame for leaf in leaves(edge.value))

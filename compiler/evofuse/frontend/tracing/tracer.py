@@ -15,9 +15,9 @@ from evofuse.frontend.syntax.nodes import Source
 from evofuse.frontend.syntax.scopes import Names
 from evofuse.frontend.tracing.aliasing import Aliasing, Allocation, Traits, allocation_of, attach, settled
 from evofuse.frontend.tracing.constants import static_array
-from evofuse.frontend.tracing.errors import FollowOn, NotConstant, place_name
+from evofuse.frontend.tracing.errors import CascadingError, NotConstant, place_name
 from evofuse.frontend.tracing.joins import UNBOUND
-from evofuse.frontend.tracing.operator_state import Memory
+from evofuse.frontend.tracing.operator_state import OperatorState
 from evofuse.frontend.tracing.values import (
     Builtin,
     Function,
@@ -118,7 +118,7 @@ class Tracer:
         self.evaluations = Var(Scalar(0, I64))
         self.champion: Value = None  # The best individual up to the last generation, once the loop has begun.
         self.closing: set[ast.AST] = set()  # The calls of `ga.best` that an island may answer for itself.
-        self.memory = Memory([])
+        self.memory = OperatorState([])
 
     @contextmanager
     def at(self, node: ast.AST) -> Iterator[None]:
@@ -137,7 +137,7 @@ class Tracer:
 
     def _require_room(self) -> None:
         if self.traced > MAX_TRACED + 1:
-            raise FollowOn
+            raise CascadingError
         if self.traced > MAX_TRACED:
             advice = "calls are inlined, and loops over tuples or around operators are unrolled"
             raise UserError(f"the program grows past the limit of {MAX_TRACED:,} operations here", help=advice)
@@ -187,7 +187,7 @@ class Tracer:
         if value is UNBOUND:
             raise UserError(f"`{name}` is used before it has a value", help="assign it earlier, on every path")
         if isinstance(value, Unusable):
-            raise FollowOn() if isinstance(value.error, FollowOn) else value.error
+            raise CascadingError() if isinstance(value.error, CascadingError) else value.error
         if isinstance(value, MaybeUnbound):
             check(value.bound, f"`{name}` is used before it has a value", advice="assign it on every path")
             value = value.value

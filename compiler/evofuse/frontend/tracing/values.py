@@ -45,7 +45,7 @@ class ListTag:
         return ListTag(max(tag.depth for tag in tags), any(tag.weak for tag in tags))
 
 
-class Thing:
+class ObjectValue:
     """A value that is neither a number nor an array."""
 
     noun = ""
@@ -55,7 +55,7 @@ class Thing:
 
 
 @dataclass(frozen=True, eq=False)
-class Record(Thing):
+class Record(ObjectValue):
     """Named values. Two records can meet at a branch if they are of one class and have equal `fixed` parts."""
 
     noun = "a record"
@@ -97,7 +97,7 @@ class NetworkValue(Record):
 
 
 @dataclass(frozen=True, eq=False)
-class Function(Thing):
+class Function(ObjectValue):
     noun = "a function"
     node: ast.FunctionDef | ast.Lambda
     frame: "Frame"
@@ -109,7 +109,7 @@ class Function(Thing):
 
 
 @dataclass(frozen=True, eq=False)
-class Builtin(Thing):
+class Builtin(ObjectValue):
     noun = "a function"
     name: str
     body: Callable[..., Value]
@@ -118,7 +118,7 @@ class Builtin(Thing):
 
 
 @dataclass(frozen=True)
-class PythonFunction(Thing):
+class PythonFunction(ObjectValue):
     """The run looks it up in the param of this name."""
 
     noun = "a Python function"
@@ -129,7 +129,7 @@ class PythonFunction(Thing):
     constraints: int
 
 
-class Namespace(Thing):
+class Namespace(ObjectValue):
     def __init__(self, name: str) -> None:
         self.noun = f"`{name}`"
         self.members: dict[str, Value] = {}
@@ -139,7 +139,7 @@ class Namespace(Thing):
 
 
 @dataclass(frozen=True)
-class Place(Thing):
+class DataSource(ObjectValue):
     """Where data comes from: a file, or an array handed over from Python. A `param` may have chosen it."""
 
     noun = "a path"
@@ -148,7 +148,7 @@ class Place(Thing):
 
 
 @dataclass(frozen=True, eq=False)
-class Sequenced(Thing):
+class SequenceValue(ObjectValue):
     """What `range`, `zip` and `enumerate` give."""
 
     noun = "a range"
@@ -160,7 +160,7 @@ class Sequenced(Thing):
 
 
 @dataclass(eq=False)
-class IteratorValue(Thing):
+class IteratorValue(ObjectValue):
     """A generator, `zip` or the like, kept in a variable. Its `items` are made when it is first used, in its `home`."""
 
     noun = "an iterator"
@@ -172,13 +172,13 @@ class IteratorValue(Thing):
 
 
 @dataclass(frozen=True)
-class GenomeValue(Thing):
+class GenomeValue(ObjectValue):
     noun = "a kind of genome"
     genome: Genome
 
 
 @dataclass(frozen=True, eq=False)
-class PopulationValue(Thing):
+class PopulationValue(ObjectValue):
     noun = "a population"
     value: ir.Value
 
@@ -220,7 +220,7 @@ def describe(value: Value) -> str:
             return f"an array of shape {shape_text(value.shape)}"
         case PopulationValue():
             return f"{'a scored' if value.type.directions else 'an unscored'} population of {value.type.count}"
-        case Thing():
+        case ObjectValue():
             return value.noun
         case tuple():
             return f"a tuple of {len(value)}"
@@ -256,7 +256,7 @@ def leaves(value: Value) -> Iterator[Value]:
 def is_tied(value: Value) -> bool:
     """Whether a value may hold numbers that no storage can take out of the branch or loop that made them."""
     return any(
-        isinstance(leaf, Sequenced | IteratorValue)
+        isinstance(leaf, SequenceValue | IteratorValue)
         or (isinstance(leaf, Function) and bool(leaf.defaults))
         or (isinstance(leaf, Builtin) and isinstance(leaf.body, partial))
         for leaf in leaves(value)

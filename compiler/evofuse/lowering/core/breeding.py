@@ -10,7 +10,7 @@ from evofuse.builder.ops import BOOL, F32, F64, I32, I64, defining_op, inline, t
 from evofuse.builder.scalar import Like, Scalar, maximum, minimum, select
 from evofuse.genomes.genes import store_genes
 from evofuse.lowering.core.graph import Lowering
-from evofuse.lowering.core.populations import ROW, Members, column_types
+from evofuse.lowering.core.populations import ROW, PopulationColumns, column_types
 from evofuse.lowering.core.rules import breeding_rule, crossover_rule, mutation_rule, population_rule
 from evofuse.lowering.rng import Draws
 from evofuse_dialects.ga import structure
@@ -63,7 +63,7 @@ class Breeding:
 
 
 @population_rule(structure.Fused)
-def _fused(op: structure.Fused, lowering: Lowering) -> Members:
+def _fused(op: structure.Fused, lowering: Lowering) -> PopulationColumns:
     population, (result,) = Population.of(op.result), terminator(op.body).yielded
     breeding = Breeding(lowering, population)
     grid, pool, last = breeding.grid, breeding.pool, defining_op(result)
@@ -90,7 +90,9 @@ def _fused(op: structure.Fused, lowering: Lowering) -> Members:
             )
             for column, value in zip(scores.values(), values, strict=False):
                 column[i] = Scalar(value, F64)
-    return Members(population, grid, {ROW: row} | {name: column.__getitem__ for name, column in scores.items()})
+    return PopulationColumns(
+        population, grid, {ROW: row} | {name: column.__getitem__ for name, column in scores.items()}
+    )
 
 
 @breeding_rule(structure.Gather)

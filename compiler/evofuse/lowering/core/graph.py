@@ -9,9 +9,9 @@ from evofuse.builder.control import PARALLEL
 from evofuse.builder.memory import ARGUMENT, Buffer
 from evofuse.builder.ops import I64, ancestors, blocks_of, descendants, dtype_of, inline, ops_of
 from evofuse.builder.scalar import Like, Scalar, lift
-from evofuse.lowering.core.parallel import Column, Grid
+from evofuse.lowering.core.parallel import Column, Parallel
 from evofuse.lowering.core.pool import Pool
-from evofuse.lowering.core.populations import Members, column_types, concatenate, new_columns
+from evofuse.lowering.core.populations import PopulationColumns, column_types, concatenate, new_columns
 from evofuse.lowering.core.rules import population_rule
 from evofuse_dialects import kernel
 from evofuse_dialects.declare import PACK
@@ -50,16 +50,16 @@ class Lowering:
         self.grain = grain
         self.one_of = one_of  # If not 0, the code is for one island of this many.
         self.names = itertools.count()
-        self.grids: dict[int, Grid] = {}
-        self.members: dict[ir.Value, Members] = {}
+        self.grids: dict[int, Parallel] = {}
+        self.members: dict[ir.Value, PopulationColumns] = {}
         self.variables: dict[ir.Value, dict[str, Column]] = {}
         self.lowered: list[GaOp] = []
         self.columns: tuple[str, ...] = ()
         self.carried: dict[str, str] = {}
-        self.populations: dict[str, manifest.Roster] = {}
-        self.pinned: list[manifest.Roster] = []
-        self.last: manifest.Roster | None = None
-        self.winners: manifest.Roster | None = None
+        self.populations: dict[str, manifest.PopulationLayout] = {}
+        self.pinned: list[manifest.PopulationLayout] = []
+        self.last: manifest.PopulationLayout | None = None
+        self.winners: manifest.PopulationLayout | None = None
         self._plan_pools(ops_of(block))
         self.lower(ops_of(block))
         for op in reversed(self.lowered):
@@ -79,10 +79,10 @@ class Lowering:
             self.breeds = {"step": _bred([loop], self.one_of), "finish": _bred(rest)}
         self.pools = {genome: Pool(f"pool.{number}", genome, needs[genome]) for number, genome in enumerate(needs)}
 
-    def grid(self, islands: int = 1) -> Grid:
-        return self.grids.setdefault(islands, Grid(islands, self.grain, self.names, bool(self.one_of)))
+    def grid(self, islands: int = 1) -> Parallel:
+        return self.grids.setdefault(islands, Parallel(islands, self.grain, self.names, bool(self.one_of)))
 
-    def __getitem__(self, value: ir.Value) -> Members:
+    def __getitem__(self, value: ir.Value) -> PopulationColumns:
         return self.members[value]
 
     def lower(self, ops: Sequence[ir.OpView]) -> None:
@@ -99,20 +99,20 @@ class Lowering:
                 if len(self.lowered) > before and PARALLEL in op.attributes:  # Its passes share their columns.
                     del op.attributes[PARALLEL]
 
-    def roster(self, population: Population, columns: dict[str, Column]) -> manifest.Roster:
+    def roster(self, population: Population, columns: dict[str, Column]) -> manifest.PopulationLayout:
         pool, names = self.pools[population.genome], {name: column.name for name, column in columns.items()}
-        return manifest.Roster(
+        return manifest.PopulationLayout(
             population.total, pool.capacity, pool.form(), names, population.directions, population.islands
         )
 
-    def published(self, name: str, members: Members) -> manifest.Roster:
+    def published(self, name: str, members: PopulationColumns) -> manifest.PopulationLayout:
         """Stores a population where the runtime can read it."""
         columns = _named_columns(name, members.type, members.grid, halves=1, half=0)
         members.store(columns)
         return self.roster(members.type, columns)
 
 
-def _named_columns(name: str, population: Population, grid: Grid, halves: int, half: Like) -> dict[str, Column]:
+def _named_columns(name: str, population: Population, grid: Parallel, halves: int, half: Like) -> dict[str, Column]:
     def column(part: str, dtype: object) -> Column:
         buffer = Buffer.named(f"{name}.{part}", dtype, halves * population.total)  # type: ignore[arg-type]
         return Column(grid, f"{name}.{part}", buffer, population.count, lift(half) * population.total)
@@ -158,7 +158,7 @@ class _State:
         for name, value in zip(self.types, stand_ins, strict=True):
             if is_population(value):
                 population = Population.of(value)
-                lowering.members[value] = Members.stored(
+                lowering.members[value] = PopulationColumns.stored(
                     population, lowering.grid(population.islands), self._columns(name, half)
                 )
             else:
@@ -200,9 +200,9 @@ def _assign(op: structure.Assign, lowering: Lowering) -> None:
 
 
 @population_rule(structure.Current)
-def _current(op: structure.Current, lowering: Lowering) -> Members:
+def _current(op: structure.Current, lowering: Lowering) -> PopulationColumns:
     population = Population.of(op.result)
-    members = Members.stored(population, lowering.grid(population.islands), lowering.variables[op.variable])
+    members = PopulationColumns.stored(population, lowering.grid(population.islands), lowering.variables[op.variable])
     # Columns are read lazily, and a loop assigns to its variables while their old values are still in use.
     in_loop = any(outer.name in ("scf.for", "scf.while") for outer in ancestors(op))
     return concatenate(population, [members]) if in_loop else members

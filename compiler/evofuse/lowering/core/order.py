@@ -9,8 +9,8 @@ from evofuse.builder.memory import Buffer, Combine, reduce
 from evofuse.builder.ops import I32, I64
 from evofuse.builder.scalar import Like, Scalar, lift, maximum, minimum, select
 from evofuse.builder.sorting import LAST, Key, argsort, key_width
-from evofuse.lowering.core.parallel import REDUCE_BLOCK, Grid, Reader
-from evofuse.lowering.core.populations import Members
+from evofuse.lowering.core.parallel import REDUCE_BLOCK, Parallel, Reader
+from evofuse.lowering.core.populations import PopulationColumns
 from evofuse.lowering.operators.pareto import fronts_of
 from evofuse.lowering.operators.survivors import INCUMBENTS, merged_places
 
@@ -19,17 +19,17 @@ Order = Callable[[Like], Key]
 FEW = 16  # Up to this many are found one by one, which is cheaper than sorting.
 
 
-def order_of(members: Members) -> Order:
+def order_of(members: PopulationColumns) -> Order:
     """Less is better. Among equal keys, the lower index is."""
     return fronts_of(members).key if len(members.type.directions) > 1 else members.key
 
 
-def first_places(grid: Grid, count: int, key: Order, wanted: int) -> Reader:
+def first_places(grid: Parallel, count: int, key: Order, wanted: int) -> Reader:
     """The indices of the `wanted` least keys, the least first."""
     return argsort(grid, count, key) if wanted > FEW else _few(grid, count, key, wanted, lift)
 
 
-def _few(grid: Grid, count: int, key: Order, wanted: int, candidate: Reader) -> Reader:
+def _few(grid: Parallel, count: int, key: Order, wanted: int, candidate: Reader) -> Reader:
     """Each block finds its own few, and those then compete. A candidate of -1 is no one."""
     size, blocks, width = min(count, REDUCE_BLOCK), -(-count // REDUCE_BLOCK), key_width(key)
     found = grid.column(I32, blocks * wanted)
@@ -64,7 +64,7 @@ def _few(grid: Grid, count: int, key: Order, wanted: int, candidate: Reader) -> 
     return lambda rank: found[rank].to(I64).within(0, 2**31 - 1)
 
 
-def ranking(members: Members, wanted: int) -> Reader:
+def ranking(members: PopulationColumns, wanted: int) -> Reader:
     """The indices of the best `wanted`, the best first."""
     if (whole := members.recall(("ranking", members.count))) is not None:
         return whole
@@ -74,7 +74,7 @@ def ranking(members: Members, wanted: int) -> Reader:
     )
 
 
-def best(members: Members, count: int) -> Members:
+def best(members: PopulationColumns, count: int) -> PopulationColumns:
     """The best first."""
     if FEW < count <= (members.recall(INCUMBENTS) or 0) and len(members.type.directions) == 1:
         chosen = members.at(merged_places(members.grid, members.count, order_of(members), count))

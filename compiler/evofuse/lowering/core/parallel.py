@@ -29,7 +29,7 @@ Reader = Callable[[Like], Scalar]
 class Column:
     """`length` entries for each island, from `start` on in the global `name`."""
 
-    grid: "Grid"
+    grid: "Parallel"
     name: str
     buffer: Buffer
     length: int
@@ -42,7 +42,7 @@ class Column:
         self.buffer[self.grid.slot(index, self.length) + self.start] = value
 
 
-class Grid:
+class Parallel:
     def __init__(self, islands: int, grain: int, names: "itertools.count[int]", alone: bool = False) -> None:
         self.islands = islands
         self.grain = grain  # How many elements are worth giving to one thread of this target.

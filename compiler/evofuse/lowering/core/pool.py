@@ -13,10 +13,10 @@ from evofuse.builder.memory import Buffer
 from evofuse.builder.ops import BOOL, I32, I64
 from evofuse.builder.scalar import Scalar, lift
 from evofuse.genomes.genes import form_of, stored_genes
-from evofuse.lowering.core.parallel import Grid, Reader
-from evofuse.lowering.core.populations import ROW, Members
+from evofuse.lowering.core.parallel import Parallel, Reader
+from evofuse.lowering.core.populations import ROW, PopulationColumns
 from evofuse_dialects.ga.types import Field, Genome
-from evofuse_runtime.abi.manifest import Form
+from evofuse_runtime.abi.manifest import ValueLayout
 
 CACHE_LINE = 64
 
@@ -62,7 +62,7 @@ class Pool:
         self.taken += count
         return lambda i: free(first + i).to(I32)
 
-    def collect(self, grid: Grid, survivors: Sequence[Members]) -> None:
+    def collect(self, grid: Parallel, survivors: Sequence[PopulationColumns]) -> None:
         """Frees every row that none of these refers to."""
         unused = grid.tabulate(BOOL, self.capacity, lambda _: True)
         for members in survivors:
@@ -73,7 +73,7 @@ class Pool:
             free[place(row) - 1] = row
         self.free, self.taken = free.buffer.__getitem__, 0
 
-    def form(self) -> Form:
+    def form(self) -> ValueLayout:
         for number in range(len(self.names)):
             self.genes(number)
         return form_of(self.genome, self.names, lambda field: np.dtype(field.dtype))

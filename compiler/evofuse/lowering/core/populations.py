@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from evofuse.builder.ops import F64, I32, I64, DType, ancestors
 from evofuse.builder.scalar import Like, Scalar, is_nan, lift, select
 from evofuse.builder.sorting import LAST, Key, order_key
-from evofuse.lowering.core.parallel import Column, Grid, Reader
+from evofuse.lowering.core.parallel import Column, Parallel, Reader
 from evofuse_dialects.ga.types import MAXIMIZE, Population
 from evofuse_dialects.mlir import ir
 
@@ -28,18 +28,18 @@ def column_types(population: Population) -> dict[str, DType]:
 
 
 @dataclass(frozen=True, eq=False)
-class Members:
+class PopulationColumns:
     """`origins` gives, for each population that these were picked from, where each one stands in it."""
 
     type: Population
-    grid: Grid
+    grid: Parallel
     columns: dict[str, Reader]
-    origins: dict["Members", Reader] = field(default_factory=dict)
+    origins: dict["PopulationColumns", Reader] = field(default_factory=dict)
     known: dict[Hashable, tuple[ir.Block, Any]] = field(default_factory=dict, init=False)  # Emptied with each phase.
 
     @staticmethod
-    def stored(population: Population, grid: Grid, columns: dict[str, Column]) -> "Members":
-        return Members(population, grid, {name: column.__getitem__ for name, column in columns.items()})
+    def stored(population: Population, grid: Parallel, columns: dict[str, Column]) -> "PopulationColumns":
+        return PopulationColumns(population, grid, {name: column.__getitem__ for name, column in columns.items()})
 
     @property
     def count(self) -> int:
@@ -69,12 +69,12 @@ class Members:
             return cost
         return select(cost > 0, cost * (crowd := self.read(NICHE, i)), cost / crowd)
 
-    def raw(self) -> "Members":
+    def raw(self) -> "PopulationColumns":
         """The same individuals, without any sharing of fitness."""
         if NICHE not in self.columns:
             return self
         columns = {name: column for name, column in self.columns.items() if name != NICHE}
-        return Members(self.type, self.grid, columns, {self: lift} | self.origins)
+        return PopulationColumns(self.type, self.grid, columns, {self: lift} | self.origins)
 
     def key(self, i: Like) -> Key:
         """The order by one objective: a number before NaN, then less violation, then fitness."""
@@ -83,18 +83,18 @@ class Members:
             return [order_key(cost)]
         return [select(is_nan(cost), LAST, self.read(VIOLATION, i).bits_as(I64)), order_key(cost)]
 
-    def take(self, count: int, place: Reader) -> "Members":
+    def take(self, count: int, place: Reader) -> "PopulationColumns":
         def through(reader: Reader) -> Reader:
             return lambda i: reader(place(i))
 
         columns = {name: through(column) for name, column in self.columns.items()}
         origins = {self: place} | {source: through(origin) for source, origin in self.origins.items()}
-        return Members(self.type.resized(count), self.grid, columns, origins)
+        return PopulationColumns(self.type.resized(count), self.grid, columns, origins)
 
-    def at(self, indices: Column) -> "Members":
+    def at(self, indices: Column) -> "PopulationColumns":
         return self.take(indices.length, lambda i: indices[i].to(I64).within(0, self.count - 1))
 
-    def merged(self, grid: Grid) -> "Members":
+    def merged(self, grid: Parallel) -> "PopulationColumns":
         """All islands as one, on a grid of one island."""
 
         def across(column: Reader) -> Reader:
@@ -107,7 +107,7 @@ class Members:
         if self.type.islands == 1:
             return self
         columns = {name: across(column) for name, column in self.columns.items()}
-        return self.derive("merged", lambda: Members(self.type.merged(), grid, columns))
+        return self.derive("merged", lambda: PopulationColumns(self.type.merged(), grid, columns))
 
     def store(self, columns: dict[str, Column], start: int = 0) -> None:
         with self.grid.each(self.count) as i:
@@ -115,23 +115,25 @@ class Members:
                 column[start + i] = self.read(name, i)
 
 
-def new_columns(population: Population, grid: Grid) -> dict[str, Column]:
+def new_columns(population: Population, grid: Parallel) -> dict[str, Column]:
     return {name: grid.column(dtype, population.count) for name, dtype in column_types(population).items()}
 
 
-def concatenate(population: Population, parts: Sequence[Members]) -> Members:
+def concatenate(population: Population, parts: Sequence[PopulationColumns]) -> PopulationColumns:
     columns, start = new_columns(population, parts[0].grid), 0
     for part in parts:
         part.store(columns, start)
         start += part.count
-    return Members.stored(population, parts[0].grid, columns)
+    return PopulationColumns.stored(population, parts[0].grid, columns)
 
 
-def either(population: Population, first: Members, second: Members, takes_second: Callable[[Like], Scalar]) -> Members:
+def either(
+    population: Population, first: PopulationColumns, second: PopulationColumns, takes_second: Callable[[Like], Scalar]
+) -> PopulationColumns:
     """Individual i of the one or of the other."""
     columns = new_columns(population, first.grid)
     with first.grid.each(population.count) as i:
         chosen = takes_second(i)
         for name, column in columns.items():
             column[i] = select(chosen, second.read(name, i), first.read(name, i))
-    return Members.stored(population, first.grid, columns)
+    return PopulationColumns.stored(population, first.grid, columns)

@@ -18,7 +18,7 @@ class Rules(dict[type, Callable[..., Any]]):
 # (op) -> the Scalars of its results, for an op within the code of one individual.
 expansion = Rules()
 
-# (op, lowering) -> the Members of its result, for an op on whole populations.
+# (op, lowering) -> the PopulationColumns of its result, for an op on whole populations.
 population_rule = Rules()
 
 # (op, breeding, i) -> the genes of child i, field by field, for an op in a fused kernel.

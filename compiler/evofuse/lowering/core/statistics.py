@@ -10,9 +10,9 @@ from evofuse.builder.scalar import Like, Scalar, is_nan, lift, select, sqrt
 from evofuse.builder.sorting import precedes
 from evofuse.lowering.core.graph import Lowering
 from evofuse.lowering.core.order import best
-from evofuse.lowering.core.parallel import Column, Grid, Reader
+from evofuse.lowering.core.parallel import Column, Parallel, Reader
 from evofuse.lowering.core.pool import Pool
-from evofuse.lowering.core.populations import ROW, VIOLATION, Members, either, objective
+from evofuse.lowering.core.populations import ROW, VIOLATION, PopulationColumns, either, objective
 from evofuse.lowering.core.rules import population_rule
 from evofuse.lowering.operators.distances import field_distance
 from evofuse.lowering.operators.pareto import fronts_of
@@ -25,7 +25,7 @@ SAMPLED_PAIRS = 8
 SAMPLED_GENES = 64
 
 
-def diversity(members: Members, pool: Pool) -> Scalar:
+def diversity(members: PopulationColumns, pool: Pool) -> Scalar:
     """The mean Euclidean distance within a few pairs, over a window of genes. Unordered genes differ by 0 or 1."""
     count, total = members.count, Var(0.0)
     pairs = min(SAMPLED_PAIRS, count // 2)
@@ -51,7 +51,7 @@ def diversity(members: Members, pool: Pool) -> Scalar:
     return total.get() / max(pairs, 1)
 
 
-def _statistics(members: Members) -> tuple[Members, Callable[[], dict[str, Scalar]]]:
+def _statistics(members: PopulationColumns) -> tuple[PopulationColumns, Callable[[], dict[str, Scalar]]]:
     """The best by the one objective, and how to read the history's columns. NaN is counted and then left out."""
     grid, count, values = members.grid, members.count, members.columns[objective(0)]
 
@@ -71,7 +71,7 @@ def _statistics(members: Members) -> tuple[Members, Callable[[], dict[str, Scala
     }
 
 
-def _statistics_of_several(members: Members, grid: Grid) -> tuple[Members, dict[str, Scalar]]:
+def _statistics_of_several(members: PopulationColumns, grid: Parallel) -> tuple[PopulationColumns, dict[str, Scalar]]:
     """Each objective stands as an island of `grid`, so that the code does not grow with their number."""
     directions, costs = members.type.directions, grid.column(F64, members.count)
     with members.grid.each(members.count) as i:
@@ -80,7 +80,7 @@ def _statistics_of_several(members: Members, grid: Grid) -> tuple[Members, dict[
             with grid.on_island(lift(number)):
                 costs[i] = cost
     alone = replace(members.type, directions=(MINIMIZE,), islands=len(directions))
-    apart = Members(alone, grid, members.columns | {objective(0): costs.__getitem__})
+    apart = PopulationColumns(alone, grid, members.columns | {objective(0): costs.__getitem__})
     leader, read = _statistics(apart)
     row = {}
     for number, direction in enumerate(directions):
@@ -90,7 +90,7 @@ def _statistics_of_several(members: Members, grid: Grid) -> tuple[Members, dict[
     return members.take(1, leader.origins[apart]), row
 
 
-def _row(members: Members, lowering: Lowering) -> tuple[Members, dict[str, Scalar]]:
+def _row(members: PopulationColumns, lowering: Lowering) -> tuple[PopulationColumns, dict[str, Scalar]]:
     if (objectives := len(members.type.directions)) > 1:
         leader, row = _statistics_of_several(members, lowering.grid(objectives))
     else:
@@ -101,14 +101,14 @@ def _row(members: Members, lowering: Lowering) -> tuple[Members, dict[str, Scala
     return leader, row | {"diversity": diversity(members, lowering.pools[members.type.genome])}
 
 
-def _by_objective(members: Members, number: int) -> Members:
+def _by_objective(members: PopulationColumns, number: int) -> PopulationColumns:
     if len(members.type.directions) == 1:
         return members
     kind = replace(members.type, directions=(members.type.directions[number],))
-    return Members(kind, members.grid, members.columns | {objective(0): members.columns[objective(number)]})
+    return PopulationColumns(kind, members.grid, members.columns | {objective(0): members.columns[objective(number)]})
 
 
-def _islands(members: Members, figures: Callable[[], dict[str, Scalar]]) -> Islands:
+def _islands(members: PopulationColumns, figures: Callable[[], dict[str, Scalar]]) -> Islands:
     grid, stored = members.grid, dict[str, Column]()
     with grid.once():
         for name, value in figures().items():
@@ -127,7 +127,7 @@ def _islands(members: Members, figures: Callable[[], dict[str, Scalar]]) -> Isla
     return Islands(grid.islands, members.count, read, total, select, sqrt)
 
 
-def _row_of_islands(members: Members, lowering: Lowering) -> tuple[Members, dict[str, Scalar]]:
+def _row_of_islands(members: PopulationColumns, lowering: Lowering) -> tuple[PopulationColumns, dict[str, Scalar]]:
     """An island that runs alone writes its own figures, and the runtime pools them."""
     views = [_by_objective(members, number) for number in range(len(members.type.directions))]
     leaders, readers = zip(*map(_statistics, views), strict=True)
@@ -156,7 +156,7 @@ def _row_of_islands(members: Members, lowering: Lowering) -> tuple[Members, dict
 
 
 @population_rule(structure.Record)
-def _record(op: structure.Record, lowering: Lowering) -> Members:
+def _record(op: structure.Record, lowering: Lowering) -> PopulationColumns:
     members = lowering[op.population].raw()
     leader, row = (_row_of_islands if members.type.islands > 1 or lowering.one_of else _row)(members, lowering)
     row |= dict(zip(op.columns, map(Scalar.of, op.logged), strict=True))
@@ -167,11 +167,11 @@ def _record(op: structure.Record, lowering: Lowering) -> Members:
     return leader if op.champion is None else _better(Population.of(op.result), lowering[op.champion], leader)
 
 
-def _better(kind: Population, champion: Members, leader: Members) -> Members:
+def _better(kind: Population, champion: PopulationColumns, leader: PopulationColumns) -> PopulationColumns:
     return either(kind, champion, leader, lambda i: precedes(leader.key(i), champion.key(i)))
 
 
-def _winner(op: structure.Result, members: Members, lowering: Lowering) -> Members:
+def _winner(op: structure.Result, members: PopulationColumns, lowering: Lowering) -> PopulationColumns:
     if op.champion is None:
         return best(members.raw(), 1)
     champion = lowering[op.champion]

@@ -12,7 +12,7 @@ from evofuse.builder.scalar import Like, Scalar, is_nan, lift, maximum, select
 from evofuse.builder.search import bisect
 from evofuse.builder.sorting import LAST, Key, argsort, order_key, precedes
 from evofuse.lowering.core.parallel import Column, Reader
-from evofuse.lowering.core.populations import VIOLATION, Members
+from evofuse.lowering.core.populations import VIOLATION, PopulationColumns
 
 NO_ONE = -1
 SORTED_PARTS = 4  # The code of a sort grows with its key, so any further parts only break ties.
@@ -24,7 +24,7 @@ class Points:
     NaN in one objective makes all of an individual's keys the last.
     """
 
-    def __init__(self, members: Members) -> None:
+    def __init__(self, members: PopulationColumns) -> None:
         self.grid, self.count, self.objectives = members.grid, members.count, len(members.type.directions)
         self.constrained = members.type.constrained
 

@@ -12,7 +12,7 @@ from evofuse.genomes.genes import store_genes
 from evofuse.lowering.core.graph import Lowering
 from evofuse.lowering.core.order import best, first_places, order_of
 from evofuse.lowering.core.pool import Pool
-from evofuse.lowering.core.populations import ROW, Members, new_columns
+from evofuse.lowering.core.populations import ROW, PopulationColumns, new_columns
 from evofuse.lowering.core.rules import population_rule
 from evofuse_dialects.ga.islands import Migrate
 from evofuse_runtime.abi import manifest
@@ -24,7 +24,7 @@ def _copy(source: Pool, row: Scalar, target: Pool, new_row: Scalar) -> None:
 
 
 @population_rule(Migrate)
-def _migrate(op: Migrate, lowering: Lowering) -> Members:
+def _migrate(op: Migrate, lowering: Lowering) -> PopulationColumns:
     members = lowering[op.population]
     grid, pool, last = members.grid, lowering.pools[members.type.genome], members.count - 1
     islands = lowering.one_of or grid.islands
@@ -54,4 +54,4 @@ def _migrate(op: Migrate, lowering: Lowering) -> Members:
             columns[ROW][place] = row
             for part, buffer in scores.items():
                 columns[part][place] = buffer[letter]
-    return Members.stored(members.type, grid, columns)
+    return PopulationColumns.stored(members.type, grid, columns)

@@ -10,7 +10,7 @@ from evofuse.builder.scalar import Like, Scalar, lift, maximum, select
 from evofuse.genomes.network import Network
 from evofuse.lowering.core.graph import Lowering
 from evofuse.lowering.core.pool import Pool
-from evofuse.lowering.core.populations import NICHE, ROW, Members
+from evofuse.lowering.core.populations import NICHE, ROW, PopulationColumns
 from evofuse.lowering.core.rules import population_rule
 from evofuse.lowering.operators.distances import (
     Coefficients,
@@ -27,7 +27,7 @@ Metric = Callable[[Scalar, Scalar, Scalar], Scalar]
 Needed = Callable[[Scalar], Like]
 
 
-def _genomic(op: niches.Niching, pool: Pool, members: Members, needed: Needed) -> Metric:
+def _genomic(op: niches.Niching, pool: Pool, members: PopulationColumns, needed: Needed) -> Metric:
     grid, by = members.grid, Coefficients(Scalar.of(op.c1), Scalar.of(op.c2), Scalar.of(op.c3), op.normalize)
     networks = [(number, field) for number, field in enumerate(pool.genome.fields) if field.kind == "neat"]
     outlines = [[grid.column(dtype, members.count) for dtype in (I64, U64)] for _ in networks]
@@ -46,7 +46,7 @@ def _genomic(op: niches.Niching, pool: Pool, members: Members, needed: Needed) -
     return distance
 
 
-def metric(op: niches.Niching, lowering: Lowering, members: Members, needed: Needed) -> Metric:
+def metric(op: niches.Niching, lowering: Lowering, members: PopulationColumns, needed: Needed) -> Metric:
     """What it takes to compare a member is computed once, for those that are `needed`."""
     grid, pool = members.grid, lowering.pools[members.type.genome]
     if not op.cases:
@@ -65,7 +65,7 @@ def metric(op: niches.Niching, lowering: Lowering, members: Members, needed: Nee
 
 
 @population_rule(niches.FitnessSharing)
-def _sharing(op: niches.FitnessSharing, lowering: Lowering) -> Members:
+def _sharing(op: niches.FitnessSharing, lowering: Lowering) -> PopulationColumns:
     members, radius = lowering[op.population], Scalar.of(op.radius)
     distance = metric(op, lowering, members, lambda _: True)
 
@@ -78,4 +78,6 @@ def _sharing(op: niches.FitnessSharing, lowering: Lowering) -> Members:
 
     crowds = members.grid.tabulate(F64, members.count, crowd)
     same = members.take(members.count, lift)
-    return Members(Population.of(op.result), members.grid, members.columns | {NICHE: crowds.__getitem__}, same.origins)
+    return PopulationColumns(
+        Population.of(op.result), members.grid, members.columns | {NICHE: crowds.__getitem__}, same.origins
+    )

@@ -9,7 +9,7 @@ from evofuse.builder.ops import F64, I32, I64
 from evofuse.builder.scalar import Like, Scalar, lift, select
 from evofuse.builder.sorting import LAST, Key
 from evofuse.lowering.core.parallel import Column, Reader
-from evofuse.lowering.core.populations import Members
+from evofuse.lowering.core.populations import PopulationColumns
 from evofuse.lowering.operators.dominance import NO_ONE, Points, pareto_ranks
 
 INFINITY_BITS = 0x7FF << 52
@@ -42,11 +42,11 @@ class Fronts:
         return (INFINITY_BITS - ((self.packed[i] << self.rank_bits) & LAST)).bits_as(F64)
 
 
-def fronts_of(members: Members) -> Fronts:
+def fronts_of(members: PopulationColumns) -> Fronts:
     return members.derive("fronts", lambda: _fronts(members))
 
 
-def _fronts(members: Members) -> Fronts:
+def _fronts(members: PopulationColumns) -> Fronts:
     points, fronts = Points(members), Fronts(members.grid.column(I64, members.count))
     rank = pareto_ranks(points)
     crowding = _crowding(points, rank)

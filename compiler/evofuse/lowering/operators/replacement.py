@@ -6,7 +6,7 @@ from evofuse.builder.scalar import lift, select
 from evofuse.builder.sorting import precedes
 from evofuse.lowering.core.graph import Lowering
 from evofuse.lowering.core.order import best, first_places, order_of
-from evofuse.lowering.core.populations import Members, concatenate
+from evofuse.lowering.core.populations import PopulationColumns, concatenate
 from evofuse.lowering.core.rules import population_rule
 from evofuse.lowering.operators.survivors import INCUMBENTS
 from evofuse_dialects.ga import populations, replacement
@@ -14,7 +14,7 @@ from evofuse_dialects.ga.types import Population
 
 
 @population_rule(populations.Concat)
-def _concat(op: populations.Concat, lowering: Lowering) -> Members:
+def _concat(op: populations.Concat, lowering: Lowering) -> PopulationColumns:
     parts = [lowering[part] for part in op.parts]
     everyone = concatenate(Population.of(op.result), parts)
     everyone.derive(INCUMBENTS, lambda: parts[0].count)
@@ -22,20 +22,20 @@ def _concat(op: populations.Concat, lowering: Lowering) -> Members:
 
 
 @population_rule(replacement.GenerationalReplacement)
-def _generational(op: replacement.GenerationalReplacement, lowering: Lowering) -> Members:
+def _generational(op: replacement.GenerationalReplacement, lowering: Lowering) -> PopulationColumns:
     old, new = lowering[op.old], lowering[op.new]
     elites = [best(old, op.elitism)] if op.elitism else []
     children = [new.take(old.count - op.elitism, lift)] if op.elitism < old.count else []
     return concatenate(Population.of(op.result), [*elites, *children])
 
 
-def _both(result: Population, old: Members, new: Members) -> Members:
+def _both(result: Population, old: PopulationColumns, new: PopulationColumns) -> PopulationColumns:
     """The old and then the new, so that one order holds for all of them."""
     return concatenate(result.resized(old.count + new.count), [old, new])
 
 
 @population_rule(replacement.SteadyStateReplacement)
-def _steady_state(op: replacement.SteadyStateReplacement, lowering: Lowering) -> Members:
+def _steady_state(op: replacement.SteadyStateReplacement, lowering: Lowering) -> PopulationColumns:
     old, new = lowering[op.population], lowering[op.children]
     both = _both(Population.of(op.result), old, new)
     grid, key, last, duels = both.grid, order_of(both), old.count - 1, min(old.count, new.count)
@@ -51,7 +51,7 @@ def _steady_state(op: replacement.SteadyStateReplacement, lowering: Lowering) ->
 
 
 @population_rule(replacement.PairwiseReplacement)
-def _pairwise(op: replacement.PairwiseReplacement, lowering: Lowering) -> Members:
+def _pairwise(op: replacement.PairwiseReplacement, lowering: Lowering) -> PopulationColumns:
     both = _both(Population.of(op.result), lowering[op.old], lowering[op.new])
     key, count = order_of(both), both.count // 2
     return both.at(both.grid.tabulate(I32, count, lambda i: select(precedes(key(i), key(count + i)), i, count + i)))

@@ -9,8 +9,8 @@ from evofuse.builder.ops import F64, I32, I64
 from evofuse.builder.scalar import Like, Scalar, is_nan, lift, maximum, minimum, select
 from evofuse.builder.search import bisect
 from evofuse.lowering.core.order import ranking
-from evofuse.lowering.core.parallel import Grid, Reader
-from evofuse.lowering.core.populations import VIOLATION, Members
+from evofuse.lowering.core.parallel import Parallel, Reader
+from evofuse.lowering.core.populations import VIOLATION, PopulationColumns
 from evofuse.lowering.rng import Draws, below
 from evofuse_dialects.ga.selection import WINDOW_ADVICE
 
@@ -26,7 +26,7 @@ def anyone(draws: Draws, count: int, barred: Scalar) -> Scalar:
 class Wheel:
     """Each individual owns an arc. `share(i)` is from 0 to 1, and is 1 for someone."""
 
-    def __init__(self, grid: Grid, count: int, share: Callable[[Scalar], Scalar]) -> None:
+    def __init__(self, grid: Parallel, count: int, share: Callable[[Scalar], Scalar]) -> None:
         self.count = count
         self.arcs = grid.tabulate(I64, count, lambda i: (share(i) * 2.0 ** (TOTAL_BITS - count.bit_length())).to(I64))
         self.ends = grid.scan(count, I64, self.arcs.__getitem__)
@@ -49,14 +49,14 @@ class Wheel:
         return select(rest > 0, winner, anyone(draws, self.count, barred))
 
 
-def _over_largest(grid: Grid, count: int, weight: Reader) -> Callable[[Scalar], Scalar]:
+def _over_largest(grid: Parallel, count: int, weight: Reader) -> Callable[[Scalar], Scalar]:
     """Each weight over the largest, which may be 0 or infinite. A negative one counts only if it is the largest."""
     weights = grid.tabulate(F64, count, weight)
     largest = grid.reduce(Combine.MAX, count, F64, weights.__getitem__)
     return lambda i: select(weights[i] == largest(), 1.0, select(weights[i] > 0, weights[i] / largest(), 0.0))
 
 
-def _fitness_weights(members: Members, window: bool) -> Reader:
+def _fitness_weights(members: PopulationColumns, window: bool) -> Reader:
     """Negative for those that are picked only if there is no one else."""
     grid, count = members.grid, members.count
 
@@ -84,7 +84,7 @@ def _fitness_weights(members: Members, window: bool) -> Reader:
     return weight
 
 
-def fitness_wheel(members: Members, window: bool) -> Wheel:
+def fitness_wheel(members: PopulationColumns, window: bool) -> Wheel:
     """While no one is feasible, the weight is one over the violation."""
     grid, count = members.grid, members.count
     return members.derive(
@@ -93,7 +93,7 @@ def fitness_wheel(members: Members, window: bool) -> Wheel:
     )
 
 
-def rank_wheel(members: Members, pressure: Scalar) -> Wheel:
+def rank_wheel(members: PopulationColumns, pressure: Scalar) -> Wheel:
     grid, count = members.grid, members.count
 
     def build() -> Wheel:

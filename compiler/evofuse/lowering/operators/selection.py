@@ -9,7 +9,7 @@ from evofuse.builder.sorting import Key, argsort, precedes
 from evofuse.lowering.core.graph import Lowering
 from evofuse.lowering.core.order import best, order_of, ranking
 from evofuse.lowering.core.parallel import Column, Reader
-from evofuse.lowering.core.populations import ROW, Members
+from evofuse.lowering.core.populations import ROW, PopulationColumns
 from evofuse.lowering.core.rules import population_rule
 from evofuse.lowering.operators.roulette import Wheel, anyone, fitness_wheel, rank_wheel
 from evofuse.lowering.rng import Draws, below
@@ -22,7 +22,7 @@ DIRECT_TOURNAMENT = 8  # A larger one draws a rank in the sorted population.
 SHUFFLE_STREAM, OFFSET_STREAM = 8, 9  # Past those that a spin of the wheel takes.
 
 
-def _places(lowering: Lowering, others: Members, source: Members) -> Reader:
+def _places(lowering: Lowering, others: PopulationColumns, source: PopulationColumns) -> Reader:
     """Where each of the others stands in the source, or the source's count if it is not there."""
     if others is source or source in others.origins:
         return others.origins.get(source, lift)
@@ -57,18 +57,20 @@ def _barred(op: selection.RandomSelection, lowering: Lowering) -> Reader:
     return lambda i: places(i).within(0, source.count)
 
 
-def _draws(op: selection.RandomSelection, source: Members, i: Like, first_stream: int = 0) -> Draws:
+def _draws(op: selection.RandomSelection, source: PopulationColumns, i: Like, first_stream: int = 0) -> Draws:
     return Draws(Scalar.of(op.key), op.site, source.grid.number(i, Population.of(op.result).count), first_stream)
 
 
-def picks(op: selection.RandomSelection, lowering: Lowering, pick: Callable[[Draws, Scalar], Scalar]) -> Members:
+def picks(
+    op: selection.RandomSelection, lowering: Lowering, pick: Callable[[Draws, Scalar], Scalar]
+) -> PopulationColumns:
     """`pick(draws, barred)` gives an index other than `barred`."""
     source, count, barred = lowering[op.population], Population.of(op.result).count, _barred(op, lowering)
     return source.at(source.grid.tabulate(I32, count, lambda i: pick(_draws(op, source, i), barred(i))))
 
 
 @population_rule(selection.TournamentSelect)
-def _tournament(op: selection.TournamentSelect, lowering: Lowering) -> Members:
+def _tournament(op: selection.TournamentSelect, lowering: Lowering) -> PopulationColumns:
     source = lowering[op.population]
     count, key = source.count, order_of(source)
     size = min(op.size, count - (op.unlike is not None))
@@ -107,23 +109,23 @@ def _tournament(op: selection.TournamentSelect, lowering: Lowering) -> Members:
 
 
 @population_rule(selection.RandomSelect)
-def _random(op: selection.RandomSelect, lowering: Lowering) -> Members:
+def _random(op: selection.RandomSelect, lowering: Lowering) -> PopulationColumns:
     count = lowering[op.population].count
     return picks(op, lowering, lambda draws, barred: anyone(draws, count, barred))
 
 
 @population_rule(selection.RouletteSelect)
-def _roulette(op: selection.RouletteSelect, lowering: Lowering) -> Members:
+def _roulette(op: selection.RouletteSelect, lowering: Lowering) -> PopulationColumns:
     return picks(op, lowering, fitness_wheel(lowering[op.population], op.window).spin)
 
 
 @population_rule(selection.RankSelect)
-def _rank(op: selection.RankSelect, lowering: Lowering) -> Members:
+def _rank(op: selection.RankSelect, lowering: Lowering) -> PopulationColumns:
     return picks(op, lowering, rank_wheel(lowering[op.population], Scalar.of(op.pressure)).spin)
 
 
 @population_rule(selection.SusSelect)
-def _universal(op: selection.SusSelect, lowering: Lowering) -> Members:
+def _universal(op: selection.SusSelect, lowering: Lowering) -> PopulationColumns:
     source, count = lowering[op.population], Population.of(op.result).count
     grid, wheel = source.grid, fitness_wheel(source, op.window)
 
@@ -167,10 +169,10 @@ def _part_twins(chosen: Column, barred: Reader, wheel: Wheel, draws: Callable[[S
 
 @population_rule(selection.Nsga2Select)
 @population_rule(selection.BestSelect)
-def _truncation(op: selection.Truncation, lowering: Lowering) -> Members:
+def _truncation(op: selection.Truncation, lowering: Lowering) -> PopulationColumns:
     return best(lowering[op.population], Population.of(op.result).count)
 
 
 @population_rule(selection.Best)
-def _best(op: selection.Best, lowering: Lowering) -> Members:
+def _best(op: selection.Best, lowering: Lowering) -> PopulationColumns:
     return best(lowering[op.population].merged(lowering.grid()).raw(), 1)

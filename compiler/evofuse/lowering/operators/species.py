@@ -14,7 +14,7 @@ from evofuse.builder.scalar import Like, Scalar, ceil, clip, floor, is_nan, lift
 from evofuse.builder.sorting import LAST, argsort, precedes
 from evofuse.lowering.core.graph import Lowering
 from evofuse.lowering.core.parallel import Column
-from evofuse.lowering.core.populations import ROW, VIOLATION, Members, concatenate, either
+from evofuse.lowering.core.populations import ROW, VIOLATION, PopulationColumns, concatenate, either
 from evofuse.lowering.core.rules import population_rule
 from evofuse.lowering.operators.niches import metric
 from evofuse.lowering.rng import Draws, below, units
@@ -30,7 +30,7 @@ USUAL_SPECIES = 8
 Table = dict[str, Column]
 
 
-def _table(layout: niches.Layout, memref: ir.Value, members: Members) -> Table:
+def _table(layout: niches.Layout, memref: ir.Value, members: PopulationColumns) -> Table:
     buffer, length = Buffer.of(memref), niches.table_length(layout, members.count)
     return {
         name: Column(members.grid, name, buffer, length, niches.table_offset(layout, members.count, name))
@@ -56,7 +56,7 @@ def _first(start: Like, stop: Scalar, holds: Callable[[Scalar], Scalar]) -> Scal
 
 
 def _assign(
-    members: Members, known: Callable[[], Scalar], is_near: Callable[[Scalar, Scalar], Scalar]
+    members: PopulationColumns, known: Callable[[], Scalar], is_near: Callable[[Scalar, Scalar], Scalar]
 ) -> tuple[Column, Column, Column]:
     """Each individual's species, the size of each, and their number, before those that died out are dropped."""
     grid, count = members.grid, members.count
@@ -76,7 +76,7 @@ def _assign(
 
 
 @population_rule(niches.Speciate)
-def _speciate(op: niches.Speciate, lowering: Lowering) -> Members:
+def _speciate(op: niches.Speciate, lowering: Lowering) -> PopulationColumns:
     members = lowering[op.population].raw()
     grid, count = members.grid, members.count
     old, new = (_table(niches.MEMORY, memref, members) for memref in (op.old_memory, op.memory))
@@ -134,10 +134,10 @@ def _speciate(op: niches.Speciate, lowering: Lowering) -> Members:
         step = select(kept.get() > target, THRESHOLD_STEP, select(kept.get() < target, 1 / THRESHOLD_STEP, 1.0))
         new["scale"][0] = _scale_bits(clip(scale() * step, 1 / SCALE_LIMIT, SCALE_LIMIT).bits_as(I64))
     chosen = members.at(representatives)
-    return Members(Population.of(op.result), grid, chosen.columns)
+    return PopulationColumns(Population.of(op.result), grid, chosen.columns)
 
 
-def _worth(members: Members) -> Callable[[Scalar], Scalar]:
+def _worth(members: PopulationColumns) -> Callable[[Scalar], Scalar]:
     """Fitness itself if it is maximised and never negative, or else the lead over the worst. Infeasible is 0."""
 
     def counts(i: Like) -> Scalar:
@@ -151,7 +151,7 @@ def _worth(members: Members) -> Callable[[Scalar], Scalar]:
     return lambda i: select(counts(i), clip(maximum(worst(), least) - members.cost(i), 0.0, LARGEST_WORTH), 0.0)
 
 
-def _share_out(op: niches.SpeciesSelect, members: Members, memory: Table, census: Table) -> Column:
+def _share_out(op: niches.SpeciesSelect, members: PopulationColumns, memory: Table, census: Table) -> Column:
     """Sets each species' brood, and gives the species of each child. One child is the best species' in any case."""
     grid, count, worth = members.grid, members.count, _worth(members)
     running, heads, owners = grid.column(F64, count), grid.column(F64, count), grid.column(I32, count)
@@ -179,7 +179,7 @@ def _share_out(op: niches.SpeciesSelect, members: Members, memory: Table, census
 
 
 @population_rule(niches.SpeciesSelect)
-def _select(op: niches.SpeciesSelect, lowering: Lowering) -> Members:
+def _select(op: niches.SpeciesSelect, lowering: Lowering) -> PopulationColumns:
     members = lowering[op.species].raw()
     grid, count = members.grid, members.count
     memory, census = _table(niches.MEMORY, op.memory, members), _table(niches.CENSUS, op.census, members)
@@ -199,19 +199,19 @@ def _select(op: niches.SpeciesSelect, lowering: Lowering) -> Members:
 
 
 @population_rule(niches.Vacant)
-def _vacant(op: niches.Vacant, lowering: Lowering) -> Members:
+def _vacant(op: niches.Vacant, lowering: Lowering) -> PopulationColumns:
     population = Population.of(op.result)
-    return Members(population, lowering.grid(population.islands), {ROW: lambda _: Scalar(0, I32)})
+    return PopulationColumns(population, lowering.grid(population.islands), {ROW: lambda _: Scalar(0, I32)})
 
 
 @population_rule(niches.Take)
-def _take(op: niches.Take, lowering: Lowering) -> Members:
+def _take(op: niches.Take, lowering: Lowering) -> PopulationColumns:
     members = lowering[op.population]
     return members.at(Column(members.grid, "indices", Buffer.of(op.indices), members.count))
 
 
 @population_rule(niches.SpeciesReplacement)
-def _replacement(op: niches.SpeciesReplacement, lowering: Lowering) -> Members:
+def _replacement(op: niches.SpeciesReplacement, lowering: Lowering) -> PopulationColumns:
     old, children = lowering[op.species].raw(), lowering[op.children].raw()
     grid, count = old.grid, old.count
     memory, census = _table(niches.MEMORY, op.memory, old), _table(niches.CENSUS, op.census, old)

@@ -8,12 +8,12 @@ from evofuse.builder.ops import I32, I64
 from evofuse.builder.scalar import Like, Scalar, lift, minimum, select
 from evofuse.builder.search import bisect
 from evofuse.builder.sorting import Key, argsort, precedes
-from evofuse.lowering.core.parallel import Column, Grid
+from evofuse.lowering.core.parallel import Column, Parallel
 
 INCUMBENTS = "incumbents"  # Known of a joined population: the size of its first part.
 
 
-def merged_places(grid: Grid, count: int, key: Callable[[Like], Key], wanted: int) -> Column:
+def merged_places(grid: Parallel, count: int, key: Callable[[Like], Key], wanted: int) -> Column:
     """The indices of the `wanted` least keys, the least first.
 
     If the first `wanted` keys are in order, only those that beat the last of them are sorted. If not, all are.

@@ -12,14 +12,14 @@ _GLOBAL = re.compile(r'memref\.get_global @(?:"(?:[^"\\]|\\.)*"|\S+)')
 
 
 @dataclass(frozen=True)
-class Twin:
+class Duplicate:
     """A kernel is the function `original`, with `buffers[name]` in place of each of that one's globals."""
 
     original: str
     buffers: dict[str | int, str]
 
 
-def remove_twins(module: ir.Module, kernels: Sequence[Kernel]) -> dict[str, Twin]:
+def deduplicate_kernels(module: ir.Module, kernels: Sequence[Kernel]) -> dict[str, Duplicate]:
     functions, twins = ir.SymbolTable(module.operation), {}
     originals: dict[object, tuple[str, list[str]]] = {}
     for kernel in reversed([kernel for kernel in kernels if kernel.is_loop]):
@@ -31,6 +31,6 @@ def remove_twins(module: ir.Module, kernels: Sequence[Kernel]) -> dict[str, Twin
         shape = text.replace(f"@{kernel.name}(", "("), tuple(map(names.index, names)), faults
         original, its_names = originals.setdefault(shape, (kernel.name, names))
         if original != kernel.name:
-            twins[kernel.name] = Twin(original, dict(zip(its_names, names, strict=True)))
+            twins[kernel.name] = Duplicate(original, dict(zip(its_names, names, strict=True)))
             function.erase()
     return twins

@@ -14,14 +14,14 @@ from evofuse.targets.atomics import pointer
 from evofuse.targets.cpu import vectors
 from evofuse.targets.cpu.lanes import LaneEmitter
 from evofuse.targets.cpu.vectors import binary, blend, filled, vector_type
-from evofuse.targets.emitter import Place
+from evofuse.targets.emitter import BufferView
 from evofuse_dialects.mlir import ir
 
 PIECE_BITS = 128
 
 
 @dataclass(frozen=True)
-class Private(Place):
+class Private(BufferView):
     """`mask` held where it was made. The lanes outside that will never read it."""
 
     mask: ir.Value | None = None
@@ -51,7 +51,7 @@ class CpuEmitter(LaneEmitter):
         if not node.op.written:
             self._stage(node)
 
-    def _access(self, memref: ir.Value, index: Sequence[ir.Value]) -> tuple[Place, Scalar, int | ir.Value]:
+    def _access(self, memref: ir.Value, index: Sequence[ir.Value]) -> tuple[BufferView, Scalar, int | ir.Value]:
         """The place, lane 0's position in it, and either the stride or each lane's further offset."""
         assert self.strides is not None
         place = self.places[memref]
@@ -70,19 +70,19 @@ class CpuEmitter(LaneEmitter):
             offsets = binary("addi", rows, vectors.ramp(offsets.type.element_type, self.width))
         return place, base, offsets
 
-    def _kind(self, place: Place) -> ir.Type:
+    def _kind(self, place: BufferView) -> ir.Type:
         return vector_type(place.memref.type.element_type, self.width)
 
-    def _gather(self, place: Place, base: Scalar, offsets: ir.Value) -> ir.Value:
+    def _gather(self, place: BufferView, base: Scalar, offsets: ir.Value) -> ir.Value:
         kind = self._kind(place)
         return emit(
             "vector.gather", [place.memref, to_index(base.ir), offsets, self.full_mask(), filled(0, kind)], kind
         )
 
-    def _scatter(self, place: Place, base: Scalar, offsets: ir.Value, value: ir.Value) -> None:
+    def _scatter(self, place: BufferView, base: Scalar, offsets: ir.Value, value: ir.Value) -> None:
         create("vector.scatter", [place.memref, to_index(base.ir), offsets, self.full_mask(), value])
 
-    def _read_private(self, place: Place, position: Scalar) -> ir.Value:
+    def _read_private(self, place: BufferView, position: Scalar) -> ir.Value:
         kind = self._kind(place)
         return emit("vector.load", [place.memref, to_index(position.ir)], kind, alignment=self._alignment(kind))
 
@@ -94,7 +94,7 @@ class CpuEmitter(LaneEmitter):
     def _alignment(self, kind: ir.VectorType) -> int:
         return min(64, self.width * kind.element_type.width // 8)
 
-    def _line(self, place: Place, base: Scalar, stride: int) -> list[ir.Value]:
+    def _line(self, place: BufferView, base: Scalar, stride: int) -> list[ir.Value]:
         """The memref, the lowest position and perhaps the mask of neighbouring elements."""
         masks = [] if self.mask is None else [self.mask if stride > 0 else vectors.reverse(self.mask)]
         return [place.memref, to_index((base if stride > 0 else base - (self.width - 1)).ir), *masks]
@@ -134,11 +134,11 @@ class CpuEmitter(LaneEmitter):
                 "vector.maskedstore", [*self._line(place, base, step), value if step > 0 else vectors.reverse(value)]
             )
 
-    def _scattered(self, node: Node) -> tuple[Place, Scalar, ir.Value]:
+    def _scattered(self, node: Node) -> tuple[BufferView, Scalar, ir.Value]:
         place, base, step = self._access(node.operands[0], node.operands[1:2])
         return place, base, vectors.ramp(type_of(I32), self.width, step) if isinstance(step, int) else step
 
-    def _starts(self, place: Place, base: Scalar, offsets: ir.Value, length: int) -> list[Scalar]:
+    def _starts(self, place: BufferView, base: Scalar, offsets: ir.Value, length: int) -> list[Scalar]:
         """Where each lane's `length` elements begin. Those of a lane that is not active are safe to read.
 
         They are clamped and not masked, as a loop could otherwise not read ahead of its own test.
@@ -152,7 +152,7 @@ class CpuEmitter(LaneEmitter):
         places = (pointer(spilled, lane * element.width // 8) for lane in range(self.width))
         return [Scalar.of(emit("llvm.load", [at], element, volatile_=None)).to(I64) for at in places]
 
-    def _pieces(self, place: Place, starts: Sequence[Scalar], size: int) -> list[ir.Value]:
+    def _pieces(self, place: BufferView, starts: Sequence[Scalar], size: int) -> list[ir.Value]:
         """`size` elements from each start, as that many vectors. Plain loads and shuffles beat as many gathers."""
         kind = vector_type(place.memref.type.element_type, size)
         return vectors.to_lanes([emit("vector.load", [place.memref, to_index(start.ir)], kind) for start in starts])

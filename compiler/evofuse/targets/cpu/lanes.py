@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 from evofuse.analysis.costs import DIVISIONS, ITEMS
 from evofuse.analysis.tree import Block, Node
-from evofuse.analysis.uniformity import Strides
+from evofuse.analysis.uniformity import Uniformity
 from evofuse.builder.control import loop
 from evofuse.builder.ops import BOOL, I64, add_block, call, create, emit, function, type_of
 from evofuse.builder.scalar import Scalar, lift
@@ -37,9 +37,9 @@ def define_seldom() -> None:
 class LaneEmitter(Emitter):
     def __init__(self, source: ir.OpView, sites: dict[Site, int]) -> None:
         super().__init__(source, sites)
-        self.chosen: dict[Node, Strides] = {}
+        self.chosen: dict[Node, Uniformity] = {}
         self.mixes_passes = False  # It takes time to compile, which code that runs once does not win back.
-        self.strides: Strides | None = None  # None outside the loops that run in lanes.
+        self.strides: Uniformity | None = None  # None outside the loops that run in lanes.
         self.width = 1
         self.mask: ir.Value | None = None  # None when all lanes are active.
         for name in ("kernel.fail", "kernel.atomic", "func.call"):

@@ -9,9 +9,9 @@ import math
 from collections.abc import Callable, Sequence
 from itertools import pairwise
 
-from evofuse.analysis.costs import IN_LANES, ITEMS, Choices, Lanes, work
+from evofuse.analysis.costs import IN_LANES, ITEMS, Lanes, VectorizationPlan, work
 from evofuse.analysis.tree import Block, Node
-from evofuse.analysis.uniformity import Strides
+from evofuse.analysis.uniformity import Uniformity
 from evofuse.builder.control import Var, alive, branches, loop_while, when
 from evofuse.builder.memory import Buffer
 from evofuse.builder.ops import (
@@ -54,7 +54,7 @@ def refill_lanes(module: ir.Module, lanes: Lanes) -> None:
             PassManager.parse("func.func(mem2reg,canonicalize,cse)").run(function.operation)
 
 
-def _divergent_loops(node: Node, strides: Strides) -> list[Path]:
+def _divergent_loops(node: Node, strides: Uniformity) -> list[Path]:
     if node.name != "scf.if" and ITEMS not in node.op.attributes and strides.diverges(node) and node.trips >= LONG_LOOP:
         return [[(node, node.blocks[-1])]]
     blocks = node.blocks if node.name == "scf.if" else node.blocks[-1:]
@@ -66,14 +66,14 @@ def _main_loop(body: Block, lanes: Lanes) -> tuple[Path, float] | None:
     """The loop to run in slices, if there is one, and the cost of one pass."""
     if not any(node.name == "scf.while" and node.trips >= LONG_LOOP for node in body.walk()):
         return None
-    choices = Choices(body, lanes)
+    choices = VectorizationPlan(body, lanes)
     items = next((node for node in choices.chosen if ITEMS in node.op.attributes), None)
     if items is None or not (paths := _divergent_loops(items, strides := choices.chosen[items])):
         return None
     path = max(paths, key=lambda path: work(path[-1][0]))
     main, (child, _) = path[-1][0], path[1]
     passes = [argument for node, _ in path[1:] for block in node.blocks for argument in block.arguments]
-    apart = Strides(items, strides.width, False, varying=passes)
+    apart = Uniformity(items, strides.width, False, varying=passes)
     early = (node for (_, block), (inner, _) in pairwise(path) for node in block.nodes[: block.nodes.index(inner)])
     cost = choices.in_lanes(main.blocks[-1], apart)
     worthwhile = (

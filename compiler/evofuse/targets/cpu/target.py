@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from evofuse.analysis.costs import ITEMS, Choices
+from evofuse.analysis.costs import ITEMS, VectorizationPlan
 from evofuse.builder.ops import functions_of
 from evofuse.targets.arena import Arena
 from evofuse.targets.atomics import define_record_fault
-from evofuse.targets.cpu.deduplicate_kernels import Twin, remove_twins
+from evofuse.targets.cpu.deduplicate_kernels import Duplicate, deduplicate_kernels
 from evofuse.targets.cpu.driver import Code, Driver, Job
 from evofuse.targets.cpu.lane_memory import CpuEmitter
 from evofuse.targets.cpu.lanes import define_seldom
@@ -27,14 +27,16 @@ class Cpu(Target):
         self.processor = processor
         self.triple, self.cpu, self.features = processor.triple, processor.name, processor.features
         self.lanes = processor.lanes
-        self.twins: dict[str, Twin] = {}
+        self.twins: dict[str, Duplicate] = {}
 
     def is_large(self, items: int, work: float) -> bool:
         return work >= KERNEL_WORK
 
     def steps(self) -> Sequence[Step]:
         return [
-            Step("remove-twins", lambda build: self.twins.update(remove_twins(build.module, build.kernels))),
+            Step(
+                "deduplicate-kernels", lambda build: self.twins.update(deduplicate_kernels(build.module, build.kernels))
+            ),
             Step("refill-lanes", lambda build: refill_lanes(build.module, self.lanes)),
             Step("vectorize", self.vectorize, stage="vector"),
             Step("convert-to-llvm", lambda build: run_passes(build.module, *TO_LLVM_DIALECT)),
@@ -52,7 +54,7 @@ class Cpu(Target):
             emitted = {code.name: code for code in (self.emit(op, build, phases) for op in functions)}
             jobs = []
             for kernel in build.kernels:
-                twin = self.twins.get(kernel.name, Twin(kernel.name, {}))
+                twin = self.twins.get(kernel.name, Duplicate(kernel.name, {}))
                 code = emitted[twin.original]
                 jobs.append(
                     Job(kernel, code, [(twin.buffers.get(key, key), kind) for key, kind in code.signature.buffers])
@@ -65,7 +67,7 @@ class Cpu(Target):
 
     def emit(self, function: ir.OpView, build: Build, phases: dict[str, str]) -> Code:
         emitter = CpuEmitter(function, build.sites)
-        choices, refills = Choices(emitter.body, self.lanes), REFILLS in function.attributes
+        choices, refills = VectorizationPlan(emitter.body, self.lanes), REFILLS in function.attributes
         emitter.chosen, emitter.mixes_passes = choices.chosen, phases.get(emitter.name) == "step"
         signature = emitter.emit(cold=emitter.name not in phases)
         widths = [strides.width for loop, strides in choices.chosen.items() if ITEMS in loop.op.attributes]

@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from evofuse.analysis.costs import ITEMS, Choices, Lanes
+from evofuse.analysis.costs import ITEMS, Lanes, VectorizationPlan
 from evofuse.analysis.tree import Block, Node
 from evofuse.analysis.uniformity import VIEWS
 from evofuse.targets.cuda.threads import WARP
@@ -26,9 +26,9 @@ class Mapping:
     @staticmethod
     def of(body: Block, items: int) -> "Mapping":
         loop = next((node for node in body.nodes if ITEMS in node.op.attributes), None)
-        inner = Choices(loop.blocks[0] if loop else body, LANES)
+        inner = VectorizationPlan(loop.blocks[0] if loop else body, LANES)
         width = WARP if inner.chosen else 1
-        if loop and inner.chosen and loop in (outer := Choices(body, LANES)).chosen:
+        if loop and inner.chosen and loop in (outer := VectorizationPlan(body, LANES)).chosen:
             warps = -(-items // WARP)
             if outer.cost / warps * max(warps, BUSY_WARPS) < inner.cost * max(items, BUSY_WARPS):
                 width = 1

@@ -16,7 +16,7 @@ from evofuse.targets.arena import size_of
 from evofuse.targets.cuda import threads
 from evofuse.targets.cuda.mapping import Accesses, Mapping
 from evofuse.targets.cuda.threads import WARP
-from evofuse.targets.emitter import Emitter, Place, Site, attributes_of
+from evofuse.targets.emitter import BufferView, Emitter, Site, attributes_of
 from evofuse_dialects.mlir import ir
 
 # The driver reserves a stack for every thread that the GPU can hold, so a stack must stay small.
@@ -26,7 +26,7 @@ CACHE_LINE = 128
 
 
 @dataclass(frozen=True)
-class Own(Place):
+class Own(BufferView):
     """An array that no other thread sees, whose elements lie `spacing` apart."""
 
     spacing: int = 1
@@ -81,7 +81,7 @@ class ThreadEmitter(Emitter):
     def local(self, node: Node) -> None:
         self.places[node.results[0]] = self.own(node.results[0].type)
 
-    def position(self, place: Place, offset: Scalar) -> Scalar:
+    def position(self, place: BufferView, offset: Scalar) -> Scalar:
         return offset * place.spacing + threads.lane() if isinstance(place, Own) and place.spacing > 1 else offset
 
     def element(self, memref: ir.Value, index: Sequence[ir.Value], further: Scalar) -> list[ir.Value]:

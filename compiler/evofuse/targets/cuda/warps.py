@@ -18,7 +18,7 @@ from evofuse.targets.atomics import is_healthy
 from evofuse.targets.cuda import threads
 from evofuse.targets.cuda.thread_memory import Own, ThreadEmitter
 from evofuse.targets.cuda.threads import WARP
-from evofuse.targets.emitter import Place, Site
+from evofuse.targets.emitter import BufferView, Site
 from evofuse_dialects.mlir import ir
 
 SHARED_SPACE = 3
@@ -29,7 +29,7 @@ COPIED_BYTES = 128  # Each thread may keep a copy of an array up to this size.
 
 
 @dataclass(frozen=True)
-class OnChip(Place):
+class OnChip(BufferView):
     """An array in shared memory, where those of a block's warps lie `spacing` elements apart."""
 
     spacing: int = 0
@@ -127,7 +127,7 @@ class WarpEmitter(ThreadEmitter):
             self.places[array] = OnChip(self._on_chip(array.type.element_type, spacing * warps), spacing=spacing)
             self.shared_bytes += size
         else:
-            self.places[array] = Place(self.in_scratch(array.type))
+            self.places[array] = BufferView(self.in_scratch(array.type))
 
     def _on_chip(self, element: ir.Type, length: int) -> ir.Value:
         space = ir.Attribute.parse(str(SHARED_SPACE))
@@ -137,7 +137,7 @@ class WarpEmitter(ThreadEmitter):
             create("memref.global", sym_name=name, type=ir.TypeAttr.get(kind), **marks)
         return emit("memref.get_global", (), kind, name=ir.FlatSymbolRefAttr.get(name))
 
-    def position(self, place: Place, offset: Scalar) -> Scalar:
+    def position(self, place: BufferView, offset: Scalar) -> Scalar:
         if isinstance(place, OnChip) and self.mapping.block > WARP:
             return threads.in_block() // WARP * place.spacing + offset
         return super().position(place, offset)

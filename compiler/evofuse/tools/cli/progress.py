@@ -8,11 +8,11 @@ from rich.spinner import Spinner
 from rich.text import Text
 
 from evofuse.tools.cli.summary import duration
-from evofuse_runtime.run_loop import Watcher
+from evofuse_runtime.run_loop import Observer
 from evofuse_runtime.session import Session
 
 
-class ProgressLine(Watcher):
+class ProgressLine(Observer):
     def __init__(self, time_limit: float | None) -> None:
         self.time_limit = time_limit
         self.spinner = Spinner("line", "starting")

@@ -18,9 +18,9 @@ from evofuse.tools.cli.summary import summary
 from evofuse_runtime.errors import Span, UserError
 from evofuse_runtime.experiment import Experiment
 from evofuse_runtime.results import Interrupted, Result
-from evofuse_runtime.run_loop import Watcher
+from evofuse_runtime.run_loop import Observer
 from evofuse_runtime.settings import WrongSetting
-from evofuse_runtime.store.folder import RECIPE
+from evofuse_runtime.store.folder import METADATA
 from evofuse_runtime.store.writer import NotStored
 
 if TYPE_CHECKING:
@@ -56,7 +56,7 @@ def new_folder(file: Path) -> Path:
 
 def open_experiment(file: Path, settings: list[str] | None, target: str | None, no_fuse: bool) -> Experiment:
     """A `.evx` file as it is, or a pipeline through the cache."""
-    if os.path.exists(file / RECIPE):
+    if os.path.exists(file / METADATA):
         raise WrongSetting(f"`{file}` is a run's folder", help=f"go on with it by `evofuse resume {file}`")
     if file.suffix.lower() != ".evx":
         return api.compile(file, target=target, fuse=not no_fuse, params=parse_settings(settings))
@@ -96,7 +96,7 @@ def run(
     """Run a pipeline, and keep the run in a folder."""
     seconds = parse_time(time_limit)
 
-    def start(watchers: list[Watcher]) -> Result:
+    def start(observers: list[Observer]) -> Result:
         experiment = open_experiment(file, settings, target, no_fuse)
         if not (experiment.manifest.winners or experiment.manifest.outputs):
             raise UserError(
@@ -113,7 +113,7 @@ def run(
                 checkpoint_every=checkpoint_every,
                 profile=profile,
                 workers=helpers,
-                watchers=watchers,
+                observers=observers,
             )
 
     _present(start, as_json, seconds)
@@ -134,7 +134,7 @@ def resume(
     """Go on from a run's last checkpoint. --set generations=N extends the run."""
     seconds = parse_time(time_limit)
 
-    def start(watchers: list[Watcher]) -> Result:
+    def start(observers: list[Observer]) -> Result:
         with open_workers(cluster, workers) as helpers:
             return api.resume(
                 folder,
@@ -144,7 +144,7 @@ def resume(
                 fuse=not no_fuse,
                 time_limit=seconds,
                 checkpoint_every=checkpoint_every,
-                watchers=watchers,
+                observers=observers,
                 params=parse_settings(settings),
             )
 
@@ -152,7 +152,7 @@ def resume(
 
 
 @contextmanager
-def _progress(time_limit: float | None) -> Iterator[list[Watcher]]:
+def _progress(time_limit: float | None) -> Iterator[list[Observer]]:
     if not sys.stderr.isatty():
         yield []
         return
@@ -162,7 +162,7 @@ def _progress(time_limit: float | None) -> Iterator[list[Watcher]]:
         yield [line]
 
 
-def _present(start: Callable[[list[Watcher]], Result], as_json: bool, time_limit: float | None) -> None:
+def _present(start: Callable[[list[Observer]], Result], as_json: bool, time_limit: float | None) -> None:
     def show(result: Result) -> None:
         if as_json:
             print_json(result.to_json() | {"folder": result.folder and str(result.folder)})
@@ -171,8 +171,8 @@ def _present(start: Callable[[list[Watcher]], Result], as_json: bool, time_limit
 
     try:
         # What a user's Python code prints must not get into the JSON.
-        with _progress(time_limit) as watchers, redirect_stdout(sys.stderr if as_json else sys.stdout):
-            result = start(watchers)
+        with _progress(time_limit) as observers, redirect_stdout(sys.stderr if as_json else sys.stdout):
+            result = start(observers)
     except Interrupted as interruption:
         show(interruption.result)
         raise

@@ -11,14 +11,14 @@ import llvmlite.binding as llvm
 import numpy as np
 from llvmlite import ir
 
-from evofuse.api import SAVED_ROOM
+from evofuse.api import SAVED_CAPACITY
 from evofuse.driver import pipeline
 from evofuse.driver.options import Options
 from evofuse.frontend.syntax.nodes import Source
 from evofuse.targets.cpu.processors import processor
 from evofuse_runtime.abi import thread_pool
 from evofuse_runtime.abi.artifact import Artifact
-from evofuse_runtime.abi.manifest import Form, Manifest, Roster
+from evofuse_runtime.abi.manifest import Manifest, PopulationLayout, ValueLayout
 from evofuse_runtime.binding import current_value
 from evofuse_runtime.errors import UserError
 from evofuse_runtime.populations import FRONT, ROW, fields, stride_of
@@ -30,7 +30,7 @@ _TESTABLE = ("avx2", "fma", "bmi2", "avx512f", "avx512bw", "avx512dq", "avx512vl
 
 def emit(source: Source, settings: Mapping[str, Any], options: Options, name: str) -> tuple[Artifact, bytes, str]:
     """The object file and the header. Their names all begin with `name`, so that a program can link several."""
-    artifact, module = pipeline.compile_with_module(source, settings, replace(options, room=SAVED_ROOM))
+    artifact, module = pipeline.compile_with_module(source, settings, replace(options, room=SAVED_CAPACITY))
     if calls := artifact.manifest.calls:
         advice = "write the function in the pipeline's language"
         raise UserError("a C program cannot call this Python function", calls[0].span, advice)
@@ -67,7 +67,7 @@ def _string(text: str) -> str:
     return f'"{"".join(plain)}"'
 
 
-def _leaves(name: str, form: Form) -> Iterable[tuple[str, Form]]:
+def _leaves(name: str, form: ValueLayout) -> Iterable[tuple[str, ValueLayout]]:
     if form.buffer:
         yield name, form
     for key, part in form.parts.items():
@@ -88,7 +88,7 @@ def _header(described: Manifest, prefix: str, contents: Mapping[str, bytes]) -> 
     def named(name: str, buffers: Iterable[tuple[str, str | None]]) -> str:
         return table("name", name, ((_string(key), numbers[buffer]) for key, buffer in buffers if buffer in numbers))
 
-    def roster(name: str, members: Roster | None) -> str:
+    def roster(name: str, members: PopulationLayout | None) -> str:
         if members is None:
             return "{0, 0, -1, NULL, 0, NULL, 0}"
         genes = (

@@ -12,7 +12,7 @@ import numpy as np
 from evofuse import api
 from evofuse.driver.options import Options
 from evofuse.frontend.syntax.nodes import read_source
-from evofuse_runtime.abi.manifest import Form
+from evofuse_runtime.abi.manifest import ValueLayout
 from evofuse_runtime.data.files import read_bytes
 from evofuse_runtime.errors import UserError
 from evofuse_runtime.results import Result
@@ -59,7 +59,7 @@ def export_onnx(
         raise UserError(f"cannot write `{path}`: {error.strerror}", help="choose another place") from None
 
 
-def _winners(run: Result | Path) -> tuple[Form, list[Any]]:
+def _winners(run: Result | Path) -> tuple[ValueLayout, list[Any]]:
     from evofuse_runtime.store.folder import RunFolder
     from evofuse_runtime.store.writer import RESULT, RESULT_FORMAT
 

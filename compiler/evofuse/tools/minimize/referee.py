@@ -10,7 +10,7 @@ from evofuse.tools.minimize.lifting import Lifted
 from evofuse_runtime.interrupts import INTERRUPT
 from evofuse_runtime.populations import Population
 from evofuse_runtime.results import Result
-from evofuse_runtime.run_loop import Callback, Watcher
+from evofuse_runtime.run_loop import Callback, Observer
 from evofuse_runtime.session import Session
 from evofuse_runtime.state import State
 
@@ -43,7 +43,7 @@ class Overruled(Exception):
         self.reason, self.state = reason, state
 
 
-class Referee(Watcher):
+class Referee(Observer):
     """It calls the user's callback too, since that is where outside values are changed."""
 
     def __init__(

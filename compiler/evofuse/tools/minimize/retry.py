@@ -10,13 +10,13 @@ from typing import Any
 
 from evofuse_runtime.experiment import Experiment
 from evofuse_runtime.results import Result
-from evofuse_runtime.run_loop import Watcher
+from evofuse_runtime.run_loop import Observer
 from evofuse_runtime.session import Session
 from evofuse_runtime.state import State
 
 
 @dataclass
-class Retry(Watcher):
+class Retry(Observer):
     """`options` are those of `run`. `spent` is the seconds that the compiled search ran for, if it began."""
 
     reason: str
@@ -29,7 +29,7 @@ class Retry(Watcher):
     def run(self, program: Experiment) -> Result:
         if self.spent is None:
             return program.run(**self.options)
-        options: dict[str, Any] = self.options | {"watchers": [self, *self.options.get("watchers", ())]}
+        options: dict[str, Any] = self.options | {"observers": [self, *self.options.get("observers", ())]}
         if limit := options.get("time_limit"):
             options["time_limit"] = max(limit - self.spent, limit / 2)
         if options.get("out") is not None:

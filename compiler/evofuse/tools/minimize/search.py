@@ -33,7 +33,7 @@ class Outcome(Result):
     params: dict[str, Any] = field(default_factory=dict, repr=False)
 
 
-class Choices(TypedDict, total=False):
+class SearchOptions(TypedDict, total=False):
     """The keywords of `minimize` and `maximize`."""
 
     population: int
@@ -52,7 +52,7 @@ class Choices(TypedDict, total=False):
     out: str | os.PathLike[str]
 
 
-def minimize(f: Callable[..., Any], genome: GenomeLike, **choices: Unpack[Choices]) -> Outcome:
+def minimize(f: Callable[..., Any], genome: GenomeLike, **choices: Unpack[SearchOptions]) -> Outcome:
     """The genome with the least `f`. `genome` is one of `evofuse.ga`, or a (low, high) for each real gene.
 
     `f` is compiled if it is within the language, and otherwise called as Python. `compile=True` insists on the one,
@@ -61,7 +61,7 @@ def minimize(f: Callable[..., Any], genome: GenomeLike, **choices: Unpack[Choice
     return _search("minimize", f, genome, **choices)
 
 
-def maximize(f: Callable[..., Any], genome: GenomeLike, **choices: Unpack[Choices]) -> Outcome:
+def maximize(f: Callable[..., Any], genome: GenomeLike, **choices: Unpack[SearchOptions]) -> Outcome:
     """As `minimize`, for the greatest `f`."""
     return _search("maximize", f, genome, **choices)
 
@@ -128,7 +128,7 @@ def _compiled_search(
     text = algorithm.pipeline(lines, function, **sizes)
     is_single = "float32" in text or any(array.dtype == np.float32 for array in params.values())
     referee = Referee(f, lifted, FLOAT32 if is_single else FLOAT64, running.get("callback"))
-    options: dict[str, Any] = running | {"callback": None, "watchers": [*running.get("watchers", ()), referee]}
+    options: dict[str, Any] = running | {"callback": None, "observers": [*running.get("observers", ()), referee]}
     facts, began = {"compiled": True, "pipeline": text, "params": params}, time.monotonic()
     try:
         return _outcome(lambda: program.run(**options), lambda: facts | {"reason": referee.doubt})

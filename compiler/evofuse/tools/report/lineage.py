@@ -52,7 +52,7 @@ def begin(session: Session, probed: Probes) -> Before:
 
 
 def describe(session: Session, probed: Probes, before: Before) -> dict[str, Any] | None:
-    """It gives None if the run has just moved to roomier code, in which the rows are others."""
+    """It gives None if the run has just moved to grown code, in which the rows are others."""
     if probed.selections:
         session.device.write(ARMED, 0)
     return _Generation(session, probed, before.members).describe() if session.room == before.room else None

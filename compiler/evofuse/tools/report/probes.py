@@ -14,7 +14,7 @@ from evofuse.frontend.program import PIPELINE
 from evofuse_dialects import physics
 from evofuse_dialects.declare import PACK
 from evofuse_dialects.ga import niches, structure
-from evofuse_dialects.ga.base import Breeder, ManyMembers, Members, Operator
+from evofuse_dialects.ga.base import Breeder, Operator, PopulationOperand, PopulationOperands
 from evofuse_dialects.ga.populations import EvaluatePopulation
 from evofuse_dialects.ga.selection import RandomSelection
 from evofuse_dialects.ga.types import Population
@@ -50,9 +50,11 @@ class Stage:
 
 
 def inputs_of(op: Operator) -> list[ir.Value]:
-    groups = [getattr(op, name) for name, part in op.arguments.items() if isinstance(part, ManyMembers)]
+    groups = [getattr(op, name) for name, part in op.arguments.items() if isinstance(part, PopulationOperands)]
     named = [
-        (name, part) for name, part in op.arguments.items() if isinstance(part, Members) and part.default is not None
+        (name, part)
+        for name, part in op.arguments.items()
+        if isinstance(part, PopulationOperand) and part.default is not None
     ]
     return [*itertools.chain(*groups), *(getattr(op, name) for name, _ in named)]
 

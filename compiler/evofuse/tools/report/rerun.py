@@ -18,7 +18,7 @@ from evofuse.tools.report.sampling import evenly
 from evofuse_dialects.ga.types import MAXIMIZE
 from evofuse_runtime.abi.artifact import Artifact
 from evofuse_runtime.errors import UserError
-from evofuse_runtime.interrupts import INTERRUPT, Alarm
+from evofuse_runtime.interrupts import INTERRUPT, Interrupts
 from evofuse_runtime.populations import VIOLATION
 from evofuse_runtime.session import Session
 from evofuse_runtime.store import python_copies
@@ -59,16 +59,16 @@ def _record_setters(record: Record, direction: str) -> np.ndarray:
 
 def rerun(folder: RunFolder, record: Record, chosen: Sequence[int], seconds: float) -> Findings:
     source, probed, found = read_source(folder.source), probes.Probes(), Findings()
-    settings = folder.settings(stage := folder.recipe.latest)
+    settings = folder.settings(stage := folder.metadata.latest)
 
-    def roomier(room: int) -> Artifact:
+    def grown(room: int) -> Artifact:
         return pipeline.compile_source(source, settings, Options(room=room), probes.Probes())
 
     artifact = pipeline.compile_source(source, settings, Options(), probed)
     artifact = replace(artifact, snapshots=python_copies.snapshots(folder.path, stage))
-    with Session(artifact, folder.recipe.seed, roomier=roomier) as session:
+    with Session(artifact, folder.metadata.seed, grown=grown) as session:
         again = _Rerun(session, probed, record, chosen, found)
-        with Alarm(session.interrupt, (signal.SIGINT,)) as alarm:
+        with Interrupts(session.interrupt, (signal.SIGINT,)) as alarm:
             session.setup()
             alarm.ring_after(seconds)
             obstacle = again.follow(seconds) if session.generation == 0 else None
@@ -126,8 +126,8 @@ class _Rerun:
             return False
         self.session.clear_fault()
         self.session.import_state(state)
-        if folder.recipe.stages()[-1].rescores(self.session.generation):
-            settings = folder.settings(folder.recipe.latest)
+        if folder.metadata.stages()[-1].rescores(self.session.generation):
+            settings = folder.settings(folder.metadata.latest)
             rescore(self.session, Program(read_source(folder.source), settings, Options()))
         if self.session.generation > self.shown:
             for look in self.plan.keys() & {self.look_at_front, self.look_at_drive}:

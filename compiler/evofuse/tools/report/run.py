@@ -28,7 +28,7 @@ def content(path: Path, chosen: Sequence[int], seconds: float) -> dict[str, Any]
         found = rerun(folder, record, chosen, seconds)
     except UserError as error:
         found = Findings(notes=[f"Only the curves are shown, since running again failed: {error.message}."])
-    run = {"name": folder.source.name, "seed": str(folder.recipe.seed), "params": folder.recipe.params}
+    run = {"name": folder.source.name, "seed": str(folder.metadata.seed), "params": folder.metadata.params}
     history, source = thinned(record.history), folder.source.read_text("utf-8", "replace")
     return run | {"source": source, "history": history, "result": record.result} | vars(found)
 

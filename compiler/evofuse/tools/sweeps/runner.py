@@ -37,7 +37,7 @@ class _Team:
 
 
 def _own_build(setting: Setting, room: int) -> list[Artifact]:
-    return [(room > 1 and setting.experiment.roomier(room)) or setting.experiment.artifact]
+    return [(room > 1 and setting.experiment.grown(room)) or setting.experiment.artifact]
 
 
 @contextmanager
@@ -91,10 +91,10 @@ def run_all(
 
         def made_room(setting: Setting, outgrown: int) -> bool:
             if rooms[setting] == outgrown:
-                roomier = team.code(setting, 2 * outgrown)
-                if roomier[0].manifest.arena_bytes == builds[setting][0].manifest.arena_bytes:
+                grown = team.code(setting, 2 * outgrown)
+                if grown[0].manifest.arena_bytes == builds[setting][0].manifest.arena_bytes:
                     return False
-                rooms[setting], builds[setting], code[setting] = 2 * outgrown, roomier, team.share(roomier)
+                rooms[setting], builds[setting], code[setting] = 2 * outgrown, grown, team.share(grown)
             return True
 
         while True:

@@ -11,13 +11,13 @@ from evofuse.driver.options import Options
 from evofuse.tools.yaml.translation import Config
 from evofuse_runtime.errors import UserError
 from evofuse_runtime.results import Result
-from evofuse_runtime.run_loop import Watcher
+from evofuse_runtime.run_loop import Observer
 from evofuse_runtime.session import Session
 
 LOG_LINES = 20  # In a run with no `checkpoint_interval`.
 
 
-class _Log(Watcher):
+class _Log(Observer):
     def __init__(self, config: Config) -> None:
         self.config = config
 
@@ -63,5 +63,5 @@ class ConfiguredProgram(Program):
         if options.get("checkpoint_every") is None:
             options["checkpoint_every"] = self.config.checkpoint_interval
         if self.config.logged:
-            options["watchers"] = [*options.get("watchers", ()), _Log(self.config)]
+            options["observers"] = [*options.get("observers", ()), _Log(self.config)]
         return super().run(seed, 1 if threads is None and not self.config.parallel else threads, **options)
