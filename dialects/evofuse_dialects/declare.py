@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
 
 from evofuse_dialects.attributes import from_attribute, to_attribute
+from evofuse_dialects.constraints import ANY, F64, Constraint
 from evofuse_dialects.mlir import ext, ir
 
 T = TypeVar("T")
@@ -46,7 +47,22 @@ class Argument(Generic[T]):
         raise NotImplementedError
 
 
-class Operand(Argument[ir.Value]):
+class OperandGroup(Argument[T]):
+    """Values whose types are `of` a constraint. The op stores into the memory of one that is `written`."""
+
+    def __init__(
+        self, default: Any = REQUIRED, *, of: Constraint = ANY, written: bool = False, hidden: bool = False
+    ) -> None:
+        super().__init__(default, hidden=hidden)
+        self.of = of
+        self.written = written
+
+    def values(self, op: "Op") -> list[ir.Value]:
+        values = op.segment(self)
+        return list(values[0].owner.operands) if values and isinstance(values[0].type, ir.TupleType) else values
+
+
+class Operand(OperandGroup[ir.Value]):
     """One value. With a default of None it may be absent."""
 
     @property
@@ -57,19 +73,18 @@ class Operand(Argument[ir.Value]):
         return next(iter(op.segment(self)), None)
 
 
-class Operands(Argument[list[ir.Value]]):
+class Operands(OperandGroup[list[ir.Value]]):
     constraint = Sequence[ext.Operand[Any]]
 
     def read(self, op: "Op") -> list[ir.Value]:
-        values = op.segment(self)
-        return list(values[0].owner.operands) if values and isinstance(values[0].type, ir.TupleType) else values
+        return self.values(op)
 
 
 class Number(Operand):
     """A float64 that may change during the run, and must stay within its range."""
 
     def __init__(self, default: Any = REQUIRED, *, low: float = -math.inf, high: float = math.inf) -> None:
-        super().__init__(default)
+        super().__init__(default, of=F64)
         self.low = low
         self.high = high
 
@@ -114,20 +129,25 @@ class Body(Argument[ir.Block]):
 
 
 class Op(ext.Operation):
-    """The base of every op. `returns` says whether it has results."""
+    """The base of every op. `returns` says whether it has results.
+
+    `gives` are their types: a tuple with a constraint for each, or one constraint for any number of them.
+    """
 
     returns = True
     if TYPE_CHECKING:  # `ext` would take an annotation for a field.
+        gives: ClassVar[Constraint | tuple[Constraint, ...]]
         arguments: ClassVar[dict[str, Argument[Any]]]
-        operand_groups: ClassVar[list[Argument[Any]]]
-        varying_groups: ClassVar[list[Argument[Any]]]
+        operand_groups: ClassVar[Sequence[OperandGroup[Any]]]
+        varying_groups: ClassVar[list[OperandGroup[Any]]]
         bodies: ClassVar[list[Body]]
+    gives = ANY
 
     def __init_subclass__(cls, **options: Any) -> None:
         own = {name: value for name, value in vars(cls).items() if isinstance(value, Argument)}
         inherited = {name: value for name, value in getattr(cls, "arguments", {}).items() if name not in own}
         cls.arguments = own | inherited
-        cls.operand_groups = [value for value in cls.arguments.values() if isinstance(value, Operand | Operands)]
+        cls.operand_groups = [value for value in cls.arguments.values() if isinstance(value, OperandGroup)]
         cls.bodies = [value for value in cls.arguments.values() if isinstance(value, Body)]
         cls.varying_groups = [group for group in cls.operand_groups if group.constraint != ext.Operand[Any]]
         # `ext` reads an op's fields from its annotations, and takes any value beside one for its own.
@@ -166,6 +186,11 @@ class Op(ext.Operation):
             return [value for use in self.result.uses for value in use.owner.results]
         return list(self.results)
 
+    @property
+    def written_memory(self) -> list[ir.Value]:
+        """The memrefs that the op stores into."""
+        return [value for group in self.operand_groups if group.written for value in group.values(self)]
+
     def remove(self, replacements: Sequence[ir.Value] | None = None) -> None:
         """Erases the op, after putting `replacements` in place of its results."""
         for result, value in zip(self.given, replacements or (), strict=False):
@@ -178,7 +203,7 @@ class Op(ext.Operation):
             if not any(op.result.uses):
                 op.erase()
 
-    def segment(self, wanted: Argument[Any]) -> list[ir.Value]:
+    def segment(self, wanted: OperandGroup[Any]) -> list[ir.Value]:
         operands = list(self.operands)
         if len(self.varying_groups) > 1:
             sizes = list(self.attributes[SEGMENTS])
@@ -192,9 +217,25 @@ class Op(ext.Operation):
     def check(self) -> None:
         """Raises InvalidOp if the arguments do not suit one another."""
 
+    def check_types(self) -> None:
+        for group in self.operand_groups:
+            for value in group.values(self):
+                if not group.of.allows(value.type):
+                    raise InvalidOp(f"operand `{group.name}` must be {group.of}, but is {value.type}", group.name)
+        types = [result.type for result in self.results]
+        if len(types) == 1 and isinstance(types[0], ir.TupleType):
+            types = [types[0].get_type(number) for number in range(types[0].num_types)]
+        wanted = self.gives if isinstance(self.gives, tuple) else (self.gives,) * len(types)
+        if len(types) != len(wanted):
+            raise InvalidOp(f"must have {len(wanted)} results, but has {len(types)}")
+        for number, (constraint, kind) in enumerate(zip(wanted, types, strict=True)):
+            if not constraint.allows(kind):
+                raise InvalidOp(f"result {number} must be {constraint}, but is {kind}")
+
     @staticmethod
     def verify_invariants(op: ir.Operation) -> bool:
         try:
+            op.opview.check_types()
             op.opview.check()
         except InvalidOp as fault:
             op.location.emit_error(f"'{op.name}' op {fault}")

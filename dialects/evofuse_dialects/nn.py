@@ -27,7 +27,7 @@ class Forward(Op, dialect=NN, name="forward"):
     returns = False
     weights = Operand()
     inputs = Operand()
-    outputs = Operand()
+    outputs = Operand(written=True)
     layers = Static[tuple[int, ...]]()
     activation = Word(choices=ACTIVATIONS)
     output = Word(choices=ACTIVATIONS)
@@ -47,8 +47,8 @@ class Propagate(Op, dialect=NN, name="propagate"):
 
     returns = False
     network = Operand()
-    activity = Operand()
-    outputs = Operand()
+    activity = Operand(written=True)
+    outputs = Operand(written=True)
     inputs = Static[int]()
     activation = Word(choices=ACTIVATIONS)
     output = Word(choices=ACTIVATIONS)

@@ -12,13 +12,10 @@ from evofuse_dialects.ga.types import is_population
 from evofuse_dialects.mlir import ir
 from evofuse_runtime.abi import manifest
 
-# The arguments through which the ops of our own dialects write to memory.
-_WRITTEN = ("destination", "outputs", "activity", "memory", "census", "fathers")
-
 
 def _writes(op: ir.OpView, memory: ir.Value) -> bool:
     if isinstance(op, Op):
-        return any(getattr(op, name) == memory for name in _WRITTEN if name in op.arguments)
+        return memory in op.written_memory
     return op.name != "memref.load" and memory in list(op.operands)[1 if op.name == "memref.store" else -1 :]
 
 

@@ -62,8 +62,8 @@ class Speciate(Niching, name="speciate"):
     target = Number(None, low=1)
     old_representatives = Operand(hidden=True)
     old_memory = Operand(hidden=True)
-    memory = Operand(hidden=True)
-    census = Operand(hidden=True)
+    memory = Operand(written=True, hidden=True)
+    census = Operand(written=True, hidden=True)
 
     def infer(self) -> Population:
         """The next representatives."""
@@ -95,9 +95,9 @@ class SpeciesSelect(Operator, name="species_select"):
     survival = Number(0.2, low=0, high=1)
     stagnation = Number(15, low=1)
     interspecies = Number(0.001, low=0, high=1)
-    memory = Operand(hidden=True)
-    census = Operand(hidden=True)
-    fathers = Operand(hidden=True)
+    memory = Operand(written=True, hidden=True)
+    census = Operand(written=True, hidden=True)
+    fathers = Operand(written=True, hidden=True)
 
     def infer(self) -> Population:
         """The mothers. The fathers' indices go to a memref."""
@@ -131,8 +131,8 @@ class SpeciesReplacement(Operator, name="species_replacement"):
     children = PopulationOperand()
     elitism = Count(1, low=0)
     min_size = Count(1)
-    memory = Operand(hidden=True)
-    census = Operand(hidden=True)
+    memory = Operand(written=True, hidden=True)
+    census = Operand(written=True, hidden=True)
 
     def infer(self) -> Population:
         old, new = Population.of(self.species), Population.of(self.children)

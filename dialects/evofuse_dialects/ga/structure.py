@@ -71,7 +71,7 @@ class Read(GaOp, name="read"):
 
     returns = False
     population = Operand()
-    destination = Operand()
+    destination = Operand(written=True)
     what = Word(choices=("genes", "row", "fitness", "violation", "diversity", "pareto_rank", "crowding_distance"))
     field = Static[int](0)
 
