@@ -5,7 +5,7 @@ from pathlib import Path
 
 import evofuse_runtime
 from benchmarks.trial import Sample, Trial
-from evofuse_runtime.results import Result
+from evofuse_runtime.results.result import Result
 
 
 def _runner(folder: str, name: str) -> Callable[[], Result]:

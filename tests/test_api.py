@@ -14,9 +14,9 @@ import pytest
 
 import evofuse
 import evofuse_runtime
-from evofuse_runtime import history
 from evofuse_runtime.errors import UserError
 from evofuse_runtime.experiment import Experiment
+from evofuse_runtime.results import history
 from evofuse_runtime.store import evx
 
 

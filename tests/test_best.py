@@ -11,8 +11,8 @@ from evofuse.driver import pipeline
 from evofuse.frontend.program import build_graph
 from evofuse.frontend.syntax.nodes import Source
 from evofuse.tools.report import run as report
+from evofuse_runtime.cluster.trial import run_trial
 from evofuse_runtime.errors import UserError
-from evofuse_runtime.trial import run_trial
 from support import build, run
 
 PENALTY = """

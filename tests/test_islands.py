@@ -11,7 +11,7 @@ from evofuse.driver.options import Options
 from evofuse.frontend.syntax.nodes import Source
 from evofuse_runtime.abi import manifest
 from evofuse_runtime.errors import UserError
-from evofuse_runtime.session import Session
+from evofuse_runtime.run.session import Session
 from ptx.compare import assert_same, run_on_gpu
 from support import build, run
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import evofuse
-from evofuse_runtime.bits import counting
+from evofuse_runtime.genomes.bits import counting
 
 SEARCH = """
 param f = python({options})

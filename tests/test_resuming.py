@@ -15,12 +15,12 @@ from typer.testing import CliRunner
 
 import evofuse
 from evofuse import UserError
+from evofuse.installation import release
 from evofuse.tools.cli import app
 from evofuse.tools.report import run as report
 from evofuse.tools.sweeps.grid import settings_of
 from evofuse_runtime.abi.manifest import Manifest
 from evofuse_runtime.experiment import Experiment
-from evofuse_runtime.release import release
 from test_runs import FIXTURE, FRONTS, assert_same
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*scored again")

@@ -17,8 +17,9 @@ import pytest
 
 import evofuse
 import pipelines
-from evofuse_runtime import interrupts, populations, state
 from evofuse_runtime.errors import UserError
+from evofuse_runtime.results import populations
+from evofuse_runtime.run import interrupts, state
 from evofuse_runtime.store import writer
 from evofuse_runtime.store.folder import RunFolder
 

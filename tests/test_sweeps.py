@@ -12,10 +12,10 @@ from typer.testing import CliRunner
 
 import evofuse
 from evofuse.driver import pipeline
+from evofuse.installation import release
 from evofuse.tools import sweeps
 from evofuse.tools.cli import app
 from evofuse.tools.sweeps.table import quartiles
-from evofuse_runtime.release import release
 
 SOURCE = """\
 param size = 12

@@ -10,9 +10,9 @@ if TYPE_CHECKING:
     from evofuse.tools.minimize.search import Outcome, maximize, minimize
     from evofuse_runtime import load
     from evofuse_runtime.errors import UserError
-    from evofuse_runtime.populations import Individual
-    from evofuse_runtime.results import Interrupted, Result
-    from evofuse_runtime.session import Session
+    from evofuse_runtime.results.populations import Individual
+    from evofuse_runtime.results.result import Interrupted, Result
+    from evofuse_runtime.run.session import Session
     from evofuse_runtime.store.writer import NotStored
 
 __all__ = [
@@ -38,7 +38,7 @@ _MODULES = (
     "evofuse.api",
     "evofuse_runtime",
     "evofuse_runtime.errors",
-    "evofuse_runtime.results",
+    "evofuse_runtime.results.result",
     "evofuse.tools.minimize.search",
     "evofuse.tools.export.networks",
     "evofuse_runtime.store.writer",

@@ -13,13 +13,12 @@ from evofuse.driver import cache
 from evofuse.driver.options import Options
 from evofuse.frontend.syntax.nodes import Source, decode_source, read_source
 from evofuse_runtime.abi.artifact import Artifact
-from evofuse_runtime.abi.neat import OUTGROWN
-from evofuse_runtime.binding import NeedsCompile, rebind
 from evofuse_runtime.experiment import Experiment
-from evofuse_runtime.results import Result
-from evofuse_runtime.run_loop import Callback, Observer, require_time_limit
-from evofuse_runtime.session import Session
-from evofuse_runtime.settings import coerce
+from evofuse_runtime.params.binding import NeedsCompile, rebind
+from evofuse_runtime.params.settings import coerce
+from evofuse_runtime.results.result import Result
+from evofuse_runtime.run.loop import Callback, Observer, require_time_limit
+from evofuse_runtime.run.session import Session
 
 if TYPE_CHECKING:
     from evofuse_runtime.callbacks.evaluators import Evaluator
@@ -84,8 +83,7 @@ class Program(Experiment):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """A file cannot be compiled again when its NEAT networks grow, so it gets more room from the start."""
-        grows = any(site.message == OUTGROWN for site in self.manifest.sites)
-        Experiment(self.grown(SAVED_CAPACITY) if grows else self.artifact).save(path)
+        Experiment(self.grown(SAVED_CAPACITY) if self.manifest.can_overflow else self.artifact).save(path)
 
     def builds(self, kinds: Iterable[tuple[str, frozenset[str]]], one_of: int = 0, room: int = 1) -> list[Artifact]:
         from evofuse.targets.cpu.processors import best_level

@@ -70,6 +70,7 @@ class Fail(KernelOp, name="fail"):
     returns = False
     message = Word()
     advice = Word("")
+    code = Word("check")  # One of the runtime's `FaultCode`.
     value = Operand()
     individual = Operand()  # -1 if it is about none.
 

@@ -1,7 +1,9 @@
 """Faults in a user's pipeline or data. Any other exception is a bug in evofuse."""
 
+import numbers
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,16 @@ class UserErrors(UserError):
 
     def __str__(self) -> str:
         return "\n\n".join(map(str, self.errors))
+
+
+class WrongSetting(UserError):
+    """A setting names no param, or does not suit it."""
+
+
+def require_whole(name: str, value: Any, low: int, high: int) -> int:
+    if not isinstance(value, int | numbers.Integral) or isinstance(value, bool) or not low <= int(value) <= high:
+        raise WrongSetting(f"{name} must be a whole number from {low} to {high}, but is {value!r}")
+    return int(value)
 
 
 def suggest(name: str, known: Iterable[str]) -> str | None:

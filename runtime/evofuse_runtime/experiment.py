@@ -7,13 +7,13 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from evofuse_runtime import binding
 from evofuse_runtime.abi.artifact import Artifact
-from evofuse_runtime.errors import UserError
-from evofuse_runtime.results import Result
-from evofuse_runtime.run_loop import Callback, Observer, require_time_limit, run_to_end
-from evofuse_runtime.session import Session
-from evofuse_runtime.settings import WrongSetting
+from evofuse_runtime.abi.manifest import current_value
+from evofuse_runtime.errors import UserError, WrongSetting
+from evofuse_runtime.params import binding
+from evofuse_runtime.results.result import Result
+from evofuse_runtime.run.loop import Callback, Observer, require_time_limit, run_to_end
+from evofuse_runtime.run.session import Session
 from evofuse_runtime.store import evx
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ class Experiment:
     @property
     def params(self) -> dict[str, Any]:
         """Each param's value. It is None for a default that the pipeline computes."""
-        return {name: binding.current_value(param) for name, param in self.manifest.params.items()}
+        return {name: current_value(param) for name, param in self.manifest.params.items()}
 
     def with_params(self, params: Mapping[str, Any]) -> "Experiment":
         """The same code with other numbers, or other data of the same shapes."""

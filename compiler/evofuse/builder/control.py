@@ -21,6 +21,7 @@ from evofuse.builder.ops import (
 from evofuse.builder.scalar import Bounds, Like, Scalar, convert, lift, promote
 from evofuse_dialects import kernel
 from evofuse_dialects.mlir import ir
+from evofuse_runtime.abi.faults import FaultCode
 
 PARALLEL = "parallel"  # On a loop whose passes are independent.
 TRIPS = "trips"  # On a loop: about how many passes to expect.
@@ -127,7 +128,7 @@ def alive() -> Scalar:
     return Scalar(kernel.Alive.build([type_of(BOOL)]).result, BOOL)
 
 
-def check(holds: Like, message: str, value: Like = 0, advice: str = "") -> None:
+def check(holds: Like, message: str, value: Like = 0, advice: str = "", code: FaultCode = FaultCode.CHECK) -> None:
     """Ends the run with an error at the current location unless `holds`. `{}` in the message shows `value`.
 
     The kernel goes on for a while, so what follows must be safe either way.
@@ -135,7 +136,11 @@ def check(holds: Like, message: str, value: Like = 0, advice: str = "") -> None:
     if lift(holds).constant is not True:
         with when(~lift(holds)):
             kernel.Fail.build(
-                message=message, advice=advice, value=convert(value, F64, False).ir, individual=lift(-1).ir
+                message=message,
+                advice=advice,
+                code=code.value,
+                value=convert(value, F64, False).ir,
+                individual=lift(-1).ir,
             )
 
 

@@ -20,13 +20,12 @@ import numpy as np
 
 from evofuse.driver.options import Options
 from evofuse.frontend.syntax.nodes import Source, read_source
-from evofuse_runtime import binding, settings
+from evofuse.installation import cache_folder, release
 from evofuse_runtime.abi.artifact import Artifact
 from evofuse_runtime.devices.processor import host_features
 from evofuse_runtime.errors import UserError
-from evofuse_runtime.release import release
+from evofuse_runtime.params import binding, settings
 from evofuse_runtime.store import evx
-from evofuse_runtime.store.paths import cache_folder
 
 MAX_BYTES = 256 << 20
 MAX_FILES = 1000

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from evofuse_runtime.settings import WrongSetting
+from evofuse_runtime.errors import WrongSetting
 
 TARGETS = ("cpu", "cuda")
 

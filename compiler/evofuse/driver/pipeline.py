@@ -16,6 +16,7 @@ from evofuse.builder.ops import blocks_of
 from evofuse.driver.options import Options
 from evofuse.frontend.program import PIPELINE, build_graph
 from evofuse.frontend.syntax.nodes import Source
+from evofuse.installation import release
 from evofuse.lowering.core.graph import Lowering
 from evofuse.passes.expand import expand_dialects, expand_elementary
 from evofuse.passes.fuse import forward_variables, fuse
@@ -29,9 +30,9 @@ from evofuse.targets.target import Build, Step, Target
 from evofuse_dialects.mlir import ir
 from evofuse_runtime.abi import manifest
 from evofuse_runtime.abi.artifact import Artifact
-from evofuse_runtime.errors import Span, suggest
-from evofuse_runtime.release import release
-from evofuse_runtime.settings import WrongSetting, callables, original
+from evofuse_runtime.abi.faults import FaultCode
+from evofuse_runtime.errors import Span, WrongSetting, suggest
+from evofuse_runtime.params.settings import callables, original
 
 RECURSION_LIMIT = 20_000  # The frontend follows the nesting of a source, through every call.
 
@@ -178,7 +179,8 @@ def _artifact(build: Build, target: Target) -> Artifact:
         buffers=build.arena.slots,
         launches={phase: tuple(launches) for phase, launches in build.launches.items()},
         sites=tuple(
-            manifest.Site(build.span(place) or start, message, advice) for place, message, advice in build.sites
+            manifest.Site(build.span(place) or start, message, advice, FaultCode(code))
+            for place, message, advice, code in build.sites
         ),
         sources={name: source.text for name, source in graph.sources.items()},
         params=graph.inputs.params,

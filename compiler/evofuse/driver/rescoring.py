@@ -13,9 +13,10 @@ from evofuse.builder.sorting import LAST
 from evofuse.driver import cache
 from evofuse_dialects.ga import niches
 from evofuse_runtime.abi import manifest
-from evofuse_runtime.populations import VIOLATION, read_columns
-from evofuse_runtime.ranking import leader
-from evofuse_runtime.session import CHAMPION, Session
+from evofuse_runtime.abi.manifest import CHAMPION, VIOLATION
+from evofuse_runtime.results.populations import read_columns
+from evofuse_runtime.results.ranking import leader
+from evofuse_runtime.run.session import Session
 
 if TYPE_CHECKING:
     from evofuse.api import Program

@@ -11,16 +11,16 @@ from typing import Any
 from evofuse.api import Program
 from evofuse.driver.options import Options
 from evofuse.frontend.syntax.nodes import read_source
+from evofuse.installation import release
 from evofuse_runtime.abi import manifest
-from evofuse_runtime.binding import current_value
+from evofuse_runtime.abi.manifest import UNRECORDED, current_value
 from evofuse_runtime.callbacks import functions
-from evofuse_runtime.errors import UserError
-from evofuse_runtime.release import UNRECORDED, release
-from evofuse_runtime.results import Result
-from evofuse_runtime.run_loop import Observer, run_to_end
-from evofuse_runtime.session import Session
-from evofuse_runtime.settings import WrongSetting, callables
-from evofuse_runtime.state import State
+from evofuse_runtime.errors import UserError, WrongSetting
+from evofuse_runtime.params.settings import callables
+from evofuse_runtime.results.result import Result
+from evofuse_runtime.run.loop import Observer, run_to_end
+from evofuse_runtime.run.session import Session
+from evofuse_runtime.run.state import State
 from evofuse_runtime.store import python_copies
 from evofuse_runtime.store.folder import METADATA, RunFolder
 from evofuse_runtime.store.metadata import RunMetadata, Stage

@@ -31,9 +31,9 @@ from evofuse.frontend.tracing.tracer import Context, Frame, Tracer
 from evofuse.frontend.tracing.values import PopulationValue, Unusable
 from evofuse_dialects.ga import structure
 from evofuse_dialects.mlir import ir
-from evofuse_runtime import settings
 from evofuse_runtime.abi import manifest
-from evofuse_runtime.errors import UserError, suggest
+from evofuse_runtime.errors import UserError, WrongSetting, suggest
+from evofuse_runtime.params import settings
 
 PIPELINE = "pipeline"
 MAX_MISSPELT = 20
@@ -147,7 +147,7 @@ class _Program:
         try:
             with self.tracer.at(node):
                 self.statement(node, live, main)
-        except settings.WrongSetting:
+        except WrongSetting:
             raise
         except UserError as error:
             if isinstance(error, NotConstant) and (names := self.tracer.inputs.remedy(error)):

@@ -12,7 +12,7 @@ from evofuse.targets.atomics import RECORD_FAULT, atomic, fault_type, is_healthy
 from evofuse_dialects.mlir import ir
 from evofuse_runtime.abi import manifest
 
-Site = tuple[ir.Location, str, str]
+Site = tuple[ir.Location, str, str, str]
 
 STACK_ARRAY_BYTES = 64 << 10
 STACK_BYTES = 256 << 10
@@ -226,6 +226,6 @@ class Emitter:
         return [atomic(node.op.action, place.memref, self.offset([*place.offsets, node.operands[1]]), inputs).ir]
 
     def fail(self, node: Node) -> None:
-        site = self.sites.setdefault((node.op.location, node.op.message, node.op.advice), len(self.sites))
+        site = self.sites.setdefault((node.op.location, node.op.message, node.op.advice, node.op.code), len(self.sites))
         value, individual = (self.values[operand] for operand in node.operands)
         call(RECORD_FAULT, [self.fault(), lift(site).ir, individual, value])

@@ -4,8 +4,7 @@ import itertools
 import re
 from pathlib import Path
 
-from evofuse_runtime.errors import UserError, suggest
-from evofuse_runtime.settings import WrongSetting
+from evofuse_runtime.errors import UserError, WrongSetting, suggest
 
 _MENTIONS = re.compile(r'path\("([^"]+)"\)|python\("([^":]+):')
 

@@ -14,8 +14,7 @@ from evofuse.frontend.tracing.values import Builtin
 from evofuse_dialects.declare import Argument, Count, Number, Word
 from evofuse_dialects.ga import GA
 from evofuse_dialects.ga.base import Operator, PopulationOperand, Variation
-from evofuse_runtime.errors import suggest
-from evofuse_runtime.settings import WrongSetting
+from evofuse_runtime.errors import WrongSetting, suggest
 
 NAMESPACES = ("ga", "nn", "physics", "rng")
 # By the name of the module that declares an entry. Any other module has a section under its own name, at the end.

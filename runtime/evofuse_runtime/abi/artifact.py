@@ -1,15 +1,16 @@
 """A compiled experiment."""
 
+import hashlib
+import io
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from functools import cached_property
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from evofuse_runtime.abi.manifest import Manifest
-
-if TYPE_CHECKING:
-    from evofuse_runtime.callbacks.snapshots import Snapshot
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,30 @@ class Original:
 
     name: str
     content: bytes
+
+
+def npy(values: np.ndarray) -> bytes:
+    """The bytes of a `.npy` file."""
+    stream = io.BytesIO()
+    np.lib.format.write_array(stream, values, allow_pickle=False)
+    return stream.getvalue()
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """The function `name` of `file`. `contents` has that file and its neighbours, by their paths from its folder."""
+
+    file: Path
+    name: str
+    contents: dict[str, bytes]
+
+    @property
+    def reference(self) -> str:
+        return f"{self.file}:{self.name}"
+
+    @cached_property
+    def checksums(self) -> dict[str, str]:
+        return {name: hashlib.sha256(content).hexdigest() for name, content in sorted(self.contents.items())}
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,4 +57,4 @@ class Artifact:
     arrays: dict[str, np.ndarray]
     originals: tuple[Original, ...] = ()
     functions: dict[str, Callable[..., Any]] = field(default_factory=dict)  # Params that are callables.
-    snapshots: "dict[str, Snapshot]" = field(default_factory=dict)  # Of the files that the other functions are in.
+    snapshots: dict[str, Snapshot] = field(default_factory=dict)  # Of the files that the other functions are in.

@@ -10,8 +10,10 @@ import typing
 from dataclasses import dataclass, field
 from typing import Any
 
+from evofuse_runtime.abi.faults import CODES_OF_OLD_MESSAGES, FaultCode
 from evofuse_runtime.errors import Span
-from evofuse_runtime.release import UNRECORDED
+
+UNRECORDED = "0.1.0"  # The release whose files do not name it.
 
 PHASES = ("setup", "step", "finish")
 
@@ -27,19 +29,34 @@ FAULT = "fault"
 HEALTHY, INTERRUPTED = 0, -1  # Any other state is one more than an index into `sites`.
 
 # Code for one island of several reads its number here. At a migration it fills its share of each buffer that begins
-# with `MAIL` and the call's site, and then stops with the fault `AWAITS_MAIL`, whose value is that site, unless the
-# buffer `DELIVERED` and the site holds the generation.
+# with `MAIL` and the call's site, and then stops with the fault `AWAITS_MIGRANTS`, unless the buffer
+# `DELIVERED` and the site holds the generation.
 ISLAND, MAIL, DELIVERED = "island", "mail.", "delivered."
 OWN = "own "  # Begins the columns of such an island's history, but for those that the pipeline logs.
-AWAITS_MAIL = "this island waits for migrants from the others"
 
 # One int64: after a launch that `pauses`, one more than the index in `calls` of the function to call.
 ASKED = "host.asked"
 SCORES = "scores"  # The kind of `ValueLayout` of what a fitness function returns.
 
+# What every loop carries, under names that no variable can have.
+CHAMPION, EVALUATION_COUNT = "best ever", "evaluation count"
+
+# The columns of a population, besides one for each objective.
+ROW, FRONT, VIOLATION = "row", "front", "violation"
+
 # A ring of float64 rows, one for each generation.
 HISTORY = "history"
 HISTORY_ROWS = 4096
+
+
+def objective(number: int) -> str:
+    """The column of a population that holds this objective."""
+    return f"objective{number}"
+
+
+def statistic(name: str, number: int, objectives: int) -> str:
+    """The history's column for a statistic of one objective, such as `best`, or `best1` if there are several."""
+    return f"{name}{number}" if objectives > 1 else name
 
 
 @dataclass(frozen=True)
@@ -88,6 +105,7 @@ class Site:
     span: Span
     message: str
     help: str
+    code: FaultCode
 
 
 @dataclass(frozen=True)
@@ -192,12 +210,32 @@ class Manifest:
     fitness_call: int | None = None  # Which of `calls` gives the last population its scores, if one alone does.
     release: str = UNRECORDED  # That of the compiler.
 
+    @property
+    def can_overflow(self) -> bool:
+        """Whether a genome may outgrow its row."""
+        return any(site.code == FaultCode.CAPACITY for site in self.sites)
+
     def to_json(self) -> dict[str, Any]:
         return dataclasses.asdict(self)
 
     @staticmethod
     def from_json(content: dict[str, Any]) -> "Manifest":
-        return _build(Manifest, content)
+        sites = [
+            {"code": CODES_OF_OLD_MESSAGES.get(site["message"], FaultCode.CHECK)} | site for site in content["sites"]
+        ]
+        return _build(Manifest, content | {"sites": sites})
+
+
+def current_value(param: Param) -> Any:
+    return param.default if param.value is None else param.value
+
+
+def fields(genome: ValueLayout) -> list[ValueLayout]:
+    return list(genome.parts.values()) or [genome]
+
+
+def stride_of(described: Manifest, roster: PopulationLayout, field: ValueLayout) -> int:
+    return described.buffers[field.buffer].length // roster.capacity
 
 
 def _build(kind: Any, content: Any) -> Any:
@@ -209,6 +247,8 @@ def _build(kind: Any, content: Any) -> Any:
         # A field that an earlier release did not write takes its default.
         written = [part for part in dataclasses.fields(record) if part.name in content]
         return record(**{part.name: _build(part.type, content[part.name]) for part in written})
+    if kind is FaultCode:
+        return FaultCode(content)
     if origin is types.UnionType:
         return _build(parts[0], content)
     if origin is dict:

@@ -23,8 +23,6 @@ ENABLED_SHIFT, LINK_SHIFT = 32, 33
 END = 1 << 62
 MAX_GENES = 1 << HASH_BITS - 1
 
-OUTGROWN = "a network has outgrown its room for {} nodes and connections"
-
 
 def used_words(genes: Any) -> Any:
     return 2 * genes + 3

@@ -8,7 +8,7 @@ from typing import Any, Self
 from evofuse_runtime.callbacks.evaluators import Evaluator
 from evofuse_runtime.callbacks.tasks import Rows, Stopped, Task
 from evofuse_runtime.errors import UserError
-from evofuse_runtime.results import Result
+from evofuse_runtime.results.result import Result
 
 Question = tuple[Task, Rows]
 

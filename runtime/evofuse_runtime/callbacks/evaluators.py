@@ -24,7 +24,7 @@ from evofuse_runtime.errors import UserError
 
 if TYPE_CHECKING:
     from evofuse_runtime.experiment import Experiment
-    from evofuse_runtime.session import Session
+    from evofuse_runtime.run.session import Session
 
 PARTS_PER_WORKER = 8  # So that a few slow genomes leave no worker idle for long.
 LOOK_SECONDS = 0.1

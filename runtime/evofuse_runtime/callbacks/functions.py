@@ -7,12 +7,10 @@ import traceback
 import types
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from evofuse_runtime.abi.artifact import Snapshot
 from evofuse_runtime.errors import UserError, suggest
-
-if TYPE_CHECKING:
-    from evofuse_runtime.callbacks.snapshots import Snapshot
 
 PASSED = "a callable from Python"  # Stands for one wherever only text can be kept.
 
@@ -53,19 +51,21 @@ def require_file(reference: str) -> None:
         raise UserError(f"there is no file `{file}`", help="a name in a pipeline is relative to the pipeline's folder")
 
 
-def snapshot(reference: str) -> "Snapshot":
-    from evofuse_runtime.callbacks.snapshots import Snapshot
+def snapshot(reference: str) -> Snapshot:
+    from evofuse_runtime.callbacks.snapshots import take
 
     try:
-        return Snapshot.take(*parts(reference))
+        return take(*parts(reference))
     except OSError as error:
         advice = "put the file back in its place"
         raise UserError(f"cannot read `{error.filename}`: {error.strerror}", help=advice) from None
 
 
-def _module(source: "Snapshot") -> types.ModuleType:
+def _module(source: Snapshot) -> types.ModuleType:
     """A file runs once, and again when it or a neighbour has changed."""
-    source.serve_imports()
+    from evofuse_runtime.callbacks.snapshots import serve_imports
+
+    serve_imports(source)
     file = source.file
     if (key := (file, *source.checksums.values())) not in _modules:
         module = types.ModuleType(f"{file.stem}_{hashlib.sha256(bytes(file)).hexdigest()[:8]}")
@@ -80,7 +80,7 @@ def _module(source: "Snapshot") -> types.ModuleType:
     return _modules[key]
 
 
-def load(function: "Snapshot | str") -> Callable[..., Any]:
+def load(function: Snapshot | str) -> Callable[..., Any]:
     source = snapshot(function) if isinstance(function, str) else function
     file, name, module = source.file, source.name, _module(source)
     found = functools.reduce(lambda owner, part: getattr(owner, part, None), name.split("."), module)  # type: ignore[arg-type,return-value]

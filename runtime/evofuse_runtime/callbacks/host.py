@@ -9,15 +9,13 @@ import numpy as np
 
 from evofuse_runtime.abi import manifest
 from evofuse_runtime.abi.artifact import Artifact
-from evofuse_runtime.abi.manifest import HostCall, ValueLayout
+from evofuse_runtime.abi.manifest import HostCall, ValueLayout, current_value, fields
 from evofuse_runtime.abi.neat import used
-from evofuse_runtime.binding import current_value
 from evofuse_runtime.callbacks import functions
 from evofuse_runtime.callbacks.evaluators import Evaluator, Processes
 from evofuse_runtime.callbacks.tasks import Rows, Stopped, Task
 from evofuse_runtime.devices.device import Device
 from evofuse_runtime.errors import UserError
-from evofuse_runtime.populations import fields
 
 CACHE_BYTES = 256 << 20  # For each function. Past this, the oldest half is forgotten.
 ENTRY_BYTES = 200  # What Python needs to keep an entry, beyond its answer.

@@ -1,59 +1,42 @@
 """A Python file and the neighbours that it imports, as they were at one moment, and importing them from there."""
 
 import ast
-import hashlib
 import sys
 import types
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from importlib.util import spec_from_file_location
 from pathlib import Path
 
+from evofuse_runtime.abi.artifact import Snapshot
+
 _PACKAGE = "__init__.py"
 
 
-@dataclass(frozen=True)
-class Snapshot:
-    """The function `name` of `file`. `contents` has that file and its neighbours, by their paths from its folder."""
+def take(file: Path, name: str) -> Snapshot:
+    contents = {file.name: file.read_bytes()}
+    for importer in (waiting := [file.name]):
+        for module in _imported(importer, contents[importer]):
+            places = (f"{'/'.join(module)}{ending}" for ending in (f"/{_PACKAGE}", ".py"))
+            found = next((place for place in places if (file.parent / place).is_file()), None)
+            if found and found not in contents:
+                contents[found] = (file.parent / found).read_bytes()
+                waiting.append(found)
+    return Snapshot(file, name, contents)
 
-    file: Path
-    name: str
-    contents: dict[str, bytes]
 
-    @staticmethod
-    def take(file: Path, name: str) -> "Snapshot":
-        contents = {file.name: file.read_bytes()}
-        for importer in (waiting := [file.name]):
-            for module in _imported(importer, contents[importer]):
-                places = (f"{'/'.join(module)}{ending}" for ending in (f"/{_PACKAGE}", ".py"))
-                found = next((place for place in places if (file.parent / place).is_file()), None)
-                if found and found not in contents:
-                    contents[found] = (file.parent / found).read_bytes()
-                    waiting.append(found)
-        return Snapshot(file, name, contents)
-
-    @property
-    def reference(self) -> str:
-        return f"{self.file}:{self.name}"
-
-    @cached_property
-    def checksums(self) -> dict[str, str]:
-        return {name: hashlib.sha256(content).hexdigest() for name, content in sorted(self.contents.items())}
-
-    def serve_imports(self) -> None:
-        """From now on, `import` finds these neighbours as they are here. Others are found as a script finds them."""
-        if str(self.file.parent) not in sys.path:
-            sys.path.insert(0, str(self.file.parent))
-        if _finder not in sys.meta_path:
-            sys.meta_path.insert(sys.meta_path.index(PathFinder), _finder)
-        _finder.serve(
-            {
-                name.removesuffix(f"/{_PACKAGE}").removesuffix(".py").replace("/", "."): (self.file.parent / name, text)
-                for name, text in self.contents.items()
-            }
-        )
+def serve_imports(snapshot: Snapshot) -> None:
+    """From now on, `import` finds these neighbours as they are here. Others are found as a script finds them."""
+    if str(snapshot.file.parent) not in sys.path:
+        sys.path.insert(0, str(snapshot.file.parent))
+    if _finder not in sys.meta_path:
+        sys.meta_path.insert(sys.meta_path.index(PathFinder), _finder)
+    _finder.serve(
+        {
+            name.removesuffix(f"/{_PACKAGE}").removesuffix(".py").replace("/", "."): (snapshot.file.parent / name, text)
+            for name, text in snapshot.contents.items()
+        }
+    )
 
 
 def _imported(importer: str, content: bytes) -> Iterator[Sequence[str]]:

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from evofuse_runtime.abi.manifest import SCORES, HostCall, ValueLayout
-from evofuse_runtime.bits import counting
+from evofuse_runtime.abi.artifact import Snapshot
+from evofuse_runtime.abi.manifest import SCORES, HostCall, ValueLayout, fields
 from evofuse_runtime.callbacks import functions
 from evofuse_runtime.callbacks.functions import PythonFault
-from evofuse_runtime.callbacks.snapshots import Snapshot
 from evofuse_runtime.errors import UserError
-from evofuse_runtime.populations import decode, fields
+from evofuse_runtime.genomes.bits import counting
+from evofuse_runtime.results.populations import decode
 
 Rows = list[np.ndarray]  # An array for each field, with a row for each individual.
 Stopped = Callable[[], bool]

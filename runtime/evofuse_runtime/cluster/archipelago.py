@@ -14,12 +14,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from evofuse_runtime.abi import manifest
+from evofuse_runtime.abi.manifest import HISTORY
 from evofuse_runtime.callbacks.evaluators import LOOK_SECONDS
 from evofuse_runtime.cluster.island import Orders, Report, run_islands
 from evofuse_runtime.cluster.states import Cut
 from evofuse_runtime.cluster.tallies import Tallies
-from evofuse_runtime.session import HISTORY, Session
-from evofuse_runtime.state import State
+from evofuse_runtime.run.session import Session
+from evofuse_runtime.run.state import State
 
 if TYPE_CHECKING:
     from evofuse_runtime.cluster.connection import Cluster

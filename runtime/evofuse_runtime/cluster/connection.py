@@ -16,9 +16,8 @@ from evofuse_runtime.callbacks.evaluators import Spread
 from evofuse_runtime.callbacks.tasks import Rows, Task
 from evofuse_runtime.cluster.archipelago import Archipelago
 from evofuse_runtime.devices.processor import core_count, host_kind
-from evofuse_runtime.errors import UserError
-from evofuse_runtime.session import MAX_THREADS, Session, require_whole
-from evofuse_runtime.settings import WrongSetting
+from evofuse_runtime.errors import UserError, WrongSetting, require_whole
+from evofuse_runtime.run.session import MAX_THREADS, Session
 
 if TYPE_CHECKING:
     from evofuse_runtime.experiment import Experiment

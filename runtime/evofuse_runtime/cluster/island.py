@@ -6,13 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from evofuse_runtime import state
 from evofuse_runtime.abi import manifest
 from evofuse_runtime.abi.artifact import Artifact
+from evofuse_runtime.abi.faults import FaultCode, KernelFault
+from evofuse_runtime.abi.manifest import HISTORY
 from evofuse_runtime.devices.processor import first_fitting
-from evofuse_runtime.errors import UserError
-from evofuse_runtime.session import HISTORY, Session
-from evofuse_runtime.state import State
+from evofuse_runtime.run import state
+from evofuse_runtime.run.session import Session
+from evofuse_runtime.run.state import State
 
 
 @dataclass(frozen=True)
@@ -68,9 +69,9 @@ def _run(session: Session, island: int, islands: int, saved: State, mail: State,
     first, failed, site = session.generation + 1, False, None
     try:
         session.advance(last)
-    except UserError as error:
-        failed = error.message != manifest.AWAITS_MAIL
-        site = None if failed else int(device.read(manifest.FAULT)[2:].view(np.float64)[0])
+    except KernelFault as fault:
+        failed = fault.code != FaultCode.AWAITS_MIGRANTS
+        site = None if failed else int(fault.value)
     posted = {
         name: device.read(name).reshape(islands, -1)[island].copy()
         for name in described.buffers

@@ -5,10 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from evofuse_runtime.abi import manifest
-from evofuse_runtime.abi.manifest import Manifest
-from evofuse_runtime.populations import ROW
-from evofuse_runtime.session import EVALUATION_COUNT
-from evofuse_runtime.state import State, families, tables
+from evofuse_runtime.abi.manifest import EVALUATION_COUNT, ROW, Manifest
+from evofuse_runtime.run.state import State, families, tables
 
 EVALUATIONS = f"carried/{EVALUATION_COUNT}"
 

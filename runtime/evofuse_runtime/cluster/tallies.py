@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from evofuse_runtime.abi.manifest import OWN, Manifest
-from evofuse_runtime.pooling import Islands
-from evofuse_runtime.populations import VIOLATION
-from evofuse_runtime.ranking import order_keys
+from evofuse_runtime.abi.manifest import OWN, VIOLATION, Manifest
+from evofuse_runtime.abi.pooling import Islands
+from evofuse_runtime.results.ranking import order_keys
 
 
 class Tallies:

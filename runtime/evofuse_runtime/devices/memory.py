@@ -6,9 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from evofuse_runtime.abi.manifest import Manifest
+from evofuse_runtime.abi.manifest import Manifest, fields
 from evofuse_runtime.errors import UserError
-from evofuse_runtime.populations import fields
 
 ALWAYS_FITS = 64 << 20
 USABLE_SHARE = 0.9

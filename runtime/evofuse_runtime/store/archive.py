@@ -83,9 +83,3 @@ def write(path: Path, header: Mapping[str, Any], arrays: Mapping[str, np.ndarray
         for name, values in arrays.items():
             with members.open(zipfile.ZipInfo(name + _ARRAY), "w", force_zip64=True) as member:
                 np.lib.format.write_array(member, values, allow_pickle=False)
-
-
-def npy(values: np.ndarray) -> bytes:
-    stream = io.BytesIO()
-    np.lib.format.write_array(stream, values, allow_pickle=False)
-    return stream.getvalue()

@@ -10,22 +10,19 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from evofuse_runtime.abi import manifest
-from evofuse_runtime.abi.artifact import Artifact
+from evofuse_runtime.abi.artifact import Artifact, Snapshot
 from evofuse_runtime.data.files import read_bytes
-from evofuse_runtime.errors import UserError
-from evofuse_runtime.settings import ARRAY_FILE, DATA, WrongSetting
-from evofuse_runtime.state import State
+from evofuse_runtime.errors import UserError, WrongSetting
+from evofuse_runtime.params.settings import ARRAY_FILE, DATA
+from evofuse_runtime.run.state import State
 from evofuse_runtime.store import archive, python_copies
 from evofuse_runtime.store.metadata import RUN, RunMetadata, Stage, checksum
 from evofuse_runtime.store.paths import DRAFT, write_atomically
-
-if TYPE_CHECKING:
-    from evofuse_runtime.callbacks.snapshots import Snapshot
 
 METADATA, SOURCES, DATA_FILES, CHECKPOINTS, _LOCK = "run.json", "source", "data", "checkpoints", ".lock"
 CHECKPOINT = archive.Format("checkpoint", 1, "delete the folder `checkpoints` to run again from the start")
@@ -84,7 +81,7 @@ class RunFolder:
 
     path: Path
     metadata: RunMetadata
-    snapshots: Mapping[str, "Snapshot"] = field(default_factory=dict)
+    snapshots: Mapping[str, Snapshot] = field(default_factory=dict)
     is_written: bool = True
 
     @staticmethod

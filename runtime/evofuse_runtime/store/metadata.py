@@ -6,8 +6,8 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from evofuse_runtime.abi.manifest import UNRECORDED
 from evofuse_runtime.callbacks.functions import PASSED
-from evofuse_runtime.release import UNRECORDED
 from evofuse_runtime.store import archive
 
 RUN = archive.Format("run", 2, "restore it from a copy, or start a new run", oldest=1)

@@ -1,25 +1,12 @@
-"""Where evofuse keeps what it can make again, and how it writes files."""
+"""Writing files so that no one sees them half written."""
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
 DRAFT = ".draft"
-
-
-def cache_folder() -> Path:
-    """$EVOFUSE_CACHE, or else the user's cache folder. It is made if possible, and may be unwritable."""
-    name = os.environ.get("EVOFUSE_CACHE")
-    if not name:
-        import platformdirs
-
-        name = platformdirs.user_cache_dir("evofuse", appauthor=False)
-    folder = Path(name)
-    with suppress(OSError):
-        folder.mkdir(parents=True, exist_ok=True)
-    return folder
 
 
 @contextmanager

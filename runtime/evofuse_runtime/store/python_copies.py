@@ -5,16 +5,14 @@ import os
 from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from evofuse_runtime.abi.artifact import Snapshot
 from evofuse_runtime.callbacks import functions
 from evofuse_runtime.data.files import read_bytes
 from evofuse_runtime.errors import UserError
 from evofuse_runtime.store.metadata import PythonFiles, Stage, checksum
 from evofuse_runtime.store.paths import write_atomically
-
-if TYPE_CHECKING:
-    from evofuse_runtime.callbacks.snapshots import Snapshot
 
 PYTHON = "python"
 
@@ -23,14 +21,14 @@ def _copies(folder: Path, checksums: Mapping[str, str]) -> Path:
     return folder / PYTHON / checksum(json.dumps(checksums, sort_keys=True).encode())[:16]
 
 
-def described(folder: Path, snapshots: Mapping[str, "Snapshot"]) -> dict[str, dict[str, Any]]:
+def described(folder: Path, snapshots: Mapping[str, Snapshot]) -> dict[str, dict[str, Any]]:
     def path(file: Path) -> str:
         return os.path.relpath(file.parent.resolve() / file.name, folder.resolve())
 
     return {name: asdict(PythonFiles(path(own.file), own.checksums)) for name, own in sorted(snapshots.items())}
 
 
-def store(folder: Path, snapshots: Mapping[str, "Snapshot"]) -> None:
+def store(folder: Path, snapshots: Mapping[str, Snapshot]) -> None:
     for snapshot in snapshots.values():
         for name, content in snapshot.contents.items():
             (copy := _copies(folder, snapshot.checksums) / name).parent.mkdir(parents=True, exist_ok=True)
@@ -49,10 +47,8 @@ def references(folder: Path, stage: Stage, or_copies: bool) -> dict[str, str]:
     return found
 
 
-def snapshots(folder: Path, stage: Stage) -> dict[str, "Snapshot"]:
+def snapshots(folder: Path, stage: Stage) -> dict[str, Snapshot]:
     """The functions as they were then. Each still finds its data beside its own file."""
-    from evofuse_runtime.callbacks.snapshots import Snapshot
-
     found = {}
     for param, reference in references(folder, stage, or_copies=True).items():
         checksums = stage.python[param].checksums

@@ -16,11 +16,12 @@ from typing import Self
 import numpy as np
 import orjson
 
-from evofuse_runtime.errors import UserError
-from evofuse_runtime.populations import blocks
-from evofuse_runtime.results import Result
-from evofuse_runtime.run_loop import Observer
-from evofuse_runtime.session import Session, require_whole
+from evofuse_runtime.abi.artifact import npy
+from evofuse_runtime.errors import UserError, require_whole
+from evofuse_runtime.results.populations import blocks
+from evofuse_runtime.results.result import Result
+from evofuse_runtime.run.loop import Observer
+from evofuse_runtime.run.session import Session
 from evofuse_runtime.store import archive
 from evofuse_runtime.store.folder import METADATA, RunFolder
 from evofuse_runtime.store.paths import atomically, write_atomically
@@ -63,7 +64,7 @@ def _genome_files(result: Result) -> dict[str, np.ndarray]:
 
 def _write_result(path: Path, result: Result) -> None:
     for name, genes in _genome_files(result).items():
-        write_atomically(path / name, archive.npy(genes))
+        write_atomically(path / name, npy(genes))
     text = json.dumps(RESULT_FORMAT.header(**result.to_json()), allow_nan=False)
     write_atomically(path / RESULT, f"{text}\n".encode())
 

@@ -18,8 +18,9 @@ from lark import Lark, Token, Transformer, UnexpectedToken, v_args
 from evofuse.frontend.syntax import errors as syntax_errors
 from evofuse.frontend.syntax.errors import MAX_DEPTH, Layout, SyntaxFault, place
 from evofuse.frontend.syntax.nodes import Evolve, Log, Output, Param, Source, Stop
+from evofuse.installation import cache_folder
 from evofuse_runtime.errors import UserError, UserErrors
-from evofuse_runtime.store.paths import cache_folder, write_atomically
+from evofuse_runtime.store.paths import write_atomically
 
 MAX_ERRORS = 20
 

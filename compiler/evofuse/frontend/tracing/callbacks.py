@@ -16,8 +16,7 @@ from evofuse_dialects.ga import structure
 from evofuse_dialects.ga.types import Field
 from evofuse_dialects.mlir import ir
 from evofuse_runtime.abi import manifest
-from evofuse_runtime.abi.manifest import HostCall, ValueLayout
-from evofuse_runtime.binding import current_value
+from evofuse_runtime.abi.manifest import HostCall, ValueLayout, current_value
 from evofuse_runtime.callbacks import functions
 from evofuse_runtime.errors import UserError
 

@@ -27,10 +27,10 @@ from evofuse.frontend.tracing.values import PopulationValue, Unusable, Value, ar
 from evofuse_dialects.ga import structure
 from evofuse_dialects.mlir import ir
 from evofuse_runtime.abi import manifest
+from evofuse_runtime.abi.manifest import CHAMPION, EVALUATION_COUNT
 from evofuse_runtime.errors import UserError
 
 STATISTICS = ("best", "mean", "spread", "diversity", "nans", "violation", "generation")
-CHAMPION, EVALUATIONS = "best ever", "evaluation count"  # Carried, under names that no variable can have.
 
 
 def enter_generation(tracer: Tracer, number: Scalar) -> dict[str, Value]:
@@ -134,8 +134,11 @@ def _loop(tracer: Tracer, node: Evolve, live_after: Names, memory: OperatorState
     if "generation" in changed:
         raise UserError("`generation` is counted by the loop, and cannot be assigned in it")
     live = scopes.exposed(node.body) | live_after | frame.captured | {target}
-    names = [target, CHAMPION, EVALUATIONS, *remembered, *sorted((changed & live & frame.env.keys()) - {target})]
-    frame.env |= {CHAMPION: record(first, None, lift(0), unlogged), EVALUATIONS: tracer.evaluations.get()} | remembered
+    names = [target, CHAMPION, EVALUATION_COUNT, *remembered, *sorted((changed & live & frame.env.keys()) - {target})]
+    frame.env |= {
+        CHAMPION: record(first, None, lift(0), unlogged),
+        EVALUATION_COUNT: tracer.evaluations.get(),
+    } | remembered
     mark = RewindPoint(tracer)
     kept = {name: value for name, value in mark.env.items() if name not in changed}
     extras = {LOGGED + name: value for name, value in unlogged.items()} | {STOPPED: Scalar(False, BOOL)}
@@ -158,7 +161,7 @@ def _loop(tracer: Tracer, node: Evolve, live_after: Names, memory: OperatorState
         with ir.InsertionPoint(block := add_block(op, types)):
             _import(head := make(kinds), list(block.arguments))
             start = frame.env = kept | load(head) | extras
-            tracer.champion, tracer.evaluations = start[CHAMPION], Var(start[EVALUATIONS])
+            tracer.champion, tracer.evaluations = start[CHAMPION], Var(start[EVALUATION_COUNT])
             memory.cells = {name: head[name] for name in remembered}
             frame.returned, generation = Var(False), argument(manifest.GENERATION, I64)[0].within(0, 2**62) + 1
             top = RewindPoint(tracer)
@@ -179,7 +182,7 @@ def _loop(tracer: Tracer, node: Evolve, live_after: Names, memory: OperatorState
     with traced["top"].before():
         tail, notes = make(kinds), make({name: join([value]) for name, value in extras.items()})
     for edge in traced["edges"]:
-        store(tracer, edge, {name: tail[name] for name in names if name not in (CHAMPION, EVALUATIONS)} | notes)
+        store(tracer, edge, {name: tail[name] for name in names if name not in (CHAMPION, EVALUATION_COUNT)} | notes)
     with ir.InsertionPoint(op.body):
         tracer.aliasing.connect(edge.point for edge in traced["edges"])
         logged = {name: notes[LOGGED + name].get() for name in logs}
@@ -187,11 +190,11 @@ def _loop(tracer: Tracer, node: Evolve, live_after: Names, memory: OperatorState
         for name in remembered:
             tail[name].put(memory.cells[name].get())
         tail[CHAMPION].put(record(tail[target].get(), tracer.champion, traced["generation"], logged))
-        tail[EVALUATIONS].put(tracer.evaluations.get())
+        tail[EVALUATION_COUNT].put(tracer.evaluations.get())
         structure.Yield.build(yielded=[*_exported(tail).values(), notes[STOPPED].get().ir])
     _import(after := make(kinds), op.given)
     advice = "assign it before the loop too, so that it is carried"
     gone = {name: Unusable(UserError(f"`{name}` has a value only inside the loop", help=advice)) for name in changed}
     frame.env, frame.returned = kept | gone | load(after), None
-    tracer.champion, tracer.evaluations = frame.env[CHAMPION], Var(frame.env[EVALUATIONS])
+    tracer.champion, tracer.evaluations = frame.env[CHAMPION], Var(frame.env[EVALUATION_COUNT])
     return op

@@ -14,9 +14,9 @@ from evofuse.builder.scalar import Scalar, lift
 from evofuse.frontend.tracing.constants import static_array
 from evofuse.frontend.tracing.errors import NotConstant
 from evofuse.frontend.tracing.values import DataSource, ListTag, PythonFunction, Value, describe
-from evofuse_runtime import settings
 from evofuse_runtime.abi.manifest import GENERATION, SEED, HostCall, Input, Param
 from evofuse_runtime.errors import Span, UserError
+from evofuse_runtime.params import settings
 
 PARAM, DATA = "param.", settings.DATA
 

@@ -19,7 +19,7 @@ from evofuse.lowering.operators.pareto import fronts_of
 from evofuse_dialects.ga import structure
 from evofuse_dialects.ga.types import MAXIMIZE, MINIMIZE, Population
 from evofuse_runtime.abi import manifest
-from evofuse_runtime.pooling import Islands
+from evofuse_runtime.abi.pooling import Islands
 
 SAMPLED_PAIRS = 8
 SAMPLED_GENES = 64

@@ -9,7 +9,8 @@ from evofuse.builder.memory import Buffer
 from evofuse.builder.ops import I64, U8
 from evofuse.builder.scalar import Like, Scalar, maximum, minimum, select
 from evofuse.genomes.network import HEADER, Network, count_where, hashed, innovation, nth_where, payload, short_loop
-from evofuse_runtime.abi.neat import HASH_BITS, ID_BITS, OUTGROWN
+from evofuse_runtime.abi.faults import FaultCode
+from evofuse_runtime.abi.neat import HASH_BITS, ID_BITS
 
 DEEPEST = (1 << ID_BITS - HASH_BITS) - 2
 
@@ -23,7 +24,9 @@ def _one_of(word: Scalar, count: Scalar) -> Scalar:
 
 def _has_room(network: Network, genes: int) -> Scalar:
     fits = network.count + genes <= network.capacity
-    check(fits, OUTGROWN, network.capacity, "give `nn.neat` a larger `capacity=`, and compile again")
+    message = "a network has outgrown its room for {} nodes and connections"
+    advice = "give `nn.neat` a larger `capacity=`, and compile again"
+    check(fits, message, network.capacity, advice, FaultCode.CAPACITY)
     return fits
 
 

@@ -16,6 +16,7 @@ from evofuse.lowering.core.populations import ROW, PopulationColumns, new_column
 from evofuse.lowering.core.rules import population_rule
 from evofuse_dialects.ga.islands import Migrate
 from evofuse_runtime.abi import manifest
+from evofuse_runtime.abi.faults import FaultCode
 
 
 def _copy(source: Pool, row: Scalar, target: Pool, new_row: Scalar) -> None:
@@ -44,7 +45,10 @@ def _migrate(op: Migrate, lowering: Lowering) -> PopulationColumns:
                 buffer[letter] = emigrants.read(part, i)
         if lowering.one_of:
             check(
-                Buffer.named(f"{manifest.DELIVERED}{op.site}", I64, 1)[0] == generation, manifest.AWAITS_MAIL, op.site
+                Buffer.named(f"{manifest.DELIVERED}{op.site}", I64, 1)[0] == generation,
+                "this island waits for migrants from the others",
+                op.site,
+                code=FaultCode.AWAITS_MIGRANTS,
             )
         worst = first_places(grid, members.count, lambda i: [~part for part in key(last - lift(i))], arrivals)
         with grid.each(arrivals) as i:

@@ -58,7 +58,7 @@ app = typer.Typer(
 
 def _show_version(asked: bool) -> None:
     if asked:
-        from evofuse_runtime.release import release
+        from evofuse.installation import release
 
         print(f"evofuse {release()}")
         raise typer.Exit

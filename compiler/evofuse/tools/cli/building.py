@@ -9,8 +9,7 @@ from evofuse import api
 from evofuse.driver.options import Options
 from evofuse.tools.cli.common import AsJson, Cpu, NoFuse, PipelineFile, Settings, Target, parse_settings, print_json
 from evofuse.tools.cli.exchange import emit_c
-from evofuse_runtime.errors import UserError
-from evofuse_runtime.settings import WrongSetting
+from evofuse_runtime.errors import UserError, WrongSetting
 
 _SUFFIXES = {"llvm": "ll", "asm": "s", "ptx": "ptx"}
 

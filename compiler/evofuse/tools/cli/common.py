@@ -11,8 +11,8 @@ from typing import Annotated, Any
 
 import typer
 
-from evofuse_runtime.errors import UserError
-from evofuse_runtime.settings import Typed, WrongSetting
+from evofuse_runtime.errors import UserError, WrongSetting
+from evofuse_runtime.params.settings import Typed
 
 FAULT, WRONG_CALL, INTERRUPTED = 1, 2, 130
 

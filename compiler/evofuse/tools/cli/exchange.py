@@ -9,8 +9,7 @@ import typer
 from evofuse import api
 from evofuse.driver.options import Options
 from evofuse.tools.cli.common import AsJson, print_json
-from evofuse_runtime.errors import UserError
-from evofuse_runtime.settings import WrongSetting
+from evofuse_runtime.errors import UserError, WrongSetting
 from evofuse_runtime.store.paths import write_atomically
 
 

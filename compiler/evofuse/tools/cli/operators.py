@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from evofuse.tools.cli.common import AsJson, print_json
-from evofuse_runtime.settings import WrongSetting
+from evofuse_runtime.errors import WrongSetting
 
 
 def show_operators(

@@ -11,8 +11,8 @@ import typer
 from evofuse import api
 from evofuse.tools.cli.common import AsJson, PipelineFile, Settings, parse_settings, print_json
 from evofuse.tools.cli.running import parse_time
-from evofuse_runtime.run_loop import require_time_limit
-from evofuse_runtime.settings import WrongSetting
+from evofuse_runtime.errors import WrongSetting
+from evofuse_runtime.run.loop import require_time_limit
 
 
 def _require_suffix(output: Path, suffix: str) -> Path:

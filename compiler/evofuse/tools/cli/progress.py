@@ -8,8 +8,8 @@ from rich.spinner import Spinner
 from rich.text import Text
 
 from evofuse.tools.cli.summary import duration
-from evofuse_runtime.run_loop import Observer
-from evofuse_runtime.session import Session
+from evofuse_runtime.run.loop import Observer
+from evofuse_runtime.run.session import Session
 
 
 class ProgressLine(Observer):

@@ -15,11 +15,10 @@ import evofuse_runtime
 from evofuse import api
 from evofuse.tools.cli.common import AsJson, NoFuse, Seed, Settings, Threads, parse_settings, print_json
 from evofuse.tools.cli.summary import summary
-from evofuse_runtime.errors import Span, UserError
+from evofuse_runtime.errors import Span, UserError, WrongSetting
 from evofuse_runtime.experiment import Experiment
-from evofuse_runtime.results import Interrupted, Result
-from evofuse_runtime.run_loop import Observer
-from evofuse_runtime.settings import WrongSetting
+from evofuse_runtime.results.result import Interrupted, Result
+from evofuse_runtime.run.loop import Observer
 from evofuse_runtime.store.folder import METADATA
 from evofuse_runtime.store.writer import NotStored
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from evofuse_runtime.populations import Individual
-from evofuse_runtime.results import Result
+from evofuse_runtime.results.populations import Individual
+from evofuse_runtime.results.result import Result
 
 SHOWN_ITEMS = 8
 _ENDINGS = {

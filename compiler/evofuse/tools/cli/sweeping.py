@@ -11,8 +11,8 @@ import typer
 
 from evofuse.tools.cli.common import AsJson, Settings, parse_settings, print_json
 from evofuse.tools.cli.running import RUNS, AnyTarget, ClusterAddress, open_experiment, open_workers, parse_time
-from evofuse_runtime.errors import UserErrors
-from evofuse_runtime.settings import Typed, WrongSetting
+from evofuse_runtime.errors import UserErrors, WrongSetting
+from evofuse_runtime.params.settings import Typed
 
 if TYPE_CHECKING:
     from evofuse.tools.sweeps import Table

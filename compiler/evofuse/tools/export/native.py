@@ -18,10 +18,17 @@ from evofuse.frontend.syntax.nodes import Source
 from evofuse.targets.cpu.processors import processor
 from evofuse_runtime.abi import thread_pool
 from evofuse_runtime.abi.artifact import Artifact
-from evofuse_runtime.abi.manifest import Manifest, PopulationLayout, ValueLayout
-from evofuse_runtime.binding import current_value
+from evofuse_runtime.abi.manifest import (
+    FRONT,
+    ROW,
+    Manifest,
+    PopulationLayout,
+    ValueLayout,
+    current_value,
+    fields,
+    stride_of,
+)
 from evofuse_runtime.errors import UserError
-from evofuse_runtime.populations import FRONT, ROW, fields, stride_of
 
 MARK = "/* Written by evofuse"
 RUNNER = Path(__file__).with_name("runner.h")

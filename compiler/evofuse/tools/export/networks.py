@@ -14,9 +14,8 @@ from evofuse.driver.options import Options
 from evofuse.frontend.syntax.nodes import read_source
 from evofuse_runtime.abi.manifest import ValueLayout
 from evofuse_runtime.data.files import read_bytes
-from evofuse_runtime.errors import UserError
-from evofuse_runtime.results import Result
-from evofuse_runtime.settings import WrongSetting
+from evofuse_runtime.errors import UserError, WrongSetting
+from evofuse_runtime.results.result import Result
 from evofuse_runtime.store.paths import write_atomically
 
 OPSET, IR_VERSION = 13, 7  # Old enough for any runtime that is still in use.

@@ -15,8 +15,8 @@ from evofuse.ga import literal
 from evofuse.tools.minimize.hazards import Hazards
 from evofuse.tools.minimize.meanings import MEANINGS, NAME, Meaning, built_in
 from evofuse.tools.minimize.sources import NotLiftable, syntax_of
-from evofuse_runtime.bits import Bits
 from evofuse_runtime.errors import UserError
+from evofuse_runtime.genomes.bits import Bits
 
 LONGEST_LITERAL = 20_000  # In characters.
 WRITTEN_ELEMENTS = 20_000  # Of all the arrays together that `written_out` puts in the text.

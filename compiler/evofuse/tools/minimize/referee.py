@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from evofuse.tools.minimize.lifting import Lifted
-from evofuse_runtime.interrupts import INTERRUPT
-from evofuse_runtime.populations import Population
-from evofuse_runtime.results import Result
-from evofuse_runtime.run_loop import Callback, Observer
-from evofuse_runtime.session import Session
-from evofuse_runtime.state import State
+from evofuse_runtime.results.populations import Population
+from evofuse_runtime.results.result import Result
+from evofuse_runtime.run.interrupts import INTERRUPT
+from evofuse_runtime.run.loop import Callback, Observer
+from evofuse_runtime.run.session import Session
+from evofuse_runtime.run.state import State
 
 RANDOM_GENOMES = 5
 GROWTH = 4  # Good genomes are compared in generation 4, 16, 64 and so on.

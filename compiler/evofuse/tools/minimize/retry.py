@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from evofuse_runtime.experiment import Experiment
-from evofuse_runtime.results import Result
-from evofuse_runtime.run_loop import Observer
-from evofuse_runtime.session import Session
-from evofuse_runtime.state import State
+from evofuse_runtime.results.result import Result
+from evofuse_runtime.run.loop import Observer
+from evofuse_runtime.run.session import Session
+from evofuse_runtime.run.state import State
 
 
 @dataclass

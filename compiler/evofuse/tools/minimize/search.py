@@ -13,9 +13,9 @@ from numpy.typing import ArrayLike
 from evofuse import api, ga
 from evofuse.tools.minimize.algorithms import Algorithm
 from evofuse.tools.minimize.retry import Retry
-from evofuse_runtime.errors import UserError
-from evofuse_runtime.results import Interrupted, Result
-from evofuse_runtime.session import Session, require_whole
+from evofuse_runtime.errors import UserError, require_whole
+from evofuse_runtime.results.result import Interrupted, Result
+from evofuse_runtime.run.session import Session
 
 GenomeLike = ga.Genome | str | Sequence[tuple[float, float]] | np.ndarray
 

@@ -8,7 +8,7 @@ from evofuse.tools.report.probes import CAR_COLUMNS, CAR_STATES, CAR_STEPS, MAX_
 from evofuse.tools.report.sampling import evenly
 from evofuse_runtime.abi import manifest
 from evofuse_runtime.devices.device import Device
-from evofuse_runtime.session import Session
+from evofuse_runtime.run.session import Session
 
 MAX_DRIVES, MAX_STATES, MAX_GATES = 8, 4000, 4000
 

@@ -8,7 +8,7 @@ import numpy as np
 from evofuse.tools.report.sampling import evenly
 from evofuse_dialects.ga.types import Field, Genome
 from evofuse_runtime.abi import neat
-from evofuse_runtime.populations import Population
+from evofuse_runtime.results.populations import Population
 
 MAX_GENES, MAX_INDIVIDUALS, MAX_NETWORKS, BINS = 48, 2048, 256, 40
 

@@ -13,8 +13,9 @@ import numpy as np
 from evofuse.tools.report.genes import gene_name, spelt, weights_by_name
 from evofuse.tools.report.probes import ARMED, Probes, Stage, Tap
 from evofuse_dialects.ga.types import Field
-from evofuse_runtime.populations import ROW, fields, read_columns, read_genes, stride_of
-from evofuse_runtime.session import Session
+from evofuse_runtime.abi.manifest import ROW, fields, stride_of
+from evofuse_runtime.results.populations import read_columns, read_genes
+from evofuse_runtime.run.session import Session
 
 MAX_GENES, MAX_STEPS = 24, 12
 NOISE = 8  # Standard deviations.

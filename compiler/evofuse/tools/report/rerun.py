@@ -17,10 +17,10 @@ from evofuse.tools.report.record import Record
 from evofuse.tools.report.sampling import evenly
 from evofuse_dialects.ga.types import MAXIMIZE
 from evofuse_runtime.abi.artifact import Artifact
+from evofuse_runtime.abi.manifest import VIOLATION
 from evofuse_runtime.errors import UserError
-from evofuse_runtime.interrupts import INTERRUPT, Interrupts
-from evofuse_runtime.populations import VIOLATION
-from evofuse_runtime.session import Session
+from evofuse_runtime.run.interrupts import INTERRUPT, Interrupts
+from evofuse_runtime.run.session import Session
 from evofuse_runtime.store import python_copies
 from evofuse_runtime.store.folder import RunFolder
 

@@ -7,8 +7,7 @@ from typing import Any
 from evofuse.tools.report.page import Page
 from evofuse.tools.report.record import Record, thinned
 from evofuse.tools.report.rerun import Findings, rerun
-from evofuse_runtime.errors import UserError
-from evofuse_runtime.settings import WrongSetting
+from evofuse_runtime.errors import UserError, WrongSetting
 from evofuse_runtime.store.folder import RunFolder
 
 SCRIPTS = ["race", "curves", "front", "species", "network", "stepper", "genes", "run"]

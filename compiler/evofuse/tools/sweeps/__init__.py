@@ -9,9 +9,9 @@ from evofuse.tools.sweeps.folder import SweepFolder
 from evofuse.tools.sweeps.grid import MAX_RUNS, Setting, combinations, settings_of
 from evofuse.tools.sweeps.runner import run_all
 from evofuse.tools.sweeps.table import Table, require_measure, summarise
+from evofuse_runtime.errors import require_whole
 from evofuse_runtime.experiment import Experiment
-from evofuse_runtime.run_loop import require_time_limit
-from evofuse_runtime.session import require_whole
+from evofuse_runtime.run.loop import require_time_limit
 
 if TYPE_CHECKING:
     from evofuse_runtime.cluster.connection import Cluster

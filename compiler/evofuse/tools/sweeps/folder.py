@@ -11,12 +11,12 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
+from evofuse.installation import release
 from evofuse.tools.sweeps.grid import Setting
 from evofuse.tools.sweeps.table import FIGURES, Run, Table
-from evofuse_runtime.errors import UserError
-from evofuse_runtime.release import UNRECORDED, release
-from evofuse_runtime.results import plain
-from evofuse_runtime.settings import WrongSetting
+from evofuse_runtime.abi.manifest import UNRECORDED
+from evofuse_runtime.errors import UserError, WrongSetting
+from evofuse_runtime.results.result import plain
 from evofuse_runtime.store import archive
 from evofuse_runtime.store.folder import locked
 from evofuse_runtime.store.paths import write_atomically

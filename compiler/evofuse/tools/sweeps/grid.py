@@ -8,13 +8,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from evofuse_runtime.binding import NeedsCompile, rebind
+from evofuse.installation import release
+from evofuse_runtime.abi.artifact import Snapshot
 from evofuse_runtime.callbacks import functions
-from evofuse_runtime.callbacks.snapshots import Snapshot
-from evofuse_runtime.errors import UserError
+from evofuse_runtime.errors import UserError, WrongSetting
 from evofuse_runtime.experiment import Experiment
-from evofuse_runtime.release import release
-from evofuse_runtime.settings import WrongSetting
+from evofuse_runtime.params.binding import NeedsCompile, rebind
 
 MAX_SETTINGS, MAX_RUNS = 10_000, 1_000_000
 

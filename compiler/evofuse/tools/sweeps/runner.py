@@ -11,11 +11,12 @@ from typing import TYPE_CHECKING, Any
 from evofuse.tools.sweeps.folder import SweepFolder
 from evofuse.tools.sweeps.grid import Setting
 from evofuse_runtime.abi.artifact import Artifact
+from evofuse_runtime.abi.faults import FaultCode, KernelFault
 from evofuse_runtime.callbacks.evaluators import Processes
+from evofuse_runtime.cluster.trial import Running, run_trial
 from evofuse_runtime.devices.processor import core_count
-from evofuse_runtime.errors import UserError
-from evofuse_runtime.session import MAX_THREADS, require_whole
-from evofuse_runtime.trial import Outgrown, Running, run_trial
+from evofuse_runtime.errors import UserError, require_whole
+from evofuse_runtime.run.session import MAX_THREADS
 
 if TYPE_CHECKING:
     from evofuse_runtime.cluster.connection import Cluster
@@ -114,7 +115,7 @@ def run_all(
             except UserError as error:
                 if error is not outcome.exception():
                     raise
-                if isinstance(error, Outgrown) and made_room(setting, room):
+                if isinstance(error, KernelFault) and error.code == FaultCode.CAPACITY and made_room(setting, room):
                     waiting.appendleft((setting, seed))
                     continue
                 error.notes.append(f"the setting was {setting.label}")

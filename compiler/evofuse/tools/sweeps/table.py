@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from evofuse.tools.sweeps.grid import Setting
-from evofuse_runtime.errors import UserError, suggest
-from evofuse_runtime.settings import WrongSetting
+from evofuse_runtime.errors import UserError, WrongSetting, suggest
 
 Run = Mapping[str, Any]
 

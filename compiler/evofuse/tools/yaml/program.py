@@ -10,9 +10,9 @@ from evofuse.api import Program
 from evofuse.driver.options import Options
 from evofuse.tools.yaml.translation import Config
 from evofuse_runtime.errors import UserError
-from evofuse_runtime.results import Result
-from evofuse_runtime.run_loop import Observer
-from evofuse_runtime.session import Session
+from evofuse_runtime.results.result import Result
+from evofuse_runtime.run.loop import Observer
+from evofuse_runtime.run.session import Session
 
 LOG_LINES = 20  # In a run with no `checkpoint_interval`.
 

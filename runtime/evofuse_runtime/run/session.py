@@ -1,35 +1,31 @@
 """One run, step by step: `setup`, then `advance` as often as wanted, then `finish`."""
 
-import numbers
 import time
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from evofuse_runtime import state
-from evofuse_runtime.abi import manifest, neat, thread_pool
+from evofuse_runtime.abi import manifest, thread_pool
 from evofuse_runtime.abi.artifact import Artifact
-from evofuse_runtime.abi.manifest import HISTORY_ROWS
-from evofuse_runtime.binding import current_value
+from evofuse_runtime.abi.faults import FaultCode, KernelFault
+from evofuse_runtime.abi.manifest import CHAMPION, EVALUATION_COUNT, FRONT, HISTORY, HISTORY_ROWS, ROW, current_value
 from evofuse_runtime.devices.device import Device
-from evofuse_runtime.errors import Span, UserError
-from evofuse_runtime.history import History
-from evofuse_runtime.populations import FRONT, ROW, Individual, Population, read_population, read_value
-from evofuse_runtime.ranking import best_of
-from evofuse_runtime.results import KernelTime, Result
-from evofuse_runtime.settings import WrongSetting
+from evofuse_runtime.errors import Span, UserError, WrongSetting, require_whole
+from evofuse_runtime.results.history import History
+from evofuse_runtime.results.populations import Individual, Population, read_population, read_value
+from evofuse_runtime.results.ranking import best_of
+from evofuse_runtime.results.result import KernelTime, Result
+from evofuse_runtime.run import state
 
 if TYPE_CHECKING:
     from evofuse_runtime.callbacks.evaluators import Evaluator
     from evofuse_runtime.callbacks.host import Host
 
 MAX_THREADS = 1024
-CHAMPION, EVALUATION_COUNT = "best ever", "evaluation count"  # What every loop carries.
-HISTORY = "history"
 _UNWRITTEN = -1
 
 
@@ -42,12 +38,6 @@ def open_device(artifact: Artifact, threads: int | None) -> Device:
     from evofuse_runtime.devices.processor import core_count
 
     return CpuDevice(artifact, threads or core_count())
-
-
-def require_whole(name: str, value: Any, low: int, high: int) -> int:
-    if not isinstance(value, int | numbers.Integral) or isinstance(value, bool) or not low <= int(value) <= high:
-        raise WrongSetting(f"{name} must be a whole number from {low} to {high}, but is {value!r}")
-    return int(value)
 
 
 def _open_host(artifact: Artifact, workers: "int | Evaluator | None") -> "Host | None":
@@ -240,7 +230,7 @@ class Session:
             compile_seconds=self.compile_seconds,
         )
         if self.host and described.fitness_call is not None:
-            from evofuse_runtime.noise import settle_best
+            from evofuse_runtime.run.noise import settle_best
 
             settle_best(result, self.host, described.calls[described.fitness_call], lambda: self.interrupted)
         if result.stopped_by != "interrupt":
@@ -257,7 +247,7 @@ class Session:
     def _grew(self) -> bool:
         """Whether a network has outgrown its row, and the run has moved to code with twice the room."""
         fault = self._number(manifest.FAULT)
-        if fault <= manifest.HEALTHY or self.manifest.sites[fault - 1].message != neat.OUTGROWN:
+        if fault <= manifest.HEALTHY or self.manifest.sites[fault - 1].code != FaultCode.CAPACITY:
             return False
         try:
             return self._move(2 * self.room, self.export_state() if self.generation >= 0 else None)
@@ -322,7 +312,8 @@ class Session:
         if fault[0] <= manifest.HEALTHY:
             return bool(fault[0] == manifest.HEALTHY)
         site, value = self.manifest.sites[fault[0] - 1], fault[2:].view(np.float64)[0]
-        error = UserError(site.message.replace("{}", f"{value:.15g}"), site.span, site.help or None)
+        error = KernelFault(site.message.replace("{}", f"{value:.15g}"), site.span, site.help or None)
+        error.code, error.value = site.code, float(value)
         circumstances = [moment, f"for individual {fault[1]}" if fault[1] >= 0 else None, f"with seed {self.seed}"]
         error.notes.append(f"this happened {', '.join(filter(None, circumstances))}")
         raise error

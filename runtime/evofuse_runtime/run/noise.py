@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from evofuse_runtime.abi.manifest import HostCall
+from evofuse_runtime.abi.manifest import VIOLATION, HostCall, fields
 from evofuse_runtime.callbacks.host import Host
 from evofuse_runtime.callbacks.tasks import Stopped, Task
 from evofuse_runtime.errors import UserError
-from evofuse_runtime.populations import VIOLATION, Population, fields
-from evofuse_runtime.ranking import best_of
-from evofuse_runtime.results import Result
+from evofuse_runtime.results.populations import Population
+from evofuse_runtime.results.ranking import best_of
+from evofuse_runtime.results.result import Result
 
 ROUNDING = 1e-9
 

@@ -9,11 +9,19 @@ from typing import Any
 import numpy as np
 
 from evofuse_runtime.abi import neat
-from evofuse_runtime.abi.manifest import Manifest, PopulationLayout, ValueLayout
-from evofuse_runtime.bits import counting
+from evofuse_runtime.abi.manifest import (
+    FRONT,
+    ROW,
+    VIOLATION,
+    Manifest,
+    PopulationLayout,
+    ValueLayout,
+    fields,
+    stride_of,
+)
 from evofuse_runtime.devices.device import Device
+from evofuse_runtime.genomes.bits import counting
 
-ROW, FRONT, VIOLATION = "row", "front", "violation"
 BLOCK_BYTES = 1 << 18
 
 
@@ -125,10 +133,6 @@ def read_value(device: Device, form: ValueLayout) -> Any:
     return decode(form, device.read(form.buffer, 0, math.prod(shape)).view(form.dtype).reshape(shape))
 
 
-def fields(genome: ValueLayout) -> list[ValueLayout]:
-    return list(genome.parts.values()) or [genome]
-
-
 def read_genes(device: Device, field: ValueLayout, stride: int, rows: np.ndarray) -> np.ndarray:
     """The genes of one field in each of these rows of its pool."""
     # One row is fetched alone, since a device may have to copy what is read.
@@ -142,10 +146,6 @@ def read_genes(device: Device, field: ValueLayout, stride: int, rows: np.ndarray
 def read_columns(device: Device, roster: PopulationLayout, half: int = 0) -> dict[str, np.ndarray]:
     start = half * roster.count
     return {name: device.read(buffer, start, start + roster.count).copy() for name, buffer in roster.columns.items()}
-
-
-def stride_of(described: Manifest, roster: PopulationLayout, field: ValueLayout) -> int:
-    return described.buffers[field.buffer].length // roster.capacity
 
 
 def read_population(device: Device, described: Manifest, roster: PopulationLayout, half: int = 0) -> Population:

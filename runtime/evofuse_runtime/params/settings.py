@@ -14,11 +14,10 @@ from typing import Any, TypeVar
 import numpy as np
 
 from evofuse_runtime import data
-from evofuse_runtime.abi.artifact import Original
+from evofuse_runtime.abi.artifact import Original, npy
 from evofuse_runtime.callbacks import functions
 from evofuse_runtime.data.options import AmbiguousTable
-from evofuse_runtime.errors import Span, UserError, suggest
-from evofuse_runtime.store import archive
+from evofuse_runtime.errors import Span, UserError, WrongSetting, suggest
 
 DATA = "data."  # The setting `data.0` stands in for the first data that a pipeline reads, wherever that was.
 ARRAY_FILE = "array from Python.npy"
@@ -28,10 +27,6 @@ Result = TypeVar("Result")
 
 class Typed(str):
     """Text from the command line, which is read as whatever the param needs."""
-
-
-class WrongSetting(UserError):
-    """A setting names no param, or does not suit it."""
 
 
 def require_known(settings: Mapping[str, Any], params: Sequence[str]) -> None:
@@ -131,7 +126,7 @@ class Reader:
 
 def original(origin: Path | np.ndarray) -> Original:
     if isinstance(origin, np.ndarray):
-        return Original(ARRAY_FILE, archive.npy(_without_objects(np.asarray(origin))))
+        return Original(ARRAY_FILE, npy(_without_objects(np.asarray(origin))))
     return Original(origin.name, origin.read_bytes())
 
 

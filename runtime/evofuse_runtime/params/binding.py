@@ -7,22 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from evofuse_runtime import settings
 from evofuse_runtime.abi.artifact import Artifact
-from evofuse_runtime.abi.manifest import Input, Manifest, Param
+from evofuse_runtime.abi.manifest import Input, Manifest, Param, current_value
+from evofuse_runtime.errors import WrongSetting
+from evofuse_runtime.params import settings
 
 Origin = Path | np.ndarray
 
 
-class NeedsCompile(settings.WrongSetting):
+class NeedsCompile(WrongSetting):
     """A setting is sound, but the code was made for another."""
 
     def __init__(self, message: str) -> None:
         super().__init__(message, help="compile the pipeline again, with this setting")
-
-
-def current_value(param: Param) -> Any:
-    return param.default if param.value is None else param.value
 
 
 def rebind(artifact: Artifact, given: Mapping[str, Any]) -> Artifact:

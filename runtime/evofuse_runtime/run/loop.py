@@ -8,11 +8,10 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from evofuse_runtime.errors import UserError
-from evofuse_runtime.interrupts import INTERRUPT, TIME, Interrupts
-from evofuse_runtime.results import Interrupted, Result
-from evofuse_runtime.session import Session
-from evofuse_runtime.settings import WrongSetting
+from evofuse_runtime.errors import UserError, WrongSetting
+from evofuse_runtime.results.result import Interrupted, Result
+from evofuse_runtime.run.interrupts import INTERRUPT, TIME, Interrupts
+from evofuse_runtime.run.session import Session
 
 
 class Observer:

@@ -7,19 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from evofuse_runtime.abi import neat
 from evofuse_runtime.abi.artifact import Artifact
 from evofuse_runtime.devices.processor import first_fitting
-from evofuse_runtime.errors import UserError
-from evofuse_runtime.results import Result, plain
-from evofuse_runtime.run_loop import run_to_end
-from evofuse_runtime.session import Session
+from evofuse_runtime.results.result import Result, plain
+from evofuse_runtime.run.loop import run_to_end
+from evofuse_runtime.run.session import Session
 
 CURVE_POINTS = 1000
-
-
-class Outgrown(UserError):
-    """The run needs code with more room for its networks."""
 
 
 @dataclass
@@ -46,10 +40,6 @@ def run_trial(
             if running.stopped:
                 session.interrupt()
             result = run_to_end(session, (), time_limit)
-        except UserError as error:
-            if error.message.startswith(neat.OUTGROWN.partition("{}")[0]):
-                raise Outgrown(error.message, error.span, error.help) from None
-            raise
         finally:
             running.sessions.discard(session)
     return result.to_json() | _scores(result, session.manifest.fitness_changes)

@@ -1,10 +1,23 @@
-"""Which release of evofuse this is."""
+"""Which release of evofuse this is, and where it keeps what it can make again."""
 
 import functools
+import os
 import re
+from contextlib import suppress
 from pathlib import Path
 
-UNRECORDED = "0.1.0"  # The release whose folders do not name it.
+
+def cache_folder() -> Path:
+    """$EVOFUSE_CACHE, or else the user's cache folder. It is made if possible, and may be unwritable."""
+    name = os.environ.get("EVOFUSE_CACHE")
+    if not name:
+        import platformdirs
+
+        name = platformdirs.user_cache_dir("evofuse", appauthor=False)
+    folder = Path(name)
+    with suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+    return folder
 
 
 @functools.cache

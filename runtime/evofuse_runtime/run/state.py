@@ -10,10 +10,10 @@ from collections.abc import Mapping
 import numpy as np
 
 from evofuse_runtime.abi import manifest, neat
-from evofuse_runtime.abi.manifest import Manifest, PopulationLayout, ValueLayout
+from evofuse_runtime.abi.manifest import ROW, Manifest, PopulationLayout, ValueLayout, fields, stride_of
 from evofuse_runtime.devices.device import Device
 from evofuse_runtime.errors import UserError
-from evofuse_runtime.populations import ROW, blocks, fields, read_columns, read_genes, stride_of
+from evofuse_runtime.results.populations import blocks, read_columns, read_genes
 
 State = dict[str, np.ndarray]
 

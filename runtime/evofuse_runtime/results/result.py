@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from evofuse_runtime.abi.manifest import Launch
-from evofuse_runtime.populations import Individual, Population
+from evofuse_runtime.results.populations import Individual, Population
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from evofuse_runtime.populations import VIOLATION, Population
+from evofuse_runtime.abi.manifest import VIOLATION
+from evofuse_runtime.results.populations import Population
 
 
 def order_keys(fitness: np.ndarray, violation: np.ndarray | float, direction: str) -> np.ndarray:

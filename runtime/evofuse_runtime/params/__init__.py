@@ -1,0 +1,1 @@
+"""The params and the data that a user gives to compiled code."""

@@ -1,0 +1,1 @@
+"""What is read out of a run: populations, the history and the result."""
