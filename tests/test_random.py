@@ -3,8 +3,8 @@ import pytest
 from scipy import stats
 
 from evofuse.builder.ops import U64
+from evofuse.builder.random import philox
 from evofuse.builder.scalar import Scalar
-from evofuse.lowering.rng import philox
 from support import run
 
 

@@ -7,12 +7,12 @@ import numpy as np
 
 from evofuse.builder.array import Array
 from evofuse.builder.ops import BOOL, F32, F64, I32, I64, defining_op, inline, terminator
+from evofuse.builder.random import Draws
 from evofuse.builder.scalar import Like, Scalar, maximum, minimum, select
 from evofuse.genomes.genes import store_genes
 from evofuse.lowering.core.graph import Lowering
 from evofuse.lowering.core.populations import ROW, PopulationColumns, column_types
 from evofuse.lowering.core.rules import breeding_rule, crossover_rule, mutation_rule, population_rule
-from evofuse.lowering.rng import Draws
 from evofuse_dialects.ga import structure
 from evofuse_dialects.ga.base import Operator
 from evofuse_dialects.ga.crossover import Crossover

@@ -12,12 +12,12 @@ from evofuse.builder.array import Array
 from evofuse.builder.control import Var, check, loop
 from evofuse.builder.memory import Buffer, Combine
 from evofuse.builder.ops import BOOL, F32, I32, I64, U8, inline
+from evofuse.builder.random import Draws
 from evofuse.builder.scalar import Scalar, floor, is_nan, lift, minimum, select
 from evofuse.genomes.genes import wide_dtype
 from evofuse.lowering.core.breeding import Breeding, Genes, bounds, clipped, per_gene, pick
 from evofuse.lowering.core.rules import breeding_rule
 from evofuse.lowering.genomes.neat import minimal_network
-from evofuse.lowering.rng import Draws
 from evofuse_dialects.ga.populations import Init, Map
 from evofuse_dialects.ga.types import Field
 from evofuse_dialects.mlir import ir

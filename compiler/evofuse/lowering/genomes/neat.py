@@ -8,6 +8,7 @@ from evofuse.builder.array import Array
 from evofuse.builder.control import Var, check, loop_while, when
 from evofuse.builder.memory import Buffer
 from evofuse.builder.ops import F32, I64, U32, DType, defining_op
+from evofuse.builder.random import Draws, Words, normals, units
 from evofuse.builder.scalar import Scalar, clip, fma, lift, minimum, select
 from evofuse.builder.sorting import precedes
 from evofuse.genomes.network import HEADER, Network, innovation, payload, short_loop
@@ -15,7 +16,6 @@ from evofuse.lowering.core.breeding import Breeding, Genes
 from evofuse.lowering.core.populations import ROW
 from evofuse.lowering.core.rules import breeding_rule
 from evofuse.lowering.genomes import neat_topology
-from evofuse.lowering.rng import Draws, Words, normals, units
 from evofuse_dialects.ga import neat
 from evofuse_dialects.ga.mutation import Mutation
 from evofuse_dialects.ga.types import Field

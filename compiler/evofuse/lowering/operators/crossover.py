@@ -4,12 +4,12 @@ from itertools import pairwise
 
 from evofuse.builder.array import Array
 from evofuse.builder.ops import F32
+from evofuse.builder.random import below
 from evofuse.builder.scalar import Like, Scalar, floor, fma, lift, maximum, minimum, select
 from evofuse.lowering.core.breeding import Pair, bounds, per_gene
 from evofuse.lowering.core.rules import crossover_rule
 from evofuse.lowering.operators.permutations import order
 from evofuse.lowering.operators.variation import finite, rough_power, two_places
-from evofuse.lowering.rng import below
 from evofuse_dialects.ga import crossover
 
 

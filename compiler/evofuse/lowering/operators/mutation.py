@@ -7,13 +7,13 @@ from evofuse.builder.array import Array
 from evofuse.builder.control import choose
 from evofuse.builder.memory import Buffer
 from evofuse.builder.ops import BOOL, F32, F64, I64
+from evofuse.builder.random import Draws
 from evofuse.builder.scalar import Scalar, ceil, clip, floor, fma, lift, maximum, minimum, select
 from evofuse.lowering.core.breeding import bounds, clipped, per_gene, pick
 from evofuse.lowering.core.rules import mutation_rule
 from evofuse.lowering.genomes.initialization import random_genes, random_weights
 from evofuse.lowering.operators.permutations import inversion
 from evofuse.lowering.operators.variation import finite, rough_power
-from evofuse.lowering.rng import Draws
 from evofuse_dialects.ga import mutation
 from evofuse_dialects.ga.types import Field, Population
 

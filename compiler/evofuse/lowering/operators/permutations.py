@@ -4,11 +4,11 @@ from evofuse.builder.array import Array
 from evofuse.builder.control import Var, loop
 from evofuse.builder.memory import Buffer
 from evofuse.builder.ops import BOOL, I32
+from evofuse.builder.random import Draws
 from evofuse.builder.scalar import select
 from evofuse.lowering.core.breeding import Pair, clipped, per_gene
 from evofuse.lowering.core.rules import crossover_rule, mutation_rule
 from evofuse.lowering.operators.variation import two_places
-from evofuse.lowering.rng import Draws
 from evofuse_dialects.ga import crossover, mutation
 from evofuse_dialects.ga.types import Field
 

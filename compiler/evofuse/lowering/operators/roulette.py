@@ -6,12 +6,12 @@ from collections.abc import Callable
 from evofuse.builder.control import check
 from evofuse.builder.memory import Combine
 from evofuse.builder.ops import F64, I32, I64
+from evofuse.builder.random import Draws, below
 from evofuse.builder.scalar import Like, Scalar, is_nan, lift, maximum, minimum, select
 from evofuse.builder.search import bisect
 from evofuse.lowering.core.order import ranking
 from evofuse.lowering.core.parallel import Parallel, Reader
 from evofuse.lowering.core.populations import VIOLATION, PopulationColumns
-from evofuse.lowering.rng import Draws, below
 from evofuse_dialects.ga.selection import WINDOW_ADVICE
 
 TOTAL_BITS = 62

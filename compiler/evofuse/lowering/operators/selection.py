@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from evofuse.builder.control import Var, branches, loop, loop_while, when
 from evofuse.builder.ops import I32, I64
+from evofuse.builder.random import Draws, below
 from evofuse.builder.scalar import Like, Scalar, clip, lift, minimum, select
 from evofuse.builder.sorting import Key, argsort, precedes
 from evofuse.lowering.core.graph import Lowering
@@ -12,7 +13,6 @@ from evofuse.lowering.core.parallel import Column, Reader
 from evofuse.lowering.core.populations import ROW, PopulationColumns
 from evofuse.lowering.core.rules import population_rule
 from evofuse.lowering.operators.roulette import Wheel, anyone, fitness_wheel, rank_wheel
-from evofuse.lowering.rng import Draws, below
 from evofuse_dialects.ga import selection
 from evofuse_dialects.ga.types import Population
 from evofuse_dialects.mlir import ir

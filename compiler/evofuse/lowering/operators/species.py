@@ -10,6 +10,7 @@ from collections.abc import Callable
 from evofuse.builder.control import Var, loop, loop_while, when
 from evofuse.builder.memory import Buffer, Combine
 from evofuse.builder.ops import F32, F64, I32, I64
+from evofuse.builder.random import Draws, below, units
 from evofuse.builder.scalar import Like, Scalar, ceil, clip, floor, is_nan, lift, maximum, minimum, select
 from evofuse.builder.sorting import LAST, argsort, precedes
 from evofuse.lowering.core.graph import Lowering
@@ -17,7 +18,6 @@ from evofuse.lowering.core.parallel import Column
 from evofuse.lowering.core.populations import ROW, VIOLATION, PopulationColumns, concatenate, either
 from evofuse.lowering.core.rules import population_rule
 from evofuse.lowering.operators.niches import metric
-from evofuse.lowering.rng import Draws, below, units
 from evofuse_dialects.ga import niches
 from evofuse_dialects.ga.types import MAXIMIZE, Population
 from evofuse_dialects.mlir import ir

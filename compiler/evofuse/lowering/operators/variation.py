@@ -5,8 +5,8 @@ import numpy as np
 from evofuse.builder.math import log_normal
 from evofuse.builder.math.exponential import exp_normal
 from evofuse.builder.ops import DType
+from evofuse.builder.random import Draws, below
 from evofuse.builder.scalar import Scalar, maximum, minimum
-from evofuse.lowering.rng import Draws, below
 
 
 def finite(number: Scalar, dtype: DType) -> Scalar:
