@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 
 from evofuse.builder.control import loop, probe
-from evofuse.builder.memory import SEQUENTIAL_LENGTH, Buffer, Combine, reduce, unrolled
+from evofuse.builder.memory import Buffer, Combine, reduce
 from evofuse.builder.ops import F64, DType, after
 from evofuse.builder.scalar import Like, Scalar, common_type, lift
+from evofuse.builder.summation import SEQUENTIAL_LENGTH, unrolled
 from evofuse_dialects.mlir import ir
 
 Dim = int | Scalar

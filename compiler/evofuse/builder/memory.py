@@ -31,8 +31,6 @@ from evofuse_dialects.mlir import ir
 
 ARGUMENT = "argument"  # On a global that no kernel of a phase writes, so that it can be read again at any point.
 BOUNDS = "bounds"  # On a load: the least and the greatest integer that it can give.
-SEQUENTIAL_LENGTH = 16  # Up to this length a reduction goes from left to right.
-PARTIAL_RESULTS = {SEQUENTIAL_LENGTH: 1, 96: 8, 2**63: 32}  # By the greatest length.
 COMBINE = "combine"  # On a reduction: the name of its `Combine`.
 
 
@@ -181,25 +179,6 @@ class Combine(enum.Enum):
     def identity(self, dtype: DType) -> Scalar:
         low, high = (-math.inf, math.inf) if dtype.kind == "f" else limits(dtype)
         return Scalar({"SUM": 0, "PRODUCT": 1, "MIN": high, "MAX": low}[self.name], dtype)
-
-
-def partial_results(length: int) -> int:
-    """How many a reduction of floats has. The k-th takes in the elements k, k + that many and so on.
-
-    Halves of them are then joined until one is left. This fixes the order of every sum and product.
-    """
-    return next(parts for longest, parts in PARTIAL_RESULTS.items() if length <= longest)
-
-
-def unrolled(combine: Combine, length: Like, dtype: DType, step: Callable[[Scalar, Scalar], Scalar]) -> Scalar:
-    """As `accumulate` for a constant length, with each step written out, so that constants fold."""
-    count = lift(length).high
-    parts = [combine.identity(dtype)] * partial_results(count)
-    for j in range(count):
-        parts[j % len(parts)] = step(parts[j % len(parts)], lift(j))
-    while half := len(parts) // 2:
-        parts = [combine(a, b) for a, b in zip(parts[:half], parts[half:], strict=True)]
-    return parts[0]
 
 
 def reduce(combine: Combine, length: Like, dtype: DType, element: Callable[[Scalar], Like]) -> Scalar:

@@ -1,9 +1,10 @@
 """From `linalg` to loops."""
 
 from evofuse.builder.control import TRIPS, Var, branches, loop, when
-from evofuse.builder.memory import COMBINE, PARTIAL_RESULTS, Buffer, Combine, partial_results
+from evofuse.builder.memory import COMBINE, Buffer, Combine
 from evofuse.builder.ops import I64, create, descendants, dtype_of, emit, inline, ops_of, replace, to_index, type_of
 from evofuse.builder.scalar import Scalar, lift
+from evofuse.builder.summation import PARTIAL_RESULTS, partial_results
 from evofuse_dialects.mlir import ir
 
 

@@ -9,9 +9,10 @@ from dataclasses import replace
 from evofuse.builder.array import FOLDED_SIZE, Array, Index, capacity
 from evofuse.builder.control import Var, choose, loop_while
 from evofuse.builder.math import calls as maths
-from evofuse.builder.memory import SEQUENTIAL_LENGTH, Combine, accumulate, unrolled
+from evofuse.builder.memory import Combine, accumulate
 from evofuse.builder.ops import BOOL, I64
 from evofuse.builder.scalar import Scalar, convert, copysign, floats, floor, fma, lift, minimum, numbers, select, sqrt
+from evofuse.builder.summation import SEQUENTIAL_LENGTH, unrolled
 from evofuse.frontend.tracing import overflow
 from evofuse.frontend.tracing.conversions import (
     as_array,

@@ -10,9 +10,9 @@ import numpy as np
 
 from evofuse.builder.array import Array, Dim, Index, capacity
 from evofuse.builder.control import check
-from evofuse.builder.memory import SEQUENTIAL_LENGTH
 from evofuse.builder.ops import BOOL, F64, I64
 from evofuse.builder.scalar import Scalar, common_type, lift, minimum, select
+from evofuse.builder.summation import SEQUENTIAL_LENGTH
 from evofuse.frontend.tracing.errors import NotConstant
 from evofuse.frontend.tracing.values import SequenceValue, Value, describe, is_list, leaves, shape_text
 from evofuse_runtime.errors import UserError
