@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+from evofuse import stdlib
 from evofuse.driver import pipeline
 from evofuse.frontend.builtins.registry import BUILTINS
 from evofuse.frontend.syntax.nodes import Source
@@ -19,7 +20,7 @@ NAMES = sorted(
     for outer, value in BUILTINS.items()
     for name in ([f"{outer}.{inner}" for inner in value.members] if hasattr(value, "members") else [outer])
     if name != "python"
-)
+) + sorted(stdlib.public())
 
 
 def mutant(seed, files=EXAMPLES):

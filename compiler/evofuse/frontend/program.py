@@ -15,6 +15,7 @@ from evofuse.builder.ops import I64, add_block, create, function
 from evofuse.builder.scalar import Scalar, lift
 from evofuse.frontend import builtins
 from evofuse.frontend.builtins.registry import BUILTINS
+from evofuse.frontend.library import Library
 from evofuse.frontend.syntax import scopes
 from evofuse.frontend.syntax.nodes import Evolve, Output, Param, Source, read_source
 from evofuse.frontend.syntax.parser import parse
@@ -102,6 +103,7 @@ class _Program:
         self.outcome: Outcome | None = None
         self.builtins = Frame(source, None, frozenset(), env=dict(BUILTINS))
         self.tracer = Tracer(self.builtins, Context(lift(0)), inputs, traits)
+        self.builtins.define = Library(self.tracer, self.builtins).public
 
     def trace(self, source: Source) -> None:
         inputs = self.tracer.inputs

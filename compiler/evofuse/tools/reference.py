@@ -1,5 +1,6 @@
 """The reference of operators and other built-ins, generated from their declarations and docstrings."""
 
+import ast
 import inspect
 import math
 import sys
@@ -9,7 +10,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import evofuse.frontend.program  # noqa: F401  (It fills the table of built-ins.)
+from evofuse import stdlib
 from evofuse.frontend.builtins.registry import BUILTINS
+from evofuse.frontend.library import parsed
 from evofuse.frontend.tracing.values import Builtin
 from evofuse_dialects.declare import Argument, Count, Number, Word
 from evofuse_dialects.ga import GA
@@ -36,8 +39,8 @@ TITLES = {
 INTRODUCTION = """\
 # Operators
 
-Every `ga`, `nn`, `physics` and `rng` name of the language. `evofuse ops NAME` shows one entry, and
-`evofuse ops --markdown` writes this page from the declarations. To write a new operator, see
+Every `ga`, `nn`, `physics` and `rng` name of the language, and the standard library. `evofuse ops NAME` shows one
+entry, and `evofuse ops --markdown` writes this page from the declarations. To write a new operator, see
 [adding an operator](adding-an-operator.md).
 """
 WIDTH = 100
@@ -60,6 +63,13 @@ class Entry:
 
 def _paragraphs(docstring: str | None) -> list[str]:
     return [part for part in inspect.cleandoc(docstring or "").split("\n\n") if part]
+
+
+def _description(docstring: str | None) -> tuple[list[str], str]:
+    """The paragraphs, and the example that ends them."""
+    paragraphs = _paragraphs(docstring)
+    example = paragraphs.pop() if paragraphs[1:] and not paragraphs[-1].endswith(".") else ""
+    return [" ".join(paragraph.split()) for paragraph in paragraphs], example
 
 
 def _signature(function: Builtin) -> str:
@@ -93,13 +103,12 @@ def _facts(op: type[Operator]) -> Iterator[str]:
 
 def _entry(function: Builtin, op: type[Operator] | None) -> Entry:
     module = sys.modules[(op or function.body).__module__]
-    paragraphs = _paragraphs((op or function.body).__doc__)
-    example = paragraphs.pop() if paragraphs[1:] and not paragraphs[-1].endswith(".") else ""
+    paragraphs, example = _description((op or function.body).__doc__)
     topic = module.__name__.rpartition(".")[2]
     return Entry(
         name=function.name,
         signature=_signature(function),
-        paragraphs=[" ".join(paragraph.split()) for paragraph in paragraphs],
+        paragraphs=paragraphs,
         example=example,
         facts=list(_facts(op)) if op else [],
         section=TITLES.get(topic, topic.capitalize()),
@@ -107,11 +116,25 @@ def _entry(function: Builtin, op: type[Operator] | None) -> Entry:
     )
 
 
+def _library_entry(definition: stdlib.Definition) -> Entry:
+    node = parsed(definition)
+    (title, *notes), _ = _description(ast.literal_eval(stdlib.files()[definition.file].header))
+    signature = f"{node.name}({', '.join(_parameters(node.args))})".replace("'", '"')
+    return Entry(node.name, signature, *_description(ast.get_docstring(node)), [], title.removesuffix("."), notes)
+
+
+def _parameters(arguments: ast.arguments) -> list[str]:
+    defaults = [f"={ast.unparse(default)}" for default in arguments.defaults]
+    padded = [""] * (len(arguments.args) - len(defaults)) + defaults
+    return [argument.arg + default for argument, default in zip(arguments.args, padded, strict=True)]
+
+
 def sections() -> dict[str, list[Entry]]:
     ops = {op.OPERATION_NAME: op for op in GA.operations if issubclass(op, Operator)}
     grouped: dict[str, list[Entry]] = {title: [] for title in TITLES.values()}
-    for function in (member for space in NAMESPACES for member in BUILTINS[space].members.values()):
-        entry = _entry(function, ops.get(function.name))
+    functions = (member for space in NAMESPACES for member in BUILTINS[space].members.values())
+    entries = [_entry(function, ops.get(function.name)) for function in functions]
+    for entry in (*entries, *map(_library_entry, stdlib.public().values())):
         grouped.setdefault(entry.section, []).append(entry)
     # The order of definition follows the order of imports, which differs from one process to another.
     order = [*TITLES.values(), *sorted(grouped.keys() - set(TITLES.values()))]
@@ -137,7 +160,7 @@ def find(name: str | None) -> list[Entry]:
     if found := [entry for entry in entries if name in (None, entry.name, entry.name.partition(".")[2])]:
         return found
     assert name is not None
-    known = [entry.name if "." in name else entry.name.partition(".")[2] for entry in entries]
+    known = [entry.name if "." in name else entry.name.rpartition(".")[2] for entry in entries]
     raise WrongSetting(f"there is no operator `{name}`", help=suggest(name, known) or "`evofuse ops` lists them all")
 
 

@@ -1,4 +1,4 @@
-"""The table of built-in names."""
+"""The table of the built-in names that are written in Python. `stdlib` has those written in the language."""
 
 from collections.abc import Callable
 from typing import TypeVar
@@ -8,6 +8,7 @@ from evofuse.frontend.tracing.values import Builtin, Namespace, Value
 Body = TypeVar("Body", bound=Callable[..., Value])
 
 BUILTINS: dict[str, Value] = {}
+INTRINSICS: dict[str, Value] = {}
 
 
 def provide(name: str, value: Value) -> None:
@@ -24,3 +25,9 @@ def builtin(name: str, *, traced: bool = False, on_syntax: bool = False) -> Call
         return body
 
     return register
+
+
+def intrinsic(body: Body) -> Body:
+    """Makes a function callable from the standard library alone, under its own name."""
+    INTRINSICS[body.__name__] = Builtin(body.__name__, body)
+    return body

@@ -33,6 +33,20 @@ class Source:
         return Span(self.file, line, start + 1, max(end - start, 1), text)
 
 
+@dataclass(frozen=True)
+class LibrarySource(Source):
+    """Code of the standard library. All of it has the place of the user's `call`, so errors and faults point there."""
+
+    call: Span
+
+    @staticmethod
+    def called_at(call: Span) -> "LibrarySource":
+        return LibrarySource(call.file, "", call)
+
+    def span(self, node: ast.AST) -> Span:
+        return self.call
+
+
 def read_source(path: Path) -> Source:
     """Read a UTF-8 file, with or without a byte-order mark and with any line ends."""
     try:

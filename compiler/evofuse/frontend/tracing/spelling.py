@@ -4,6 +4,7 @@ import ast
 import inspect
 from collections.abc import Collection, Iterator, Sequence
 
+from evofuse import stdlib
 from evofuse.frontend.builtins.registry import BUILTINS
 from evofuse.frontend.syntax import scopes
 from evofuse.frontend.syntax.nodes import Log, Output, Source
@@ -31,7 +32,8 @@ def _assigned(nodes: Sequence[ast.AST]) -> set[str]:
 
 def unknown_names(tree: Sequence[ast.stmt]) -> list[tuple[ast.Name, ast.stmt]]:
     known = scopes.bound(tree) | BUILTINS.keys() | {"generation"}
-    return [(name, statement) for statement in tree for name in scopes.free_reads(statement) if name.id not in known]
+    reads = ((name, statement) for statement in tree for name in scopes.free_reads(statement))
+    return [(name, statement) for name, statement in reads if name.id not in known and name.id not in stdlib.public()]
 
 
 def no_such_argument(callee: Builtin, name: str) -> UserError | None:
@@ -52,7 +54,8 @@ def misspellings(source: Source, tree: Sequence[ast.stmt]) -> Iterator[UserError
     nodes = [node for statement in tree for node in ast.walk(statement)]
     published = {node.name for node in nodes if isinstance(node, Log | Output)}
     for name, statement in unknown_names(tree):
-        advice = _HABITS.get(name.id) or suggest(name.id, {*scopes.bound(tree), *BUILTINS, *_assigned([statement])})
+        known = {*scopes.bound(tree), *BUILTINS, *stdlib.public(), *_assigned([statement])}
+        advice = _HABITS.get(name.id) or suggest(name.id, known)
         if name.id in published:
             advice = "`log` and `output` make no variable: assign it on a line of its own"
         yield UserError(f"there is no `{name.id}`", source.span(name), advice)

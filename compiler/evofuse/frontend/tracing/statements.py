@@ -11,7 +11,7 @@ from evofuse.builder.control import Var, branches, check
 from evofuse.builder.ops import F64
 from evofuse.builder.scalar import Scalar, lift
 from evofuse.frontend.syntax import scopes
-from evofuse.frontend.syntax.nodes import Log, Stop
+from evofuse.frontend.syntax.nodes import LibrarySource, Log, Stop
 from evofuse.frontend.syntax.scopes import LOGGED, Names
 from evofuse.frontend.tracing import assignments, expressions, loops
 from evofuse.frontend.tracing.constants import static_string
@@ -20,7 +20,7 @@ from evofuse.frontend.tracing.conversions import as_condition
 from evofuse.frontend.tracing.errors import CascadingError, NotConstant, Tentative, separately, together
 from evofuse.frontend.tracing.joins import Mismatch
 from evofuse.frontend.tracing.tracer import Edge, Env, Frame, Tracer
-from evofuse.frontend.tracing.values import Function, Unusable, Value, describe, is_tied, leaves
+from evofuse.frontend.tracing.values import Function, Unusable, Value, describe, is_from_library, is_tied, leaves
 from evofuse_dialects.mlir import ir
 from evofuse_runtime.errors import UserError, suggest
 
@@ -116,7 +116,8 @@ def _simple(tracer: Tracer, node: ast.stmt) -> None:
 def _refuse_lost_result(tracer: Tracer, node: ast.expr) -> None:
     """A user's function may be called for what it changes or requires. Nothing else has an effect."""
     callee = node.func.id if isinstance(node, ast.Call) and isinstance(node.func, ast.Name) else None
-    if callee is None or not isinstance(tracer.lookup(callee), Function):
+    function = callee and tracer.lookup(callee)
+    if not isinstance(function, Function) or is_from_library(function):
         raise UserError("this changes nothing, and its result is not used", help="assign it, as in `a = sort(a)`")
 
 
@@ -194,7 +195,8 @@ def call(tracer: Tracer, function: Function, positional: Sequence[Value], named:
         raise UserError(f"`{function.name}` calls itself", help="recursion is not in the language: write a loop")
     given, body = _arguments(function, positional, named), scopes.body_of(node)
     local = scopes.bound(body).union(given)
-    frame = Frame(function.frame.source, function.frame, local, scopes.written(body), scopes.captured(body))
+    source = LibrarySource.called_at(caller) if is_from_library(function) else function.frame.source
+    frame = Frame(source, function.frame, local, scopes.written(body), scopes.captured(body))
     try:
         with tracer.inside(frame, path=(*context.path, tracer.node), calls=(*context.calls, node)), tracer.at(node):
             for name, value in given.items():

@@ -2,7 +2,7 @@
 
 import ast
 import itertools
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
@@ -25,6 +25,7 @@ from evofuse.frontend.tracing.values import (
     Unusable,
     Value,
     arrays_in,
+    is_from_library,
     leaves,
     map_arrays,
 )
@@ -74,6 +75,11 @@ class Frame:
     loops: list[Loop] = field(default_factory=list)
     returns: list[Edge] = field(default_factory=list)
     returned: Var | None = None
+    define: Callable[[str], Value] | None = None  # Gives the names that are defined on first use.
+
+    def find(self, name: str) -> Value:
+        value = self.env.get(name, UNBOUND)
+        return self.define(name) if value is UNBOUND and self.define else value
 
 
 @dataclass(frozen=True)
@@ -177,11 +183,12 @@ class Tracer:
     def lookup(self, name: str) -> Value:
         frame: Frame | None = self.frame
         value, hidden = UNBOUND, False
-        while frame is not None and (value := frame.env.get(name, UNBOUND)) is UNBOUND:
+        while frame is not None and (value := frame.find(name)) is UNBOUND:
             # As in Python, a function's variable hides outer ones from the start, and a file's once it is assigned.
             hidden |= name in frame.local and frame.parent is not None and frame.parent.parent is not None
             frame = frame.parent
-        if hidden and not isinstance(value, Builtin):  # `mean = mean(x)` can only mean one thing.
+        is_built_in = isinstance(value, Builtin) or is_from_library(value)
+        if hidden and not is_built_in:  # `mean = mean(x)` can only mean one thing.
             advice = "a function cannot assign to a variable outside it: return the new value"
             raise UserError(f"`{name}` is used before it has a value", help=advice if frame else "assign it earlier")
         if value is UNBOUND:

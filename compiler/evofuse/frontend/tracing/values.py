@@ -14,6 +14,7 @@ import numpy as np
 
 from evofuse.builder.array import Array, Dim
 from evofuse.builder.scalar import Scalar
+from evofuse.frontend.syntax.nodes import LibrarySource
 from evofuse.genomes.network import Network, count_where
 from evofuse_dialects.ga.types import Genome, Population
 from evofuse_dialects.mlir import ir
@@ -200,6 +201,10 @@ class MaybeUnbound:
 
     value: Value
     bound: Scalar
+
+
+def is_from_library(value: Value) -> bool:
+    return isinstance(value, Function) and isinstance(value.frame.source, LibrarySource)
 
 
 def is_list(value: Value) -> bool:
