@@ -1,3 +1,4 @@
+import dataclasses
 import os
 from pathlib import Path
 
@@ -5,6 +6,7 @@ import pytest
 from hypothesis import settings
 
 import pipelines
+from evofuse.driver import pipeline
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -21,6 +23,23 @@ def public_data():
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     os.environ["EVOFUSE_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+def verified(step):
+    def run(build):
+        step.run(build)
+        if build.text is None:
+            build.module.operation.verify()
+
+    return dataclasses.replace(step, run=run)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def verify_after_each_pass():
+    steps = pipeline._steps
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(pipeline, "_steps", lambda *arguments: [verified(step) for step in steps(*arguments)])
+        yield
 
 
 @pytest.fixture(scope="session")

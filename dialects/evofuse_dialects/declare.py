@@ -46,6 +46,9 @@ class Argument(Generic[T]):
     def read(self, op: "Op") -> T:
         raise NotImplementedError
 
+    def check(self, op: "Op") -> None:
+        """Raises InvalidOp if what the op holds here is not what was declared."""
+
 
 class OperandGroup(Argument[T]):
     """Values whose types are `of` a constraint. The op stores into the memory of one that is `written`."""
@@ -60,6 +63,11 @@ class OperandGroup(Argument[T]):
     def values(self, op: "Op") -> list[ir.Value]:
         values = op.segment(self)
         return list(values[0].owner.operands) if values and isinstance(values[0].type, ir.TupleType) else values
+
+    def check(self, op: "Op") -> None:
+        for value in self.values(op):
+            if not self.of.allows(value.type):
+                raise InvalidOp(f"operand `{self.name}` must be {self.of}, but is {value.type}", self.name)
 
 
 class Operand(OperandGroup[ir.Value]):
@@ -106,6 +114,11 @@ class Count(Static[int]):
         self.low = low
         self.high = high
 
+    def check(self, op: "Op") -> None:
+        count = self.read(op)
+        if not (self.low <= count <= self.high if isinstance(count, int) else count is self.default):
+            raise InvalidOp(f"`{self.name}` must be from {self.low} to {self.high}, but is {count}", self.name)
+
 
 class Flag(Static[bool]):
     """True or False."""
@@ -117,6 +130,10 @@ class Word(Static[str]):
     def __init__(self, default: Any = REQUIRED, *, choices: Sequence[str] = ()) -> None:
         super().__init__(default)
         self.choices = tuple(choices)
+
+    def check(self, op: "Op") -> None:
+        if (word := self.read(op)) not in (*self.choices, self.default) and self.choices:
+            raise InvalidOp(f"`{self.name}` must be one of {', '.join(self.choices)}, but is {word}", self.name)
 
 
 class Body(Argument[ir.Block]):
@@ -218,16 +235,14 @@ class Op(ext.Operation):
         """Raises InvalidOp if the arguments do not suit one another."""
 
     def check_types(self) -> None:
-        for group in self.operand_groups:
-            for value in group.values(self):
-                if not group.of.allows(value.type):
-                    raise InvalidOp(f"operand `{group.name}` must be {group.of}, but is {value.type}", group.name)
+        for argument in self.arguments.values():
+            argument.check(self)
         types = [result.type for result in self.results]
         if len(types) == 1 and isinstance(types[0], ir.TupleType):
             types = [types[0].get_type(number) for number in range(types[0].num_types)]
         wanted = self.gives if isinstance(self.gives, tuple) else (self.gives,) * len(types)
         if len(types) != len(wanted):
-            raise InvalidOp(f"must have {len(wanted)} results, but has {len(types)}")
+            raise InvalidOp(f"has {len(types)} results, not {len(wanted)}")
         for number, (constraint, kind) in enumerate(zip(wanted, types, strict=True)):
             if not constraint.allows(kind):
                 raise InvalidOp(f"result {number} must be {constraint}, but is {kind}")
@@ -241,6 +256,12 @@ class Op(ext.Operation):
             op.location.emit_error(f"'{op.name}' op {fault}")
             return False
         return True
+
+
+def require_types(what: str, values: Sequence[ir.Value], types: Sequence[ir.Type | str]) -> None:
+    found, wanted = (", ".join(map(str, kinds)) for kinds in ([value.type for value in values], types))
+    if found != wanted:
+        raise InvalidOp(f"{what} must be ({wanted}), not ({found})")
 
 
 def _as_group(value: Any) -> list[ir.Value]:

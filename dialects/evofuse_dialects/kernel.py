@@ -1,7 +1,10 @@
 """The `kernel` dialect: what the code of one individual needs beyond `arith`, `scf` and `memref`."""
 
-from evofuse_dialects.declare import Op, Operand, Operands, Static, Word
+from evofuse_dialects.constraints import F64, FLOAT, I1, I64, INDEX, MEMREF, SCALAR, memref
+from evofuse_dialects.declare import InvalidOp, Op, Operand, Operands, Static, Word, require_types
 from evofuse_dialects.mlir import ext
+
+ATOMIC_INPUTS = {"load": 0, "store": 1, "add": 1, "compare_exchange": 2}
 
 
 class Kernel(ext.Dialect, name="kernel"):  # type: ignore[call-arg]
@@ -13,55 +16,84 @@ class KernelOp(Op, dialect=Kernel):
 
 
 class Local(KernelOp, name="local"):
-    """An array of the enclosing individual or loop pass, with no first value. The target decides where it lives."""
+    """An array of the enclosing individual or iteration, with no first value. The target decides where it lives."""
+
+    gives = (MEMREF,)
+
+    def check(self) -> None:
+        if not self.result.type.has_static_shape:
+            raise InvalidOp("must have a fixed length")
 
 
-class View(KernelOp, name="view", traits=[ext.Pure]):
+class Slice(KernelOp):
+    """A part of a buffer."""
+
+    gives = (MEMREF,)
+
+    def check(self) -> None:
+        if self.result.type.element_type != self.operands[0].type.element_type:
+            raise InvalidOp("must keep the element type of its buffer")
+
+
+class View(Slice, name="view", traits=[ext.Pure]):
     """The `length` elements of a buffer from `offset` on."""
 
-    buffer = Operand()
-    offset = Operand()
-    length = Operand()
+    buffer = Operand(of=MEMREF)
+    offset = Operand(of=INDEX)
+    length = Operand(of=INDEX)
 
 
-class Row(KernelOp, name="row"):
+class Row(Slice, name="row"):
     """A view of one genome's genes that is only read or, if `written`, wholly written within its block.
 
     That promise lets a target work on a copy with another layout.
     """
 
-    buffer = Operand()
-    offset = Operand()
+    buffer = Operand(of=MEMREF)
+    offset = Operand(of=INDEX)
     written = Static[bool]()
 
 
 class Extent(KernelOp, name="extent", traits=[ext.Pure]):
     """A memref with a length and no contents, which gives a `linalg` reduction its range."""
 
-    length = Operand()
+    gives = (MEMREF,)
+    length = Operand(of=INDEX)
 
 
 class LoadRecord(KernelOp, name="load_record"):
     """Neighbouring elements, four at a time, from an `offset` that is a multiple of four."""
 
-    buffer = Operand()
-    offset = Operand()
+    gives = SCALAR
+    buffer = Operand(of=MEMREF)
+    offset = Operand(of=INDEX)
+
+    def check(self) -> None:
+        require_types("the results", self.given, [self.buffer.type.element_type] * (len(self.given) // 4 * 4 or 4))
 
 
 class Math(KernelOp, name="math", traits=[ext.Pure]):
     """An elementary function. Unlike the ops of `math`, nothing folds it with the host's library."""
 
+    gives = (FLOAT,)
     function = Word()
-    inputs = Operands()
+    inputs = Operands(of=FLOAT)
+
+    def check(self) -> None:
+        require_types("the inputs", self.inputs, [self.result.type] * (len(self.inputs) or 1))
 
 
 class Atomic(KernelOp, name="atomic"):
     """One indivisible access to an int64 that threads share. It gives the value from before."""
 
-    action = Word(choices=("load", "store", "add", "compare_exchange"))
-    buffer = Operand()
-    offset = Operand()
-    inputs = Operands()
+    gives = (I64,)
+    action = Word(choices=tuple(ATOMIC_INPUTS))
+    buffer = Operand(of=memref(I64), written=True)
+    offset = Operand(of=INDEX)
+    inputs = Operands(of=I64)
+
+    def check(self) -> None:
+        require_types(f"the inputs of `{self.action}`", self.inputs, ["i64"] * ATOMIC_INPUTS[self.action])
 
 
 class Fail(KernelOp, name="fail"):
@@ -71,12 +103,14 @@ class Fail(KernelOp, name="fail"):
     message = Word()
     advice = Word("")
     code = Word("check")  # One of the runtime's `FaultCode`.
-    value = Operand()
-    individual = Operand()  # -1 if it is about none.
+    value = Operand(of=F64)
+    individual = Operand(of=I64)  # -1 if it is about none.
 
 
 class Alive(KernelOp, name="alive"):
     """Whether there has been no fault and no interrupt. Loops that may be long ask this."""
+
+    gives = (I1,)
 
 
 class Event(KernelOp, name="event"):

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from itertools import pairwise
 
+from evofuse_dialects.constraints import F32, I64, memref
 from evofuse_dialects.declare import InvalidOp, Op, Operand, Static, Word
 from evofuse_dialects.mlir import ext
 
@@ -25,9 +26,9 @@ class Forward(Op, dialect=NN, name="forward"):
     """
 
     returns = False
-    weights = Operand()
-    inputs = Operand()
-    outputs = Operand(written=True)
+    weights = Operand(of=memref(F32))
+    inputs = Operand(of=memref(F32))
+    outputs = Operand(of=memref(F32), written=True)
     layers = Static[tuple[int, ...]]()
     activation = Word(choices=ACTIVATIONS)
     output = Word(choices=ACTIVATIONS)
@@ -36,6 +37,9 @@ class Forward(Op, dialect=NN, name="forward"):
         given = self.inputs.type.shape[0]
         if given != self.layers[0]:
             raise InvalidOp(f"this network takes {self.layers[0]} inputs, but is given {given}", "inputs")
+        for name, wanted in (("weights", weight_count(self.layers)), ("outputs", self.layers[-1])):
+            if (length := getattr(self, name).type.shape[0]) != wanted:
+                raise InvalidOp(f"this network has {wanted} {name}, but is given {length}", name)
 
 
 class Propagate(Op, dialect=NN, name="propagate"):
@@ -46,9 +50,9 @@ class Propagate(Op, dialect=NN, name="propagate"):
     """
 
     returns = False
-    network = Operand()
-    activity = Operand(written=True)
-    outputs = Operand(written=True)
+    network = Operand(of=memref(I64))
+    activity = Operand(of=memref(F32), written=True)
+    outputs = Operand(of=memref(F32), written=True)
     inputs = Static[int]()
     activation = Word(choices=ACTIVATIONS)
     output = Word(choices=ACTIVATIONS)

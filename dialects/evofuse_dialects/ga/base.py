@@ -4,8 +4,9 @@ import dataclasses
 import enum
 from collections.abc import Iterator
 
+from evofuse_dialects.constraints import I64, MEMREF
 from evofuse_dialects.declare import Body, InvalidOp, Op, Operand, Operands, Static, Word
-from evofuse_dialects.ga.types import GA, Field, Population
+from evofuse_dialects.ga.types import GA, POPULATION, Field, Population
 
 NUMERIC = ("real", "mlp")
 # Any mix of valid genes is a valid genome.
@@ -25,16 +26,24 @@ class PopulationOperand(Operand):
     """A population. A `scored` one has been evaluated."""
 
     def __init__(self, *default: None, scored: bool = False) -> None:
-        super().__init__(*default)
+        super().__init__(*default, of=POPULATION)
         self.scored = scored
 
 
 class PopulationOperands(Operands):
     """Any number of populations."""
 
+    def __init__(self) -> None:
+        super().__init__(of=POPULATION)
+
 
 class Function(Body):
     """A user's function of genomes. Its block takes the individual's number and one memref for each field."""
+
+    def check(self, op: Op) -> None:
+        number, *fields = [argument.type for argument in self.read(op).arguments] or [None]
+        if not (I64.allows(number) and fields and all(map(MEMREF.allows, fields))):
+            raise InvalidOp(f"`{self.name}` must take an i64 and then memrefs", self.name)
 
 
 class GaOp(Op, dialect=GA):
@@ -45,7 +54,8 @@ class Operator(GaOp):
     """An op that users call as `ga.<name>`, and that gives a population."""
 
     scope = Scope.POPULATION
-    key = Operand(hidden=True)
+    gives = (POPULATION,)
+    key = Operand(of=I64, hidden=True)
     site = Static[int](hidden=True)
 
     def infer(self) -> Population:

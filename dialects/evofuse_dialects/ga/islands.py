@@ -1,5 +1,6 @@
 """Moving individuals between islands."""
 
+from evofuse_dialects.constraints import I64
 from evofuse_dialects.declare import Count, InvalidOp, Operand, Word
 from evofuse_dialects.ga.base import Operator, PopulationOperand
 from evofuse_dialects.ga.types import Population
@@ -17,8 +18,8 @@ class Migrate(Operator, name="migrate"):
     """
 
     population = PopulationOperand(scored=True)
-    every = Operand(10)
-    generation = Operand(hidden=True)
+    every = Operand(10, of=I64)
+    generation = Operand(of=I64, hidden=True)
     count = Count(1, low=0)
     topology = Word(RING, choices=(RING, FULL))
 

@@ -2,9 +2,10 @@
 
 import dataclasses
 
+from evofuse_dialects.constraints import I32, I64, memref
 from evofuse_dialects.declare import Count, Flag, InvalidOp, Number, Operand, Static
 from evofuse_dialects.ga.base import Function, GaOp, Operator, PopulationOperand, joined, require_same_count
-from evofuse_dialects.ga.types import Population
+from evofuse_dialects.ga.types import POPULATION, Population
 from evofuse_dialects.mlir import ir
 
 # Species are kept in two int64 memrefs. In each, an island has one entry for each of the totals, and then one for each
@@ -60,10 +61,10 @@ class Speciate(Niching, name="speciate"):
 
     threshold = Number(3.0, low=0)
     target = Number(None, low=1)
-    old_representatives = Operand(hidden=True)
-    old_memory = Operand(hidden=True)
-    memory = Operand(written=True, hidden=True)
-    census = Operand(written=True, hidden=True)
+    old_representatives = Operand(of=POPULATION, hidden=True)
+    old_memory = Operand(of=memref(I64), hidden=True)
+    memory = Operand(of=memref(I64), written=True, hidden=True)
+    census = Operand(of=memref(I64), written=True, hidden=True)
 
     def infer(self) -> Population:
         """The next representatives."""
@@ -95,9 +96,9 @@ class SpeciesSelect(Operator, name="species_select"):
     survival = Number(0.2, low=0, high=1)
     stagnation = Number(15, low=1)
     interspecies = Number(0.001, low=0, high=1)
-    memory = Operand(written=True, hidden=True)
-    census = Operand(written=True, hidden=True)
-    fathers = Operand(written=True, hidden=True)
+    memory = Operand(of=memref(I64), written=True, hidden=True)
+    census = Operand(of=memref(I64), written=True, hidden=True)
+    fathers = Operand(of=memref(I32), written=True, hidden=True)
 
     def infer(self) -> Population:
         """The mothers. The fathers' indices go to a memref."""
@@ -107,12 +108,15 @@ class SpeciesSelect(Operator, name="species_select"):
 class Vacant(GaOp, name="vacant"):
     """A population that only holds a place, as the representatives do before there is any species."""
 
+    gives = (POPULATION,)
+
 
 class Take(GaOp, name="take"):
     """The individuals at the `indices` in a memref."""
 
-    population = Operand()
-    indices = Operand()
+    gives = (POPULATION,)
+    population = Operand(of=POPULATION)
+    indices = Operand(of=memref(I32))
 
     @classmethod
     def of(cls, population: ir.Value, indices: ir.Value) -> ir.Value:
@@ -131,8 +135,8 @@ class SpeciesReplacement(Operator, name="species_replacement"):
     children = PopulationOperand()
     elitism = Count(1, low=0)
     min_size = Count(1)
-    memory = Operand(written=True, hidden=True)
-    census = Operand(written=True, hidden=True)
+    memory = Operand(of=memref(I64), written=True, hidden=True)
+    census = Operand(of=memref(I64), written=True, hidden=True)
 
     def infer(self) -> Population:
         old, new = Population.of(self.species), Population.of(self.children)

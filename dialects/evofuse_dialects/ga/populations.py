@@ -3,7 +3,8 @@
 import dataclasses
 import functools
 
-from evofuse_dialects.declare import Count, InvalidOp, Operands, Static
+from evofuse_dialects.constraints import MEMREF
+from evofuse_dialects.declare import Count, InvalidOp, Operands, Static, require_types
 from evofuse_dialects.ga.base import (
     Breeder,
     Function,
@@ -15,6 +16,7 @@ from evofuse_dialects.ga.base import (
     require_same_count,
     require_same_genome,
 )
+from evofuse_dialects.ga.structure import yielded_by
 from evofuse_dialects.ga.types import Population
 
 
@@ -28,7 +30,7 @@ class Init(Breeder, name="init"):
     """
 
     count = Count()
-    start = Operands(())
+    start = Operands((), of=MEMREF)
     islands = Count(1)
 
     def infer(self) -> Population:
@@ -92,3 +94,8 @@ class EvaluatePopulation(Operator, name="evaluate_population"):
     def infer(self) -> Population:
         unscored = Population.of(self.population).unscored()
         return dataclasses.replace(unscored, directions=self.directions, constrained=self.constrained)
+
+    def check(self) -> None:
+        super().check()
+        scores = len(self.directions) + 1  # The last is the violation.
+        require_types("the scores that its function yields", yielded_by(self.function), ["f64"] * scores)

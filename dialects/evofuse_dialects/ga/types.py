@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from evofuse_dialects.attributes import from_attribute, to_attribute
+from evofuse_dialects.constraints import Constraint
 from evofuse_dialects.mlir import ext, ir
 
 MINIMIZE, MAXIMIZE = "min", "max"
@@ -90,6 +91,9 @@ class PopulationType(GA.Type, name="population"):  # type: ignore[name-defined,c
     count: Any
     genome: Any
     scoring: Any
+
+
+POPULATION = Constraint("a population", lambda kind: isinstance(kind, PopulationType))
 
 
 def is_population(value: ir.Value) -> bool:
