@@ -3,6 +3,8 @@
 import os
 import signal
 import socket
+import subprocess
+import sys
 
 import numpy as np
 import psutil
@@ -72,6 +74,7 @@ NETWORKS = """
 
 @pytest.fixture(scope="module")
 def cluster():
+    on_sigterm = signal.getsignal(signal.SIGTERM)
     with loopback_only():
         import ray
         from ray.cluster_utils import Cluster as Nodes
@@ -85,6 +88,7 @@ def cluster():
                 yield joined
         finally:
             nodes.shutdown()
+    assert signal.getsignal(signal.SIGTERM) == on_sigterm
 
 
 @pytest.fixture(scope="module")
@@ -112,10 +116,12 @@ def test_several_objectives(cluster):
     assert_same(program.run(workers=cluster), program.run())
 
 
-def test_networks_that_outgrow_their_room(cluster):
-    program, rooms = evofuse.compile(NETWORKS), set()
-    assert_same(program.run(workers=cluster), program.run(callback=lambda session: rooms.add(session.room)))
-    assert rooms == {1, 2}
+def test_networks_that_outgrow_their_capacity(cluster):
+    program, factors = evofuse.compile(NETWORKS), set()
+    assert_same(
+        program.run(workers=cluster), program.run(callback=lambda session: factors.add(session.capacity_factor))
+    )
+    assert factors == {1, 2}
 
 
 def test_a_sweep_is_the_same_on_a_cluster(cluster, tmp_path):
@@ -213,3 +219,19 @@ def test_an_address_that_is_wrong_is_refused_at_once(monkeypatch):
             pass
     with pytest.raises(UserError, match="is not the address"), Cluster("head"):
         pass
+
+
+LOCAL_CLUSTER = """
+import os, signal
+from evofuse_runtime.cluster.connection import Cluster
+
+signal.signal(signal.SIGTERM, lambda *_: print("ours"))
+with Cluster("local", 1):
+    os.kill(os.getpid(), signal.SIGTERM)
+os.kill(os.getpid(), signal.SIGTERM)
+"""
+
+
+def test_an_application_keeps_its_sigterm_handler_during_and_after_a_local_cluster():
+    ended = subprocess.run([sys.executable, "-c", LOCAL_CLUSTER], capture_output=True, text=True)
+    assert (ended.returncode, ended.stdout.split()) == (0, ["ours", "ours"]), ended.stderr

@@ -17,6 +17,7 @@ from evofuse_runtime.experiment import Experiment
 from evofuse_runtime.params.binding import NeedsCompile, rebind
 from evofuse_runtime.params.settings import coerce
 from evofuse_runtime.results.result import Result
+from evofuse_runtime.run.growth import SAVED_CAPACITY_FACTOR
 from evofuse_runtime.run.loop import Callback, Observer, require_time_limit
 from evofuse_runtime.run.session import Session
 
@@ -24,7 +25,6 @@ if TYPE_CHECKING:
     from evofuse_runtime.callbacks.evaluators import Evaluator
 
 UNNAMED = "pipeline.ga"  # The name of a source that is given as text. Its paths are relative to the working folder.
-SAVED_CAPACITY = 16
 YAML = (".yaml", ".yml")
 
 Pipeline = str | os.PathLike[str] | Source
@@ -82,14 +82,15 @@ class Program(Experiment):
         return cache.compiled(self.source, self.settings, replace(self.options, room=factor))
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """A file cannot be compiled again when its NEAT networks grow, so it gets more room from the start."""
-        Experiment(self.grown(SAVED_CAPACITY) if self.manifest.can_overflow else self.artifact).save(path)
+        Experiment(self.grown(SAVED_CAPACITY_FACTOR) if self.manifest.can_overflow else self.artifact).save(path)
 
-    def builds(self, kinds: Iterable[tuple[str, frozenset[str]]], one_of: int = 0, room: int = 1) -> list[Artifact]:
+    def builds(
+        self, kinds: Iterable[tuple[str, frozenset[str]]], islands: int = 0, capacity_factor: int = 1
+    ) -> list[Artifact]:
         from evofuse.targets.cpu.processors import best_level
 
         levels = sorted({best_level(triple, features) for triple, features in kinds}, reverse=True)
-        options = [Options("cpu", level, self.options.fuse, room, one_of) for level in levels]
+        options = [Options("cpu", level, self.options.fuse, capacity_factor, islands) for level in levels]
         return [cache.compiled(self.source, self.settings, each) for each in options]
 
     def ir(self, stage: str = "fused") -> str:

@@ -5,13 +5,14 @@ import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Protocol, Self, runtime_checkable
 
 from evofuse_runtime.abi.artifact import Artifact
 from evofuse_runtime.abi.manifest import current_value
 from evofuse_runtime.errors import UserError, WrongSetting
 from evofuse_runtime.params import binding
 from evofuse_runtime.results.result import Result
+from evofuse_runtime.run.growth import GrowingSession
 from evofuse_runtime.run.loop import Callback, Observer, require_time_limit, run_to_end
 from evofuse_runtime.run.session import Session
 from evofuse_runtime.store import evx
@@ -19,6 +20,13 @@ from evofuse_runtime.store import evx
 if TYPE_CHECKING:
     from evofuse_runtime.callbacks.ask_tell import AskTell
     from evofuse_runtime.callbacks.evaluators import Evaluator
+
+
+@runtime_checkable
+class IslandRunner(Protocol):
+    """Workers that can take whole generations of a run, and not just its calls of Python functions."""
+
+    def island_session(self, experiment: "Experiment", seed: int, threads: int | None, profile: bool) -> Session: ...
 
 
 class Experiment:
@@ -48,13 +56,15 @@ class Experiment:
         frozen.artifact = with_snapshots(self.artifact)
         return frozen
 
-    def grown(self, factor: int) -> Artifact | None:
-        """The same experiment with this many times the room for NEAT networks, if it can be compiled again."""
-        return None
+    def grown(self, factor: int) -> Artifact:
+        """The same experiment with this many times the capacity for genomes that grow, if it can be compiled again."""
+        return self.artifact
 
-    def builds(self, kinds: Iterable[tuple[str, frozenset[str]]], one_of: int = 0, room: int = 1) -> list[Artifact]:
-        """Code for these kinds of processor, the most demanding first. With `one_of`, for one island of that many."""
-        if one_of:
+    def builds(
+        self, kinds: Iterable[tuple[str, frozenset[str]]], islands: int = 0, capacity_factor: int = 1
+    ) -> list[Artifact]:
+        """Code for these kinds of processor, the most demanding first. With `islands`, for one island of that many."""
+        if islands:
             raise WrongSetting("a compiled file holds no code for a single island", help="run its .ga file instead")
         return [self.artifact]
 
@@ -62,13 +72,10 @@ class Experiment:
         self, seed: int = 0, threads: int | None = None, profile: bool = False, workers: "int | Evaluator | None" = None
     ) -> Session:
         """A run to take step by step."""
-        with ExitStack() as unless_ready:
-            session = Session(self.artifact, seed, threads, profile, self.compile_seconds, self.grown, workers)
-            unless_ready.enter_context(session)
-            if workers is not None and hasattr(workers, "attend"):
-                workers.attend(session, self)
-            unless_ready.pop_all()
-        return session
+        # The calls of Python functions are all that a pipeline with any can spread.
+        if not self.manifest.calls and isinstance(workers, IslandRunner):
+            return workers.island_session(self, seed, threads, profile)
+        return GrowingSession(self.artifact, self.grown, seed, threads, profile, self.compile_seconds, workers)
 
     def ask_tell(self, seed: int = 0, **options: Any) -> "AskTell":
         """A run that hands out its calls of Python functions. It takes the options and params of `run`."""

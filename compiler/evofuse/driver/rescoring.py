@@ -27,17 +27,19 @@ def rescore(session: Session, program: "Program") -> bool:
     if not (rosters := session.manifest.populations):
         return False
     artifact = cache.compiled(
-        program.source, program.settings, replace(program.options, room=session.room, rescore=True)
+        program.source, program.settings, replace(program.options, room=session.capacity_factor, rescore=True)
     )
-    with session.twin(artifact) as twin:
-        twin.setup()
-        twin.import_state(session.export_state())
-        renewed = twin.finish().outputs
+    with session.sibling(artifact) as sibling:
+        sibling.setup()
+        sibling.import_state(session.export_state())
+        renewed = sibling.finish().outputs
     changed, half = False, session.generation % 2
     for name, roster in rosters.items():
         if name in renewed:
             fitness, violation = renewed[name]
-            columns = {f"objective{number}": own for number, own in enumerate(fitness.reshape(roster.count, -1).T)}
+            columns = {
+                manifest.objective(number): own for number, own in enumerate(fitness.reshape(roster.count, -1).T)
+            }
             columns |= {VIOLATION: violation} if VIOLATION in roster.columns else {}
             old = read_columns(session.device, roster, half)
             changed |= not all(np.array_equal(own, old[part], equal_nan=True) for part, own in columns.items())

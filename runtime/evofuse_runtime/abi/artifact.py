@@ -3,7 +3,7 @@
 import hashlib
 import io
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -58,3 +58,8 @@ class Artifact:
     originals: tuple[Original, ...] = ()
     functions: dict[str, Callable[..., Any]] = field(default_factory=dict)  # Params that are callables.
     snapshots: dict[str, Snapshot] = field(default_factory=dict)  # Of the files that the other functions are in.
+
+    def with_data_of(self, other: "Artifact") -> "Artifact":
+        """Code that is compiled during a run must take the run's data, since the files may have changed."""
+        names = [name for wanted in other.manifest.inputs for name in wanted.buffers.values()]
+        return replace(self, arrays=self.arrays | {name: other.arrays[name] for name in names})

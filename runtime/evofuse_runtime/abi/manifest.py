@@ -59,6 +59,11 @@ def statistic(name: str, number: int, objectives: int) -> str:
     return f"{name}{number}" if objectives > 1 else name
 
 
+def best_columns(directions: tuple[str, ...]) -> dict[str, str]:
+    """The history's column for the best value of each objective, with that objective's direction."""
+    return {statistic("best", number, len(directions)): way for number, way in enumerate(directions)}
+
+
 @dataclass(frozen=True)
 class Slot:
     offset: int
@@ -129,7 +134,7 @@ class Launch:
 
 @dataclass(frozen=True)
 class ValueLayout:
-    """How to read a value: an array, a text, a choice among `labels`, a tuple, a record, `neat` or a constant.
+    """How to read a value: an array, a text, a choice of `labels`, a tuple, a record, a constant, or a kind of genome.
 
     An array's `lengths` name the buffers that hold those of its dimensions that are -1.
     """
@@ -163,7 +168,7 @@ class PopulationLayout:
 
 @dataclass(frozen=True)
 class HostCall:
-    """A call of the Python function in `param`. The buffers of each form have one row for each of `count`."""
+    """A call of the Python function in `param`. The buffers of each value have one row for each of `count`."""
 
     param: str
     span: Span
@@ -178,8 +183,8 @@ class HostCall:
 class Manifest:
     """`carried` and `populations` are the loop's whole state, by name.
 
-    Each of their buffers has two halves, and half `generation % 2` is current. A generation writes only the other
-    half and rows that no one refers to, so the state is whole whenever a run ends. `pinned` are the populations from
+    Each of their buffers is double, and copy `generation % 2` is current. A generation writes only the other
+    copy and rows that no one refers to, so the state is whole whenever a run ends. `pinned` are the populations from
     before the loop that it still reads, and that hold on to their rows.
     """
 

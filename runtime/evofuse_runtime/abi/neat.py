@@ -32,24 +32,9 @@ def capacity_of(words: int) -> int:
     return (words - used_words(0)) // 2
 
 
-def used(row: np.ndarray) -> np.ndarray:
-    return row[: used_words(int(row[0]))]
-
-
-def is_network(row: np.ndarray) -> bool:
-    return bool(row.dtype == np.int64 and 0 < row[0] <= capacity_of(len(row)) and used(row)[-1] == END)
-
-
-def packed(pool: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """These rows, as wide as the largest network among them, with zeros where they are unused."""
-    lengths = used_words(pool[rows, :1])
-    networks = pool[rows, : lengths.max(initial=0)]
-    return np.where(np.arange(networks.shape[1]) < lengths, networks, 0)
-
-
 def decode(row: np.ndarray, settings: Mapping[str, Any]) -> dict[str, Any]:
     """`settings` are those of `nn.neat`. The nodes come in the order in which they are evaluated."""
-    pairs, inputs = used(row)[2:-1].reshape(-1, 2), settings["inputs"]
+    pairs, inputs = row[2 : used_words(int(row[0])) - 1].reshape(-1, 2), settings["inputs"]
     keys, payloads = pairs.T.tolist()
     weights = pairs[:, 1].astype(np.uint32).view(np.float32).tolist()
     nodes, slot = [], int(row[1]) >> LINK_SHIFT

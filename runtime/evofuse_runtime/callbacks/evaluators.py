@@ -15,16 +15,12 @@ import signal
 import sys
 from collections.abc import Callable
 from concurrent import futures
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from evofuse_runtime.callbacks.tasks import Rows, Stopped, Task
 from evofuse_runtime.errors import UserError
-
-if TYPE_CHECKING:
-    from evofuse_runtime.experiment import Experiment
-    from evofuse_runtime.run.session import Session
 
 PARTS_PER_WORKER = 8  # So that a few slow genomes leave no worker idle for long.
 LOOK_SECONDS = 0.1
@@ -38,9 +34,6 @@ class Evaluator:
     def evaluate(self, task: Task, genes: Rows, stopped: Stopped) -> Rows | None:
         """The answers in the order of the genes, or None if the run must stop first."""
         return task(genes, stopped)
-
-    def attend(self, session: "Session", experiment: "Experiment") -> None:
-        """Is shown the run before it begins, and may take over more of its work."""
 
     def close(self) -> None:
         pass

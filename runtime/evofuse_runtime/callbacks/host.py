@@ -10,12 +10,12 @@ import numpy as np
 from evofuse_runtime.abi import manifest
 from evofuse_runtime.abi.artifact import Artifact
 from evofuse_runtime.abi.manifest import HostCall, ValueLayout, current_value, fields
-from evofuse_runtime.abi.neat import used
 from evofuse_runtime.callbacks import functions
 from evofuse_runtime.callbacks.evaluators import Evaluator, Processes
 from evofuse_runtime.callbacks.tasks import Rows, Stopped, Task
 from evofuse_runtime.devices.device import Device
 from evofuse_runtime.errors import UserError
+from evofuse_runtime.genomes import kind_of
 
 CACHE_BYTES = 256 << 20  # For each function. Past this, the oldest half is forgotten.
 ENTRY_BYTES = 200  # What Python needs to keep an entry, beyond its answer.
@@ -94,7 +94,7 @@ def _keys(forms: list[ValueLayout], genes: Rows) -> list[bytes]:
     def key(index: int) -> bytes:
         hashed = hashlib.sha256()
         for form, rows in zip(forms, genes, strict=True):
-            hashed.update((used(rows[index]) if form.kind == "neat" else rows[index]).tobytes())
+            hashed.update(kind_of(form).used(rows[index]).tobytes())
         return hashed.digest()
 
     return [key(index) for index in range(len(genes[0]))]

@@ -12,6 +12,7 @@ from evofuse_runtime.abi.manifest import SCORES, HostCall, ValueLayout, fields
 from evofuse_runtime.callbacks import functions
 from evofuse_runtime.callbacks.functions import PythonFault
 from evofuse_runtime.errors import UserError
+from evofuse_runtime.genomes import kind_of
 from evofuse_runtime.genomes.bits import counting
 from evofuse_runtime.results.populations import decode
 
@@ -101,7 +102,7 @@ class Task:
         shown = each if form.kind == SCORES and form.shape == (1,) else shape
         wanted = (f"numbers of shape {shown}" if shown else "a number") + role
         try:
-            values = np.asarray(_encoded(form, answer))
+            values = np.asarray(kind_of(form).encode(form, answer))
         except (ValueError, TypeError, RuntimeError):
             raise self._wrong(answer, wanted if form.kind in (SCORES, "array") else f"a valid {form.kind}") from None
         if form.kind == SCORES and isinstance(answer, tuple) and count and values.shape == shape[::-1]:
@@ -142,11 +143,3 @@ def _brief(value: Any) -> str:
     with np.printoptions(threshold=100, floatmode="unique"):
         text = repr(value)
     return text if len(text) <= 4000 else f"{text[:4000]}…"
-
-
-def _encoded(form: ValueLayout, answer: Any) -> Any:
-    if form.kind not in ("text", "choice"):
-        return answer
-    if not isinstance(answer, str):
-        return [_encoded(form, part) for part in answer]
-    return [ord(letter) for letter in answer] if form.kind == "text" else form.labels.index(answer)

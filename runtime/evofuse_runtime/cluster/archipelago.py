@@ -5,62 +5,79 @@ result. Workers keep nothing that matters, so any task can be run again.
 """
 
 import os
-import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from concurrent import futures
-from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import Any, Protocol
 
 import numpy as np
 
 from evofuse_runtime.abi import manifest
+from evofuse_runtime.abi.artifact import Artifact
 from evofuse_runtime.abi.manifest import HISTORY
 from evofuse_runtime.callbacks.evaluators import LOOK_SECONDS
 from evofuse_runtime.cluster.island import Orders, Report, run_islands
-from evofuse_runtime.cluster.states import Cut
+from evofuse_runtime.cluster.states import Partition
 from evofuse_runtime.cluster.tallies import Tallies
-from evofuse_runtime.run.session import Session
+from evofuse_runtime.errors import WrongSetting
+from evofuse_runtime.experiment import Experiment
+from evofuse_runtime.run.growth import GrowingSession
 from evofuse_runtime.run.state import State
-
-if TYPE_CHECKING:
-    from evofuse_runtime.cluster.connection import Cluster
-    from evofuse_runtime.experiment import Experiment
 
 TASKS_PER_CORE = 4  # With more islands than this, a task takes several.
 WATCH_SECONDS = 5.0  # Each look at the run costs a round trip to every island.
 
 
-class Archipelago:
-    def __init__(self, session: Session, experiment: "Experiment", cluster: "Cluster") -> None:
-        self.session, self.experiment, self.cluster = session, experiment, cluster
-        self.islands = max(roster.islands for roster in session.manifest.populations.values())
-        self.threads = cluster.cores_for_each(self.islands)
-        session.watch_seconds = WATCH_SECONDS
-        self._compile()
+class Workers(Protocol):
+    """What a session needs of a cluster."""
+
+    workers: int
+
+    def cores_for_each(self, tasks: int) -> int: ...
+
+    def builds(self, experiment: Experiment, **options: int) -> Sequence[Artifact]: ...
+
+    def share(self, value: Any) -> Any: ...
+
+    def call(self, function: Callable[..., Any], *arguments: Any, **placement: Any) -> "futures.Future[Any]": ...
+
+    def abandon(self) -> None: ...
+
+
+class ClusterSession(GrowingSession):
+    def __init__(self, experiment: Experiment, cluster: Workers, seed: int, threads: int | None, profile: bool) -> None:
+        self.islands = max((layout.islands for layout in experiment.manifest.populations.values()), default=1)
+        if self.islands == 1:
+            advice = "give `ga.init` a number of `islands=`, or run many seeds with `evofuse sweep`"
+            raise WrongSetting("this pipeline has no islands and no Python function to spread", help=advice)
+        super().__init__(experiment.artifact, experiment.grown, seed, threads, profile, experiment.compile_seconds)
+        self.experiment, self.cluster = experiment, cluster
+        self.island_threads = cluster.cores_for_each(self.islands)
+        self.watch_seconds = WATCH_SECONDS
+        try:
+            self._compile()
+        except BaseException:
+            self.close()
+            raise
 
     def _compile(self) -> None:
-        session, began = self.session, time.perf_counter()
-        self.room, self.code = session.room, os.urandom(8).hex()
-        # The files may have changed since the run read them.
-        names = [name for wanted in session.manifest.inputs for name in wanted.buffers.values()]
-        data = {name: session.artifact.arrays[name] for name in names}
-        builds = self.cluster.builds(self.experiment, one_of=self.islands, room=self.room)
-        self.builds = self.cluster.share([replace(build, arrays=build.arrays | data) for build in builds])
-        self.one = builds[0].manifest
-        self.cut = Cut(session.manifest, self.one, self.islands)
-        session.compile_seconds += (compiling := time.perf_counter() - began)
-        session.began += compiling
+        with self.untimed(compiling=True):
+            self.compiled_factor, self.code = self.capacity_factor, os.urandom(8).hex()
+            builds = self.cluster.builds(self.experiment, islands=self.islands, capacity_factor=self.capacity_factor)
+            self.builds = self.cluster.share([build.with_data_of(self.artifact) for build in builds])
+            self.one = builds[0].manifest
+            self.partition = Partition(self.manifest, self.one, self.islands)
 
-    def advance(self, last: int) -> bool:
-        """Goes towards this generation. Gives False if the session must take the next one itself.
+    def _step(self, last: int) -> None:
+        """After a fault or an interruption, the next generation is taken here, and so ends as in any run."""
+        if not self._step_on_cluster(last):
+            super()._step(self.generation + 1)
 
-        That is so after an interruption, and after a fault, which the session then reports or mends as in any run.
-        """
-        session = self.session
-        if session.room != self.room:
+    def _step_on_cluster(self, last: int) -> bool:
+        """Gives whether all went well."""
+        if self.capacity_factor != self.compiled_factor:
             self._compile()
-        before, generation = session.export_state(), session.generation
-        states, mail, rows = self.cut.split(before), State(), list[np.ndarray]()
+        before, generation = self.export_state(), self.generation
+        states, mail, rows = self.partition.split(before), State(), list[np.ndarray]()
         stopped = failed = False
         while generation < last and not stopped and not failed:
             if (reports := self._round(states, mail, generation, last)) is None:
@@ -77,9 +94,9 @@ class Archipelago:
                 mail[f"{manifest.DELIVERED}{reports[0].site}"] = np.array([generation + 1])
         if rows:
             tallies = Tallies(self.one, np.concatenate(rows, axis=1))
-            session.history.extend(session.generation + 1, tallies.history(session.manifest.columns))
-            own = {HISTORY: session.history.rows().copy(), manifest.STOPPED: np.array([int(stopped)])}
-            session.import_state(self.cut.join(states, tallies.champion(), before) | own)
+            self.history.extend(self.generation + 1, tallies.history(self.manifest.columns))
+            own = {HISTORY: self.history.rows().copy(), manifest.STOPPED: np.array([int(stopped)])}
+            self.import_state(self.partition.join(states, tallies.champion(), before) | own)
         return stopped or not failed
 
     def _round(self, states: list[State], mail: State, generation: int, last: int) -> list[Report] | None:
@@ -93,14 +110,14 @@ class Archipelago:
         return None if again is None else [again.get(island) or reports[island] for island in range(self.islands)]
 
     def _run(self, states: Mapping[int, State], mail: State, last: int) -> dict[int, Report] | None:
-        cluster, orders = self.cluster, Orders(self.code, self.session.seed, self.threads, last)
+        cluster, orders = self.cluster, Orders(self.code, self.seed, self.island_threads, last)
         tasks, post = min(len(states), TASKS_PER_CORE * cluster.workers), cluster.share(mail)
         shares = [dict(list(states.items())[first::tasks]) for first in range(tasks)]
         pending = [
-            cluster.call(run_islands, self.builds, post, orders, self.islands, share, num_cpus=self.threads)
+            cluster.call(run_islands, self.builds, post, orders, self.islands, share, num_cpus=self.island_threads)
             for share in shares
         ]
-        while not self.session.interrupted:
+        while not self.interrupted:
             if not futures.wait(pending, LOOK_SECONDS).not_done:
                 return {island: report for future in pending for island, report in future.result().items()}
         cluster.abandon()

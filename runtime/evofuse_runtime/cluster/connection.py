@@ -8,19 +8,17 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import Any, Self, TypeVar
 from unittest.mock import patch
 
 from evofuse_runtime.abi.artifact import Artifact
 from evofuse_runtime.callbacks.evaluators import Spread
 from evofuse_runtime.callbacks.tasks import Rows, Task
-from evofuse_runtime.cluster.archipelago import Archipelago
+from evofuse_runtime.cluster.archipelago import ClusterSession
 from evofuse_runtime.devices.processor import core_count, host_kind
 from evofuse_runtime.errors import UserError, WrongSetting, require_whole
+from evofuse_runtime.experiment import Experiment
 from evofuse_runtime.run.session import MAX_THREADS, Session
-
-if TYPE_CHECKING:
-    from evofuse_runtime.experiment import Experiment
 
 T = TypeVar("T")
 
@@ -38,6 +36,22 @@ def _ray() -> Any:
 
 
 @contextmanager
+def _sigterm_kept() -> Iterator[None]:
+    """Ray takes over SIGTERM when it starts a node or joins one, and would end a run without its checkpoint.
+
+    It never gives the signal back, and its native code changes the handler too, where Python does not see it.
+    """
+    before = signal.getsignal(signal.SIGTERM)
+    try:
+        yield
+    finally:
+        now = signal.getsignal(signal.SIGTERM)
+        handler = before if getattr(now, "__module__", "").startswith("ray.") else now
+        if handler is not None and threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, handler)
+
+
+@contextmanager
 def loopback_only() -> Iterator[None]:
     """Nodes that start in this block listen on the loopback address, and call no one outside.
 
@@ -46,6 +60,7 @@ def loopback_only() -> Iterator[None]:
     """
     _ray()
     with (
+        _sigterm_kept(),
         patch.dict(os.environ, RAY_USAGE_STATS_ENABLED="0", RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0"),
         patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),
         patch("ray._private.node.Node.start_api_server"),
@@ -96,7 +111,7 @@ class Cluster(Spread):
         with ExitStack() as stack:
             self.ray = ray = _ray()
             if not ray.is_initialized():
-                stack.callback(ray.shutdown)
+                stack.callback(_sigterm_kept()(ray.shutdown))
                 self._connect(stack)
             self.nodes = [node for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU", 0) >= 1]
             if not self.nodes:
@@ -119,14 +134,12 @@ class Cluster(Spread):
             options |= {"num_cpus": self.local_cores, "include_dashboard": False}
         elif self.address != "auto":
             _require_listening(self.address)
-        on_sigterm = signal.getsignal(signal.SIGTERM)
         try:
-            self.ray.init(self.address, **options)
+            with _sigterm_kept():
+                self.ray.init(self.address, **options)
         except (ConnectionError, RuntimeError) as error:
             advice = "run this on one of its nodes, with the same versions of Python and Ray"
             raise UserError(f"cannot join the cluster `{self.address}`: {error}", help=advice) from None
-        if threading.current_thread() is threading.main_thread():
-            signal.signal(signal.SIGTERM, on_sigterm)  # Ray's own handler would end a run without its checkpoint.
 
     def call(self, function: Callable[..., T], *arguments: Any, **placement: Any) -> "Future[T]":
         """An argument that came from `share` arrives as its value. Ray repeats the call if its worker dies."""
@@ -154,7 +167,7 @@ class Cluster(Spread):
     def cores_for_each(self, tasks: int) -> int:
         return max(1, min(self.workers // tasks, *self.node_cores))
 
-    def builds(self, experiment: "Experiment", **options: int) -> Sequence[Artifact]:
+    def builds(self, experiment: Experiment, **options: int) -> Sequence[Artifact]:
         """The experiment for each level of processor that the nodes have."""
         from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy as OnNode
 
@@ -164,13 +177,8 @@ class Cluster(Spread):
             self.kinds = {answer.result() for answer in asked}
         return [replace(artifact, originals=()) for artifact in experiment.builds(self.kinds, **options)]
 
-    def attend(self, session: Session, experiment: "Experiment") -> None:
-        if session.manifest.calls:
-            return
-        if not any(roster.islands > 1 for roster in session.manifest.populations.values()):
-            advice = "give `ga.init` a number of `islands=`, or run many seeds with `evofuse sweep`"
-            raise WrongSetting("this pipeline has no islands and no Python function to spread", help=advice)
-        session.elsewhere = Archipelago(session, experiment, self).advance
+    def island_session(self, experiment: Experiment, seed: int, threads: int | None, profile: bool) -> Session:
+        return ClusterSession(experiment, self, seed, threads, profile)
 
     def submit(self, task: Task, part: Rows) -> "Future[Rows]":
         return self.call(_evaluate, task, part)

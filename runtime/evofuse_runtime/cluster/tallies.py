@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from evofuse_runtime.abi.manifest import OWN, VIOLATION, Manifest
+from evofuse_runtime.abi.manifest import OWN, VIOLATION, Manifest, statistic
 from evofuse_runtime.abi.pooling import Islands
 from evofuse_runtime.results.ranking import order_keys
 
@@ -44,5 +44,5 @@ class Tallies:
             pooled = {"diversity": islands.diversity(), VIOLATION: of_leader(f"{OWN}{VIOLATION}0")}
             for number in range(objectives):
                 figures = {"best": of_leader(f"{OWN}best{number}", number)} | islands.moments(number)
-                pooled |= {f"{name}{number if objectives > 1 else ''}": values for name, values in figures.items()}
+                pooled |= {statistic(name, number, objectives): values for name, values in figures.items()}
         return np.stack([of_leader(name) if name in self.columns else pooled[name] for name in columns], axis=1)

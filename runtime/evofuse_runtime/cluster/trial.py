@@ -1,4 +1,7 @@
-"""One run of a sweep, on one core, and the little that is kept of it."""
+"""One run of a sweep, on one core, and the little that is kept of it.
+
+It is part of the runtime because a cluster's workers take such runs, and never load the compiler.
+"""
 
 import math
 from collections.abc import Sequence
@@ -8,7 +11,9 @@ from typing import Any
 import numpy as np
 
 from evofuse_runtime.abi.artifact import Artifact
+from evofuse_runtime.abi.manifest import GENERATION, VIOLATION, best_columns, objective
 from evofuse_runtime.devices.processor import first_fitting
+from evofuse_runtime.results.ranking import as_cost, feasible_costs
 from evofuse_runtime.results.result import Result, plain
 from evofuse_runtime.run.loop import run_to_end
 from evofuse_runtime.run.session import Session
@@ -53,14 +58,14 @@ def _scores(result: Result, fitness_changes: bool) -> dict[str, Any]:
     if not result.winners:
         return {"scores": {}, "curves": {}}
     history, directions = result.history, result.winners.directions
-    generations = history["generation"]
+    generations = history[GENERATION]
     shown = generations % 10 ** math.ceil(math.log10(max(result.generations / CURVE_POINTS, 1))) == 0
     shown[-1] = True
-    scores, curves = {}, {"generation": generations[shown]}
-    for number, direction in enumerate(directions):
-        name, better = f"best{number if len(directions) > 1 else ''}", np.fmax if direction == "max" else np.fmin
-        winners = result.winners.columns
-        scores[name] = better.reduce(np.where(winners.get("violation", 0) == 0, winners[f"objective{number}"], np.nan))
-        feasible = np.where(history.get("violation", 0) == 0, history[name], np.nan)
-        curves[name] = (feasible if fitness_changes else better.accumulate(feasible))[shown]
+    scores, curves = {}, {GENERATION: generations[shown]}
+    winners = result.winners.columns
+    for number, (name, direction) in enumerate(best_columns(directions).items()):
+        final = feasible_costs(winners[objective(number)], winners.get(VIOLATION, 0.0), direction)
+        costs = feasible_costs(history[name], history.get(VIOLATION, 0.0), direction)
+        scores[name] = as_cost(np.fmin.reduce(final), direction)
+        curves[name] = as_cost(costs if fitness_changes else np.fmin.accumulate(costs), direction)[shown]
     return plain({"scores": scores, "curves": curves})

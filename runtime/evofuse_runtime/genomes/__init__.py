@@ -1,1 +1,13 @@
-"""The kinds of genome, as Python sees them."""
+"""The kinds of genome, as Python sees them. A new kind is a subclass of `GenomeKind`, and an entry here."""
+
+from evofuse_runtime.abi.manifest import ValueLayout
+from evofuse_runtime.genomes.kind import GenomeKind
+from evofuse_runtime.genomes.labels import Choice, Text
+from evofuse_runtime.genomes.neat import Neat
+
+_NUMBERS = GenomeKind()
+_KINDS = {"text": Text(), "choice": Choice(), "neat": Neat()}
+
+
+def kind_of(layout: ValueLayout) -> GenomeKind:
+    return _KINDS.get(layout.kind, _NUMBERS)

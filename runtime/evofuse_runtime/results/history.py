@@ -8,8 +8,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from evofuse_runtime.abi.manifest import GENERATION
+
 DENSE = 100_000
-GENERATION = "generation"
 
 
 def _is_kept(generations: np.ndarray) -> np.ndarray:

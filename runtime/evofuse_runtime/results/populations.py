@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from evofuse_runtime.abi import neat
 from evofuse_runtime.abi.manifest import (
     FRONT,
     ROW,
@@ -17,10 +16,13 @@ from evofuse_runtime.abi.manifest import (
     PopulationLayout,
     ValueLayout,
     fields,
+    objective,
     stride_of,
 )
 from evofuse_runtime.devices.device import Device
+from evofuse_runtime.genomes import kind_of
 from evofuse_runtime.genomes.bits import counting
+from evofuse_runtime.genomes.kind import widened
 
 BLOCK_BYTES = 1 << 18
 
@@ -53,13 +55,13 @@ class Population:
     @property
     def fitness(self) -> np.ndarray:
         """One number for each individual, or one row with several objectives."""
-        scores = [self.columns[f"objective{number}"] for number in range(len(self.directions))]
+        scores = [self.columns[objective(number)] for number in range(len(self.directions))]
         return np.stack(scores, axis=1) if len(scores) > 1 else scores[0]
 
     def table(self) -> np.ndarray:
         """A row of genes for each individual, as `start=` takes them: a record's fields stand one after another."""
         rows = [genes.reshape(len(self), -1) for genes in self.genes]
-        return counting(np.concatenate(rows, axis=1, dtype=_widened(np.result_type(*rows))))
+        return counting(np.concatenate(rows, axis=1, dtype=widened(np.result_type(*rows))))
 
     def take(self, indices: Sequence[int]) -> "Population":
         chosen = np.array(indices, np.intp)
@@ -107,19 +109,8 @@ def _canonical(values: np.ndarray) -> np.ndarray:
     return values
 
 
-def _widened(dtype: np.dtype[Any]) -> np.dtype[Any]:
-    """Integer genes are stored narrow where they fit, which users never see."""
-    return np.dtype(np.int64) if dtype.kind == "i" else dtype
-
-
 def decode(form: ValueLayout, values: np.ndarray) -> Any:
-    if form.kind == "text":
-        return "".join(map(chr, values.tolist())) if values.ndim == 1 else [decode(form, row) for row in values]
-    if form.kind == "neat":
-        return neat.decode(values, form.network) if values.ndim == 1 else [decode(form, row) for row in values]
-    if form.kind == "choice":
-        return np.array(form.labels)[values].tolist()
-    return counting(values.astype(_widened(values.dtype))) if values.ndim else values.item()
+    return kind_of(form).decode(form, values)
 
 
 def read_value(device: Device, form: ValueLayout) -> Any:
@@ -138,9 +129,7 @@ def read_genes(device: Device, field: ValueLayout, stride: int, rows: np.ndarray
     # One row is fetched alone, since a device may have to copy what is read.
     first, end = (int(rows[0]), int(rows[0]) + 1) if len(rows) == 1 else (0, None)
     pool = device.read(field.buffer, first * stride, end and end * stride).view(field.dtype).reshape(-1, stride)
-    if field.kind == "neat":
-        return neat.packed(pool, rows - first)
-    return pool[rows - first if first else rows, : math.prod(field.shape)].reshape(len(rows), *field.shape)
+    return kind_of(field).take(field, pool, rows - first if first else rows)
 
 
 def read_columns(device: Device, roster: PopulationLayout, half: int = 0) -> dict[str, np.ndarray]:

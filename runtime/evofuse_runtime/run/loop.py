@@ -96,10 +96,9 @@ def run_to_end(session: Session, observers: Sequence[Observer] = (), time_limit:
             try:
                 called_off = _evolve(session, observers)
             finally:
-                began = time.perf_counter()
-                for observer in observers:
-                    observer.end(session)
-                session.began += time.perf_counter() - began  # Storing the outcome is no part of the run's time.
+                with session.untimed():
+                    for observer in observers:
+                        observer.end(session)
         elif alarm.reason == TIME:
             raise UserError(
                 f"the time limit of {time_limit:g} s passed before the first population was scored",

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from evofuse_runtime.abi.manifest import VIOLATION, HostCall, fields
+from evofuse_runtime.abi.manifest import VIOLATION, HostCall, fields, objective
 from evofuse_runtime.callbacks.host import Host
 from evofuse_runtime.callbacks.tasks import Stopped, Task
 from evofuse_runtime.errors import UserError
@@ -41,7 +41,7 @@ def settle_best(result: Result, host: Host, call: HostCall, stopped: Stopped) ->
 def _with_scores(population: Population, answers: np.ndarray) -> Population:
     """Each row has the objectives, and then what each constraint is exceeded by."""
     objectives, excess = np.hsplit(answers, [len(population.directions)])
-    columns = {f"objective{number}": column for number, column in enumerate(objectives.T)}
+    columns = {objective(number): column for number, column in enumerate(objectives.T)}
     if VIOLATION in population.columns:
         columns[VIOLATION] = np.where(np.isnan(excess), np.inf, np.maximum(excess, 0)).sum(axis=1)
     return replace(population, columns=population.columns | columns)

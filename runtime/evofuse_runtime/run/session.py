@@ -2,24 +2,23 @@
 
 import time
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
 from evofuse_runtime.abi import manifest, thread_pool
 from evofuse_runtime.abi.artifact import Artifact
-from evofuse_runtime.abi.faults import FaultCode, KernelFault
 from evofuse_runtime.abi.manifest import CHAMPION, EVALUATION_COUNT, FRONT, HISTORY, HISTORY_ROWS, ROW, current_value
 from evofuse_runtime.devices.device import Device
-from evofuse_runtime.errors import Span, UserError, WrongSetting, require_whole
+from evofuse_runtime.errors import WrongSetting, require_whole
 from evofuse_runtime.results.history import History
 from evofuse_runtime.results.populations import Individual, Population, read_population, read_value
 from evofuse_runtime.results.ranking import best_of
 from evofuse_runtime.results.result import KernelTime, Result
 from evofuse_runtime.run import state
+from evofuse_runtime.run.diagnosis import kernel_fault, require_a_number
 
 if TYPE_CHECKING:
     from evofuse_runtime.callbacks.evaluators import Evaluator
@@ -53,8 +52,7 @@ def _open_host(artifact: Artifact, workers: "int | Evaluator | None") -> "Host |
 class Session:
     """Use it in a `with` block. Between two calls the state is that of a whole generation, even after a fault.
 
-    `generation` is the last one completed, or -1 while there is no first population. When a NEAT network outgrows
-    its row, the run moves to the code that `grown(factor)` gives, and does that generation again.
+    `generation` is the last one completed, or -1 while there is no first population.
     """
 
     def __init__(
@@ -64,14 +62,12 @@ class Session:
         threads: int | None = None,
         profile: bool = False,
         compile_seconds: float = 0.0,
-        grown: Callable[[int], Artifact | None] = lambda _: None,
         workers: "int | Evaluator | None" = None,
     ) -> None:
-        self.artifact, self.threads, self.grown, self.room = artifact, threads, grown, 1
+        self.artifact, self.threads = artifact, threads
+        self.capacity_factor = 1  # On the capacity of genomes that can grow, in the code that runs now.
         self.interrupted = self.finishing = False
         self.watch_seconds = 0.1  # How often observers should see the run.
-        # Takes generations somewhere else, up to the one given. If it gives False, the next one is taken here.
-        self.elsewhere: Callable[[int], bool] | None = None
         self.compile_seconds = compile_seconds
         self.manifest = artifact.manifest
         self.seed = require_whole("the seed", seed, 0, 2**63 - 1)
@@ -96,6 +92,9 @@ class Session:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         self.device.close()
         if self.host:
             self.host.close()
@@ -129,7 +128,7 @@ class Session:
         """Makes the first population. Like `advance`, it gives False if the device was interrupted."""
         self.began = time.perf_counter()
         self.device.run("setup", answer=self._answer)
-        while self._grew():
+        while self._recovered():
             self.device.run("setup", answer=self._answer)
         if not self._is_healthy("before the loop" if self.manifest.populations else None):
             return False
@@ -141,15 +140,8 @@ class Session:
         """Runs up to this generation, or until it is `done`."""
         while not self.done and (generation is None or self.generation < generation):
             last = min(self.generation + HISTORY_ROWS, generation or 2**62, self.limit if self.limit >= 0 else 2**62)
-            if self.elsewhere:
-                if self.elsewhere(last):
-                    continue
-                last = self.generation + 1
-            try:
-                self.device.run("step", last, self._answer)
-            finally:
-                self._collect(self._number(manifest.GENERATION))
-            if not self._grew() and not self._is_healthy(f"in generation {self.generation + 1}"):
+            self._step(last)
+            if not self._recovered() and not self._is_healthy(f"in generation {self.generation + 1}"):
                 return False
         return True
 
@@ -160,13 +152,7 @@ class Session:
         """After `setup`, takes over what a session of the same pipeline exported, on any target."""
         if HISTORY not in saved or saved[HISTORY].shape[1:] != (len(self.history.columns),):
             raise state.ForeignState("its history has other columns")
-        try:
-            state.import_state(self.device, self.manifest, saved)
-        except state.CapacityOverflow:
-            if not self._move(2 * self.room, None):
-                raise
-            self.import_state(saved)
-            return
+        state.import_state(self.device, self.manifest, saved)
         self.history.restore(saved[HISTORY])
         self.generation, self.stopped = self._number(manifest.GENERATION), bool(self._number(manifest.STOPPED))
         if 0 <= self.limit < self.generation:
@@ -176,15 +162,24 @@ class Session:
             )
 
     @contextmanager
-    def twin(self, artifact: Artifact) -> Iterator["Session"]:
+    def sibling(self, artifact: Artifact) -> Iterator["Session"]:
         """A session of other code for the same pipeline, with this run's seed, data and Python functions."""
-        data = {name: self.artifact.arrays[name] for wanted in self.manifest.inputs for name in wanted.buffers.values()}
-        with Session(replace(artifact, arrays=artifact.arrays | data), self.seed, self.threads, self.profiled) as twin:
-            twin.host = self.host
+        with Session(artifact.with_data_of(self.artifact), self.seed, self.threads, self.profiled) as sibling:
+            sibling.host = self.host
             try:
-                yield twin
+                yield sibling
             finally:
-                twin.host = None
+                sibling.host = None
+
+    @contextmanager
+    def untimed(self, compiling: bool = False) -> Iterator[None]:
+        """What happens in this block is no part of the run's `seconds`."""
+        began = time.perf_counter()
+        try:
+            yield
+        finally:
+            self.began += (elapsed := time.perf_counter() - began)
+            self.compile_seconds += elapsed if compiling else 0.0
 
     def interrupt(self) -> None:
         self.interrupted = True
@@ -203,7 +198,7 @@ class Session:
             described, device = self.manifest, self.device
             marks = self._mark_unwritten() if described.populations else []
             device.run("finish", answer=self._answer)
-            if not self._grew():
+            if not self._recovered():
                 break
         whole = self._is_healthy("after the loop")
         published = whole or all((device.read(buffer) != _UNWRITTEN).all() for buffer in marks)
@@ -234,8 +229,15 @@ class Session:
 
             settle_best(result, self.host, described.calls[described.fitness_call], lambda: self.interrupted)
         if result.stopped_by != "interrupt":
-            self._require_a_number(result)
+            require_a_number(result, described)
         return result
+
+    def _step(self, last: int) -> None:
+        """Runs towards this generation, and may end before it."""
+        try:
+            self.device.run("step", last, self._answer)
+        finally:
+            self._collect(self._number(manifest.GENERATION))
 
     def _answer(self) -> None:
         assert self.host
@@ -244,39 +246,12 @@ class Session:
         moment = f"{moment or f'in generation {generation + 1}'}, with seed {self.seed}"
         self.host.answer(self.device, self.manifest.calls, lambda: self.interrupted, moment)
 
-    def _grew(self) -> bool:
-        """Whether a network has outgrown its row, and the run has moved to code with twice the room."""
-        fault = self._number(manifest.FAULT)
-        if fault <= manifest.HEALTHY or self.manifest.sites[fault - 1].code != FaultCode.CAPACITY:
-            return False
-        try:
-            return self._move(2 * self.room, self.export_state() if self.generation >= 0 else None)
-        except state.ForeignState:  # A carried array holds many networks, or a recurrent state.
-            return False
-
-    def _move(self, room: int, saved: state.State | None) -> bool:
-        began, artifact = time.perf_counter(), self.grown(room)
-        self.compile_seconds += (compiling := time.perf_counter() - began)
-        self.began += compiling
-        if artifact is None or artifact.manifest.arena_bytes == self.manifest.arena_bytes:
-            return False
-        # The files may have changed since the run read them.
-        if list(artifact.manifest.sources.values()) != list(self.manifest.sources.values()):
-            return False
-        with self.twin(artifact) as successor:
-            successor.room = room
-            if self.generation >= 0:
-                successor.setup()
-            if saved is not None:
-                successor.import_state(saved)
-            self.device, successor.device = successor.device, self.device
-        self.manifest, self.room = artifact.manifest, room
-        if self.interrupted:
-            self.device.interrupt()
-        return True
+    def _recovered(self) -> bool:
+        """Whether a fault has been mended, so that the phase that had it must be run again."""
+        return False
 
     def _published(self, roster: manifest.PopulationLayout | None) -> Population | None:
-        state.make_room(self.device, self.manifest)
+        state.release_dead_rows(self.device, self.manifest)
         return read_population(self.device, self.manifest, roster) if roster else None
 
     def _mark_unwritten(self) -> list[str]:
@@ -311,26 +286,7 @@ class Session:
         fault = self.device.read(manifest.FAULT)
         if fault[0] <= manifest.HEALTHY:
             return bool(fault[0] == manifest.HEALTHY)
-        site, value = self.manifest.sites[fault[0] - 1], fault[2:].view(np.float64)[0]
-        error = KernelFault(site.message.replace("{}", f"{value:.15g}"), site.span, site.help or None)
-        error.code, error.value = site.code, float(value)
-        circumstances = [moment, f"for individual {fault[1]}" if fault[1] >= 0 else None, f"with seed {self.seed}"]
-        error.notes.append(f"this happened {', '.join(filter(None, circumstances))}")
-        raise error
-
-    def _require_a_number(self, result: Result) -> None:
-        if result.winners is None or not np.isnan(result.winners.fitness).all(axis=0).any():
-            return
-        several = len(result.winners.directions) > 1
-        bests = [f"best{number}" for number in range(len(result.winners.directions))] if several else ["best"]
-        if any(np.isnan(result.history.get(name, np.nan)).all() for name in bests):
-            file, text = next(iter(self.manifest.sources.items()))
-            lines = [Span(file, number, text=line) for number, line in enumerate(text.split("\n"), 1)]
-            raise UserError(
-                f"no individual ever had a number as its fitness: all {result.evaluations:,} evaluations gave NaN",
-                next((line for line in lines if "evaluate_population" in line.text), lines[0]),
-                "look for 0 / 0, inf - inf, or the root or logarithm of a negative number in the fitness function",
-            )
+        raise kernel_fault(fault, self.manifest, moment, self.seed)
 
     def _profile(self) -> list[KernelTime]:
         launches = [(phase, launch) for phase in manifest.PHASES for launch in self.manifest.launches[phase]]

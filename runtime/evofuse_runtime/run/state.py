@@ -9,10 +9,12 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from evofuse_runtime.abi import manifest, neat
+from evofuse_runtime.abi import manifest
 from evofuse_runtime.abi.manifest import ROW, Manifest, PopulationLayout, ValueLayout, fields, stride_of
 from evofuse_runtime.devices.device import Device
 from evofuse_runtime.errors import UserError
+from evofuse_runtime.genomes import kind_of
+from evofuse_runtime.genomes.kind import VariableLengthKind
 from evofuse_runtime.results.populations import blocks, read_columns, read_genes
 
 State = dict[str, np.ndarray]
@@ -33,25 +35,27 @@ class ForeignState(UserError):
 
 class CapacityOverflow(ForeignState):
     def __init__(self) -> None:
-        super().__init__("a NEAT network needs more `capacity`")
+        super().__init__("a genome needs more `capacity`")
 
 
-def _refitted(networks: np.ndarray, words: int) -> np.ndarray:
-    """The same NEAT networks, in rows of this length."""
-    if neat.used_words(networks[:, 0].max()) > words:
+def _resized(kind: VariableLengthKind, genomes: np.ndarray, length: int) -> np.ndarray:
+    if (resized := kind.resized(genomes, length)) is None:
         raise CapacityOverflow
-    return np.pad(networks[:, :words], [(0, 0), (0, max(words - networks.shape[1], 0))])
+    return resized
 
 
 def _refit(described: Manifest, state: State) -> State:
-    """The state may come from code with other room for networks."""
-    forms = {key: field for family in families(described) for key, field in tables(family).items()}
-    lengths = {key: field.shape[0] for key, field in forms.items() if field.kind == "neat" and key in state}
-    changed = {key: _refitted(state[key], words) for key, words in lengths.items()}
-    for name, buffer in described.carried.items():
-        key, words = f"carried/{name}", described.buffers[buffer].length // 2
-        if key in state and words in lengths.values() and len(state[key]) != words and neat.is_network(state[key]):
-            changed[key] = _refitted(state[key][None], words)[0]
+    """The state may come from code with another capacity for genomes that grow."""
+    changed = State()
+    for key, field in (table for family in families(described) for table in tables(family).items()):
+        if not isinstance(kind := kind_of(field), VariableLengthKind) or key not in state:
+            continue
+        changed[key] = _resized(kind, state[key], length := field.shape[0])
+        # A variable may hold one such genome.
+        for name, buffer in described.carried.items():
+            row = state.get(f"carried/{name}")
+            if row is not None and described.buffers[buffer].length // 2 == length != len(row) and kind.is_valid(row):
+                changed[f"carried/{name}"] = _resized(kind, row[None], length)[0]
     return state | changed
 
 
@@ -71,7 +75,7 @@ def tables(family: Mapping[str, PopulationLayout]) -> dict[str, ValueLayout]:
     return {f"genes/{name}/{part}": field for part, field in (roster.genome.parts or {"all": roster.genome}).items()}
 
 
-def make_room(device: Device, described: Manifest) -> None:
+def release_dead_rows(device: Device, described: Manifest) -> None:
     """Gives back the memory of long stretches of dead genomes, so that a copy of the living ones needs no more."""
     if described.arena_bytes < LARGE_BYTES:
         return
@@ -92,7 +96,7 @@ def make_room(device: Device, described: Manifest) -> None:
 
 
 def export_state(device: Device, described: Manifest) -> State:
-    make_room(device, described)
+    release_dead_rows(device, described)
     state = {name: device.read(name).copy() for name in (manifest.GENERATION, manifest.STOPPED)}
     half = int(state[manifest.GENERATION][0]) % 2
     for name, buffer in described.carried.items():

@@ -18,6 +18,8 @@ import orjson
 
 from evofuse_runtime.abi.artifact import npy
 from evofuse_runtime.errors import UserError, require_whole
+from evofuse_runtime.genomes import kind_of
+from evofuse_runtime.genomes.kind import VariableLengthKind
 from evofuse_runtime.results.populations import blocks
 from evofuse_runtime.results.result import Result
 from evofuse_runtime.run.loop import Observer
@@ -48,18 +50,16 @@ def _lines(rows: np.ndarray) -> bytes:
 
 
 def _genome_files(result: Result) -> dict[str, np.ndarray]:
-    """What `start=` takes back. A NEAT network is the two tables that `nn.network` takes."""
+    """What another pipeline can start from."""
     if not (winners := result.winners):
         return {}
-    if winners.form.kind != "neat":
+    if not isinstance(kind := kind_of(winners.form), VariableLengthKind):
         return {"best.npy": winners.table()[0]} if result.best else {"front.npy": winners.table()}
-    files = {}
-    for number in range(len(winners)):
-        network, stem = winners.genome(number), "best" if result.best else f"front.{number}"
-        links = [[link[key] for key in ("source", "target", "weight", "enabled")] for link in network["connections"]]
-        files[f"{stem}.connections.npy"] = np.array(links, float).reshape(-1, 4)
-        files[f"{stem}.biases.npy"] = np.array([[node["id"], node["bias"]] for node in network["nodes"]])
-    return files
+    return {
+        f"{'best' if result.best else f'front.{number}'}.{name}.npy": table
+        for number in range(len(winners))
+        for name, table in kind.files(winners.genome(number)).items()
+    }
 
 
 def _write_result(path: Path, result: Result) -> None:

@@ -8,6 +8,7 @@ from rich.spinner import Spinner
 from rich.text import Text
 
 from evofuse.tools.cli.summary import duration
+from evofuse_runtime.abi.manifest import VIOLATION
 from evofuse_runtime.run.loop import Observer
 from evofuse_runtime.run.session import Session
 
@@ -33,7 +34,7 @@ class ProgressLine(Observer):
         row = session.history.latest()
         parts = [f"generation {session.generation:,}" + (f"/{session.limit:,}" if session.limit >= 0 else "")]
         parts += [f"{name} {row[name]:.6g}" for name in ("best", "mean", "best0", "best1") if name in row]
-        if row.get("violation"):
+        if row.get(VIOLATION):
             parts.append("infeasible")
         if rate := (session.generation - self.first) / max(session.seconds - self.began, 1e-9):
             parts.append(f"{rate:,.0f}/s" if rate >= 100 else f"{rate:.3g}/s")

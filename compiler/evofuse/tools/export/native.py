@@ -11,7 +11,6 @@ import llvmlite.binding as llvm
 import numpy as np
 from llvmlite import ir
 
-from evofuse.api import SAVED_CAPACITY
 from evofuse.driver import pipeline
 from evofuse.driver.options import Options
 from evofuse.frontend.syntax.nodes import Source
@@ -29,6 +28,7 @@ from evofuse_runtime.abi.manifest import (
     stride_of,
 )
 from evofuse_runtime.errors import UserError
+from evofuse_runtime.run.growth import SAVED_CAPACITY_FACTOR
 
 MARK = "/* Written by evofuse"
 RUNNER = Path(__file__).with_name("runner.h")
@@ -37,7 +37,7 @@ _TESTABLE = ("avx2", "fma", "bmi2", "avx512f", "avx512bw", "avx512dq", "avx512vl
 
 def emit(source: Source, settings: Mapping[str, Any], options: Options, name: str) -> tuple[Artifact, bytes, str]:
     """The object file and the header. Their names all begin with `name`, so that a program can link several."""
-    artifact, module = pipeline.compile_with_module(source, settings, replace(options, room=SAVED_CAPACITY))
+    artifact, module = pipeline.compile_with_module(source, settings, replace(options, room=SAVED_CAPACITY_FACTOR))
     if calls := artifact.manifest.calls:
         advice = "write the function in the pipeline's language"
         raise UserError("a C program cannot call this Python function", calls[0].span, advice)

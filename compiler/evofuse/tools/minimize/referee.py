@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from evofuse.tools.minimize.lifting import Lifted
+from evofuse_runtime.abi.manifest import objective
 from evofuse_runtime.results.populations import Population
 from evofuse_runtime.results.result import Result
 from evofuse_runtime.run.interrupts import INTERRUPT
@@ -94,7 +95,7 @@ class Referee(Observer):
         if not (winners := result.winners):
             return None
         scores, reason = self._scores(winners)
-        columns = {f"objective{number}": column for number, column in enumerate(scores.T)}
+        columns = {objective(number): column for number, column in enumerate(scores.T)}
         result.winners = dataclasses.replace(winners, columns=winners.columns | columns)
         for cached in ("best", "front"):
             vars(result).pop(cached, None)

@@ -39,7 +39,7 @@ def _members(session: Session) -> list[dict[str, Any]]:
 
 @dataclass(frozen=True)
 class Before:
-    room: int
+    capacity_factor: int
     members: list[dict[str, Any]]
 
 
@@ -49,14 +49,18 @@ def begin(session: Session, probed: Probes) -> Before:
         session.device.write(stage.result.reached, 0)
     if probed.selections:
         session.device.write(ARMED, 1)
-    return Before(session.room, _members(session))
+    return Before(session.capacity_factor, _members(session))
 
 
 def describe(session: Session, probed: Probes, before: Before) -> dict[str, Any] | None:
     """It gives None if the run has just moved to grown code, in which the rows are others."""
     if probed.selections:
         session.device.write(ARMED, 0)
-    return _Generation(session, probed, before.members).describe() if session.room == before.room else None
+    return (
+        _Generation(session, probed, before.members).describe()
+        if session.capacity_factor == before.capacity_factor
+        else None
+    )
 
 
 class _Generation:

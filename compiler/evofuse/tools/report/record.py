@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from evofuse_runtime.abi.manifest import GENERATION
 from evofuse_runtime.data.files import read_bytes
 from evofuse_runtime.errors import UserError
-from evofuse_runtime.results.history import GENERATION
 from evofuse_runtime.store.writer import HISTORY, RESULT, RESULT_FORMAT
 
 ANY_SIZE = 2**62

@@ -15,10 +15,11 @@ from evofuse.frontend.syntax.nodes import read_source
 from evofuse.tools.report import drives, genes, lineage, networks, probes, species
 from evofuse.tools.report.record import Record
 from evofuse.tools.report.sampling import evenly
-from evofuse_dialects.ga.types import MAXIMIZE
 from evofuse_runtime.abi.artifact import Artifact
 from evofuse_runtime.abi.manifest import VIOLATION
 from evofuse_runtime.errors import UserError
+from evofuse_runtime.results.ranking import as_cost
+from evofuse_runtime.run.growth import GrowingSession
 from evofuse_runtime.run.interrupts import INTERRUPT, Interrupts
 from evofuse_runtime.run.session import Session
 from evofuse_runtime.store import python_copies
@@ -51,8 +52,8 @@ def _some(generations: np.ndarray, count: int) -> set[int]:
 
 def _record_setters(record: Record, direction: str) -> np.ndarray:
     best = record.history.get("best", record.history.get("best0", record.generations))
-    ever = np.fmax.accumulate(best if direction == MAXIMIZE else -best)
-    is_record = np.concatenate([[True], ever[1:] > ever[:-1]])
+    ever = np.fmin.accumulate(as_cost(best, direction))
+    is_record = np.concatenate([[True], ever[1:] < ever[:-1]])
     is_record[-1] |= VIOLATION in record.history  # The champion may then have a worse fitness than an infeasible one.
     return record.generations[is_record]
 
@@ -61,12 +62,12 @@ def rerun(folder: RunFolder, record: Record, chosen: Sequence[int], seconds: flo
     source, probed, found = read_source(folder.source), probes.Probes(), Findings()
     settings = folder.settings(stage := folder.metadata.latest)
 
-    def grown(room: int) -> Artifact:
-        return pipeline.compile_source(source, settings, Options(room=room), probes.Probes())
+    def grown(factor: int) -> Artifact:
+        return pipeline.compile_source(source, settings, Options(room=factor), probes.Probes())
 
     artifact = pipeline.compile_source(source, settings, Options(), probed)
     artifact = replace(artifact, snapshots=python_copies.snapshots(folder.path, stage))
-    with Session(artifact, folder.metadata.seed, grown=grown) as session:
+    with GrowingSession(artifact, grown, folder.metadata.seed) as session:
         again = _Rerun(session, probed, record, chosen, found)
         with Interrupts(session.interrupt, (signal.SIGINT,)) as alarm:
             session.setup()

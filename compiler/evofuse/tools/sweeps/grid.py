@@ -10,6 +10,7 @@ from typing import Any
 
 from evofuse.installation import release
 from evofuse_runtime.abi.artifact import Snapshot
+from evofuse_runtime.abi.manifest import best_columns
 from evofuse_runtime.callbacks import functions
 from evofuse_runtime.errors import UserError, WrongSetting
 from evofuse_runtime.experiment import Experiment
@@ -36,7 +37,7 @@ class Setting:
         """The direction of each, by its column in the history."""
         winners = self.experiment.manifest.winners
         directions = winners.directions if winners else ()
-        return {f"best{number if len(directions) > 1 else ''}": way for number, way in enumerate(directions)}
+        return best_columns(directions)
 
 
 def _label(values: Mapping[str, object]) -> str:

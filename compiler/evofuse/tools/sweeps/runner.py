@@ -16,6 +16,7 @@ from evofuse_runtime.callbacks.evaluators import Processes
 from evofuse_runtime.cluster.trial import Running, run_trial
 from evofuse_runtime.devices.processor import core_count
 from evofuse_runtime.errors import UserError, require_whole
+from evofuse_runtime.run.growth import GrowingCode
 from evofuse_runtime.run.session import MAX_THREADS
 
 if TYPE_CHECKING:
@@ -27,28 +28,31 @@ Outcome = Future[dict[str, Any]]
 
 
 @dataclass(frozen=True)
-class _Team:
+class _Pool:
     size: int
-    builds: Callable[[Setting, int], Sequence[Artifact]]  # With this much room for networks.
+    builds: Callable[[Setting, int], Sequence[Artifact]]  # With this factor on the capacity of genomes that grow.
     share: Callable[[Sequence[Artifact]], Any]
     start: Callable[[Any, int, float | None], Outcome]
 
-    def code(self, setting: Setting, room: int) -> list[Artifact]:
-        return [replace(build, snapshots=setting.snapshots) for build in self.builds(setting, room)]
+    def code(self, setting: Setting) -> GrowingCode:
+        def builds(factor: int) -> list[Artifact]:
+            return [replace(build, snapshots=setting.snapshots) for build in self.builds(setting, factor)]
+
+        return GrowingCode(builds, builds(1))
 
 
-def _own_build(setting: Setting, room: int) -> list[Artifact]:
-    return [(room > 1 and setting.experiment.grown(room)) or setting.experiment.artifact]
+def _own_build(setting: Setting, factor: int) -> list[Artifact]:
+    return [setting.experiment.grown(factor) if factor > 1 else setting.experiment.artifact]
 
 
 @contextmanager
-def _team(workers: "int | Cluster | None", calls_python: bool) -> Iterator[_Team]:
+def _pool(workers: "int | Cluster | None", calls_python: bool) -> Iterator[_Pool]:
     if workers is not None and hasattr(workers, "builds"):
         cluster: Any = workers
         try:
-            yield _Team(
+            yield _Pool(
                 cluster.workers,
-                lambda setting, room: cluster.builds(setting.experiment, room=room),
+                lambda setting, factor: cluster.builds(setting.experiment, capacity_factor=factor),
                 cluster.share,
                 lambda *run: cluster.call(run_trial, *run),
             )
@@ -59,14 +63,14 @@ def _team(workers: "int | Cluster | None", calls_python: bool) -> Iterator[_Team
     if calls_python:
         processes = Processes(size)
         try:
-            yield _Team(size, _own_build, list, lambda *run: processes.call(run_trial, *run))
+            yield _Pool(size, _own_build, list, lambda *run: processes.call(run_trial, *run))
         finally:
             processes.close()
         return
     # Compiled code runs without Python's lock, so threads are enough, and they share what is loaded.
     running, threads = Running(), ThreadPoolExecutor(size)
     try:
-        yield _Team(
+        yield _Pool(
             size, _own_build, list, lambda code, seed, limit: threads.submit(run_trial, code, seed, limit, running)
         )
     finally:
@@ -84,38 +88,34 @@ def run_all(
     """Each result is stored as it comes. Gives the first fault of each setting that had one."""
     waiting, faults, done = deque(wanted), dict[Setting, UserError](), 0
     finished = queue.SimpleQueue[Outcome]()
-    under_way: dict[Outcome, tuple[Setting, int, int]] = {}
-    with _team(workers, any(setting.experiment.manifest.calls for setting, _ in wanted)) as team:
-        rooms = dict.fromkeys((setting for setting, _ in wanted), 1)
-        builds = {setting: team.code(setting, 1) for setting in rooms}
-        code = {setting: team.share(own) for setting, own in builds.items()}
+    under_way: dict[Outcome, tuple[Setting, int, GrowingCode]] = {}
+    with _pool(workers, any(setting.experiment.manifest.calls for setting, _ in wanted)) as pool:
+        code = {setting: pool.code(setting) for setting in dict.fromkeys(setting for setting, _ in wanted)}
+        shared = {setting: pool.share(own.builds) for setting, own in code.items()}
 
-        def made_room(setting: Setting, outgrown: int) -> bool:
-            if rooms[setting] == outgrown:
-                grown = team.code(setting, 2 * outgrown)
-                if grown[0].manifest.arena_bytes == builds[setting][0].manifest.arena_bytes:
-                    return False
-                rooms[setting], builds[setting], code[setting] = 2 * outgrown, grown, team.share(grown)
-            return True
+        def has_grown(setting: Setting, outgrown: GrowingCode) -> bool:
+            if code[setting] is outgrown and (grown := outgrown.grown()):
+                code[setting], shared[setting] = grown, pool.share(grown.builds)
+            return code[setting] is not outgrown
 
         while True:
-            while waiting and len(under_way) < QUEUED_PER_WORKER * team.size:
+            while waiting and len(under_way) < QUEUED_PER_WORKER * pool.size:
                 setting, seed = waiting.popleft()
                 if setting in faults:
                     done += 1
                     continue
-                under_way[outcome := team.start(code[setting], seed, time_limit)] = setting, seed, rooms[setting]
+                under_way[outcome := pool.start(shared[setting], seed, time_limit)] = setting, seed, code[setting]
                 outcome.add_done_callback(finished.put)
             progress(done, len(wanted))
             if not under_way:
                 return faults
-            setting, seed, room = under_way.pop(outcome := finished.get())
+            setting, seed, used = under_way.pop(outcome := finished.get())
             try:
                 folder.store(setting, seed, _result(outcome))
             except UserError as error:
                 if error is not outcome.exception():
                     raise
-                if isinstance(error, KernelFault) and error.code == FaultCode.CAPACITY and made_room(setting, room):
+                if isinstance(error, KernelFault) and error.code == FaultCode.CAPACITY and has_grown(setting, used):
                     waiting.appendleft((setting, seed))
                     continue
                 error.notes.append(f"the setting was {setting.label}")

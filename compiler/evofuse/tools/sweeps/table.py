@@ -9,6 +9,7 @@ import numpy as np
 
 from evofuse.tools.sweeps.grid import Setting
 from evofuse_runtime.errors import UserError, WrongSetting, suggest
+from evofuse_runtime.results.ranking import as_cost
 
 Run = Mapping[str, Any]
 
@@ -39,16 +40,15 @@ class Table:
 
 def quartiles(values: np.ndarray, direction: str) -> dict[str, np.ndarray]:
     """Along the first axis. NaN counts as the worst, and is the answer wherever it would weigh in."""
-    sign = -1 if direction == "max" else 1
-    ranked = np.sort(sign * values, axis=0) if len(values) else np.full((1, *values.shape[1:]), np.nan)
+    ranked = np.sort(as_cost(values, direction), axis=0) if len(values) else np.full((1, *values.shape[1:]), np.nan)
 
     def at(share: float) -> np.ndarray:
         place = share * (len(ranked) - 1)
         low, high, weight = ranked[math.floor(place)], ranked[math.ceil(place)], place % 1
         with np.errstate(invalid="ignore"):
-            return sign * np.where(low == high, low, (1 - weight) * low + weight * high) + 0.0
+            return as_cost(np.where(low == high, low, (1 - weight) * low + weight * high), direction) + 0.0
 
-    lower = 0.25 if sign > 0 else 0.75
+    lower = 0.25 if direction == "min" else 0.75
     return dict(zip(FIGURES, map(at, (0, lower, 0.5, 1 - lower, 1)), strict=True))
 
 
