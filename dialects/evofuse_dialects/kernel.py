@@ -54,13 +54,6 @@ class Row(Slice, name="row"):
     written = Static[bool]()
 
 
-class Extent(KernelOp, name="extent", traits=[ext.Pure]):
-    """A memref with a length and no contents, which gives a `linalg` reduction its range."""
-
-    gives = (MEMREF,)
-    length = Operand(of=INDEX)
-
-
 class LoadRecord(KernelOp, name="load_record"):
     """Neighbouring elements, four at a time, from an `offset` that is a multiple of four."""
 

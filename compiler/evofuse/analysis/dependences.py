@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 
 from evofuse.analysis.uniformity import VIEWS
+from evofuse.builder.linalg import STRIDED_VIEW
 from evofuse.builder.ops import ancestors, blocks_of, defining_op
 from evofuse_dialects import kernel, rng
 from evofuse_dialects.declare import PACK, Op, users
@@ -21,7 +22,7 @@ def _writes(op: ir.OpView, memory: ir.Value) -> bool:
 
 def _writers(memory: ir.Value) -> Iterator[ir.OpView]:
     for user in users(memory):
-        if user.name in VIEWS:
+        if user.name in (*VIEWS, STRIDED_VIEW):
             yield from _writers(user.result)
         elif _writes(user, memory):
             yield user

@@ -3,14 +3,14 @@
 import functools
 import math
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from evofuse.builder.control import loop, probe
-from evofuse.builder.memory import Buffer, Combine, reduce
+from evofuse.builder.control import probe
+from evofuse.builder.linalg import parallel_map
+from evofuse.builder.memory import Buffer, Combine, reduce, reduce_last_axis
 from evofuse.builder.ops import F64, DType, after
 from evofuse.builder.scalar import Like, Scalar, common_type, lift
 from evofuse.builder.summation import SEQUENTIAL_LENGTH, unrolled
@@ -184,15 +184,12 @@ class Array:
             for index in np.ndindex(self.fixed_shape):
                 self[index] = source[index]
             return
-        with ExitStack() as loops:
-            outer = [loops.enter_context(loop(dim, parallel=True)) for dim in self.shape[:-1]]
-            if self.flat:
-                length = self.shape[-1]
-                line = self.flat().view(ravel([*outer, lift(0)], self.shape), length)
-                line.fill(lambda j: source.element([*outer, j]), length)
-            else:
-                with loop(self.shape[-1], parallel=True) as j:
-                    self[*outer, j] = source[*outer, j]
+        target = Array.over(self.flat(), self.shape, writable=True) if self.flat else self
+
+        def write(index: Index) -> None:
+            target[tuple(index)] = source.element(index)
+
+        parallel_map(self.shape, write)
 
     def copy(self) -> "Array":
         """A new array that can be written."""
@@ -237,6 +234,11 @@ class Array:
         if isinstance(length, int) and length <= short:
             return unrolled(combine, length, kind, lambda so_far, j: combine(so_far, flat[j].to(kind))).to(kind)
         return reduce(combine, length, kind, flat.__getitem__)
+
+    def reduce_last_axis(self, combine: Combine, dtype: DType | None = None) -> "Array":
+        results = Array.empty(self.shape[:-1], self.dtype if dtype is None else dtype)
+        reduce_last_axis(combine, self.shape, results.buffer(), self.element)
+        return replace(results, put=None, reads=frozenset())
 
 
 def as_dim(length: Like) -> Dim:

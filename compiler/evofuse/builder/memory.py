@@ -2,26 +2,25 @@
 
 import enum
 import math
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from evofuse.builder.control import TRIPS, Var
+from evofuse.builder.affine import Access
+from evofuse.builder.control import Var
 from evofuse.builder.folding import limits
+from evofuse.builder.linalg import BOUNDS, Index, parallel_map, reduction
 from evofuse.builder.ops import (
     BOOL,
     I64,
     U8,
     DType,
-    add_block,
     create,
     current_module,
     dtype_of,
     emit,
-    segments,
     to_index,
     type_of,
 )
@@ -30,8 +29,6 @@ from evofuse_dialects import kernel
 from evofuse_dialects.mlir import ir
 
 ARGUMENT = "argument"  # On a global that no kernel of a phase writes, so that it can be read again at any point.
-BOUNDS = "bounds"  # On a load: the least and the greatest integer that it can give.
-COMBINE = "combine"  # On a reduction: the name of its `Combine`.
 
 
 def memref_type(length: Like, dtype: DType) -> ir.Type:
@@ -74,8 +71,8 @@ class Buffer:
         stored = np.ascontiguousarray(values.ravel().astype(U8 if values.dtype == BOOL else values.dtype))
         contents = ir.DenseElementsAttr.get(stored, signless=True)
         symbols = [op.attributes for op in current_module().regions[0].blocks[0].operations]
-        twins = (symbol["sym_name"].value for symbol in symbols if symbol.get("initial_value", "") == contents)
-        name = next(twins, f"table.{len(symbols)}")
+        same = (symbol["sym_name"].value for symbol in symbols if symbol.get("initial_value", "") == contents)
+        name = next(same, f"table.{len(symbols)}")
         table = Buffer.named(name, values.dtype, stored.size, initial_value=contents, **{ARGUMENT: None})
         is_whole = values.dtype.kind in "iu" and values.size
         return replace(table, bounds=(int(values.min()), int(values.max()))) if is_whole else table
@@ -85,11 +82,11 @@ class Buffer:
 
     def __getitem__(self, index: Like) -> Scalar:
         marks = {BOUNDS: self.bounds} if self.bounds else {}
-        loaded = emit("memref.load", [self.memref, _index(index)], self.memref.type.element_type, **marks)
+        loaded = emit("memref.load", [self.memref, as_index(index)], self.memref.type.element_type, **marks)
         return Scalar(loaded, U8) != 0 if self.dtype == BOOL else Scalar(loaded, self.dtype, bounds=self.bounds)
 
     def __setitem__(self, index: Like, value: Like) -> None:
-        create("memref.store", [self.stored(value), self.memref, _index(index)])
+        create("memref.store", [self.stored(value), self.memref, as_index(index)])
 
     def __iter__(self) -> Iterator[Scalar]:
         return (self[index] for index in range(len(self)))
@@ -101,62 +98,43 @@ class Buffer:
     def view(self, offset: Like, length: Like) -> "Buffer":
         """A part of this buffer. Its length may be known only at run time."""
         kind = memref_type(length, self.dtype)
-        op = kernel.View.build([kind], buffer=self.memref, offset=_index(offset), length=_index(length))
+        op = kernel.View.build([kind], buffer=self.memref, offset=as_index(offset), length=as_index(length))
         return replace(self, memref=op.result)
 
     def row(self, start: Scalar, length: int, written: bool = False) -> "Buffer":
         """A view that is only read, or else written wholly."""
-        offset = _index(start)
+        offset = as_index(start)
         op = kernel.Row.build([memref_type(length, self.dtype)], buffer=self.memref, offset=offset, written=written)
         return replace(self, memref=op.result)
 
     def record(self, number: Scalar, count: int = 1) -> list[Scalar]:
         """The elements of `count` of the groups of four that this buffer holds, in one access for each group."""
-        op = kernel.LoadRecord.build([type_of(self.dtype)] * 4 * count, buffer=self.memref, offset=_index(number * 4))
+        op = kernel.LoadRecord.build([type_of(self.dtype)] * 4 * count, buffer=self.memref, offset=as_index(number * 4))
         return [Scalar(value, self.dtype) for value in op.results]
 
     def atomic(self, action: str, index: Like, *inputs: Like) -> Scalar:
         """See `kernel.atomic`."""
         values = [lift(value).to(I64).ir for value in inputs]
-        op = kernel.Atomic.build([type_of(I64)], action=action, buffer=self.memref, offset=_index(index), inputs=values)
+        op = kernel.Atomic.build(
+            [type_of(I64)], action=action, buffer=self.memref, offset=as_index(index), inputs=values
+        )
         return Scalar(op.result, I64)
 
     def fill(self, element: Callable[[Scalar], Like], length: Like | None = None) -> "Buffer":
         """Sets element j to `element(j)`, in any order. Give the `length` of a view that has no fixed one."""
-        extent = lift(len(self) if length is None else length)
-        with _generic([], self.memref, "parallel", extent) as (j, _):
-            create("linalg.yield", [self.stored(element(j))])
+
+        def write(index: Index) -> None:
+            self[index[0]] = element(index[0])
+
+        parallel_map([len(self) if length is None else length], write)
         return self
 
 
-def _index(index: Like) -> ir.Value:
+def as_index(index: Like) -> ir.Value:
     position = lift(index)
     if position.is_constant:
         return emit("arith.constant", (), kind := ir.IndexType.get(), value=ir.IntegerAttr.get(kind, position.low))
     return to_index((position if position.dtype.kind == "i" else position.to(I64)).ir)
-
-
-@contextmanager
-def _generic(
-    inputs: list[ir.Value], output: ir.Value, iterator: str, extent: Scalar, **marks: object
-) -> Iterator[tuple[Scalar, ir.Value]]:
-    operands = [*inputs, output]
-    maps = [ir.AffineMap.get(1, 0, [ir.AffineDimExpr.get(0)] * operand.type.rank) for operand in operands]
-    if not extent.is_constant and extent.high < 2**30:
-        marks[TRIPS] = extent.high // 2 + 1
-    op = create(
-        "linalg.generic",
-        operands,
-        regions=1,
-        indexing_maps=[ir.AffineMapAttr.get(entry) for entry in maps],
-        iterator_types=[ir.Attribute.parse(f"#linalg.iterator_type<{iterator}>")],
-        **segments(len(inputs), 1),
-        **marks,
-    )
-    block = add_block(op, [operand.type.element_type for operand in operands])
-    with ir.InsertionPoint(block):
-        index = emit("arith.index_cast", [emit("linalg.index", (), ir.IndexType.get(), dim=0)], type_of(I64))
-        yield Scalar(index, I64, weak=True, bounds=(0, max(extent.high - 1, 0))), block.arguments[len(inputs)]
 
 
 class Combine(enum.Enum):
@@ -188,9 +166,19 @@ def reduce(combine: Combine, length: Like, dtype: DType, element: Callable[[Scal
 
 def accumulate(combine: Combine, length: Like, dtype: DType, step: Callable[[Scalar, Scalar], Scalar]) -> Scalar:
     """A reduction in which `step(so far, j)` takes in element j, and `combine` joins the parts."""
-    total = Var(combine.identity(dtype))
-    size = lift(length).constant if lift(length).is_constant else ir.ShapedType.get_dynamic_size()
-    extent = kernel.Extent.build([ir.MemRefType.get([size], type_of(BOOL))], length=_index(length)).result
-    with _generic([extent], total.cell, "reduction", lift(length), **{COMBINE: combine.name}) as (j, so_far):
-        create("linalg.yield", [step(Scalar(so_far, dtype), j).ir])
+    total = Var(dtype)
+    output = Access(total.cell, lift(0), {})
+    reduction([length], output, combine.name, combine.identity(dtype), lambda index, so_far: step(so_far, index[0]))
     return total.get()
+
+
+def reduce_last_axis(combine: Combine, shape: Sequence[Like], output: Buffer, element: Callable[[Index], Like]) -> None:
+    """As `reduce` for each index of the other axes. `output` gets the results in row-major order."""
+    dtype, kept = U8 if output.dtype == BOOL else output.dtype, shape[:-1]
+    strides = {axis: lift(math.prod(kept[axis + 1 :])) for axis in range(len(kept))}
+
+    def take_in(index: Index, so_far: Scalar) -> Scalar:
+        return combine(so_far, lift(element(index)).to(output.dtype).to(dtype))
+
+    identity = combine.identity(output.dtype).to(dtype)
+    reduction(shape, Access(output.memref, lift(0), strides), combine.name, identity, take_in)

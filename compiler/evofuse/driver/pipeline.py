@@ -88,7 +88,7 @@ def _steps(options: Options, target: Target) -> list[Step]:
         Step("fuse", lambda build: fuse(build.module, options.fuse), stage="fused"),
         Step("lower-populations", lower),
         Step("expand-dialects", lambda build: expand_dialects(build.module), stage="linalg"),
-        Step("linalg-to-loops", lambda build: linalg_to_loops(build.module, target.lanes.width)),
+        Step("linalg-to-loops", lambda build: linalg_to_loops(build.module, target.lanes.width, target.grain)),
         Step("tag-faults", lambda build: tag_faults(build.module)),
         # Before `mem2reg`, so that a variable that several kernels share is still memory.
         Step("outline-kernels", cut),

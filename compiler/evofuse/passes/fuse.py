@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from evofuse.analysis.uniformity import VIEWS
+from evofuse.builder.linalg import STRIDED_VIEW, only_reads
 from evofuse.builder.ops import add_block, after, ancestors, defining_op, descendants, move_here
 from evofuse_dialects import nn, physics
 from evofuse_dialects.declare import PACK, users
@@ -60,10 +61,12 @@ def _fuses(producer: ir.OpView | None, consumer: Operator, root: Operator) -> bo
     )
 
 
-def _memories(op: ir.OpView) -> Iterator[ir.Value]:
-    """The buffers that an op uses, seen through views and packing."""
+def _memories(op: ir.OpView, written: bool = False) -> Iterator[ir.Value]:
+    """The buffers that an op uses, or else those that it may write, seen through views and packing."""
     for value in op.operands:
-        if (source := defining_op(value)) is not None and source.name in (*VIEWS, PACK):
+        if written and only_reads(op, value):
+            continue
+        if (source := defining_op(value)) is not None and source.name in (*VIEWS, STRIDED_VIEW, PACK):
             yield from _memories(source)
         elif isinstance(value.type, ir.MemRefType):
             yield value
@@ -74,7 +77,7 @@ def _memory_changes_between(first: ir.OpView, last: ir.OpView) -> bool:
     read = {memory for op in (first, *descendants(first)) for memory in _memories(op)}
     ops = list(first.operation.block.operations)
     between = (inner for op in ops[ops.index(first) + 1 : ops.index(last)] for inner in (op, *descendants(op)))
-    return any(op.name != "memref.load" and not read.isdisjoint(_memories(op)) for op in between)
+    return any(not read.isdisjoint(_memories(op, written=True)) for op in between)
 
 
 def fuse(module: ir.Module, enabled: bool = True) -> None:

@@ -1,85 +1,135 @@
-"""From `linalg` to loops."""
+"""From `linalg` maps and reductions to loops."""
 
-from evofuse.builder.control import TRIPS, Var, branches, loop, when
-from evofuse.builder.memory import COMBINE, Buffer, Combine
-from evofuse.builder.ops import I64, create, descendants, dtype_of, emit, inline, ops_of, replace, to_index, type_of
+from evofuse.builder.affine import Access
+from evofuse.builder.control import PARALLEL
+from evofuse.builder.linalg import (
+    BOUNDS,
+    COMBINE,
+    FILL,
+    GENERIC,
+    INPUT_BOUNDS,
+    REDUCE,
+    SIZE_BOUNDS,
+    STRIDED_VIEW,
+    Index,
+    inline_body,
+    parallel_loops,
+)
+from evofuse.builder.memory import Combine, as_index
+from evofuse.builder.ops import I64, ancestors, blocks_of, create, defining_op, descendants, dtype_of, emit
 from evofuse.builder.scalar import Scalar, lift
-from evofuse.builder.summation import PARTIAL_RESULTS, partial_results
+from evofuse.passes.reductions import Reduction, Schedule
 from evofuse_dialects.mlir import ir
 
 
-def linalg_to_loops(module: ir.Module, lanes: int) -> None:
-    """A reduction whose order cannot change its result is split in as many parts as there are `lanes`."""
-    for op in reversed([op for op in descendants(module.operation) if op.name == "linalg.generic"]):
+def linalg_to_loops(module: ir.Module, lanes: int, grain: int) -> None:
+    """`lanes` and `grain` are the target's. They shape the loops, and never change a result."""
+    for op in reversed([op for op in descendants(module.operation) if op.name in (GENERIC, REDUCE)]):
         with ir.InsertionPoint(op), op.location:
+            structured = _Structured(op)
             if COMBINE in op.attributes:
-                _reduction(op, _length(op), lanes)
+                Schedule(lanes, grain, is_outermost=not any(map(_is_parallel, ancestors(op)))).lower(
+                    structured.reduction()
+                )
             else:
-                with loop(_length(op), parallel=True) as j:
-                    create(
-                        "memref.store", [_element(op, j, list(_block(op).arguments)), op.operands[0], to_index(j.ir)]
-                    )
-        op.erase()
+                with parallel_loops(structured.shape) as index:
+                    structured.store(index, structured.element(op, index, blocks_of(op)[0].arguments[-1]))
+        _erase(op)
 
 
-def _block(op: ir.OpView) -> ir.Block:
-    return op.regions[0].blocks[0]
+def _is_parallel(op: ir.OpView) -> bool:
+    return op.name in (GENERIC, REDUCE) or PARALLEL in op.attributes
 
 
-def _length(op: ir.OpView) -> Scalar:
-    shaped = op.operands[0]
-    if shaped.type.has_static_shape:
-        return lift(shaped.type.shape[0])
-    length = Scalar(emit("arith.index_cast", [shaped.owner.opview.length], type_of(I64)), I64)
-    return length.within(0, 2 * op.attributes[TRIPS].value - 1 if TRIPS in op.attributes else 2**40)
+def _erase(op: ir.OpView) -> None:
+    """With its views, and with the filling of a reduction's output, which the loops do not read."""
+    operands, is_reduction = list(op.operands), COMBINE in op.attributes
+    op.erase()
+    for fill in [use.owner for use in operands[-1].uses if is_reduction and use.owner.name == FILL]:
+        fill.erase()
+    for view in map(defining_op, dict.fromkeys(operands)):
+        if view is not None and view.name == STRIDED_VIEW:
+            view.erase()
 
 
-def _element(op: ir.OpView, j: Scalar, arguments: list[ir.Value]) -> ir.Value:
-    for index in [inner for inner in ops_of(_block(op)) if inner.name == "linalg.index"]:
-        replace(index, [to_index(j.ir)])
-    return inline(_block(op), arguments)[0]
+def _layout(operand: ir.Value) -> tuple[ir.Value, Scalar, list[Scalar], list[Scalar]]:
+    """The buffer behind an operand, and the operand's offset, sizes and strides."""
+    view = defining_op(operand)
+    if view is None or view.name != STRIDED_VIEW:
+        return operand, lift(0), [lift(size) for size in operand.type.shape], [lift(1)] * operand.type.rank
+    memref, *values = view.operands
+    unknown = ir.ShapedType.get_dynamic_size()
+    (offset,), sizes, strides = (
+        [Scalar(values.pop(0).owner.operands[0], I64) if x == unknown else lift(x) for x in view.attributes[name]]
+        for name in ("static_offsets", "static_sizes", "static_strides")
+    )
+    return memref, offset, sizes, strides
 
 
-def _reduction(op: ir.OpView, length: Scalar, lanes: int) -> None:
-    combine, dtype = Combine[op.attributes[COMBINE].value], dtype_of(op.operands[1].type.element_type)
-    parts = partial_results(length.high)
-    if dtype.kind != "f" or combine not in (Combine.SUM, Combine.PRODUCT):
-        _in_parts(op, combine, length, lanes if parts == max(PARTIAL_RESULTS.values()) else parts)
-    elif parts == partial_results(length.low):
-        _in_parts(op, combine, length, parts)
-    else:  # The order depends on the length, also where that is known only at run time.
-        longest = next(longest for longest in PARTIAL_RESULTS if length.low <= longest)
-        short, long = branches(length <= longest)
-        with short:
-            _reduction(copy := op.clone(), length.within(0, longest), lanes)
+def _axes(op: ir.OpView) -> list[list[int]]:
+    """For each operand, the axes of the op that are its own. A reduction is along the op's last one."""
+    if op.name == GENERIC:
+        maps = (attribute.value for attribute in op.attributes["indexing_maps"])
+        return [[ir.AffineDimExpr(result).position for result in entry.results] for entry in maps]
+    kept, reduced = list(range(op.operands[1].type.rank)), op.attributes["dimensions"][0]
+    return [[*kept[:reduced], len(kept), *kept[reduced:]], kept]
+
+
+class _Structured:
+    """The shape of an op's iterations, and how it accesses each operand."""
+
+    def __init__(self, op: ir.OpView) -> None:
+        self.op = op
+        sizes: dict[int, Scalar] = {}
+        accesses = []
+        for operand, axes in zip(op.operands, _axes(op), strict=True):
+            memref, offset, shape, strides = _layout(operand)
+            sizes.update(zip(axes, shape, strict=True))
+            accesses.append(Access(memref, offset, dict(zip(axes, strides, strict=True))))
+        *self.inputs, self.output = accesses
+        self.shape = [sizes[axis] for axis in range(len(sizes))]
+        for axis, (low, high) in enumerate(op.attributes.get(SIZE_BOUNDS, ())):
+            self.shape[axis] = self.shape[axis].within(max(low.value, 0), high.value)
+
+    def element(self, holder: ir.OpView, index: Index, so_far: ir.Value) -> ir.Value:
+        """Moves here the body of `holder`, which is the op or a copy of it."""
+        (block,) = blocks_of(holder)
+        arguments = list(block.arguments)
+        bounds = list(self.op.attributes.get(INPUT_BOUNDS, ()))
+        for number, access in enumerate(self.inputs):
+            if any(True for _ in arguments[number].uses):
+                marks = {BOUNDS: bounds[number]} if number < len(bounds) and len(bounds[number]) else {}
+                place = [access.memref, as_index(access.position(index))]
+                arguments[number] = emit("memref.load", place, arguments[number].type, **marks)
+        return inline_body(block, index, [*arguments[:-1], so_far])[0]
+
+    def store(self, index: Index, value: ir.Value) -> None:
+        memref = self.output.memref
+        create("memref.store", [value, memref, *([as_index(self.output.position(index))] if memref.type.rank else [])])
+
+    def reduction(self) -> Reduction:
+        *kept, length = self.shape
+        dtype = dtype_of(self.output.memref.type.element_type)
+
+        def step(index: Index, so_far: Scalar) -> Scalar:
+            copy = self.op.clone()
+            total = self.element(copy, index, so_far.ir)
             copy.erase()
-        with long:
-            _reduction(op, length.within(longest + 1, length.high), lanes)
+            return Scalar(total, dtype)
 
+        def is_contiguous(axis: int) -> bool:
+            return any(
+                access.strides.get(axis, lift(0)).constant in (1, -1)
+                for access in self.inputs
+                if {len(kept) - 1, len(kept)} <= access.strides.keys()
+            )
 
-def _in_parts(op: ir.OpView, combine: Combine, length: Scalar, parts: int) -> None:
-    cell = op.operands[1]
-    dtype = dtype_of(cell.type.element_type)
-
-    def accumulate(total: Var, j: Scalar) -> None:
-        total.set(Scalar(_element(op, j, [_block(op).arguments[0], total.get().ir]), dtype))
-
-    if parts == 1:
-        total = Var(combine.identity(dtype))
-        with loop(length) as j:
-            accumulate(total, j)
-        create("memref.store", [total.get().ir, cell])
-        return
-    partial = Buffer.local(dtype, parts)
-    with loop(parts, parallel=True) as k:
-        total = Var(combine.identity(dtype))
-        with (
-            loop((length + parts - 1) // parts) as step,
-            when((length % parts == 0).constant or step * parts + k < length),
-        ):
-            accumulate(total, step * parts + k)
-        partial[k] = total.get()
-    while parts := parts // 2:
-        with loop(parts, parallel=True) as k:
-            partial[k] = combine(partial[k], partial[k + parts])
-    create("memref.store", [partial[0].ir, cell])
+        return Reduction(
+            Combine[self.op.attributes[COMBINE].value],
+            dtype,
+            kept,
+            length,
+            step,
+            lambda index, total: self.store(index, total.ir),
+            down_columns=is_contiguous(len(kept) - 1) and not is_contiguous(len(kept)),
+        )

@@ -10,7 +10,8 @@ from collections.abc import Callable
 from evofuse.analysis.tree import Block, Node
 from evofuse.analysis.uniformity import VIEWS
 from evofuse.builder.folding import limits
-from evofuse.builder.memory import BOUNDS, Buffer
+from evofuse.builder.linalg import BOUNDS
+from evofuse.builder.memory import Buffer
 from evofuse.builder.ops import I32, I64, after, dtype_of, functions_of, replace
 from evofuse.builder.scalar import Bounds, decided, lift
 from evofuse_dialects.mlir import ir

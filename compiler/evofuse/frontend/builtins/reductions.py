@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 
-from evofuse.builder.array import Array, Dim, Index, capacity
+from evofuse.builder.array import FOLDED_SIZE, UNROLLED_SIZE, Array, Dim, Index, capacity
 from evofuse.builder.control import Var, loop
 from evofuse.builder.memory import Combine
 from evofuse.builder.ops import BOOL, F64, I64, DType
@@ -14,14 +14,13 @@ from evofuse.builder.sorting import LAST, Alone, argsort, order_key
 from evofuse.frontend.builtins.numbers import as_dtype, cast, keeping_nan
 from evofuse.frontend.builtins.registry import builtin
 from evofuse.frontend.tracing import overflow
-from evofuse.frontend.tracing.arithmetic import total
 from evofuse.frontend.tracing.constants import static_int
 from evofuse.frontend.tracing.conversions import as_array, elementwise
 from evofuse.frontend.tracing.errors import require
 from evofuse.frontend.tracing.values import ListTag, Value, is_list
 from evofuse_runtime.errors import UserError
 
-Reducer = Callable[[Array], Scalar]
+Reducer = Callable[[Array], Value]  # Along the last axis. It gives a number for a single line.
 
 
 def axis_of(array: Array, axis: Value) -> int:
@@ -38,49 +37,71 @@ def _without(shape: Sequence[Dim], axis: int) -> list[Dim]:
     return [*shape[:axis], *shape[axis + 1 :]]
 
 
-def _along(reducer: Reducer, value: Value, axis: Value, keepdims: Value = False) -> Value:
+def _along(reducer: Reducer, value: Value, axis: Value, keepdims: Value = False, reads_twice: bool = False) -> Value:
     array = Array.of_items([value]) if isinstance(value, Scalar) else as_array(value, "the argument")
     keep = static_int(keepdims, "`keepdims`")
     if axis is None or (axis_of(array, axis) == 0 and array.rank == 1):
         result = reducer(array.flattened())
         return Array.of_items([result], (1,) * array.rank) if keep else result
     number = axis_of(array, axis)
-    lines = Array.generate(_without(array.shape, number), lambda index: reducer(_line(array, number, index)))
-    lines = replace(lines, constant=array.constant).snapshot()
+    kept, length = _without(array.shape, number), array.shape[number]
+    # What is small is written out, and may fold. A line that is read twice is best done while it is in the cache.
+    is_small = (
+        array.constant
+        or capacity([length]) <= UNROLLED_SIZE
+        or (capacity(array.shape) <= FOLDED_SIZE and (array.unrolled or capacity(kept) <= UNROLLED_SIZE))
+    )
+    if is_small or (reads_twice and (number == array.rank - 1 or capacity(array.shape) <= FOLDED_SIZE)):
+        lines = Array.generate(kept, lambda index: reducer(_line(array, number, index)))
+        lines = replace(lines, constant=array.constant).snapshot()
+    else:
+        lines = reducer(array.remap([*kept, length], lambda i: [*i[:number], i[-1], *i[number:-1]])).stored()
     return lines.reshape([*array.shape[:number], 1, *array.shape[number + 1 :]]) if keep else lines
+
+
+def _reduced(lines: Array, combine: Combine, dtype: DType | None = None) -> Value:
+    return lines.reduce(combine, dtype) if lines.rank == 1 else lines.reduce_last_axis(combine, dtype)
 
 
 def _converted(value: Value, dtype: Value) -> Value:
     return value if dtype is None else elementwise(lambda x: cast(x, as_dtype(dtype)), value)
 
 
-def _not_empty(line: Array) -> Array:
-    require(lift(line.shape[0]) > 0, "an empty array has no least or greatest element")
-    return line
+def _not_empty(lines: Array) -> Array:
+    require(lift(lines.shape[-1]) > 0, "an empty array has no least or greatest element")
+    return lines
 
 
-def _float_type(line: Array) -> DType:
-    return line.dtype if line.dtype.kind == "f" else F64
+def _accumulated(combine: Combine, lines: Array) -> Value:
+    return _reduced(lines, combine, I64 if lines.dtype == BOOL else lines.dtype)
 
 
-def _mean(line: Array) -> Scalar:
-    return line.reduce(Combine.SUM, _float_type(line)) / line.shape[0]
+def _mean(lines: Array) -> Value:
+    totals = _reduced(lines, Combine.SUM, lines.dtype if lines.dtype.kind == "f" else F64)
+    return elementwise(lambda total: total / lines.shape[-1], totals)
 
 
-def _variance(line: Array, ddof: Value) -> Scalar:
-    line = line.stored()
-    centre = _mean(line)
-    return total(as_array(elementwise(lambda x: (x - centre) * (x - centre), line))) / (line.shape[0] - ddof)
+def _variance(lines: Array, ddof: int) -> Value:
+    lines = lines.stored()
+    centres = _mean(lines)
+    if isinstance(centres, Array):
+        centres = centres.stored().remap([*centres.shape, 1], lambda index: index[:-1])
+    squares = elementwise(lambda x, centre: (x - centre) * (x - centre), lines, centres)
+    return elementwise(lambda total: total / (lines.shape[-1] - ddof), _accumulated(Combine.SUM, as_array(squares)))
 
 
-def _position_of(combine: Combine, line: Array) -> Scalar:
+def _position_of(combine: Combine, lines: Array) -> Value:
     """As in NumPy, the first NaN wins, and otherwise the first extreme."""
-    line = _not_empty(line).stored()
-    extreme = line.reduce(combine)
-    hits = Array.generate(line.shape, lambda j: select((line[j[0]] == extreme) | is_nan(line[j[0]]), j[0], LAST))
-    first = replace(hits, unrolled=line.unrolled, constant=line.constant).reduce(Combine.MIN)
-    last = max(capacity(line.shape) - 1, 0)
-    return minimum(first, last).within(0, last)
+    lines = _not_empty(lines).stored()
+    extremes, last = _reduced(lines, combine), max(capacity(lines.shape[-1:]) - 1, 0)
+
+    def hit(index: Index) -> Scalar:
+        element = lines.element(index)
+        extreme = extremes if isinstance(extremes, Scalar) else extremes.element(index[:-1])
+        return select((element == extreme) | is_nan(element), index[-1], LAST)
+
+    hits = replace(Array.generate(lines.shape, hit), unrolled=lines.unrolled, constant=lines.constant)
+    return elementwise(lambda first: minimum(first, last).within(0, last), _reduced(hits, Combine.MIN))
 
 
 def _list_tag(value: Value) -> ListTag:
@@ -109,15 +130,18 @@ def _accumulator(name: str, reducer: Reducer) -> None:
         return result.weakened()
 
 
-def _reduction(name: str, reducer: Reducer) -> None:
-    builtin(name)(lambda a, axis=None, keepdims=False: _along(reducer, a, axis, keepdims))
+def _reduction(name: str, reducer: Reducer, reads_twice: bool = False) -> None:
+    builtin(name)(lambda a, axis=None, keepdims=False: _along(reducer, a, axis, keepdims, reads_twice))
 
 
 def _spread(name: str, finish: Callable[[Scalar], Scalar]) -> None:
     @builtin(name)
     def _(a: Value, axis: Value = None, dtype: Value = None, ddof: Value = 0, keepdims: Value = False) -> Value:
         lost = static_int(ddof, "`ddof`")
-        return _along(lambda line: finish(_variance(line, lost)), _converted(a, dtype), axis, keepdims)
+        values = _converted(a, dtype)
+        return _along(
+            lambda lines: elementwise(finish, _variance(lines, lost)), values, axis, keepdims, reads_twice=True
+        )
 
 
 def _extreme(name: str, combine: Combine, pairwise: Callable[[Scalar, Scalar], Scalar]) -> None:
@@ -127,7 +151,7 @@ def _extreme(name: str, combine: Combine, pairwise: Callable[[Scalar, Scalar], S
             advice = f"use `arg{name}` to pick a row, or `array(…)` to compare elements"
             raise UserError(f"`{name}` could compare these lists or tuples as wholes or by their elements", help=advice)
         if not others:
-            result = _along(lambda line: _not_empty(line).reduce(combine), first, axis, keepdims)
+            result = _along(lambda lines: _reduced(_not_empty(lines), combine), first, axis, keepdims)
             return result.weakened() if _is_python_integer(result, first) else result
         if axis is not None:
             raise UserError(f"`{name}` takes one array with `axis=`, or several values without")
@@ -136,23 +160,23 @@ def _extreme(name: str, combine: Combine, pairwise: Callable[[Scalar, Scalar], S
     builtin(f"{name}imum")(lambda a, b: elementwise(keeping_nan(pairwise), a, b))
 
 
-_accumulator("sum", total)
-_accumulator("prod", lambda line: line.reduce(Combine.PRODUCT, I64 if line.dtype == BOOL else line.dtype))
+_accumulator("sum", functools.partial(_accumulated, Combine.SUM))
+_accumulator("prod", functools.partial(_accumulated, Combine.PRODUCT))
 _accumulator("mean", _mean)
 _spread("var", lambda variance: variance)
 _spread("std", sqrt)
 _extreme("min", Combine.MIN, minimum)
 _extreme("max", Combine.MAX, maximum)
-_reduction("any", lambda line: line.reduce(Combine.MAX, BOOL))
-_reduction("all", lambda line: line.reduce(Combine.MIN, BOOL))
-_reduction("argmin", functools.partial(_position_of, Combine.MIN))
-_reduction("argmax", functools.partial(_position_of, Combine.MAX))
+_reduction("any", lambda lines: _reduced(lines, Combine.MAX, BOOL))
+_reduction("all", lambda lines: _reduced(lines, Combine.MIN, BOOL))
+_reduction("argmin", functools.partial(_position_of, Combine.MIN), reads_twice=True)
+_reduction("argmax", functools.partial(_position_of, Combine.MAX), reads_twice=True)
 
 
 @builtin("norm")
 def _norm(a: Value, *, axis: Value = None, keepdims: Value = False) -> Value:
     squares = elementwise(lambda x: floats(x)[0] * x, a)
-    return _along(lambda line: sqrt(total(line)), squares, axis, keepdims)
+    return _along(lambda lines: elementwise(sqrt, _accumulated(Combine.SUM, lines)), squares, axis, keepdims)
 
 
 def _line_by_line(value: Value, axis: Value, dtype: DType | None, write: Callable[[Array, Array], None]) -> Array:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from evofuse.builder.control import check
+from evofuse.builder.linalg import FILL, GENERIC, REDUCE, STRIDED_VIEW, only_reads
 from evofuse.builder.ops import ancestors, defining_op, descendants
 from evofuse.builder.scalar import Like, lift
 from evofuse_dialects.mlir import ir
@@ -43,7 +44,7 @@ class NotConstant(Tentative):
 
     def _follow(self, value: ir.Value) -> None:
         if (op := defining_op(value)) is None:
-            self.evolves |= value.owner.owner.name != "scf.for"
+            self.evolves |= value.owner.owner.name not in ("scf.for", GENERIC, REDUCE, FILL)
         elif op.name == "memref.get_global":
             self.globals.add(op.attributes["name"].value)
         else:
@@ -51,11 +52,11 @@ class NotConstant(Tentative):
                 self.places.add(place_name(op.location))
             # What is in memory depends on whatever may have put it there.
             users = [use.owner for use in value.uses] if isinstance(value.type, ir.MemRefType) else []
-            writers = {user for user in users if user.name != "memref.load"}
+            writers = {user for user in users if not only_reads(user, value)}
             for source in {op, *writers} - self._seen:
                 self._seen.add(source)
                 self._pending += [operand for inner in (source, *descendants(source)) for operand in inner.operands]
-                self._pending += source.results if source.name == "kernel.view" else []
+                self._pending += source.results if source.name in ("kernel.view", STRIDED_VIEW) else []
             for around in (around for writer in writers for around in ancestors(writer)):
                 if around.name in ("scf.for", "scf.while"):
                     self.places.add(place_name(around.location))

@@ -9,7 +9,8 @@ from evofuse.builder.memory import Buffer, Combine, reduce
 from evofuse.builder.ops import I32, I64
 from evofuse.builder.scalar import Like, Scalar, lift, maximum, minimum, select
 from evofuse.builder.sorting import LAST, Key, argsort, key_width
-from evofuse.lowering.core.parallel import REDUCE_BLOCK, Parallel, Reader
+from evofuse.builder.summation import BLOCK
+from evofuse.lowering.core.parallel import Parallel, Reader
 from evofuse.lowering.core.populations import PopulationColumns
 from evofuse.lowering.operators.pareto import fronts_of
 from evofuse.lowering.operators.survivors import INCUMBENTS, merged_places
@@ -31,7 +32,7 @@ def first_places(grid: Parallel, count: int, key: Order, wanted: int) -> Reader:
 
 def _few(grid: Parallel, count: int, key: Order, wanted: int, candidate: Reader) -> Reader:
     """Each block finds its own few, and those then compete. A candidate of -1 is no one."""
-    size, blocks, width = min(count, REDUCE_BLOCK), -(-count // REDUCE_BLOCK), key_width(key)
+    size, blocks, width = min(count, BLOCK), -(-count // BLOCK), key_width(key)
     found = grid.column(I32, blocks * wanted)
     with grid.each(blocks) as block:
         keys, places = [Buffer.local(I64, size) for _ in range(width)], Buffer.local(I32, size)

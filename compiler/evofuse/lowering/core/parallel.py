@@ -4,12 +4,12 @@ Everything here happens once on each island, so a rule is written as if there we
 """
 
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 
 from evofuse.builder.control import Var, loop
-from evofuse.builder.memory import ARGUMENT, Buffer, Combine, reduce
+from evofuse.builder.memory import ARGUMENT, Buffer, Combine, reduce_last_axis
 from evofuse.builder.ops import I64, DType
 from evofuse.builder.scalar import Like, Scalar, lift, minimum
 from evofuse_dialects.mlir import ir
@@ -18,8 +18,7 @@ from evofuse_runtime.abi import manifest
 ROUNDS = "rounds"  # On a loop whose body is one parallel loop.
 INDIVIDUALS = "individuals"  # On a loop whose pass i makes or scores individual i.
 
-# These fix the order of sums, so they are the same on every target.
-REDUCE_BLOCK = 1024
+# This fixes the order of running sums, so it is the same on every target.
 SCAN_BLOCK = 256
 
 Reader = Callable[[Like], Scalar]
@@ -102,14 +101,14 @@ class Parallel:
         return column
 
     def reduce(self, combine: Combine, count: int, dtype: DType, element: Reader) -> Callable[[], Scalar]:
-        blocks = -(-count // REDUCE_BLOCK)
+        total = self.column(dtype, 1)
 
-        def of_block(block: Scalar) -> Scalar:
-            first = block * REDUCE_BLOCK
-            return reduce(combine, minimum(count - first, REDUCE_BLOCK), dtype, lambda j: element(first + j))
+        def of_island(index: Sequence[Scalar]) -> Scalar:
+            with self.on_island(index[0] if self.islands > 1 else lift(0)):
+                return element(index[-1])
 
-        partial = self.tabulate(dtype, blocks, of_block)
-        return (lambda: partial[0]) if blocks == 1 else self.reduce(combine, blocks, dtype, partial.__getitem__)
+        reduce_last_axis(combine, [self.islands, count] if self.islands > 1 else [count], total.buffer, of_island)
+        return lambda: total[0]
 
     def scan(self, count: int, dtype: DType, element: Reader) -> Reader:
         """Entry i is the sum of the elements up to and including i. It never falls if no element is negative."""

@@ -1,0 +1,159 @@
+"""The loops of a reduction. They all keep the order that `builder/summation.py` states."""
+
+import functools
+import math
+import operator
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass, replace
+
+from evofuse.builder.array import capacity, ravel, unravel
+from evofuse.builder.control import Var, branches, loop, when
+from evofuse.builder.linalg import Index, parallel_loops
+from evofuse.builder.memory import Buffer, Combine
+from evofuse.builder.ops import DType
+from evofuse.builder.scalar import Like, Scalar, lift, minimum
+from evofuse.builder.summation import BLOCK, MOST_PARTS, PARTIAL_RESULTS, depends_on_order, halves, partial_results
+
+LARGE_MATRIX = 1 << 16  # With fewer elements, a matrix stays in the cache however it is read.
+LEAST_TILES = 8  # Tiles are narrow if wide ones would be too few to share between threads.
+
+
+@dataclass(frozen=True)
+class Reduction:
+    """For each index of `kept`, `step((*index, j), so far)` takes in each j below `length`, and `store` the result."""
+
+    combine: Combine
+    dtype: DType
+    kept: Sequence[Scalar]
+    length: Scalar
+    step: Callable[[Index, Scalar], Scalar]
+    store: Callable[[Index, Scalar], None]
+    down_columns: bool = False  # Neighbours in memory lie along the last kept axis.
+
+
+@dataclass(frozen=True)
+class Schedule:
+    lanes: int
+    grain: int
+    is_outermost: bool  # No parallel loop is around it, so its own can be shared between threads.
+
+    def lower(self, reduction: Reduction) -> None:
+        length, parts = reduction.length, partial_results(reduction.length.high)
+        if not depends_on_order(reduction.combine, reduction.dtype):
+            self._in_parts(reduction, self.lanes if parts == MOST_PARTS else parts)
+        elif parts == partial_results(length.low):
+            self._in_parts(reduction, parts)
+        else:  # The order depends on the length, also where that is known only at run time.
+            longest = next(longest for longest in PARTIAL_RESULTS if length.low <= longest)
+            short, long = branches(length <= longest)
+            with short:
+                self.lower(replace(reduction, length=length.within(0, longest)))
+            with long:
+                self.lower(replace(reduction, length=length.within(longest + 1, length.high)))
+
+    def _in_parts(self, reduction: Reduction, parts: int) -> None:
+        combine, dtype, kept, length = reduction.combine, reduction.dtype, reduction.kept, reduction.length
+        is_even = length.is_constant and length.constant % parts == 0
+        if length.high <= BLOCK or not (self.is_outermost or depends_on_order(combine, dtype)):
+            self._sweep(reduction, lambda _: length, parts, is_even, parallel_loops)
+            return
+        blocks = (length + BLOCK - 1) // BLOCK
+        layout = [size.high for size in (blocks, *kept)]
+        partial = Buffer.local(dtype, max(math.prod(layout), 1))
+
+        def length_of(index: Index) -> Scalar:
+            is_whole = length.is_constant and length.constant % BLOCK == 0
+            return lift(BLOCK) if is_whole else minimum(length - index[0] * BLOCK, BLOCK).within(0, BLOCK)
+
+        def step(index: Index, so_far: Scalar) -> Scalar:
+            block, *others, j = index
+            return reduction.step([*others, block * BLOCK + j], so_far)
+
+        def store(index: Index, total: Scalar) -> None:
+            partial[ravel(index, layout)] = total
+
+        def join(index: Index, so_far: Scalar) -> Scalar:
+            return combine(so_far, partial[ravel([index[-1], *index[:-1]], layout)])
+
+        of_blocks = replace(reduction, kept=[blocks, *kept], step=step, store=store)
+        self._sweep(of_blocks, length_of, parts, is_even, self._items)
+        self.lower(replace(reduction, length=blocks, step=join, down_columns=bool(kept)))
+
+    @contextmanager
+    def _items(self, shape: Sequence[Like]) -> Iterator[Index]:
+        """Parallel loops over a shape. Outermost, they are one loop of a fixed length, which can be a kernel."""
+        most = [lift(size).high for size in shape]
+        if not self.is_outermost or 0 in most:
+            with parallel_loops(shape) as index:
+                yield index
+            return
+        with loop(math.prod(most), parallel=True) as item:
+            index = unravel(item, most)
+            within = [part < size for part, size in zip(index, shape, strict=True) if not lift(size).is_constant]
+            with when(functools.reduce(operator.and_, within)) if within else nullcontext():
+                yield index
+
+    def _sweep(
+        self,
+        reduction: Reduction,
+        length_of: Callable[[Index], Scalar],
+        parts: int,
+        is_even: bool,
+        loops: Callable[[Sequence[Like]], AbstractContextManager[Index]],
+    ) -> None:
+        """One pass over the elements. `is_even` if each length is a multiple of `parts`."""
+        kept = reduction.kept
+        if reduction.down_columns and self._suits_tiles(reduction):
+            self._in_tiles(reduction, length_of, parts if depends_on_order(reduction.combine, reduction.dtype) else 1)
+            return
+        with loops(kept) as index:
+            reduction.store(index, _of_line(reduction, index, length_of(index), parts, is_even))
+
+    def _suits_tiles(self, reduction: Reduction) -> bool:
+        """A target whose threads each take only a few elements reads a row at a time as it is."""
+        size = capacity([*reduction.kept, min(reduction.length.high, BLOCK)])
+        return self.lanes <= min(self.grain, reduction.kept[-1].high) and size >= LARGE_MATRIX
+
+    def _in_tiles(self, reduction: Reduction, length_of: Callable[[Index], Scalar], parts: int) -> None:
+        """Row after row, for a tile of neighbouring columns at a time. Each partial result is a row of the tile."""
+        combine, (*outer, columns) = reduction.combine, reduction.kept
+        is_plenty = capacity(outer) * -(-columns.high // self.grain) >= LEAST_TILES
+        tile = min(self.grain if is_plenty else 2 * self.lanes, columns.high)
+        with self._items([*outer, (columns + tile - 1) // tile]) as place:
+            *others, first = *place[:-1], place[-1] * tile
+            is_whole = columns.is_constant and columns.constant % tile == 0
+            width = lift(tile) if is_whole else minimum(columns - first, tile).within(0, tile)
+            partial = Buffer.local(reduction.dtype, parts * tile)
+            with loop(parts * tile, parallel=True) as k:
+                partial[k] = combine.identity(reduction.dtype)
+            with loop(length_of(place)) as j, loop(width, parallel=True) as column:
+                k = (j % parts if parts > 1 else 0) * tile + column
+                partial[k] = reduction.step([*others, first + column, j], partial[k])
+            _join_halves(combine, partial, parts, tile)
+            with loop(width, parallel=True) as column:
+                reduction.store([*others, first + column], partial[column])
+
+
+def _of_line(reduction: Reduction, index: Index, length: Scalar, parts: int, is_even: bool) -> Scalar:
+    """The partial results go side by side, each in a lane."""
+    identity = reduction.combine.identity(reduction.dtype)
+    if parts == 1:
+        total = Var(identity)
+        with loop(length) as j:
+            total.set(reduction.step([*index, j], total.get()))
+        return total.get()
+    partial = Buffer.local(reduction.dtype, parts)
+    with loop(parts, parallel=True) as k:
+        total = Var(identity)
+        with loop((length + parts - 1) // parts) as step, when(is_even or step * parts + k < length):
+            total.set(reduction.step([*index, step * parts + k], total.get()))
+        partial[k] = total.get()
+    _join_halves(reduction.combine, partial, parts, 1)
+    return partial[0]
+
+
+def _join_halves(combine: Combine, partial: Buffer, parts: int, width: int) -> None:
+    for half in halves(parts):
+        with loop(half * width, parallel=True) as k:
+            partial[k] = combine(partial[k], partial[k + half * width])
