@@ -41,8 +41,8 @@ SCORES = "scores"  # The kind of `ValueLayout` of what a fitness function return
 # What every loop carries, under names that no variable can have.
 CHAMPION, EVALUATION_COUNT = "best ever", "evaluation count"
 
-# The columns of a population, besides one for each objective.
-ROW, FRONT, VIOLATION = "row", "front", "violation"
+# The columns of a population. `OBJECTIVE` is followed by a number.
+ROW, FRONT, VIOLATION, OBJECTIVE = "row", "front", "violation", "objective"
 
 # A ring of float64 rows, one for each generation.
 HISTORY = "history"
@@ -51,7 +51,7 @@ HISTORY_ROWS = 4096
 
 def objective(number: int) -> str:
     """The column of a population that holds this objective."""
-    return f"objective{number}"
+    return f"{OBJECTIVE}{number}"
 
 
 def statistic(name: str, number: int, objectives: int) -> str:

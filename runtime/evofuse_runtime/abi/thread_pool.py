@@ -3,6 +3,8 @@
 # int64 run(arena, scratch, phase, last_generation), on one thread, and int64 work(arena, scratch) on each other.
 RUN, WORK = "evofuse_run", "evofuse_work"
 
+MAX_THREADS = 1024
+
 THREADS = "team.threads"
 DISMISSED = "team.dismissed"  # Ends `work`.
 PROFILED = "team.profiled"  # Times every generation, and not just a few.

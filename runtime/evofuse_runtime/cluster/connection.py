@@ -12,13 +12,14 @@ from typing import Any, Self, TypeVar
 from unittest.mock import patch
 
 from evofuse_runtime.abi.artifact import Artifact
+from evofuse_runtime.abi.thread_pool import MAX_THREADS
 from evofuse_runtime.callbacks.evaluators import Spread
 from evofuse_runtime.callbacks.tasks import Rows, Task
 from evofuse_runtime.cluster.archipelago import ClusterSession
 from evofuse_runtime.devices.processor import core_count, host_kind
 from evofuse_runtime.errors import UserError, WrongSetting, require_whole
 from evofuse_runtime.experiment import Experiment
-from evofuse_runtime.run.session import MAX_THREADS, Session
+from evofuse_runtime.run.session import Session
 
 T = TypeVar("T")
 

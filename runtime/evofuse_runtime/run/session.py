@@ -11,6 +11,7 @@ import numpy as np
 from evofuse_runtime.abi import manifest, thread_pool
 from evofuse_runtime.abi.artifact import Artifact
 from evofuse_runtime.abi.manifest import CHAMPION, EVALUATION_COUNT, FRONT, HISTORY, HISTORY_ROWS, ROW, current_value
+from evofuse_runtime.abi.thread_pool import MAX_THREADS
 from evofuse_runtime.devices.device import Device
 from evofuse_runtime.errors import WrongSetting, require_whole
 from evofuse_runtime.results.history import History
@@ -24,7 +25,6 @@ if TYPE_CHECKING:
     from evofuse_runtime.callbacks.evaluators import Evaluator
     from evofuse_runtime.callbacks.host import Host
 
-MAX_THREADS = 1024
 _UNWRITTEN = -1
 
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
+from string import Template
 from typing import Any
 
 import llvmlite.binding as llvm
@@ -15,7 +16,7 @@ from evofuse.driver import pipeline
 from evofuse.driver.options import Options
 from evofuse.frontend.syntax.nodes import Source
 from evofuse.targets.cpu.processors import processor
-from evofuse_runtime.abi import thread_pool
+from evofuse_runtime.abi import manifest, thread_pool
 from evofuse_runtime.abi.artifact import Artifact
 from evofuse_runtime.abi.manifest import (
     FRONT,
@@ -28,6 +29,8 @@ from evofuse_runtime.abi.manifest import (
     stride_of,
 )
 from evofuse_runtime.errors import UserError
+from evofuse_runtime.genomes import kind_of
+from evofuse_runtime.genomes.kind import VariableLengthKind
 from evofuse_runtime.run.growth import SAVED_CAPACITY_FACTOR
 
 MARK = "/* Written by evofuse"
@@ -81,6 +84,20 @@ def _leaves(name: str, form: ValueLayout) -> Iterable[tuple[str, ValueLayout]]:
         yield from _leaves(f"{name}.{key}", part)
 
 
+def _used_length(field: ValueLayout) -> tuple[int, int]:
+    """The elements that any genome uses of its row, and those for each gene that the row's first element counts."""
+    if isinstance(kind := kind_of(field), VariableLengthKind):
+        return kind.used_length(0), kind.used_length(1) - kind.used_length(0)
+    return math.prod(field.shape), 0
+
+
+def _runner() -> str:
+    """It is a template, so that the names of the contract are written only in `abi`."""
+    names = {name: getattr(manifest, name) for name in ("SEED", "GENERATION", "LIMIT", "FAULT", "VIOLATION")}
+    names |= {"THREADS": thread_pool.THREADS, "DISMISSED": thread_pool.DISMISSED, "OBJECTIVE": manifest.OBJECTIVE}
+    return Template(RUNNER.read_text("utf-8")).substitute(names, MAX_THREADS=thread_pool.MAX_THREADS)
+
+
 def _header(described: Manifest, prefix: str, contents: Mapping[str, bytes]) -> str:
     numbers = {name: number for number, name in enumerate(described.buffers)}
     tables: list[str] = []
@@ -95,15 +112,14 @@ def _header(described: Manifest, prefix: str, contents: Mapping[str, bytes]) -> 
     def named(name: str, buffers: Iterable[tuple[str, str | None]]) -> str:
         return table("name", name, ((_string(key), numbers[buffer]) for key, buffer in buffers if buffer in numbers))
 
-    def roster(name: str, members: PopulationLayout | None) -> str:
+    def population(name: str, members: PopulationLayout | None) -> str:
         if members is None:
             return "{0, 0, -1, NULL, 0, NULL, 0}"
         genes = (
             (
                 numbers[field.buffer],
                 stride_of(described, members, field),
-                math.prod(field.shape),
-                int(field.kind == "neat"),
+                *_used_length(field),
             )
             for field in fields(members.genome)
         )
@@ -128,15 +144,15 @@ def _header(described: Manifest, prefix: str, contents: Mapping[str, bytes]) -> 
         table("site", "sites", sites),
         named("params", ((name, param.buffer) for name, param in described.params.items())),
         named("outputs", ((name, form.buffer) for name, form in outputs)),
-        roster("last", described.last),
-        roster("winners", described.winners),
+        population("last", described.last),
+        population("winners", described.winners),
     ]
     fits = " && ".join(f'__builtin_cpu_supports("{name}")' for name in _TESTABLE if name in described.features)
     return "\n".join(
         [
             f"{MARK}, for {described.cpu}. Pass &{prefix}_pipeline to evofuse_open. */",
             "#pragma once\n",
-            RUNNER.read_text("utf-8"),
+            _runner(),
             f"EVOFUSE_EXTERN int64_t {prefix}_{thread_pool.RUN}(void *, void *, int64_t, int64_t);",
             f"EVOFUSE_EXTERN int64_t {prefix}_{thread_pool.WORK}(void *, void *);",
             f"EVOFUSE_EXTERN const unsigned char {prefix}_evofuse_image[];",

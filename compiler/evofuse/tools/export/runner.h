@@ -16,20 +16,21 @@
 #define EVOFUSE_EXTERN extern
 #endif
 
-enum { EVOFUSE_SETUP, EVOFUSE_STEP, EVOFUSE_FINISH, EVOFUSE_PAGE = 4096, EVOFUSE_MAX_THREADS = 1024 };
+enum { EVOFUSE_SETUP, EVOFUSE_STEP, EVOFUSE_FINISH, EVOFUSE_PAGE = 4096, EVOFUSE_MAX_THREADS = $MAX_THREADS };
 
 /* `kind` is 'f', 'i' or 'u'. The first `filled` bytes come from the image, which has them buffer after buffer. */
 typedef struct { const char *name; int64_t offset, length; char kind; int size; int64_t filled; } evofuse_buffer;
 typedef struct { const char *name; int buffer; } evofuse_name;
 typedef struct { const char *message; } evofuse_site;
-typedef struct { int buffer; int64_t stride, length; int is_neat; } evofuse_field;
+/* A genome uses `length` elements of its row, and `per_gene` more for each gene that the first element counts. */
+typedef struct { int buffer; int64_t stride, length, per_gene; } evofuse_field;
 
 typedef struct {
     int64_t count;
     int rows, front;
     const evofuse_field *fields; int field_count;
     const evofuse_name *scores; int score_count;
-} evofuse_roster;
+} evofuse_population;
 
 typedef struct {
     int64_t (*run)(void *, void *, int64_t, int64_t);
@@ -41,7 +42,7 @@ typedef struct {
     const evofuse_site *sites; int site_count;
     const evofuse_name *params; int param_count;
     const evofuse_name *outputs; int output_count;
-    evofuse_roster last, winners;
+    evofuse_population last, winners;
 } evofuse_pipeline;
 
 typedef struct { pthread_t thread; const evofuse_pipeline *pipeline; char *arena, *scratch; } evofuse_worker;
@@ -102,19 +103,19 @@ static inline void *evofuse_work_(void *given) {
 /* The code waits for work and never for a thread, so it does no harm if one cannot start. */
 static inline int evofuse_phase_(evofuse_session *s, int phase, int64_t last) {
     evofuse_worker *workers = (evofuse_worker *)calloc(s->threads, sizeof *workers);
-    int hired = 0;
-    *evofuse_word_(s, "team.dismissed") = 0;
-    for (; workers && hired < s->threads - 1; hired++) {
-        evofuse_worker *worker = &workers[hired];
-        worker->pipeline = s->pipeline, worker->arena = s->arena, worker->scratch = evofuse_scratch_(s, hired + 1);
+    int spawned = 0;
+    *evofuse_word_(s, "$DISMISSED") = 0;
+    for (; workers && spawned < s->threads - 1; spawned++) {
+        evofuse_worker *worker = &workers[spawned];
+        worker->pipeline = s->pipeline, worker->arena = s->arena, worker->scratch = evofuse_scratch_(s, spawned + 1);
         if (pthread_create(&worker->thread, NULL, evofuse_work_, worker)) break;
     }
     s->pipeline->run(s->arena, evofuse_scratch_(s, 0), phase, last);
-    __atomic_store_n(evofuse_word_(s, "team.dismissed"), 1, __ATOMIC_SEQ_CST);
-    while (hired) pthread_join(workers[--hired].thread, NULL);
+    __atomic_store_n(evofuse_word_(s, "$DISMISSED"), 1, __ATOMIC_SEQ_CST);
+    while (spawned) pthread_join(workers[--spawned].thread, NULL);
     free(workers);
 
-    const int64_t *fault = evofuse_word_(s, "fault");
+    const int64_t *fault = evofuse_word_(s, "$FAULT");
     if (!fault[0]) return 0;
     const char *message = s->pipeline->sites[fault[0] - 1].message, *gap = strstr(message, "{}");
     if (!gap) return evofuse_fail_(s, message, "");
@@ -124,11 +125,11 @@ static inline int evofuse_phase_(evofuse_session *s, int phase, int64_t last) {
     return -1;
 }
 
-/* Where a winner stands in its roster, or -1. */
+/* Where a winner stands among the winners, or -1. */
 static inline int64_t evofuse_place_(const evofuse_session *s, int64_t winner) {
-    const evofuse_roster *roster = &s->pipeline->winners;
-    for (int64_t i = 0; s->finished && i < roster->count; i++)
-        if ((roster->front < 0 || evofuse_read_(s, roster->front, i) == 1) && winner-- == 0) return i;
+    const evofuse_population *winners = &s->pipeline->winners;
+    for (int64_t i = 0; s->finished && i < winners->count; i++)
+        if ((winners->front < 0 || evofuse_read_(s, winners->front, i) == 1) && winner-- == 0) return i;
     return -1;
 }
 
@@ -138,8 +139,8 @@ static inline int64_t evofuse_start_(const evofuse_session *s, const evofuse_fie
 }
 
 static inline int64_t evofuse_used_(const evofuse_session *s, const evofuse_field *field, int64_t i) {
-    if (!field->is_neat) return field->length;
-    return 2 * (int64_t)evofuse_read_(s, field->buffer, evofuse_start_(s, field, i)) + 3;
+    if (!field->per_gene) return field->length;
+    return field->length + field->per_gene * (int64_t)evofuse_read_(s, field->buffer, evofuse_start_(s, field, i));
 }
 
 /* The sign of a zero or of a NaN makes no other genome. */
@@ -168,7 +169,7 @@ static inline void evofuse_drop_copies_(evofuse_session *s) {
 
 typedef struct { uint32_t state[8], words[64]; uint64_t length; } evofuse_sha256_;
 
-static inline uint32_t evofuse_turn_(uint32_t x, int n) { return x >> n | x << (32 - n); }
+static inline uint32_t evofuse_rotr_(uint32_t x, int n) { return x >> n | x << (32 - n); }
 
 static inline void evofuse_hash_byte_(evofuse_sha256_ *hash, unsigned char byte) {
     static const uint32_t k[64] = {
@@ -185,14 +186,14 @@ static inline void evofuse_hash_byte_(evofuse_sha256_ *hash, unsigned char byte)
     if (++hash->length % 64) return;
     for (int i = 16; i < 64; i++) {
         uint32_t a = w[i - 15], b = w[i - 2];
-        w[i] = w[i - 16] + (evofuse_turn_(a, 7) ^ evofuse_turn_(a, 18) ^ a >> 3) + w[i - 7] +
-               (evofuse_turn_(b, 17) ^ evofuse_turn_(b, 19) ^ b >> 10);
+        w[i] = w[i - 16] + (evofuse_rotr_(a, 7) ^ evofuse_rotr_(a, 18) ^ a >> 3) + w[i - 7] +
+               (evofuse_rotr_(b, 17) ^ evofuse_rotr_(b, 19) ^ b >> 10);
     }
     memcpy(v, hash->state, sizeof v);
     for (int i = 0; i < 64; i++) {
-        uint32_t first = v[7] + (evofuse_turn_(v[4], 6) ^ evofuse_turn_(v[4], 11) ^ evofuse_turn_(v[4], 25)) +
+        uint32_t first = v[7] + (evofuse_rotr_(v[4], 6) ^ evofuse_rotr_(v[4], 11) ^ evofuse_rotr_(v[4], 25)) +
                          ((v[4] & v[5]) ^ (~v[4] & v[6])) + k[i] + w[i];
-        uint32_t second = (evofuse_turn_(v[0], 2) ^ evofuse_turn_(v[0], 13) ^ evofuse_turn_(v[0], 22)) +
+        uint32_t second = (evofuse_rotr_(v[0], 2) ^ evofuse_rotr_(v[0], 13) ^ evofuse_rotr_(v[0], 22)) +
                           ((v[0] & v[1]) ^ (v[0] & v[2]) ^ (v[1] & v[2]));
         memmove(v + 1, v, 7 * sizeof *v);
         v[4] += first, v[0] = first + second;
@@ -219,7 +220,7 @@ static inline int evofuse_open(evofuse_session *s, const evofuse_pipeline *pipel
     s->pipeline = pipeline, s->threads = threads;
     if (!pipeline->fits()) return evofuse_fail_(s, "this pipeline was compiled for a newer processor", "");
     if (seed < 0) return evofuse_fail_(s, "the seed must be at least 0", "");
-    if (threads < 1 || threads > EVOFUSE_MAX_THREADS) return evofuse_fail_(s, "use from 1 to 1024 threads", "");
+    if (threads < 1 || threads > EVOFUSE_MAX_THREADS) return evofuse_fail_(s, "use from 1 to $MAX_THREADS threads", "");
     size_t bytes = evofuse_pages_(pipeline->arena_bytes) + threads * evofuse_pages_(pipeline->scratch_bytes);
     if (!(s->memory = calloc(bytes + EVOFUSE_PAGE, 1))) return evofuse_fail_(s, "there is not enough memory", "");
     s->arena = (char *)s->memory + EVOFUSE_PAGE - (uintptr_t)s->memory % EVOFUSE_PAGE;
@@ -228,7 +229,7 @@ static inline int evofuse_open(evofuse_session *s, const evofuse_pipeline *pipel
         memcpy(s->arena + b->offset, image, b->filled);
         image += b->filled;
     }
-    *evofuse_word_(s, "seed") = seed, *evofuse_word_(s, "team.threads") = threads;
+    *evofuse_word_(s, "$SEED") = seed, *evofuse_word_(s, "$THREADS") = threads;
     return 0;
 }
 
@@ -253,7 +254,7 @@ static inline int evofuse_set(evofuse_session *s, const char *param, double valu
 static inline int evofuse_advance(evofuse_session *s, int64_t generation) {
     if (s->finished) return evofuse_fail_(s, "the run is over", "");
     if (!s->started++ && evofuse_phase_(s, EVOFUSE_SETUP, 0)) return -1;
-    int64_t limit = *evofuse_word_(s, "limit");
+    int64_t limit = *evofuse_word_(s, "$LIMIT");
     return evofuse_phase_(s, EVOFUSE_STEP, limit >= 0 && limit < generation ? limit : generation);
 }
 
@@ -267,40 +268,40 @@ static inline int evofuse_finish(evofuse_session *s) {
 
 static inline int evofuse_run(evofuse_session *s) { return evofuse_advance(s, INT64_MAX) ? -1 : evofuse_finish(s); }
 
-static inline int64_t evofuse_generation(const evofuse_session *s) { return *evofuse_word_(s, "generation"); }
+static inline int64_t evofuse_generation(const evofuse_session *s) { return *evofuse_word_(s, "$GENERATION"); }
 
 /* 1, or with several objectives the number of different genomes on the first front. */
 static inline int64_t evofuse_winner_count(const evofuse_session *s) {
-    const evofuse_roster *roster = &s->pipeline->winners;
+    const evofuse_population *winners = &s->pipeline->winners;
     int64_t count = 0;
-    for (int64_t i = 0; s->finished && i < roster->count; i++)
-        count += roster->front < 0 || evofuse_read_(s, roster->front, i) == 1;
+    for (int64_t i = 0; s->finished && i < winners->count; i++)
+        count += winners->front < 0 || evofuse_read_(s, winners->front, i) == 1;
     return count;
 }
 
 /* A function that returns a double gives NaN for what does not exist. */
 static inline double evofuse_fitness(const evofuse_session *s, int64_t winner, int objective) {
-    const evofuse_roster *roster = &s->pipeline->winners;
+    const evofuse_population *winners = &s->pipeline->winners;
     char name[32];
-    snprintf(name, sizeof name, "objective%d", objective);
-    return evofuse_read_(s, evofuse_find_(roster->scores, roster->score_count, name), evofuse_place_(s, winner));
+    snprintf(name, sizeof name, "$OBJECTIVE%d", objective);
+    return evofuse_read_(s, evofuse_find_(winners->scores, winners->score_count, name), evofuse_place_(s, winner));
 }
 
 static inline double evofuse_violation(const evofuse_session *s, int64_t winner) {
-    const evofuse_roster *roster = &s->pipeline->winners;
-    int number = evofuse_find_(roster->scores, roster->score_count, "violation");
+    const evofuse_population *winners = &s->pipeline->winners;
+    int number = evofuse_find_(winners->scores, winners->score_count, "$VIOLATION");
     int64_t place = evofuse_place_(s, winner);
     return number < 0 && place >= 0 ? 0 : evofuse_read_(s, number, place);
 }
 
-/* A record's fields stand one after another. A NEAT network has no genes to read this way. */
+/* A record's fields stand one after another. A genome of variable length has no genes to read this way. */
 static inline double evofuse_gene(const evofuse_session *s, int64_t winner, int64_t index) {
-    const evofuse_roster *roster = &s->pipeline->winners;
+    const evofuse_population *winners = &s->pipeline->winners;
     int64_t place = evofuse_place_(s, winner);
-    for (int i = 0; place >= 0 && index >= 0 && i < roster->field_count; i++) {
-        const evofuse_field *field = &roster->fields[i];
-        if (field->is_neat) continue;
-        int64_t row = (int64_t)evofuse_read_(s, roster->rows, place);
+    for (int i = 0; place >= 0 && index >= 0 && i < winners->field_count; i++) {
+        const evofuse_field *field = &winners->fields[i];
+        if (field->per_gene) continue;
+        int64_t row = (int64_t)evofuse_read_(s, winners->rows, place);
         if (index < field->length) return evofuse_read_(s, field->buffer, row * field->stride + index);
         index -= field->length;
     }
@@ -315,7 +316,7 @@ static inline double evofuse_output(const evofuse_session *s, const char *name, 
 
 /* The digest that `evofuse run` prints: the SHA-256 of the last population's genomes and scores. */
 static inline void evofuse_digest(const evofuse_session *s, char text[65]) {
-    const evofuse_roster *last = &s->pipeline->last;
+    const evofuse_population *last = &s->pipeline->last;
     int64_t count = s->finished ? last->count : 0;
     evofuse_sha256_ hash = {
         {0x6a09e667, 0xbb67ae85, 0x3c6ef372, 0xa54ff53a, 0x510e527f, 0x9b05688c, 0x1f83d9ab, 0x5be0cd19}, {0}, 0};

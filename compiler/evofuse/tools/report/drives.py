@@ -4,23 +4,56 @@ from typing import Any
 
 import numpy as np
 
-from evofuse.tools.report.probes import CAR_COLUMNS, CAR_STATES, CAR_STEPS, MAX_CAR_STEPS, Probes
-from evofuse.tools.report.sampling import evenly
+from evofuse.builder.control import when
+from evofuse.builder.memory import Buffer
+from evofuse.builder.ops import F32, I64, after, descendants
+from evofuse.builder.scalar import Scalar
+from evofuse.tools.report.probes import Tap
+from evofuse.tools.sampling import evenly
+from evofuse_dialects import physics
+from evofuse_dialects.ga.populations import EvaluatePopulation
 from evofuse_runtime.abi import manifest
 from evofuse_runtime.devices.device import Device
 from evofuse_runtime.run.session import Session
 
 MAX_DRIVES, MAX_STATES, MAX_GATES = 8, 4000, 4000
+MAX_CAR_STEPS = 1 << 17
+CAR_COLUMNS = ("call", "start", "x", "y", "heading", "speed", "time", "crashed")
+CAR_STEPS, CAR_STATES = "probe.car_steps", "probe.car_states"
 
 
-def tracks(device: Device, probed: Probes) -> dict[str, Any]:
+class CarRecorder:
+    """Keeps each state that `physics.car_update` gives."""
+
+    def __init__(self) -> None:
+        self.tracks: list[str] = []  # For each call of `car_update`, the buffer of its track's gates.
+
+    def suits(self, evaluation: EvaluatePopulation) -> bool:
+        return any(isinstance(op, physics.CarUpdate) for op in descendants(evaluation))
+
+    def attach(self, evaluation: EvaluatePopulation) -> None:
+        for update in [op for op in descendants(evaluation) if isinstance(op, physics.CarUpdate)]:
+            car = dict(zip(physics.CAR, map(Scalar.of, update.given), strict=True))
+            with after(update.given[0].owner), update.location:
+                step = Buffer.named(CAR_STEPS, I64, 1).atomic("add", 0, 1)
+                with when(step < MAX_CAR_STEPS):
+                    states = Buffer.named(CAR_STATES, F32, MAX_CAR_STEPS * len(CAR_COLUMNS))
+                    for number, name in enumerate(CAR_COLUMNS):
+                        states[step * len(CAR_COLUMNS) + number] = car.get(name, len(self.tracks))
+            gates = update.ring
+            while (source := gates.owner).name != "memref.get_global":
+                gates = source.operands[0]
+            self.tracks.append(source.attributes["name"].value)
+
+
+def tracks(device: Device, cars: CarRecorder) -> dict[str, Any]:
     """The x and y of the left wall, and those of the right."""
-    return {name: evenly(device.read(name).reshape(-1, 4), MAX_GATES).T for name in probed.tracks}
+    return {name: evenly(device.read(name).reshape(-1, 4), MAX_GATES).T for name in cars.tracks}
 
 
-def of_champion(session: Session, probed: Probes) -> dict[str, Any] | None:
+def of_champion(session: Session, cars: CarRecorder, replayed: Tap) -> dict[str, Any] | None:
     """Has the best individual so far drive. It gives None if that is interrupted, or fails."""
-    assert probed.driven and probed.driven.fitness
+    assert replayed.fitness
     device = session.device
     device.write(CAR_STEPS, 0)
     device.run("finish")
@@ -33,8 +66,8 @@ def of_champion(session: Session, probed: Probes) -> dict[str, Any] | None:
     return {
         "generation": session.generation,
         "fitness": session.best.fitness,
-        "replayed": device.read(probed.driven.fitness).tolist(),
-        "drives": _split(states, probed.tracks)[:MAX_DRIVES],
+        "replayed": device.read(replayed.fitness).tolist(),
+        "drives": _split(states, cars.tracks)[:MAX_DRIVES],
     }
 
 

@@ -5,20 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from evofuse.tools.report.sampling import evenly
+from evofuse.tools.genomes import view_of
+from evofuse.tools.sampling import evenly
 from evofuse_dialects.ga.types import Field, Genome
-from evofuse_runtime.abi import neat
 from evofuse_runtime.results.populations import Population
 
-MAX_GENES, MAX_INDIVIDUALS, MAX_NETWORKS, BINS = 48, 2048, 256, 40
+MAX_INDIVIDUALS, BINS = 2048, 40
 
 
-def gene_name(field: Field, j: int) -> str:
-    return field.name if field.scalar and field.name else f"{field.name or 'gene'}[{j}]"
-
-
-def spelt(field: Field, value: float) -> str:
+def spelt(field: Field | None, value: float) -> str:
     """A gene as the pipeline's author knows it."""
+    if field is None:
+        return f"{value:.6g}"
     if field.kind == "text":
         return chr(int(value)).replace(" ", "␣")
     if field.labels:
@@ -26,19 +24,7 @@ def spelt(field: Field, value: float) -> str:
     return f"{value:.6g}" if np.dtype(field.dtype).kind == "f" else str(int(value))
 
 
-def weights_by_name(field: Field, row: np.ndarray) -> dict[str, float]:
-    """The genes of a NEAT network. A connection that is disabled has the weight NaN."""
-    network = neat.decode(row, {"inputs": field.layers[0]})
-    links = {
-        f"{link['source']}→{link['target']}": link["weight"] if link["enabled"] else np.nan
-        for link in network["connections"]
-    }
-    return {f"bias {node['id']}": node["bias"] for node in network["nodes"]} | links
-
-
 class Distributions:
-    """A long genome is sampled evenly. Of NEAT networks, which have no fixed genes, it is their size and weights."""
-
     def __init__(self, genome: Genome) -> None:
         self.genome = genome
         self.samples: dict[int, dict[str, np.ndarray]] = {}
@@ -49,13 +35,8 @@ class Distributions:
         everyone = evenly(np.arange(len(population)), MAX_INDIVIDUALS)
         for field, genes in zip(self.genome.fields, population.genes, strict=True):
             rows = genes[everyone].reshape(len(everyone), -1)
-            if field.kind == "neat":
-                own = {f"{field.name} {name}".strip(): values for name, values in _of_networks(field, rows).items()}
-            else:
-                shown = evenly(np.arange(field.length), MAX_GENES)
-                own = {gene_name(field, j): rows[:, j].astype(float) for j in shown}
-            sample |= own
-            self.fields |= dict.fromkeys(own, None if field.kind == "neat" else field)
+            for name, (own, values) in view_of(field.kind).samples(field, rows).items():
+                self.fields[name], sample[name] = own, values
 
     def describe(self) -> dict[str, Any]:
         generations = sorted(self.samples)
@@ -64,16 +45,6 @@ class Distributions:
             for name, field in self.fields.items()
         ]
         return {"generations": generations, "genes": genes}
-
-
-def _of_networks(field: Field, rows: np.ndarray) -> dict[str, np.ndarray]:
-    networks = [neat.decode(row, {"inputs": field.layers[0]}) for row in evenly(rows, MAX_NETWORKS)]
-    enabled = [[link["weight"] for link in network["connections"] if link["enabled"]] for network in networks]
-    return {
-        "weights": np.concatenate(enabled, dtype=float),
-        "connections": np.array([len(weights) for weights in enabled], float),
-        "hidden nodes": np.array([len(network["nodes"]) - field.layers[1] for network in networks], float),
-    }
 
 
 def _histograms(field: Field | None, samples: Sequence[np.ndarray]) -> dict[str, Any]:

@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from evofuse.tools.report.genes import gene_name, spelt, weights_by_name
+from evofuse.tools.genomes import view_of
+from evofuse.tools.report.genes import spelt
 from evofuse.tools.report.probes import ARMED, Probes, Stage, Tap
 from evofuse_dialects.ga.types import Field
 from evofuse_runtime.abi.manifest import ROW, fields, stride_of
@@ -87,7 +88,7 @@ class _Generation:
         self.genes = self.read(sorted(others))
         names = dict.fromkeys(name for row in (*self.places, *self.genes) for name in self.genes[row])
         self.names = list(names)[:MAX_GENES]
-        self.length = max(len(names), sum(field.length for field in self.fields if field.kind != "neat"))
+        self.length = max(len(names), sum(view_of(field.kind).fixed_length(field) for field in self.fields))
 
     def reached(self, stages: list[Stage]) -> list[Stage]:
         return [stage for stage in stages if self.session.device.read(stage.result.reached)[0]]
@@ -95,18 +96,13 @@ class _Generation:
     def rows(self, tap: Tap) -> list[int]:
         return self.session.device.read(tap.rows).tolist()
 
-    def read(self, rows: list[int]) -> dict[int, dict[str, tuple[Field, float]]]:
-        described, found = self.session.manifest, {row: dict[str, tuple[Field, float]]() for row in rows}
+    def read(self, rows: list[int]) -> dict[int, dict[str, tuple[Field | None, float]]]:
+        described, found = self.session.manifest, {row: dict[str, tuple[Field | None, float]]() for row in rows}
         roster = next(iter(described.populations.values()))
         for field, form in zip(self.fields, fields(roster.genome), strict=True):
             table = read_genes(self.session.device, form, stride_of(described, roster, form), np.array(rows))
             for row, genes in zip(rows, table.reshape(len(rows), -1), strict=True):
-                if field.kind == "neat":
-                    weights, real = weights_by_name(field, genes), Field("real", "float32", 1)
-                    found[row] |= {f"{field.name} {name}".strip(): (real, value) for name, value in weights.items()}
-                else:
-                    values = genes[:MAX_GENES].tolist()
-                    found[row] |= {gene_name(field, j): (field, value) for j, value in enumerate(values)}
+                found[row] |= view_of(field.kind).genes(field, genes, MAX_GENES)
         return found
 
     def shown(self, row: int) -> list[str]:

@@ -5,13 +5,12 @@ A probe only reads. The operators that are added have no part in the next genera
 
 import itertools
 from dataclasses import dataclass, replace
+from typing import Protocol
 
 from evofuse.builder.control import when
 from evofuse.builder.memory import Buffer
-from evofuse.builder.ops import F32, F64, I32, I64, after, blocks_of, defining_op, descendants, ops_of
-from evofuse.builder.scalar import Scalar
+from evofuse.builder.ops import F64, I32, I64, after, blocks_of, defining_op, descendants, ops_of
 from evofuse.frontend.program import PIPELINE
-from evofuse_dialects import physics
 from evofuse_dialects.declare import PACK
 from evofuse_dialects.ga import niches, structure
 from evofuse_dialects.ga.base import Breeder, Operator, PopulationOperand, PopulationOperands
@@ -22,11 +21,8 @@ from evofuse_dialects.mlir import ir
 
 SMALL = 64  # The largest population whose generations are recorded.
 TRIAL_PICKS = 1 << 18
-MAX_CAR_STEPS = 1 << 17
-CAR_COLUMNS = ("call", "start", "x", "y", "heading", "speed", "time", "crashed")
 
 ARMED = "probe.armed"  # While it is not 0, each selection also makes its trial picks.
-CAR_STEPS, CAR_STATES = "probe.car_steps", "probe.car_states"
 SPECIES_MEMORY, SPECIES_CENSUS = "probe.species_memory", "probe.species_census"
 
 
@@ -64,17 +60,25 @@ def _picker(population: ir.Value) -> str | None:
     return op.name if isinstance(op, Operator) and not isinstance(op, Breeder | EvaluatePopulation) else None
 
 
+class Recorder(Protocol):
+    """Keeps what happens inside a fitness function."""
+
+    def suits(self, evaluation: EvaluatePopulation) -> bool: ...
+
+    def attach(self, evaluation: EvaluatePopulation) -> None: ...
+
+
 class Probes:
     """Is called with the graph, and then says what was added. The loop's `population` is None if there is no loop."""
 
-    def __init__(self) -> None:
+    def __init__(self, recorder: Recorder) -> None:
+        self.recorder = recorder
+        self.replayed: Tap | None = None  # The champion, once `finish` has scored it again for the recorder.
         self.population: Population | None = None
         self.breeders: list[Stage] = []
         self.evaluations: list[Stage] = []
         self.selections: list[Stage] = []  # Their results are trial picks.
         self.speciated: Population | None = None
-        self.tracks: list[str] = []  # For each call of `car_update`, the buffer of its track's gates.
-        self.driven: Tap | None = None
         self.scored_after_loop = False  # The result then has another population than the loop's last.
         self._taps: dict[ir.Value, Tap] = {}
 
@@ -85,7 +89,7 @@ class Probes:
             return
         self.population, place = Population.of(loop.initial[0]), ops.index(loop)
         self.scored_after_loop = any(isinstance(op, structure.Result) and op.population != loop.given[0] for op in ops)
-        for op in reversed(ops[place + 1 :]):  # The outputs give way to the champion's drive.
+        for op in reversed(ops[place + 1 :]):  # The outputs give way to the champion's replay.
             if op.name != PACK or op.operands[0] not in list(loop.results):
                 op.erase()
         operators = [op for op in descendants(loop) if isinstance(op, Operator) and self._shares_genome(op.result)]
@@ -96,9 +100,8 @@ class Probes:
         evaluations = [
             op for op in ops[:place] if isinstance(op, EvaluatePopulation) and self._shares_genome(op.result)
         ]
-        if races := [op for op in evaluations if any(isinstance(part, physics.CarUpdate) for part in descendants(op))]:
-            with ir.InsertionPoint(end), races[-1].location:
-                self._drive(races[-1].clone(), loop.given[1])
+        with ir.InsertionPoint(end):
+            self._replay_champion(evaluations, loop.given[1])
         self._taps.clear()
 
     def _shares_genome(self, value: ir.Value) -> bool:
@@ -144,20 +147,12 @@ class Probes:
             for name, table in ((SPECIES_MEMORY, Buffer.of(op.memory)), (SPECIES_CENSUS, Buffer.of(op.census))):
                 Buffer.named(name, I64, len(table)).fill(table.__getitem__)
 
-    def _drive(self, race: EvaluatePopulation, champion: ir.Value) -> None:
-        """Gives a copy of the first population's evaluation the champion instead, and records its cars."""
-        race.operands[race.operand_groups.index(race.arguments["population"])] = champion
-        race.result.set_type(replace(Population.of(race.result), count=1, islands=1).type)
-        for update in [op for op in descendants(race) if isinstance(op, physics.CarUpdate)]:
-            car = dict(zip(physics.CAR, map(Scalar.of, update.given), strict=True))
-            with after(update.given[0].owner), update.location:
-                step = Buffer.named(CAR_STEPS, I64, 1).atomic("add", 0, 1)
-                with when(step < MAX_CAR_STEPS):
-                    states = Buffer.named(CAR_STATES, F32, MAX_CAR_STEPS * len(CAR_COLUMNS))
-                    for number, name in enumerate(CAR_COLUMNS):
-                        states[step * len(CAR_COLUMNS) + number] = car.get(name, len(self.tracks))
-            gates = update.ring
-            while (source := gates.owner).name != "memref.get_global":
-                gates = source.operands[0]
-            self.tracks.append(source.attributes["name"].value)
-        self.driven = self._tap(race.result, scored=True)
+    def _replay_champion(self, evaluations: list[EvaluatePopulation], champion: ir.Value) -> None:
+        """Gives a copy of the first population's evaluation the champion instead, and has it recorded."""
+        if suited := list(filter(self.recorder.suits, evaluations)):
+            with suited[-1].location:
+                replay = suited[-1].clone()
+                replay.operands[replay.operand_groups.index(replay.arguments["population"])] = champion
+                replay.result.set_type(replace(Population.of(replay.result), count=1, islands=1).type)
+                self.recorder.attach(replay)
+                self.replayed = self._tap(replay.result, scored=True)

@@ -14,7 +14,7 @@ from evofuse.driver.rescoring import rescore
 from evofuse.frontend.syntax.nodes import read_source
 from evofuse.tools.report import drives, genes, lineage, networks, probes, species
 from evofuse.tools.report.record import Record
-from evofuse.tools.report.sampling import evenly
+from evofuse.tools.sampling import evenly
 from evofuse_runtime.abi.artifact import Artifact
 from evofuse_runtime.abi.manifest import VIOLATION
 from evofuse_runtime.errors import UserError
@@ -59,16 +59,17 @@ def _record_setters(record: Record, direction: str) -> np.ndarray:
 
 
 def rerun(folder: RunFolder, record: Record, chosen: Sequence[int], seconds: float) -> Findings:
-    source, probed, found = read_source(folder.source), probes.Probes(), Findings()
+    cars = drives.CarRecorder()
+    source, probed, found = read_source(folder.source), probes.Probes(cars), Findings()
     settings = folder.settings(stage := folder.metadata.latest)
 
     def grown(factor: int) -> Artifact:
-        return pipeline.compile_source(source, settings, Options(room=factor), probes.Probes())
+        return pipeline.compile_source(source, settings, Options(room=factor), probes.Probes(drives.CarRecorder()))
 
     artifact = pipeline.compile_source(source, settings, Options(), probed)
     artifact = replace(artifact, snapshots=python_copies.snapshots(folder.path, stage))
     with GrowingSession(artifact, grown, folder.metadata.seed) as session:
-        again = _Rerun(session, probed, record, chosen, found)
+        again = _Rerun(session, probed, cars, record, chosen, found)
         with Interrupts(session.interrupt, (signal.SIGINT,)) as alarm:
             session.setup()
             alarm.ring_after(seconds)
@@ -81,11 +82,17 @@ def rerun(folder: RunFolder, record: Record, chosen: Sequence[int], seconds: flo
 
 class _Rerun:
     def __init__(
-        self, session: Session, probed: probes.Probes, record: Record, chosen: Sequence[int], found: Findings
+        self,
+        session: Session,
+        probed: probes.Probes,
+        cars: drives.CarRecorder,
+        record: Record,
+        chosen: Sequence[int],
+        found: Findings,
     ) -> None:
         if probed.population is None:
             raise UserError("the pipeline has no `evolve` loop")
-        self.session, self.probed, self.record, self.found = session, probed, record, found
+        self.session, self.probed, self.cars, self.record, self.found = session, probed, cars, record, found
         self.genome, found.directions = probed.population.genome, probed.population.directions
         self.shown = -1  # The last generation that has been looked at.
         self.distributions = genes.Distributions(self.genome)
@@ -100,7 +107,7 @@ class _Rerun:
             self.plan[self.look_at_front] = {0, record.last} | early
         if probed.speciated:
             self.plan[self.look_at_species] = _some(known[1:], SPECIES_LOOKS) | early
-        if probed.driven:
+        if probed.replayed:
             self.plan[self.look_at_drive] = set(chosen) or _some(setters, CHAMPIONS)
 
     def conclude(self, folder: RunFolder, obstacle: str | None) -> None:
@@ -176,6 +183,7 @@ class _Rerun:
         self.found.species.append({"generation": self.session.generation - 1, "sizes": sizes})
 
     def look_at_drive(self) -> None:
-        self.found.tracks = drives.tracks(self.session.device, self.probed)
-        if champion := drives.of_champion(self.session, self.probed):
+        assert self.probed.replayed
+        self.found.tracks = drives.tracks(self.session.device, self.cars)
+        if champion := drives.of_champion(self.session, self.cars, self.probed.replayed):
             self.found.champions.append(champion)

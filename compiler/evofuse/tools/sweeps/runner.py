@@ -12,12 +12,12 @@ from evofuse.tools.sweeps.folder import SweepFolder
 from evofuse.tools.sweeps.grid import Setting
 from evofuse_runtime.abi.artifact import Artifact
 from evofuse_runtime.abi.faults import FaultCode, KernelFault
+from evofuse_runtime.abi.thread_pool import MAX_THREADS
 from evofuse_runtime.callbacks.evaluators import Processes
 from evofuse_runtime.cluster.trial import Running, run_trial
 from evofuse_runtime.devices.processor import core_count
 from evofuse_runtime.errors import UserError, require_whole
 from evofuse_runtime.run.growth import GrowingCode
-from evofuse_runtime.run.session import MAX_THREADS
 
 if TYPE_CHECKING:
     from evofuse_runtime.cluster.connection import Cluster

@@ -1,0 +1,10 @@
+"""The kinds of genome, as the tools show them. A kind with no fixed genes needs a view of its own here."""
+
+from evofuse.tools.genomes.neat import NeatView
+from evofuse.tools.genomes.view import GenomeView
+
+_VIEWS = {"neat": NeatView()}
+
+
+def view_of(kind: str) -> GenomeView:
+    return _VIEWS.get(kind, GenomeView())
