@@ -152,6 +152,7 @@ class Op(ext.Operation):
     """
 
     returns = True
+    sequential = False  # Whether it is a step of a simulation, whose parts follow one another within an individual.
     if TYPE_CHECKING:  # `ext` would take an annotation for a field.
         gives: ClassVar[Constraint | tuple[Constraint, ...]]
         arguments: ClassVar[dict[str, Argument[Any]]]

@@ -26,6 +26,7 @@ class Forward(Op, dialect=NN, name="forward"):
     """
 
     returns = False
+    sequential = True
     weights = Operand(of=memref(F32))
     inputs = Operand(of=memref(F32))
     outputs = Operand(of=memref(F32), written=True)
@@ -50,6 +51,7 @@ class Propagate(Op, dialect=NN, name="propagate"):
     """
 
     returns = False
+    sequential = True
     network = Operand(of=memref(I64))
     activity = Operand(of=memref(F32), written=True)
     outputs = Operand(of=memref(F32), written=True)

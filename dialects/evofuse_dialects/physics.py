@@ -36,6 +36,7 @@ class CarOperands(Operands):
 
 
 class OnTrack(Op, dialect=Physics):
+    sequential = True
     ring = Operand(of=memref(F32))
     line = Operand(of=memref(F32))
 

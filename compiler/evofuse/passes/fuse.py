@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
+from evofuse.analysis.size import is_long_function
 from evofuse.analysis.uniformity import VIEWS
 from evofuse.builder.linalg import STRIDED_VIEW, only_reads
 from evofuse.builder.ops import add_block, after, ancestors, defining_op, descendants, move_here
-from evofuse_dialects import nn, physics
-from evofuse_dialects.declare import PACK, users
+from evofuse_dialects.declare import PACK, Op, users
 from evofuse_dialects.ga import structure
-from evofuse_dialects.ga.base import Breeder, Operator, Scope
+from evofuse_dialects.ga.base import Breeder, Operator
 from evofuse_dialects.ga.types import Population, is_population
 from evofuse_dialects.mlir import ir
 
@@ -38,11 +38,15 @@ def _sources(op: ir.OpView) -> list[ir.Value]:
     return [use.owner.operands[use.operand_number] for use in _uses(op)]
 
 
-def _steps_in_order(op: ir.OpView) -> bool:
-    """Whether a user's function is a simulation or a search, which suits lanes where breeding suits genes."""
-    return any(
-        isinstance(inner, nn.Forward | nn.Propagate | physics.OnTrack)
-        or (inner.name in ("scf.for", "scf.while") and "parallel" not in inner.attributes)
+def _stays_alone(op: ir.OpView) -> bool:
+    """Whether a user's function needs a kernel of its own.
+
+    A simulation or a search suits other lanes than breeding does. A long function is then compiled only once.
+    """
+    return is_long_function(op) or any(
+        inner.sequential
+        if isinstance(inner, Op)
+        else inner.name in ("scf.for", "scf.while") and "parallel" not in inner.attributes
         for inner in descendants(op)
     )
 
@@ -51,11 +55,10 @@ def _fuses(producer: ir.OpView | None, consumer: Operator, root: Operator) -> bo
     """Child i of the producer goes only to child i of the consumer, so no one else needs it stored."""
     return (
         isinstance(producer, Breeder)
-        and producer.scope is not Scope.POPULATION
         and len(users(producer.result)) == 1
         and producer.operation.block == consumer.operation.block
         and Population.of(producer.result).count == Population.of(consumer.result).count
-        and not (_steps_in_order(producer) or _steps_in_order(consumer))
+        and not (_stays_alone(producer) or _stays_alone(consumer))
         and not (len(producer.regions) and _memory_changes_between(producer, root))
         and not (getattr(producer, "start", None) and _memory_changes_between(producer, root))
     )
@@ -82,9 +85,7 @@ def _memory_changes_between(first: ir.OpView, last: ir.OpView) -> bool:
 
 def fuse(module: ir.Module, enabled: bool = True) -> None:
     """Puts every operator that works on single individuals in a `ga.fused`, with its neighbours where it can."""
-    operators = [
-        op for op in descendants(module.operation) if isinstance(op, Operator) and op.scope is not Scope.POPULATION
-    ]
+    operators = [op for op in descendants(module.operation) if isinstance(op, Operator) and op.per_individual]
     # A fused operator has one consumer, so each group is a tree, and is found from its root.
     roots: dict[ir.OpView, Operator] = {}
     for consumer in reversed(operators):

@@ -98,7 +98,7 @@ def _facts(op: type[Operator]) -> Iterator[str]:
         yield f"Arguments: {'; '.join(limits)}."
     if issubclass(op, Variation):
         yield f"Genomes: {', '.join(op.suits)}."
-    yield f"Scope: {op.scope.value}."
+    yield "Scope: per individual." if op.per_individual else "Scope: whole population."
 
 
 def _entry(function: Builtin, op: type[Operator] | None) -> Entry:

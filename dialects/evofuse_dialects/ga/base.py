@@ -1,7 +1,6 @@
 """What all genetic operators declare. Fusion works from these declarations alone."""
 
 import dataclasses
-import enum
 from collections.abc import Iterator
 
 from evofuse_dialects.constraints import I64, MEMREF
@@ -12,14 +11,6 @@ NUMERIC = ("real", "mlp")
 # Any mix of valid genes is a valid genome.
 INDEPENDENT: tuple[str, ...] = (*NUMERIC, "integer", "binary", "text", "choice")
 EVERY_KIND = (*INDEPENDENT, "permutation")
-
-
-class Scope(enum.Enum):
-    """How much an operator must see to make a part of its result."""
-
-    GENE = "per gene"
-    INDIVIDUAL = "per individual"
-    POPULATION = "whole population"
 
 
 class PopulationOperand(Operand):
@@ -53,7 +44,7 @@ class GaOp(Op, dialect=GA):
 class Operator(GaOp):
     """An op that users call as `ga.<name>`, and that gives a population."""
 
-    scope = Scope.POPULATION
+    per_individual = False  # Whether each result needs only its own parents, so that the op can be fused.
     gives = (POPULATION,)
     key = Operand(of=I64, hidden=True)
     site = Static[int](hidden=True)
@@ -82,7 +73,7 @@ class Operator(GaOp):
 class Breeder(Operator):
     """An operator that makes new genomes. One that `strays` may leave the bounds, and is followed by a clip."""
 
-    scope = Scope.GENE
+    per_individual = True
     strays = False
 
 

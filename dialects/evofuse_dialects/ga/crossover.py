@@ -10,7 +10,6 @@ from evofuse_dialects.ga.base import (
     EVERY_KIND,
     NUMERIC,
     PopulationOperand,
-    Scope,
     Variation,
     require_same_count,
     require_same_genome,
@@ -120,7 +119,6 @@ class OrderCrossover(Crossover, name="order_crossover"):
     children = ga.order_crossover(mothers, fathers)
     """
 
-    scope = Scope.INDIVIDUAL
     suits = ("permutation",)
 
 
@@ -132,7 +130,6 @@ class PmxCrossover(Crossover, name="pmx_crossover"):
     children = ga.pmx_crossover(mothers, fathers)
     """
 
-    scope = Scope.INDIVIDUAL
     suits = ("permutation",)
 
 
@@ -145,6 +142,5 @@ class DefaultCrossover(Crossover, name="crossover"):
     children = ga.crossover(mothers, fathers)
     """
 
-    scope = Scope.INDIVIDUAL
     suits = EVERY_KIND
     strays = True

@@ -5,7 +5,7 @@ on every field, or with `field="name"` on that one. Genes are clipped to their b
 """
 
 from evofuse_dialects.declare import Count, InvalidOp, Number, Word
-from evofuse_dialects.ga.base import EVERY_KIND, NUMERIC, PopulationOperand, Scope, Variation
+from evofuse_dialects.ga.base import EVERY_KIND, NUMERIC, PopulationOperand, Variation
 from evofuse_dialects.ga.types import Population
 from evofuse_dialects.nn import INITS
 
@@ -128,7 +128,6 @@ class BitFlipMutate(Mutation, name="bit_flip_mutate"):
 class Rearrangement(Mutation):
     """A mutation that moves genes to other places."""
 
-    scope = Scope.INDIVIDUAL
     suits = tuple(kind for kind in EVERY_KIND if kind != "mlp")
 
 
@@ -158,6 +157,5 @@ class DefaultMutate(Mutation, name="mutate"):
     children = ga.mutate(children)
     """
 
-    scope = Scope.INDIVIDUAL
     suits = EVERY_KIND
     strays = True

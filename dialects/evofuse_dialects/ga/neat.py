@@ -1,7 +1,7 @@
 """The operators of NEAT, which evolve a network's topology along with its weights."""
 
 from evofuse_dialects.declare import Number, Word
-from evofuse_dialects.ga.base import PopulationOperand, Scope
+from evofuse_dialects.ga.base import PopulationOperand
 from evofuse_dialects.ga.crossover import Crossover
 from evofuse_dialects.ga.mutation import Mutation
 
@@ -21,7 +21,6 @@ class NeatCrossover(Crossover, name="neat_crossover"):
     children = ga.neat_crossover(mothers, fathers, probability=0.75)
     """
 
-    scope = Scope.INDIVIDUAL
     suits = ("neat",)
     mothers = PopulationOperand(scored=True)
     fathers = PopulationOperand(scored=True)
@@ -42,7 +41,6 @@ class NeatMutateWeights(Mutation, name="neat_mutate_weights"):
     children = ga.neat_mutate_weights(children, probability=0.8)
     """
 
-    scope = Scope.INDIVIDUAL
     suits = ("neat",)
     shared_rate = Number(0.0, low=0, high=1)
     perturb_rate = Number(None, low=0, high=1)
@@ -60,7 +58,6 @@ class NeatMutateTopology(Mutation, name="neat_mutate_topology"):
     children = ga.neat_mutate_topology(children, add_node=0.03, add_connection=0.05)
     """
 
-    scope = Scope.INDIVIDUAL
     suits = ("neat",)
     add_node = Number(0.03, low=0, high=1)
     add_connection = Number(0.05, low=0, high=1)

@@ -11,7 +11,6 @@ from evofuse_dialects.ga.base import (
     Operator,
     PopulationOperand,
     PopulationOperands,
-    Scope,
     joined,
     require_same_count,
     require_same_genome,
@@ -64,7 +63,6 @@ class Map(Breeder, name="map"):
     trials = ga.map(pop, ga.random_select(pop), trial)
     """
 
-    scope = Scope.INDIVIDUAL
     strays = True
     parents = PopulationOperands()
     function = Function()
@@ -85,7 +83,7 @@ class EvaluatePopulation(Operator, name="evaluate_population"):
     pop = ga.evaluate_population(pop, minimize=cost)
     """
 
-    scope = Scope.INDIVIDUAL
+    per_individual = True
     population = PopulationOperand()
     function = Function()
     directions = Static[tuple[str, ...]]()

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from evofuse.builder.ops import ancestors, constant_of, defining_op, descendants, terminator
 from evofuse_dialects.declare import PACK, Count, Number, users
 from evofuse_dialects.ga import niches, structure
-from evofuse_dialects.ga.base import Operator, Scope
+from evofuse_dialects.ga.base import Operator
 from evofuse_dialects.ga.populations import Init
 from evofuse_dialects.ga.types import Population, is_population
 from evofuse_dialects.mlir import ir
@@ -65,7 +65,7 @@ def nodes_of(module: ir.Module) -> list[Node]:
             makers[op.result] = node = Node("kernel", _phase(op, loop), entries)
             inputs[node] = [inner.population for inner in op.body.operations if isinstance(inner, structure.Gather)]
         elif isinstance(op, Operator) and not isinstance(next(ancestors(op)), structure.Fused):
-            kind = "population" if op.scope is Scope.POPULATION else "kernel"
+            kind = "kernel" if op.per_individual else "population"
             makers[op.result] = node = Node(kind, _phase(op, loop), [_entry(op)])
             tables = [value for value in op.operands if isinstance(value.type, ir.MemRefType)]
             # Operators on species follow one another through the tables that they share.
