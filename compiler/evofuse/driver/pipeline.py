@@ -1,5 +1,6 @@
 """The order of the passes: one head for all targets, and then the target's tail."""
 
+import gc
 import importlib
 import pkgutil
 import sys
@@ -109,10 +110,14 @@ def compiling() -> Iterator[None]:
     with _one_at_a_time, evofuse_dialects.context(), ir.Location.unknown():
         limit = sys.getrecursionlimit()
         sys.setrecursionlimit(max(limit, RECURSION_LIMIT))
+        collects = gc.isenabled()
+        gc.disable()  # It would search the growing trees of ops again and again, and find little.
         try:
             yield
         finally:
             sys.setrecursionlimit(limit)
+            if collects:
+                gc.enable()
 
 
 def check(source: Source, settings: Mapping[str, Any]) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from evofuse.analysis.costs import ITEMS, VectorizationPlan
+from evofuse.analysis.size import is_long_kernel
 from evofuse.builder.ops import functions_of
 from evofuse.targets.arena import Arena
 from evofuse.targets.atomics import define_record_fault
@@ -10,6 +11,7 @@ from evofuse.targets.cpu.deduplicate_kernels import Duplicate, deduplicate_kerne
 from evofuse.targets.cpu.driver import Code, Driver, Job
 from evofuse.targets.cpu.lane_memory import CpuEmitter
 from evofuse.targets.cpu.lanes import define_seldom
+from evofuse.targets.cpu.outline_loops import outline_loops
 from evofuse.targets.cpu.processors import Processor
 from evofuse.targets.cpu.refill import REFILLS, refill_lanes
 from evofuse.targets.llvm import TO_LLVM_DIALECT, run_passes, translate
@@ -28,6 +30,7 @@ class Cpu(Target):
         self.triple, self.cpu, self.features = processor.triple, processor.name, processor.features
         self.lanes = processor.lanes
         self.twins: dict[str, Duplicate] = {}
+        self.long_kernels: list[str] = []
 
     def is_large(self, items: int, work: float) -> bool:
         return work >= KERNEL_WORK
@@ -63,12 +66,15 @@ class Cpu(Target):
             driver = Driver(build.arena, jobs, self.processor.is_x86)
             driver.emit()
         build.scratch_bytes = driver.scratch_bytes
+        outline_loops(build.module, self.long_kernels)
         run_passes(build.module, "mem2reg", "cse", "loop-invariant-code-motion")
 
     def emit(self, function: ir.OpView, build: Build, phases: dict[str, str]) -> Code:
         emitter = CpuEmitter(function, build.sites)
         choices, refills = VectorizationPlan(emitter.body, self.lanes), REFILLS in function.attributes
-        emitter.chosen, emitter.mixes_passes = choices.chosen, phases.get(emitter.name) == "step"
+        if is_long := is_long_kernel(emitter.body):
+            self.long_kernels.append(emitter.name)
+        emitter.chosen, emitter.mixes_passes = choices.chosen, phases.get(emitter.name) == "step" and not is_long
         signature = emitter.emit(cold=emitter.name not in phases)
         widths = [strides.width for loop, strides in choices.chosen.items() if ITEMS in loop.op.attributes]
         strategy = "individuals in lanes" if widths else "genes in lanes" if choices.chosen else "scalar"
