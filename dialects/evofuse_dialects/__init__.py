@@ -2,8 +2,10 @@
 
 import functools
 
-from evofuse_dialects import ga, kernel, nn, physics, rng
+from evofuse_dialects import collectives, ga, kernel, nn, physics, rng
 from evofuse_dialects.mlir import ir
+
+__all__ = ["collectives", "context"]  # Importing `collectives` adds its ops to the `kernel` dialect.
 
 
 @functools.cache

@@ -19,6 +19,7 @@ from evofuse.frontend.program import PIPELINE, build_graph
 from evofuse.frontend.syntax.nodes import Source
 from evofuse.installation import release
 from evofuse.lowering.core.graph import Lowering
+from evofuse.passes.collectives import schedule_collectives
 from evofuse.passes.expand import expand_dialects, expand_elementary
 from evofuse.passes.fuse import forward_variables, fuse
 from evofuse.passes.hoist_loads import hoist_loads
@@ -71,9 +72,10 @@ def _steps(options: Options, target: Target) -> list[Step]:
         forward_variables(build.module)
 
     def lower(build: Build) -> None:
-        build.lowering = Lowering(
-            blocks_of(ir.SymbolTable(build.module.operation)[PIPELINE])[0], target.grain, options.one_of
-        )
+        build.lowering = Lowering(blocks_of(ir.SymbolTable(build.module.operation)[PIPELINE])[0], options.one_of)
+
+    def collectives(build: Build) -> None:
+        schedule_collectives(build.module, target.tuning, build.lowering.names)
 
     def cut(build: Build) -> None:
         build.kernels = outline(build.module, ir.SymbolTable(build.module.operation)[PIPELINE], target.is_large)
@@ -89,6 +91,7 @@ def _steps(options: Options, target: Target) -> list[Step]:
         Step("fuse", lambda build: fuse(build.module, options.fuse), stage="fused"),
         Step("lower-populations", lower),
         Step("expand-dialects", lambda build: expand_dialects(build.module), stage="linalg"),
+        Step("schedule-collectives", collectives),
         Step("linalg-to-loops", lambda build: linalg_to_loops(build.module, target.lanes.width, target.grain)),
         Step("tag-faults", lambda build: tag_faults(build.module)),
         # Before `mem2reg`, so that a variable that several kernels share is still memory.

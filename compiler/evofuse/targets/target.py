@@ -8,6 +8,7 @@ from evofuse.analysis.costs import Lanes
 from evofuse.frontend.program import Graph
 from evofuse.frontend.syntax.nodes import Source
 from evofuse.lowering.core.graph import Lowering
+from evofuse.passes.collectives.workers import Tuning
 from evofuse.passes.outline import Kernel
 from evofuse.targets.arena import Arena
 from evofuse.targets.emitter import Site
@@ -71,7 +72,8 @@ class Target:
     cpu: str
     features: tuple[str, ...]
     lanes: Lanes
-    grain: int  # How many elements of a merge one thread takes.
+    grain: int  # How many elements of a reduction are worth giving to one thread.
+    tuning: Tuning
 
     def is_large(self, items: int, work: float) -> bool:
         """Whether a parallel loop is worth a kernel of its own."""

@@ -2,15 +2,14 @@
 
 import functools
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
 from dataclasses import replace
 
+from evofuse.builder import collectives
 from evofuse.builder.array import FOLDED_SIZE, UNROLLED_SIZE, Array, Dim, Index, capacity
-from evofuse.builder.control import Var, loop
 from evofuse.builder.memory import Combine
 from evofuse.builder.ops import BOOL, F64, I64, DType
 from evofuse.builder.scalar import Scalar, floats, is_nan, lift, maximum, minimum, select, sqrt
-from evofuse.builder.sorting import LAST, Alone, argsort, order_key
+from evofuse.builder.sorting import LAST
 from evofuse.frontend.builtins.numbers import as_dtype, cast, keeping_nan
 from evofuse.frontend.builtins.registry import builtin
 from evofuse.frontend.tracing import overflow
@@ -179,44 +178,32 @@ def _norm(a: Value, *, axis: Value = None, keepdims: Value = False) -> Value:
     return _along(lambda lines: elementwise(sqrt, _accumulated(Combine.SUM, lines)), squares, axis, keepdims)
 
 
-def _line_by_line(value: Value, axis: Value, dtype: DType | None, write: Callable[[Array, Array], None]) -> Array:
-    array = as_array(value, "the argument").stored()
-    array, number = (array.flattened(), 0) if axis is None else (array, axis_of(array, axis))
-    result = Array.empty(array.shape, array.dtype if dtype is None else dtype)
-    with ExitStack() as loops:
-        others = [loops.enter_context(loop(dim)) for dim in _without(array.shape, number)]
-        if capacity(array.shape):
-            write(_line(array, number, others), _line(result, number, others))
-    return replace(result, put=None, reads=frozenset())
+def _line_by_line(function: Callable[[Array], Array], array: Array, axis: Value) -> Array:
+    """`function` works along the last axis."""
+    if axis is None:
+        return function(array.flattened())
+    number = axis_of(array, axis)
+    return _swap_with_last(function(_swap_with_last(array, number)), number)
+
+
+def _swap_with_last(array: Array, axis: int) -> Array:
+    if axis == array.rank - 1:
+        return array
+    axes = [*range(axis), array.rank - 1, *range(axis + 1, array.rank - 1), axis]
+    return array.remap([array.shape[one] for one in axes], lambda index: [index[one] for one in axes])
 
 
 @builtin("cumsum")
 def _cumsum(a: Value, axis: Value = None, dtype: Value = None) -> Array:
-    def write(line: Array, sums: Array) -> None:
-        so_far = Var(Scalar(0, sums.dtype))
-        with loop(line.shape[0]) as j:
-            so_far.set(so_far.get() + line[j])
-            sums[j] = so_far.get()
-
     array = as_array(_converted(a, dtype), "the argument")
-    return _line_by_line(array, axis, I64 if array.dtype == BOOL else None, write)
-
-
-def _order(line: Array) -> Array:
-    length, most = line.shape[0], capacity(line.shape)
-    place = argsort(Alone(), most, lambda j: [select(j < length, order_key(line[select(j < length, j, 0)]), LAST)])
-    return Array(line.shape, I64, lambda index: place(index[0]))
+    return _line_by_line(collectives.cumsum, array.astype(I64) if array.dtype == BOOL else array, axis)
 
 
 @builtin("argsort")
 def _argsort(a: Value, axis: Value = -1) -> Array:
-    return _line_by_line(a, axis, I64, lambda line, result: result.assign(_order(line)))
+    return _line_by_line(collectives.argsort, as_array(a, "the argument"), axis)
 
 
 @builtin("sort")
 def _sort(a: Value, axis: Value = -1) -> Array:
-    def write(line: Array, result: Array) -> None:
-        order = _order(line)
-        result.assign(line.remap(line.shape, lambda index: [order.element(index)]))
-
-    return _line_by_line(a, axis, None, write)
+    return _line_by_line(collectives.sort, as_array(a, "the argument"), axis)

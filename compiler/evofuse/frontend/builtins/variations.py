@@ -3,6 +3,7 @@
 from evofuse.builder.control import check
 from evofuse.builder.ops import F64, defining_op
 from evofuse.builder.scalar import Scalar, clip, is_nan, lift, select
+from evofuse.builder.sorting import precedes, ranking_key
 from evofuse.frontend.builtins.operators import apply, provide_operator
 from evofuse.frontend.builtins.scores import read
 from evofuse.frontend.tracing.single_island import refuse_if_apart
@@ -27,8 +28,7 @@ def _sets_record(tracer: Tracer, watched: PopulationValue, name: str) -> Scalar:
     fitness, violation = (read(tracer, best, what, F64, 1)[0] for what in ("fitness", "violation"))
     cost = fitness if watched.type.directions == (MINIMIZE,) else -fitness
     least_cost, least_violation = tracer.memory.cell(f"{name} cost"), tracer.memory.cell(f"{name} violation")
-    is_ahead = select(violation == least_violation.get(), cost < least_cost.get(), violation < least_violation.get())
-    is_record = ~is_nan(cost) & (is_nan(least_cost.get()) | is_ahead)
+    is_record = precedes(ranking_key([cost], violation), ranking_key([least_cost.get()], least_violation.get()))
     least_cost.set(select(is_record, cost, least_cost.get()))
     least_violation.set(select(is_record, violation, least_violation.get()))
     return is_record

@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from evofuse.builder import collectives
 from evofuse.builder.array import Array, Dim, Index, as_dim, capacity
-from evofuse.builder.control import Var, loop, when
+from evofuse.builder.control import loop
 from evofuse.builder.ops import BOOL, I64, constant_of, defining_op
 from evofuse.builder.scalar import Scalar, clip, lift, maximum, select
 from evofuse.frontend.tracing.aliasing import as_item
@@ -96,22 +97,12 @@ def _slice(part: Slice, length: Dim) -> tuple[Scalar, int, Dim]:
     return clip(start, 0, maximum(lift(length) - 1, 0)), step, count
 
 
-def _where_true(mask: Array) -> Array:
-    chosen, count = Array.empty([capacity(mask.shape)], I64), Var(0, (0, capacity(mask.shape)), True)
-    chosen.buffer()[0] = 0
-    with loop(mask.shape[0]) as j, when(mask[j]):
-        chosen.buffer()[count.get()] = j
-        count.set(count.get() + 1)
-    last = max(capacity(mask.shape) - 1, 0)
-    return Array.over(replace(chosen.buffer(), bounds=(0, last)), [count.get() if capacity(mask.shape) else 0])
-
-
 def _picks(part: Value, length: Dim) -> Array:
     picks = as_array(part, "an index")
     if picks.dtype == BOOL:
         if picks.rank > 1 or differ(picks.shape[0], length):
             raise UserError(f"a mask of shape {shape_text(picks.shape)} does not fit {shape_text((length,))}")
-        return _where_true(fit(picks, [length]))
+        return collectives.nonzero(fit(picks, [length]))
     if not capacity(picks.shape):
         return picks.astype(I64)
     return as_array(elementwise(lambda index: checked_index(index, length), picks))

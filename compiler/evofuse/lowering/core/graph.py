@@ -46,8 +46,7 @@ def _populations_from_outside(ops: Sequence[ir.OpView], own: Sequence[ir.Value])
 class Lowering:
     """One pass over a pipeline. What the runtime must know of it is left in the public attributes."""
 
-    def __init__(self, block: ir.Block, grain: int, one_of: int = 0) -> None:
-        self.grain = grain
+    def __init__(self, block: ir.Block, one_of: int = 0) -> None:
         self.one_of = one_of  # If not 0, the code is for one island of this many.
         self.names = itertools.count()
         self.grids: dict[int, Parallel] = {}
@@ -80,7 +79,7 @@ class Lowering:
         self.pools = {genome: Pool(f"pool.{number}", genome, needs[genome]) for number, genome in enumerate(needs)}
 
     def grid(self, islands: int = 1) -> Parallel:
-        return self.grids.setdefault(islands, Parallel(islands, self.grain, self.names, bool(self.one_of)))
+        return self.grids.setdefault(islands, Parallel(islands, self.names, bool(self.one_of)))
 
     def __getitem__(self, value: ir.Value) -> PopulationColumns:
         return self.members[value]

@@ -3,23 +3,21 @@
 Everything here happens once on each island, so a rule is written as if there were one.
 """
 
-import itertools
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 
-from evofuse.builder.control import Var, loop
+from evofuse.builder.control import loop, when
 from evofuse.builder.memory import ARGUMENT, Buffer, Combine, reduce_last_axis
-from evofuse.builder.ops import I64, DType
-from evofuse.builder.scalar import Like, Scalar, lift, minimum
+from evofuse.builder.ops import I32, I64, DType, add_block, type_of
+from evofuse.builder.scalar import Like, Scalar, lift
+from evofuse.builder.sorting import Key
+from evofuse_dialects import collectives
 from evofuse_dialects.mlir import ir
 from evofuse_runtime.abi import manifest
 
 ROUNDS = "rounds"  # On a loop whose body is one parallel loop.
 INDIVIDUALS = "individuals"  # On a loop whose pass i makes or scores individual i.
-
-# This fixes the order of running sums, so it is the same on every target.
-SCAN_BLOCK = 256
 
 Reader = Callable[[Like], Scalar]
 
@@ -42,9 +40,8 @@ class Column:
 
 
 class Parallel:
-    def __init__(self, islands: int, grain: int, names: "itertools.count[int]", alone: bool = False) -> None:
+    def __init__(self, islands: int, names: Iterator[int], alone: bool = False) -> None:
         self.islands = islands
-        self.grain = grain  # How many elements are worth giving to one thread of this target.
         self.names = names
         self.alone = alone  # Whether this is one island of several, and the others run elsewhere.
         self.island = lift(0)
@@ -70,7 +67,7 @@ class Parallel:
 
     @contextmanager
     def each(self, count: int, of_individuals: bool = False) -> Iterator[Scalar]:
-        """A loop whose passes may all run at once. It sees everything that earlier loops wrote."""
+        """A loop whose iterations may all run at once. It sees everything that earlier loops wrote."""
         if count * self.islands == 1:
             yield lift(0)
             return
@@ -110,21 +107,52 @@ class Parallel:
         reduce_last_axis(combine, [self.islands, count] if self.islands > 1 else [count], total.buffer, of_island)
         return lambda: total[0]
 
-    def scan(self, count: int, dtype: DType, element: Reader) -> Reader:
-        """Entry i is the sum of the elements up to and including i. It never falls if no element is negative."""
-        blocks = -(-count // SCAN_BLOCK)
-        within = self.column(dtype, count)
-        with self.each(blocks) as block:
-            first, total = block * SCAN_BLOCK, Var(Scalar(0, dtype))
-            with loop(minimum(count - first, SCAN_BLOCK)) as j:
-                total.set(total.get() + element(first + j))
-                within[first + j] = total.get()
-        if blocks == 1:
-            return within.__getitem__
-        before = self.column(dtype, blocks)
-        with self.once():
-            total = Var(Scalar(0, dtype))
-            with loop(blocks) as block:
-                before[block] = total.get()
-                total.set(total.get() + within[minimum((block + 1) * SCAN_BLOCK, count) - 1])
-        return lambda i: before[lift(i).to(I64) >> SCAN_BLOCK.bit_length() - 1] + within[i]
+    def scan(self, source: Column) -> Column:
+        """Entry i is the sum of the elements up to and including i."""
+        sums = self.column(source.buffer.dtype, source.length)
+        collectives.Scan.build(source=source.buffer.memref, destination=sums.buffer.memref, lines=self.islands)
+        return sums
+
+    def compact(self, flags: Column) -> tuple[Column, Column]:
+        """The indices of the flags that are set, and how many those are."""
+        indices, counts = self.column(I32, flags.length), self.column(I32, 1)
+        collectives.Compact.build(
+            flags=flags.buffer.memref,
+            destination=indices.buffer.memref,
+            counts=counts.buffer.memref,
+            lines=self.islands,
+        )
+        return indices, counts
+
+    def argsort(self, count: int, key: Callable[[Scalar], Key], used: Column | None = None) -> Reader:
+        """The index of the element in each place. Equal keys keep their order. With `used`, only that many count."""
+        keys: list[Column] = []
+        with self.each(count) as i, when(True if used is None else i < used[0]):
+            for part in key(i):
+                keys.append(self.column(I64, count))
+                keys[-1][i] = part
+        order = self.column(I32, count)
+        collectives.Argsort.build(
+            keys=[Buffer.named(column.name, I64, self.islands * count).memref for column in keys],
+            destination=order.buffer.memref,
+            lengths=used and used.buffer.memref,
+            lines=self.islands,
+        )
+        return _indices(order, count)
+
+    def top_k(self, count: int, key: Callable[[Scalar], Key], wanted: int) -> Reader:
+        """The first `wanted` places of `argsort`. The time grows with `wanted`."""
+        found = self.column(I32, wanted)
+        op = collectives.TopK.build(destination=found.buffer.memref, count=count, lines=self.islands)
+        body = add_block(op, [type_of(I64)] * 2)
+        island, index = (Scalar(argument, I64, weak=True) for argument in body.arguments)
+        with (
+            ir.InsertionPoint(body),
+            self.on_island(island.within(0, self.islands - 1) if self.islands > 1 else lift(0)),
+        ):
+            collectives.Key.build(yielded=[part.to(I64).ir for part in key(index.within(0, count - 1))])
+        return _indices(found, count)
+
+
+def _indices(column: Column, count: int) -> Reader:
+    return lambda place: column[place].to(I64).within(0, count - 1)

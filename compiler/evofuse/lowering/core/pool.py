@@ -8,7 +8,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from evofuse.builder.control import when
 from evofuse.builder.memory import Buffer
 from evofuse.builder.ops import BOOL, I32, I64
 from evofuse.builder.scalar import Scalar, lift
@@ -68,9 +67,7 @@ class Pool:
         for members in survivors:
             with members.grid.each(members.count) as i:
                 unused[members.read(ROW, i)] = False
-        place, free = grid.scan(self.capacity, I32, lambda row: unused[row].to(I32)), grid.column(I32, self.capacity)
-        with grid.each(self.capacity) as row, when(unused[row]):
-            free[place(row) - 1] = row
+        free, _ = grid.compact(unused)
         self.free, self.taken = free.buffer.__getitem__, 0
 
     def form(self) -> ValueLayout:

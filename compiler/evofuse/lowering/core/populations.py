@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from evofuse.builder.ops import F64, I32, I64, DType, ancestors
-from evofuse.builder.scalar import Like, Scalar, is_nan, lift, select
-from evofuse.builder.sorting import LAST, Key, order_key
+from evofuse.builder.scalar import Like, Scalar, lift, select
+from evofuse.builder.sorting import Key, ranking_key
 from evofuse.lowering.core.parallel import Column, Parallel, Reader
 from evofuse_dialects.ga.types import MAXIMIZE, Population
 from evofuse_dialects.mlir import ir
@@ -78,10 +78,7 @@ class PopulationColumns:
 
     def key(self, i: Like) -> Key:
         """The order by one objective: a number before NaN, then less violation, then fitness."""
-        cost = self.cost(i)
-        if not self.type.constrained:
-            return [order_key(cost)]
-        return [select(is_nan(cost), LAST, self.read(VIOLATION, i).bits_as(I64)), order_key(cost)]
+        return ranking_key([self.cost(i)], self.read(VIOLATION, i) if self.type.constrained else None)
 
     def take(self, count: int, place: Reader) -> "PopulationColumns":
         def through(reader: Reader) -> Reader:

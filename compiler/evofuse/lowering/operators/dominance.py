@@ -8,9 +8,9 @@ from typing import Protocol
 from evofuse.builder.control import Var, alive, loop, loop_while, when
 from evofuse.builder.memory import Combine, reduce
 from evofuse.builder.ops import I32, I64
-from evofuse.builder.scalar import Like, Scalar, is_nan, lift, maximum, select
+from evofuse.builder.scalar import Like, Scalar, lift, maximum, select
 from evofuse.builder.search import bisect
-from evofuse.builder.sorting import LAST, Key, argsort, order_key, precedes
+from evofuse.builder.sorting import Key, precedes, ranking_key
 from evofuse.lowering.core.parallel import Column, Reader
 from evofuse.lowering.core.populations import VIOLATION, PopulationColumns
 
@@ -30,11 +30,9 @@ class Points:
 
         def key(i: Scalar) -> Key:
             costs = [members.cost(i, number) for number in range(self.objectives)]
-            lost = functools.reduce(operator.or_, map(is_nan, costs))
-            level = [members.read(VIOLATION, i).bits_as(I64)] if self.constrained else []
-            return [select(lost, LAST, part) for part in (*level, *map(order_key, costs))]
+            return ranking_key(costs, members.read(VIOLATION, i) if self.constrained else None)
 
-        self.individual = argsort(self.grid, self.count, lambda i: key(i)[:SORTED_PARTS])
+        self.individual = self.grid.argsort(self.count, lambda i: key(i)[:SORTED_PARTS])
         self.parts = self.constrained + self.objectives
         self.keys = self.grid.column(I64, self.parts * self.count)
         with self.grid.each(self.count) as point:
@@ -83,8 +81,8 @@ class Points:
     def along(self) -> Callable[[Like, Like], Scalar]:
         """The point in each place of each objective's own order. One sort serves them all."""
         count = self.count
-        order = argsort(
-            self.grid, self.objectives * count, lambda i: [i // count, self.keys[self.constrained * count + i]]
+        order = self.grid.argsort(
+            self.objectives * count, lambda i: [i // count, self.keys[self.constrained * count + i]]
         )
         return lambda number, place: (order(lift(number) * count + place) - lift(number) * count).within(0, count - 1)
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from evofuse.builder.control import Var, loop
 from evofuse.builder.ops import F64, I32, I64
 from evofuse.builder.scalar import Like, Scalar, lift, select
-from evofuse.builder.sorting import LAST, Key
+from evofuse.builder.sorting import LAST, Key, from_key
 from evofuse.lowering.core.parallel import Column, Reader
 from evofuse.lowering.core.populations import PopulationColumns
 from evofuse.lowering.operators.dominance import NO_ONE, Points, pareto_ranks
@@ -91,5 +91,5 @@ def _crowding(points: Points, rank: Reader) -> Callable[[Scalar], Scalar]:
 
 def _apart(a: Scalar, b: Scalar) -> Scalar:
     """Half the distance between the numbers that two keys stand for, which cannot overflow."""
-    x, y = (select(key < 0, key ^ LAST, key).bits_as(F64) for key in (a, b))
+    x, y = (from_key(key, F64) for key in (a, b))
     return select(a == b, 0.0, abs(0.5 * x - 0.5 * y))

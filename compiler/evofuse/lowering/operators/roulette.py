@@ -29,7 +29,7 @@ class Wheel:
     def __init__(self, grid: Parallel, count: int, share: Callable[[Scalar], Scalar]) -> None:
         self.count = count
         self.arcs = grid.tabulate(I64, count, lambda i: (share(i) * 2.0 ** (TOTAL_BITS - count.bit_length())).to(I64))
-        self.ends = grid.scan(count, I64, self.arcs.__getitem__)
+        self.ends = grid.scan(self.arcs).__getitem__
 
     def total(self) -> Scalar:
         return self.ends(self.count - 1).within(0, 2**TOTAL_BITS)

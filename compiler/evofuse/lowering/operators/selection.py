@@ -6,7 +6,7 @@ from evofuse.builder.control import Var, branches, loop, loop_while, when
 from evofuse.builder.ops import I32, I64
 from evofuse.builder.random import Draws, below
 from evofuse.builder.scalar import Like, Scalar, clip, lift, minimum, select
-from evofuse.builder.sorting import Key, argsort, precedes
+from evofuse.builder.sorting import Key, precedes
 from evofuse.lowering.core.graph import Lowering
 from evofuse.lowering.core.order import best, order_of, ranking
 from evofuse.lowering.core.parallel import Column, Reader
@@ -132,7 +132,7 @@ def _universal(op: selection.SusSelect, lowering: Lowering) -> PopulationColumns
     def lot(i: Scalar) -> Key:
         return [_draws(op, source, i, SHUFFLE_STREAM).unit().bits_as(I64)]
 
-    shuffled = argsort(grid, count, lot)
+    shuffled = grid.argsort(count, lot)
     offset = grid.tabulate(I64, 1, lambda _: below(_draws(op, source, 0, OFFSET_STREAM).words(), wheel.total()))
 
     def under_pointer(i: Scalar) -> Scalar:

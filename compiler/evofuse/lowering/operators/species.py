@@ -12,7 +12,7 @@ from evofuse.builder.memory import Buffer, Combine
 from evofuse.builder.ops import F32, F64, I32, I64
 from evofuse.builder.random import Draws, below, units
 from evofuse.builder.scalar import Like, Scalar, ceil, clip, floor, is_nan, lift, maximum, minimum, select
-from evofuse.builder.sorting import LAST, argsort, precedes
+from evofuse.builder.sorting import LAST, precedes
 from evofuse.lowering.core.graph import Lowering
 from evofuse.lowering.core.parallel import Column
 from evofuse.lowering.core.populations import ROW, VIOLATION, PopulationColumns, concatenate, either
@@ -96,7 +96,7 @@ def _speciate(op: niches.Speciate, lowering: Lowering) -> PopulationColumns:
         return distance(a, b, threshold) < threshold
 
     labels, sizes, total = _assign(members, known, is_near)
-    order = argsort(grid, count, lambda i: [labels[i].to(I64), *members.key(i)])
+    order = grid.argsort(count, lambda i: [labels[i].to(I64), *members.key(i)])
     representatives = grid.column(I32, count)
     with grid.each(count) as i:
         census["order"][i], representatives[i] = order(i), i

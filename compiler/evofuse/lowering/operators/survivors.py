@@ -7,7 +7,7 @@ from evofuse.builder.memory import Combine
 from evofuse.builder.ops import I32, I64
 from evofuse.builder.scalar import Like, Scalar, lift, minimum, select
 from evofuse.builder.search import bisect
-from evofuse.builder.sorting import Key, argsort, precedes
+from evofuse.builder.sorting import Key, precedes
 from evofuse.lowering.core.parallel import Column, Parallel
 
 INCUMBENTS = "incumbents"  # Known of a joined population: the size of its first part.
@@ -26,15 +26,12 @@ def merged_places(grid: Parallel, count: int, key: Callable[[Like], Key], wanted
     def challenges(i: Scalar) -> Scalar:
         return (disorder() != 0) | ((i >= wanted) & precedes(key(i), key(wanted - 1)))
 
-    flags = grid.tabulate(I32, count, challenges)
-    so_far, challengers = grid.scan(count, I32, flags.__getitem__), grid.column(I32, count)
-    with grid.each(count) as i, when(flags[i] != 0):
-        challengers[so_far(i) - 1] = i
+    challengers, total = grid.compact(grid.tabulate(I32, count, challenges))
 
     def challenger_count() -> Scalar:
-        return so_far(count - 1).to(I64).within(0, count)
+        return total[0].to(I64).within(0, count)
 
-    ranked = argsort(grid, count, lambda j: key(challengers[j].to(I64)), challenger_count)
+    ranked = grid.argsort(count, lambda j: key(challengers[j].to(I64)), total)
     places, winners = grid.column(I32, wanted), grid.column(I32, wanted)
     with grid.each(wanted) as j, when(j < challenger_count()):
         own = key(winner := challengers[ranked(j)].to(I64))

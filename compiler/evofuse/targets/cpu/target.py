@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from evofuse.analysis.costs import ITEMS, VectorizationPlan
 from evofuse.analysis.size import is_long_kernel
 from evofuse.builder.ops import functions_of
+from evofuse.passes.collectives.workers import Tuning
 from evofuse.targets.arena import Arena
 from evofuse.targets.atomics import define_record_fault
 from evofuse.targets.cpu.deduplicate_kernels import Duplicate, deduplicate_kernels
@@ -24,6 +25,7 @@ KERNEL_WORK = 20_000  # A parallel loop with less work than this is never worth 
 class Cpu(Target):
     name = "cpu"
     grain = 128
+    tuning = Tuning(merge_chunk=128, scan_block=4096, line_per_thread=1024, radix_length=1 << 15)
 
     def __init__(self, processor: Processor) -> None:
         self.processor = processor

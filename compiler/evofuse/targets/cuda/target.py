@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from evofuse.builder.ops import add_block, create, ops_of
+from evofuse.passes.collectives.workers import Tuning
 from evofuse.passes.outline import Kernel
 from evofuse.targets.arena import Arena
 from evofuse.targets.atomics import define_record_fault
@@ -27,6 +28,7 @@ class Cuda(Target):
     features = ()
     lanes = LANES
     grain = 4
+    tuning = Tuning(merge_chunk=4, scan_block=64, line_per_thread=16)
 
     def __init__(self) -> None:
         self.machine = target_machine(self.triple, self.cpu, "+ptx70")
