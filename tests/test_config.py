@@ -8,9 +8,9 @@ from typer.testing import CliRunner
 
 import evofuse
 from evofuse import UserError
+from evofuse.frontend.yaml import translation
 from evofuse.tools import examples
 from evofuse.tools.cli import app
-from evofuse.tools.yaml import translation
 from ptx.driver import has_real_driver
 
 RACING = (Path(__file__).parents[1] / "examples" / "racing.yaml").read_text()

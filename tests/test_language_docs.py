@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from evofuse.driver import pipeline
-from evofuse.frontend.builtins.registry import BUILTINS
 from evofuse.frontend.syntax.nodes import Source
+from evofuse.frontend.tracing.scope import BUILTINS
 from evofuse.frontend.tracing.values import Namespace
 from evofuse_runtime.errors import UserError
 from support import run

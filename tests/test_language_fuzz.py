@@ -8,8 +8,8 @@ from pathlib import Path
 
 from evofuse import stdlib
 from evofuse.driver import pipeline
-from evofuse.frontend.builtins.registry import BUILTINS
 from evofuse.frontend.syntax.nodes import Source
+from evofuse.frontend.tracing.scope import BUILTINS
 from evofuse_runtime.errors import UserError
 from reference import mutations
 from support import build

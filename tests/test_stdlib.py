@@ -8,9 +8,10 @@ import pytest
 from evofuse import stdlib
 from evofuse.driver import cache, pipeline
 from evofuse.frontend import library
-from evofuse.frontend.builtins.registry import BUILTINS, INTRINSICS
+from evofuse.frontend.builtins.registry import INTRINSICS
 from evofuse.frontend.syntax import scopes
 from evofuse.frontend.syntax.nodes import Source
+from evofuse.frontend.tracing.scope import BUILTINS
 from evofuse.tools import reference
 from evofuse_runtime.errors import UserError
 from support import build

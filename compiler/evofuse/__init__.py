@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from evofuse import ga
-    from evofuse.api import Program, check, compile, resume
+    from evofuse.api import check, compile, resume
+    from evofuse.driver.program import Program
     from evofuse.tools.export.networks import export_onnx
     from evofuse.tools.minimize.search import Outcome, maximize, minimize
     from evofuse_runtime import load

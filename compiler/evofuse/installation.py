@@ -1,10 +1,16 @@
-"""Which release of evofuse this is, and where it keeps what it can make again."""
+"""Which release of evofuse this is, where its examples are, and where it keeps what it can make again."""
 
 import functools
 import os
 import re
 from contextlib import suppress
 from pathlib import Path
+
+
+def examples_folder() -> Path:
+    """A wheel has them inside the package, and a checkout at its top."""
+    packaged = Path(__file__).parent / "example_files"
+    return packaged if packaged.is_dir() else Path(__file__).parents[2] / "examples"
 
 
 def cache_folder() -> Path:

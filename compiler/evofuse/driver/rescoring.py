@@ -5,12 +5,12 @@ That takes code of its own, which is compiled only when it is needed.
 
 import warnings
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from evofuse.builder.sorting import LAST
 from evofuse.driver import cache
+from evofuse.driver.program import Program
 from evofuse_dialects.ga import niches
 from evofuse_runtime.abi import manifest
 from evofuse_runtime.abi.manifest import CHAMPION, VIOLATION
@@ -18,11 +18,8 @@ from evofuse_runtime.results.populations import read_columns
 from evofuse_runtime.results.ranking import leader
 from evofuse_runtime.run.session import Session
 
-if TYPE_CHECKING:
-    from evofuse.api import Program
 
-
-def rescore(session: Session, program: "Program") -> bool:
+def rescore(session: Session, program: Program) -> bool:
     """Gives whether any score changed. If none did, the run goes on as if nothing had happened."""
     if not (rosters := session.manifest.populations):
         return False

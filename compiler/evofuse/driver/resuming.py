@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from evofuse.api import Program
 from evofuse.driver.options import Options
+from evofuse.driver.program import Program
 from evofuse.frontend.syntax.nodes import read_source
 from evofuse.installation import release
 from evofuse_runtime.abi import manifest
@@ -146,9 +146,9 @@ class Resumption:
 
 
 def _require_history(folder: Path, session: Session, stage: Stage, until: int) -> None:
-    from evofuse.tools.report.record import Record
+    from evofuse.driver.stored_run import StoredRun
 
-    record = Record.read(folder)
+    record = StoredRun.read(folder)
     if not (session.generation == until <= record.last and record.agrees_with(session.history.latest())):
         names = ", ".join(f"`{name}`" for name in sorted(stage.guessed))
         raise UserError(

@@ -14,7 +14,8 @@ from evofuse.builder.memory import Buffer
 from evofuse.builder.ops import I64, add_block, create, function
 from evofuse.builder.scalar import Scalar, lift
 from evofuse.frontend import builtins
-from evofuse.frontend.builtins.registry import BUILTINS
+from evofuse.frontend.evolve.loop import enter_generation, evolve, record
+from evofuse.frontend.evolve.outcome import Outcome
 from evofuse.frontend.library import Library
 from evofuse.frontend.syntax import scopes
 from evofuse.frontend.syntax.nodes import Evolve, Output, Param, Source, read_source
@@ -23,10 +24,9 @@ from evofuse.frontend.tracing import expressions, statements
 from evofuse.frontend.tracing.aliasing import Traits
 from evofuse.frontend.tracing.control_flow import RewindPoint
 from evofuse.frontend.tracing.errors import CascadingError, NotConstant, together
-from evofuse.frontend.tracing.evolve import enter_generation, evolve, record
 from evofuse.frontend.tracing.inputs import Inputs, argument
-from evofuse.frontend.tracing.outcome import Outcome
 from evofuse.frontend.tracing.outputs import publish
+from evofuse.frontend.tracing.scope import BUILTINS
 from evofuse.frontend.tracing.spelling import misspellings, unknown_names
 from evofuse.frontend.tracing.tracer import Context, Frame, Tracer
 from evofuse.frontend.tracing.values import PopulationValue, Unusable

@@ -4,19 +4,14 @@ import itertools
 import re
 from pathlib import Path
 
+from evofuse.installation import examples_folder
 from evofuse_runtime.errors import UserError, WrongSetting, suggest
 
 _MENTIONS = re.compile(r'path\("([^"]+)"\)|python\("([^":]+):')
 
 
-def folder() -> Path:
-    """A wheel has them inside the package, and a checkout at its top."""
-    packaged = Path(__file__).parents[1] / "example_files"
-    return packaged if packaged.is_dir() else Path(__file__).parents[3] / "examples"
-
-
 def available() -> dict[str, Path]:
-    files = sorted([*folder().glob("*.ga"), *folder().glob("*.yaml")])
+    files = sorted([*examples_folder().glob("*.ga"), *examples_folder().glob("*.yaml")])
     return {file.name.removesuffix(".ga"): file for file in files}
 
 
@@ -31,7 +26,7 @@ def write(name: str, destination: Path) -> list[Path]:
     if (file := known.get(name.removesuffix(".ga"))) is None:
         raise WrongSetting(f"there is no example `{name}`", help=suggest(name, known) or "`evofuse new` lists them")
     names = [file.name, *("".join(groups) for groups in _MENTIONS.findall(file.read_text("utf-8")))]
-    copies = {destination / name: (folder() / name).read_bytes() for name in names}
+    copies = {destination / name: (examples_folder() / name).read_bytes() for name in names}
     try:
         for path, content in copies.items():
             if path.exists() and path.read_bytes() != content:

@@ -11,8 +11,8 @@ from typing import Any
 
 import evofuse.frontend.program  # noqa: F401  (It fills the table of built-ins.)
 from evofuse import stdlib
-from evofuse.frontend.builtins.registry import BUILTINS
 from evofuse.frontend.library import parsed
+from evofuse.frontend.tracing.scope import BUILTINS
 from evofuse.frontend.tracing.values import Builtin
 from evofuse_dialects.declare import Argument, Count, Number, Word
 from evofuse_dialects.ga import GA

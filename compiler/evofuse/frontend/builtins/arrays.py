@@ -30,6 +30,7 @@ from evofuse.frontend.tracing.conversions import (
     sized,
 )
 from evofuse.frontend.tracing.indexing import difference, step_count
+from evofuse.frontend.tracing.scope import ARRAY_PROPERTIES
 from evofuse.frontend.tracing.sequences import as_sequence, items_of
 from evofuse.frontend.tracing.values import PopulationValue, SequenceValue, Value, describe, is_list, shape_text
 from evofuse_runtime.errors import UserError
@@ -185,6 +186,9 @@ def _moved(array: Array, axes: list[int]) -> Array:
 
 def transpose(array: Array) -> Array:
     return _moved(array, list(reversed(range(array.rank))))
+
+
+ARRAY_PROPERTIES["T"] = transpose
 
 
 @builtin("concatenate")

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from typing import TypeVar
 
+from evofuse.frontend.tracing.scope import BUILTINS
 from evofuse.frontend.tracing.values import Builtin, Namespace, Value
 
 Body = TypeVar("Body", bound=Callable[..., Value])
 
-BUILTINS: dict[str, Value] = {}
 INTRINSICS: dict[str, Value] = {}
 
 

@@ -9,10 +9,10 @@ from evofuse.builder.control import branches
 from evofuse.builder.folding import limits
 from evofuse.builder.ops import I64
 from evofuse.builder.scalar import Scalar, lift
-from evofuse.frontend.builtins import members
 from evofuse.frontend.syntax import scopes
 from evofuse.frontend.tracing import arithmetic, comprehensions, indexing, iterators, lists, overflow, statements
 from evofuse.frontend.tracing.aliasing import is_nested_list, settled
+from evofuse.frontend.tracing.attributes import attribute
 from evofuse.frontend.tracing.control_flow import RewindPoint, merge_values
 from evofuse.frontend.tracing.conversions import as_condition, within_limit
 from evofuse.frontend.tracing.errors import NotConstant
@@ -84,7 +84,7 @@ def _evaluate(tracer: Tracer, node: ast.expr, of: Callable[[ast.expr], Value]) -
         case ast.Name():
             return tracer.lookup(node.id)
         case ast.Attribute():
-            return members.attribute(of(node.value), node.attr)
+            return attribute(of(node.value), node.attr)
         case ast.Subscript():
             container, key = in_order(tracer, [node.value, node.slice])
             item = indexing.subscript(container, key)
@@ -149,7 +149,7 @@ def _call(tracer: Tracer, node: ast.Call) -> Value:
     arguments = _arguments(node)
     if isinstance(node.func, ast.Attribute):
         with tracer.at(node.func):
-            callee = members.attribute(before(tracer, evaluate(tracer, node.func.value), arguments), node.func.attr)
+            callee = attribute(before(tracer, evaluate(tracer, node.func.value), arguments), node.func.attr)
     else:
         callee = evaluate(tracer, node.func)
     if isinstance(callee, Builtin) and callee.on_syntax:

@@ -5,9 +5,9 @@ import inspect
 from collections.abc import Collection, Iterator, Sequence
 
 from evofuse import stdlib
-from evofuse.frontend.builtins.registry import BUILTINS
 from evofuse.frontend.syntax import scopes
 from evofuse.frontend.syntax.nodes import Log, Output, Source
+from evofuse.frontend.tracing.scope import BUILTINS
 from evofuse.frontend.tracing.values import Builtin, Namespace
 from evofuse_runtime.errors import UserError, suggest
 

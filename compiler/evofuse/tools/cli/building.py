@@ -7,6 +7,7 @@ import typer
 
 from evofuse import api
 from evofuse.driver.options import Options
+from evofuse.driver.program import ir_text
 from evofuse.tools.cli.common import AsJson, Cpu, NoFuse, PipelineFile, Settings, Target, parse_settings, print_json
 from evofuse.tools.cli.exchange import emit_c
 from evofuse_runtime.errors import UserError, WrongSetting
@@ -74,7 +75,7 @@ def show_ir(
 
     given, options = parse_settings(settings), Options(target, cpu, not no_fuse)
     if folder is None:
-        text = api.ir_text(api.source_of(file), given, options, stage)
+        text = ir_text(api.source_of(file), given, options, stage)
         print_json({"stage": stage, "ir": text}) if as_json else print(text)
         return
     taken = pipeline.snapshots(api.source_of(file), given, options)

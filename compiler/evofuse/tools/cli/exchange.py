@@ -36,7 +36,7 @@ def translate(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="A ga_config YAML file.")], as_json: AsJson = False
 ) -> None:
     """Print the pipeline that a YAML configuration stands for."""
-    from evofuse.tools.yaml import translation
+    from evofuse.frontend.yaml import translation
 
     text = translation.translate(file).source.text
     print_json({"pipeline": text}) if as_json else print(text, end="")

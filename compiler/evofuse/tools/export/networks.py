@@ -5,8 +5,8 @@ import os
 from pathlib import Path
 from typing import Any
 
-from evofuse import api
 from evofuse.driver.options import Options
+from evofuse.driver.program import Program
 from evofuse.frontend.syntax.nodes import read_source
 from evofuse.tools.genomes import view_of
 from evofuse_runtime.abi.manifest import ValueLayout
@@ -54,7 +54,7 @@ def _winners(run: Result | Path) -> tuple[ValueLayout, list[Any]]:
             raise nothing
         return run.winners.form, [winner.genome for winner in run.winners.individuals()]
     kept = RunFolder.read(run)
-    winners = api.Program(read_source(kept.source), kept.settings(), Options()).manifest.winners
+    winners = Program(read_source(kept.source), kept.settings(), Options()).manifest.winners
     if winners is None or not (file := kept.path / RESULT).exists():
         raise nothing
     with RESULT_FORMAT.reading(file):

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from evofuse.api import Program
 from evofuse.driver import pipeline
 from evofuse.driver.options import Options
+from evofuse.driver.program import Program
 from evofuse.driver.rescoring import rescore
+from evofuse.driver.stored_run import StoredRun
 from evofuse.frontend.syntax.nodes import read_source
 from evofuse.tools.report import drives, genes, lineage, networks, probes, species
-from evofuse.tools.report.record import Record
 from evofuse.tools.sampling import evenly
 from evofuse_runtime.abi.artifact import Artifact
 from evofuse_runtime.abi.manifest import VIOLATION
@@ -50,7 +50,7 @@ def _some(generations: np.ndarray, count: int) -> set[int]:
     return set(evenly(generations, count).tolist())
 
 
-def _record_setters(record: Record, direction: str) -> np.ndarray:
+def _record_setters(record: StoredRun, direction: str) -> np.ndarray:
     best = record.history.get("best", record.history.get("best0", record.generations))
     ever = np.fmin.accumulate(as_cost(best, direction))
     is_record = np.concatenate([[True], ever[1:] < ever[:-1]])
@@ -58,7 +58,7 @@ def _record_setters(record: Record, direction: str) -> np.ndarray:
     return record.generations[is_record]
 
 
-def rerun(folder: RunFolder, record: Record, chosen: Sequence[int], seconds: float) -> Findings:
+def rerun(folder: RunFolder, record: StoredRun, chosen: Sequence[int], seconds: float) -> Findings:
     cars = drives.CarRecorder()
     source, probed, found = read_source(folder.source), probes.Probes(cars), Findings()
     settings = folder.settings(stage := folder.metadata.latest)
@@ -86,7 +86,7 @@ class _Rerun:
         session: Session,
         probed: probes.Probes,
         cars: drives.CarRecorder,
-        record: Record,
+        record: StoredRun,
         chosen: Sequence[int],
         found: Findings,
     ) -> None:

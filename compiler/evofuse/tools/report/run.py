@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from evofuse.driver.stored_run import StoredRun
 from evofuse.tools.report.page import Page
-from evofuse.tools.report.record import Record, thinned
 from evofuse.tools.report.rerun import Findings, rerun
+from evofuse.tools.sampling import thinned
 from evofuse_runtime.errors import UserError, WrongSetting
 from evofuse_runtime.store.folder import RunFolder
 
@@ -16,7 +17,7 @@ MAX_CHOSEN = 12
 
 def content(path: Path, chosen: Sequence[int], seconds: float) -> dict[str, Any]:
     """`chosen` are the generations to replay and to step through, and `seconds` bounds running again."""
-    folder, record = RunFolder.read(path), Record.read(path)
+    folder, record = RunFolder.read(path), StoredRun.read(path)
     if len(chosen) > MAX_CHOSEN:
         raise WrongSetting(f"a report takes up to {MAX_CHOSEN} chosen generations, not {len(chosen)}")
     for generation in chosen:

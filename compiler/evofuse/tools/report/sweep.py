@@ -4,8 +4,9 @@ import json
 from pathlib import Path
 from typing import Any
 
+from evofuse.driver.stored_run import ANY_SIZE, read_history
 from evofuse.tools.report.page import Page
-from evofuse.tools.report.record import ANY_SIZE, read_history, thinned
+from evofuse.tools.sampling import thinned
 from evofuse.tools.sweeps.folder import INDEX, SWEEP
 from evofuse_runtime.data.files import read_bytes
 from evofuse_runtime.errors import UserError

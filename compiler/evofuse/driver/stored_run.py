@@ -15,23 +15,22 @@ from evofuse_runtime.errors import UserError
 from evofuse_runtime.store.writer import HISTORY, RESULT, RESULT_FORMAT
 
 ANY_SIZE = 2**62
-MAX_CURVE_POINTS = 4000
 
 
 @dataclass(frozen=True)
-class Record:
+class StoredRun:
     """`result` is empty while the run has not ended."""
 
     history: dict[str, np.ndarray]
     result: dict[str, Any]
 
     @staticmethod
-    def read(folder: Path) -> "Record":
+    def read(folder: Path) -> "StoredRun":
         result = {}
         if (file := folder / RESULT).exists():
             with RESULT_FORMAT.reading(file):
                 RESULT_FORMAT.require(result := json.loads(read_bytes(file, ANY_SIZE)), file)
-        return Record(read_history(folder / HISTORY), result)
+        return StoredRun(read_history(folder / HISTORY), result)
 
     @property
     def generations(self) -> np.ndarray:
@@ -68,12 +67,3 @@ def read_history(file: Path) -> dict[str, np.ndarray]:
     except (ValueError, KeyError, csv.Error):
         raise UserError(f"`{file}` is damaged", help="resume the run to write it again") from None
     return history
-
-
-def thinned(history: dict[str, np.ndarray], count: int = MAX_CURVE_POINTS) -> dict[str, np.ndarray]:
-    """Few enough rows for a browser: half of them evenly spread, and half closer together near the start."""
-    if (length := len(history[GENERATION])) <= count:
-        return history
-    places = np.concatenate([np.linspace(1, length, count // 2), np.geomspace(1, length, count // 2)])
-    kept = np.unique(places.round().astype(int)) - 1
-    return {name: column[kept] for name, column in history.items()}

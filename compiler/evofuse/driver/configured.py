@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from evofuse.api import Program
 from evofuse.driver.options import Options
-from evofuse.tools.yaml.translation import Config
+from evofuse.driver.program import Program
+from evofuse.frontend.yaml.translation import Config
 from evofuse_runtime.errors import UserError
 from evofuse_runtime.results.result import Result
 from evofuse_runtime.run.loop import Observer

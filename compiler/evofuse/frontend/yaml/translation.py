@@ -1,17 +1,13 @@
 """From a configuration to a pipeline, and the way to run it."""
 
-import json
-import keyword
 import math
-import re
-import warnings
 from dataclasses import dataclass
 from pathlib import Path
 
-from evofuse.frontend.syntax.nodes import Source, read_source
-from evofuse.tools import examples
-from evofuse.tools.yaml import reader
-from evofuse.tools.yaml.reader import Section
+from evofuse.frontend.syntax.nodes import Source
+from evofuse.frontend.yaml import reader
+from evofuse.frontend.yaml.problems import read_problem
+from evofuse.frontend.yaml.reader import Section
 from evofuse_runtime.errors import Span, UserError
 
 MAX_POPULATION = 2**27
@@ -32,24 +28,6 @@ MUTATIONS: Methods = {
     **{name: {} for name in ("uniform", "neuron_reinit", "bit_flip", "swap", "inversion")},
 }
 REPLACEMENTS = ("generational", "steady_state")
-
-_RACING = """\
-param circuit = path({circuit})
-param steps = 4000
-param dt = 0.04
-
-track = physics.track(circuit)
-genome = nn.mlp([6, 24, 16, 3], activation="tanh", init="xavier")
-
-def fitness(driver):
-    car = physics.init_car(track)
-    for _ in range(steps):
-        rays = physics.raycast(car, track, rays=5, fov=180, reach=50)
-        steer, throttle, brake = nn.forward(driver, [*rays, car.speed / 80])
-        car = physics.car_update(car, track, steer, (throttle + 1) / 2, brake, dt=dt)
-{leaving}    return car.progress
-"""
-_LEAVING = "        if car.crashed:\n            break\n"
 
 _PIPELINE = """\
 {params}
@@ -89,7 +67,7 @@ def translate(path: Path) -> Config:
     size = root.count("population_size", 64, 1, MAX_POPULATION)
     params = _Params(population_size=size, generations=root.count("generations", 200, 0))
     evaluation, logging = root.section("evaluation"), root.section("logging")
-    folder, problem, direction = _problem(path, root, evaluation)
+    folder, problem, direction = read_problem(path, root, evaluation)
     operators = {
         "selection": _selection(root.section("selection"), params, size, direction),
         "crossover": _crossover(root.section("crossover"), params),
@@ -116,34 +94,6 @@ class _Params(dict[str, float]):
 
     def of_method(self, section: Section, prefix: str, keys: dict[str, tuple[float, float]]) -> list[str]:
         return [self.argument(key, f"{prefix}_{key}", section.number(key, *keys[key], math.inf)) for key in keys]
-
-
-def _problem(path: Path, root: Section, evaluation: Section) -> tuple[Path, str, str]:
-    """The pipeline's folder, the lines that define `genome` and `fitness`, and which way is better."""
-    leaves_early = evaluation.flag("early_termination", True)
-    if (name := root.text("problem") or "racing") == "racing":
-        circuit = root.text("circuit") or str(examples.folder() / "data" / "harbour.csv")
-        text = _RACING.format(circuit=json.dumps(circuit, ensure_ascii=False), leaving=_LEAVING * leaves_early)
-        return path.parent, text, "maximize"
-    file = path.parent / name
-    if file.suffix != ".ga" or not file.stem.isidentifier() or keyword.iskeyword(file.stem):
-        advice = "write `racing`, or a file whose name has letters, digits and `_` and ends in .ga"
-        raise root.fault("problem", f"`{name}` does not name a problem", advice)
-    try:
-        defined = read_source(file).text
-    except UserError as error:
-        raise root.fault("problem", error.message, error.help) from None
-    if re.search(r"^evolve\b", defined, re.MULTILINE):
-        advice = "run it as it is, or keep only its `genome` and `fitness`"
-        raise root.fault("problem", f"`{name}` is a whole pipeline, with a loop of its own", advice)
-    if "direction" not in root:
-        raise root.fault("problem", "say which way is better", "add `direction: minimize` or `direction: maximize`")
-    if "early_termination" in evaluation:
-        warnings.warn(
-            f"`early_termination` is for racing: `{name}` itself decides when an evaluation ends", stacklevel=1
-        )
-    direction = root.choice("direction", ("minimize", "maximize"), "")
-    return file.parent, f"\nfrom {file.stem} import genome, fitness\n", direction
 
 
 def _selection(section: Section, params: _Params, size: int, direction: str) -> str:

@@ -6,10 +6,9 @@ from dataclasses import replace
 
 from evofuse.builder.array import Array
 from evofuse.builder.scalar import lift
-from evofuse.frontend.builtins import arrays
-from evofuse.frontend.builtins.registry import BUILTINS
 from evofuse.frontend.tracing import lists
 from evofuse.frontend.tracing.constants import static_string
+from evofuse.frontend.tracing.scope import ARRAY_PROPERTIES, BUILTINS
 from evofuse.frontend.tracing.tracer import Tracer
 from evofuse.frontend.tracing.values import Builtin, Label, ObjectValue, Record, Value, describe, is_list
 from evofuse_runtime.errors import UserError, suggest
@@ -37,12 +36,12 @@ def _of_array(array: Array) -> dict[str, Callable[[], Value]]:
     return {name: method(name, BUILTINS[name].body) for name in _METHODS} | {
         "min": extreme("min"),
         "max": extreme("max"),
-        "T": lambda: arrays.transpose(array),
+        **{name: functools.partial(read, array) for name, read in ARRAY_PROPERTIES.items()},
         "shape": lambda: tuple(map(lift, array.shape)),
         "size": lambda: lift(array.size),
         "ndim": lambda: lift(array.rank),
         "dtype": lambda: BUILTINS[array.dtype.name],
-        "astype": method("astype", lambda array, dtype: arrays.array(array, dtype)),
+        "astype": method("astype", lambda array, dtype: BUILTINS["array"].body(array, dtype)),
         "copy": lambda: Builtin("copy", functools.partial(_copy, array), traced=True),
         "flatten": method("flatten", lambda array: array.flattened().detached()),
     }

@@ -5,10 +5,10 @@ from evofuse.analysis.scores import Slices, evaluations, keeps_old_scores
 from evofuse.builder.array import Array
 from evofuse.builder.ops import F64, terminator
 from evofuse.frontend.builtins.scores import read
+from evofuse.frontend.evolve.rescoring import score_again
 from evofuse.frontend.syntax.nodes import Evolve
 from evofuse.frontend.tracing.inputs import PARAM
 from evofuse.frontend.tracing.outputs import publish
-from evofuse.frontend.tracing.rescoring import score_again
 from evofuse.frontend.tracing.tracer import Tracer
 from evofuse.frontend.tracing.values import PopulationValue
 from evofuse_dialects.ga import structure

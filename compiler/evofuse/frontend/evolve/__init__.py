@@ -1,0 +1,1 @@
+"""Tracing the `evolve` loop, and what a run reports after it."""
