@@ -239,8 +239,8 @@ def fields(genome: ValueLayout) -> list[ValueLayout]:
     return list(genome.parts.values()) or [genome]
 
 
-def stride_of(described: Manifest, roster: PopulationLayout, field: ValueLayout) -> int:
-    return described.buffers[field.buffer].length // roster.capacity
+def stride_of(described: Manifest, layout: PopulationLayout, field: ValueLayout) -> int:
+    return described.buffers[field.buffer].length // layout.capacity
 
 
 def _build(kind: Any, content: Any) -> Any:

@@ -5,6 +5,7 @@ RUN, WORK = "evofuse_run", "evofuse_work"
 
 MAX_THREADS = 1024
 
+# Compiled files hold these names, so they cannot change.
 THREADS = "team.threads"
 DISMISSED = "team.dismissed"  # Ends `work`.
 PROFILED = "team.profiled"  # Times every generation, and not just a few.

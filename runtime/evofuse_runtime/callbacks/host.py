@@ -53,11 +53,11 @@ class Host:
         call = calls[number]
         if number not in self.tasks or self.tasks[number].call is not call:
             self.tasks[number] = Task(call, self.functions[call.param])
-        forms = [field for argument in call.arguments for field in fields(argument)]
-        genes = [device.read(form.buffer).view(form.dtype).reshape(call.count, *form.shape) for form in forms]
+        layouts = [field for argument in call.arguments for field in fields(argument)]
+        genes = [device.read(layout.buffer).view(layout.dtype).reshape(call.count, *layout.shape) for layout in layouts]
         try:
             if call.cache:
-                answers = self._through_cache(self.tasks[number], genes, _keys(forms, genes), stopped)
+                answers = self._through_cache(self.tasks[number], genes, _keys(layouts, genes), stopped)
             else:
                 answers = self.evaluator.evaluate(self.tasks[number], genes, stopped)
         except UserError as error:
@@ -71,9 +71,9 @@ class Host:
             device.write(field.buffer, values)
 
     def _through_cache(self, task: Task, genes: Rows, keys: list[bytes], stopped: Stopped) -> Rows | None:
-        forms = fields(task.call.answer)
-        record = np.dtype([(f"f{number}", form.dtype, form.shape) for number, form in enumerate(forms)])
-        shapes = [(form.kind, form.shape) for argument in task.call.arguments for form in fields(argument)]
+        layouts = fields(task.call.answer)
+        record = np.dtype([(f"f{number}", layout.dtype, layout.shape) for number, layout in enumerate(layouts)])
+        shapes = [(layout.kind, layout.shape) for argument in task.call.arguments for layout in fields(argument)]
         known = self.caches.setdefault(f"{task.call.param} {shapes} {record}", {})
         if len(known) * (ENTRY_BYTES + record.itemsize) > CACHE_BYTES:
             for key in list(known)[: math.ceil(len(known) / 2)]:
@@ -87,14 +87,14 @@ class Host:
                 table[f"f{number}"] = values
             known.update(zip(new, (row.tobytes() for row in table), strict=True))
         everyone = np.frombuffer(b"".join(known[key] for key in keys), record)
-        return [everyone[f"f{number}"] for number in range(len(forms))]
+        return [everyone[f"f{number}"] for number in range(len(layouts))]
 
 
-def _keys(forms: list[ValueLayout], genes: Rows) -> list[bytes]:
+def _keys(layouts: list[ValueLayout], genes: Rows) -> list[bytes]:
     def key(index: int) -> bytes:
         hashed = hashlib.sha256()
-        for form, rows in zip(forms, genes, strict=True):
-            hashed.update(kind_of(form).used(rows[index]).tobytes())
+        for layout, rows in zip(layouts, genes, strict=True):
+            hashed.update(kind_of(layout).used(rows[index]).tobytes())
         return hashed.digest()
 
     return [key(index) for index in range(len(genes[0]))]

@@ -76,43 +76,45 @@ class Task:
         """A copy of one individual's genomes or, with no index, everyone's as they lie."""
         remaining = iter(genes)
 
-        def field(form: ValueLayout) -> Any:
+        def field(layout: ValueLayout) -> Any:
             rows = next(remaining)
             if index is not None:
-                return decode(form, rows[index])
-            return counting(rows) if form.kind == "array" else decode(form, rows)
+                return decode(layout, rows[index])
+            return counting(rows) if layout.kind == "array" else decode(layout, rows)
 
         return [
-            {name: field(part) for name, part in form.parts.items()} if form.parts else field(form)
-            for form in self.call.arguments
+            {name: field(part) for name, part in layout.parts.items()} if layout.parts else field(layout)
+            for layout in self.call.arguments
         ]
 
     def accept(self, answer: Any, count: int | None) -> Rows:
         """What the function returned for this many individuals, or with None for one alone."""
-        form = self.call.answer
-        if not form.parts:
-            return [self._field(form, answer, count, "")]
-        if not isinstance(answer, Mapping) or answer.keys() != form.parts.keys():
-            raise self._wrong(answer, f"a dict with the keys {', '.join(form.parts)}")
-        return [self._field(part, answer[name], count, f" as `{name}`") for name, part in form.parts.items()]
+        layout = self.call.answer
+        if not layout.parts:
+            return [self._field(layout, answer, count, "")]
+        if not isinstance(answer, Mapping) or answer.keys() != layout.parts.keys():
+            raise self._wrong(answer, f"a dict with the keys {', '.join(layout.parts)}")
+        return [self._field(part, answer[name], count, f" as `{name}`") for name, part in layout.parts.items()]
 
-    def _field(self, form: ValueLayout, answer: Any, count: int | None, role: str) -> np.ndarray:
+    def _field(self, layout: ValueLayout, answer: Any, count: int | None, role: str) -> np.ndarray:
         each = () if count is None else (count,)
-        shape = (*each, *form.shape)
-        shown = each if form.kind == SCORES and form.shape == (1,) else shape
+        shape = (*each, *layout.shape)
+        shown = each if layout.kind == SCORES and layout.shape == (1,) else shape
         wanted = (f"numbers of shape {shown}" if shown else "a number") + role
         try:
-            values = np.asarray(kind_of(form).encode(form, answer))
+            values = np.asarray(kind_of(layout).encode(layout, answer))
         except (ValueError, TypeError, RuntimeError):
-            raise self._wrong(answer, wanted if form.kind in (SCORES, "array") else f"a valid {form.kind}") from None
-        if form.kind == SCORES and isinstance(answer, tuple) and count and values.shape == shape[::-1]:
+            raise self._wrong(
+                answer, wanted if layout.kind in (SCORES, "array") else f"a valid {layout.kind}"
+            ) from None
+        if layout.kind == SCORES and isinstance(answer, tuple) and count and values.shape == shape[::-1]:
             values = values.T  # A tuple has one array for each objective.
         if values.dtype.kind == "O" and all(isinstance(item, int | float) for item in values.flat):
             values = values.astype(float)
         if values.dtype.kind not in "biuf" or values.shape not in (shape, shown):
             raise self._wrong(answer, wanted)
         with np.errstate(invalid="ignore", over="ignore"):
-            stored = values.astype(form.dtype, copy=False)
+            stored = values.astype(layout.dtype, copy=False)
         if stored.dtype.kind != "f" and (stored != values).any():
             raise self._wrong(answer, ("booleans" if stored.dtype.kind == "b" else "whole numbers") + role)
         return stored.reshape(shape)

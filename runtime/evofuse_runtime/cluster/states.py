@@ -28,8 +28,8 @@ class Partition:
             f"carried/{name}": whole.buffers[buffer].length != one.buffers[one.carried[name]].length
             for name, buffer in whole.carried.items()
         }
-        for name, roster in whole.populations.items():
-            self.is_split |= {f"population/{name}/{part}": roster.islands > 1 for part in roster.columns}
+        for name, layout in whole.populations.items():
+            self.is_split |= {f"population/{name}/{part}": layout.islands > 1 for part in layout.columns}
         self.is_split |= {manifest.GENERATION: False, manifest.STOPPED: False}
         # For each kind of genome: the columns that refer to it, and the tables that hold it.
         self.kinds = [([f"population/{name}/{ROW}" for name in kin], list(tables(kin))) for kin in families(whole)]

@@ -12,12 +12,12 @@ class Tallies:
 
     def __init__(self, one: Manifest, rows: np.ndarray) -> None:
         self.columns = dict(zip(one.columns, rows.transpose(2, 0, 1), strict=True))
-        self.roster = next(iter(one.populations.values()))
+        self.layout = next(iter(one.populations.values()))
         self.islands = len(rows)
 
     def _keys(self, objective: int) -> np.ndarray:
         best, violation = (self.columns[f"{OWN}{name}{objective}"] for name in ("best", VIOLATION))
-        return order_keys(best, violation, self.roster.directions[objective])
+        return order_keys(best, violation, self.layout.directions[objective])
 
     def leaders(self, objective: int = 0) -> np.ndarray:
         """The island that holds the best individual, in each generation."""
@@ -33,13 +33,13 @@ class Tallies:
 
         islands = Islands(
             self.islands,
-            self.roster.count,
+            self.layout.count,
             lambda name, island: self.columns[OWN + name][island],
             lambda term: sum(map(term, range(self.islands)), np.zeros(1)),
             np.where,
             np.sqrt,
         )
-        objectives = len(self.roster.directions)
+        objectives = len(self.layout.directions)
         with np.errstate(all="ignore"):
             pooled = {"diversity": islands.diversity(), VIOLATION: of_leader(f"{OWN}{VIOLATION}0")}
             for number in range(objectives):

@@ -44,7 +44,7 @@ class Individual:
 class Population:
     """A copy of a population. `genes` has an array for each field, and each of `columns` an entry for everyone."""
 
-    form: ValueLayout
+    layout: ValueLayout
     directions: tuple[str, ...]
     genes: list[np.ndarray]
     columns: dict[str, np.ndarray]
@@ -76,8 +76,8 @@ class Population:
         return self.take(list(firsts.values()))
 
     def genome(self, index: int) -> Any:
-        parts = [decode(form, genes[index]) for form, genes in zip(fields(self.form), self.genes, strict=True)]
-        return dict(zip(self.form.parts, parts, strict=True)) if self.form.parts else parts[0]
+        parts = [decode(layout, genes[index]) for layout, genes in zip(fields(self.layout), self.genes, strict=True)]
+        return dict(zip(self.layout.parts, parts, strict=True)) if self.layout.parts else parts[0]
 
     def individuals(self) -> list[Individual]:
         violations = self.columns[VIOLATION].tolist() if VIOLATION in self.columns else [0.0] * len(self)
@@ -109,19 +109,19 @@ def _canonical(values: np.ndarray) -> np.ndarray:
     return values
 
 
-def decode(form: ValueLayout, values: np.ndarray) -> Any:
-    return kind_of(form).decode(form, values)
+def decode(layout: ValueLayout, values: np.ndarray) -> Any:
+    return kind_of(layout).decode(layout, values)
 
 
-def read_value(device: Device, form: ValueLayout) -> Any:
-    if form.kind in ("record", "tuple"):
-        parts = {name: read_value(device, part) for name, part in form.parts.items()}
-        return parts if form.kind == "record" else tuple(parts.values())
-    if form.kind == "constant":
-        return form.constant
-    lengths = (int(device.read(name)[0]) for name in form.lengths)
-    shape = [next(lengths) if dim < 0 else dim for dim in form.shape]
-    return decode(form, device.read(form.buffer, 0, math.prod(shape)).view(form.dtype).reshape(shape))
+def read_value(device: Device, layout: ValueLayout) -> Any:
+    if layout.kind in ("record", "tuple"):
+        parts = {name: read_value(device, part) for name, part in layout.parts.items()}
+        return parts if layout.kind == "record" else tuple(parts.values())
+    if layout.kind == "constant":
+        return layout.constant
+    lengths = (int(device.read(name)[0]) for name in layout.lengths)
+    shape = [next(lengths) if dim < 0 else dim for dim in layout.shape]
+    return decode(layout, device.read(layout.buffer, 0, math.prod(shape)).view(layout.dtype).reshape(shape))
 
 
 def read_genes(device: Device, field: ValueLayout, stride: int, rows: np.ndarray) -> np.ndarray:
@@ -132,18 +132,18 @@ def read_genes(device: Device, field: ValueLayout, stride: int, rows: np.ndarray
     return kind_of(field).take(field, pool, rows - first if first else rows)
 
 
-def read_columns(device: Device, roster: PopulationLayout, half: int = 0) -> dict[str, np.ndarray]:
-    start = half * roster.count
-    return {name: device.read(buffer, start, start + roster.count).copy() for name, buffer in roster.columns.items()}
+def read_columns(device: Device, layout: PopulationLayout, parity: int = 0) -> dict[str, np.ndarray]:
+    start = parity * layout.count
+    return {name: device.read(buffer, start, start + layout.count).copy() for name, buffer in layout.columns.items()}
 
 
-def read_population(device: Device, described: Manifest, roster: PopulationLayout, half: int = 0) -> Population:
-    """Of a roster with the column `front`, only those on the first, and each genome once."""
-    columns = read_columns(device, roster, half)
+def read_population(device: Device, described: Manifest, layout: PopulationLayout, parity: int = 0) -> Population:
+    """Of a population with the column `front`, only those on the first, and each genome once."""
+    columns = read_columns(device, layout, parity)
     if FRONT in columns:
         chosen = columns[FRONT] == 1
         columns = {name: column[chosen] for name, column in columns.items()}
     rows = columns.pop(ROW)
-    genes = [read_genes(device, field, stride_of(described, roster, field), rows) for field in fields(roster.genome)]
-    population = Population(roster.genome, roster.directions, genes, columns)
+    genes = [read_genes(device, field, stride_of(described, layout, field), rows) for field in fields(layout.genome)]
+    population = Population(layout.genome, layout.directions, genes, columns)
     return population.distinct() if FRONT in columns else population

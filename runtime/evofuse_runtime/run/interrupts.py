@@ -22,7 +22,7 @@ _DEFAULT_HANDLERS: dict[int, Any] = {signal.SIGINT: signal.default_int_handler, 
 
 class _Listener:
     def __init__(self) -> None:
-        self.alarm: Interrupts | None = None
+        self.active: Interrupts | None = None
         self.outlet, self.inlet = os.pipe()
         self.caught_up = threading.Event()
         os.set_blocking(self.inlet, False)
@@ -41,12 +41,12 @@ class _Listener:
         self.caught_up.wait()
 
     def _pass_on(self, received: bytes) -> None:
-        if alarm := self.alarm:
-            if any(number in alarm.signals for number in received):
-                alarm.ring(INTERRUPT)
-            if alarm.earlier_inlet >= 0:  # An event loop was listening before us.
+        if interrupts := self.active:
+            if any(number in interrupts.signals for number in received):
+                interrupts.stop(INTERRUPT)
+            if interrupts.earlier_inlet >= 0:  # An event loop was listening before us.
                 with suppress(OSError):
-                    os.write(alarm.earlier_inlet, received)
+                    os.write(interrupts.earlier_inlet, received)
 
 
 @functools.cache
@@ -64,7 +64,7 @@ class Interrupts:
     def __init__(self, interrupt: Callable[[], None], signals: tuple[signal.Signals, ...]) -> None:
         self.interrupt = interrupt
         self.reason: str | None = None
-        self.rung_at = 0.0
+        self.stopped_at = 0.0
         self.deadline: float | None = None
         self.lock = threading.RLock()
         self.timers: list[threading.Timer] = []
@@ -80,7 +80,7 @@ class Interrupts:
             for number in self.signals:
                 signal.signal(number, self._handle)
             self.earlier_inlet = signal.set_wakeup_fd(self.listener.inlet, warn_on_full_buffer=False)
-            self.outer, self.listener.alarm = self.listener.alarm, self
+            self.outer, self.listener.active = self.listener.active, self
             self.restored_inlet = self.earlier_inlet
             if self.earlier_inlet == self.listener.inlet:
                 self.earlier_inlet = -1
@@ -94,25 +94,25 @@ class Interrupts:
             signal.set_wakeup_fd(self.restored_inlet)
             if self.earlier_inlet >= 0:
                 self.listener.catch_up()
-            self.listener.alarm = self.outer
+            self.listener.active = self.outer
             for number in self.signals:
                 signal.signal(number, _DEFAULT_HANDLERS[number])
 
     def _handle(self, *_: Any) -> None:
-        if self.reason == INTERRUPT and time.monotonic() > self.rung_at + INSISTENCE:
+        if self.reason == INTERRUPT and time.monotonic() > self.stopped_at + INSISTENCE:
             raise KeyboardInterrupt
-        self.ring(INTERRUPT)
+        self.stop(INTERRUPT)
 
-    def ring(self, reason: str) -> None:
+    def stop(self, reason: str) -> None:
         """Each reason interrupts once, so that a late echo of it cannot cut off the end of the run."""
         with self.lock:
             if self.is_set and self.reason not in (reason, INTERRUPT):
-                self.reason, self.rung_at = reason, time.monotonic()
+                self.reason, self.stopped_at = reason, time.monotonic()
                 self.interrupt()
 
-    def ring_after(self, seconds: float) -> None:
+    def stop_after(self, seconds: float) -> None:
         self.deadline = time.monotonic() + seconds
-        self._after(seconds, lambda: self.ring(TIME))
+        self._after(seconds, lambda: self.stop(TIME))
 
     def allow_ending(self, clear_fault: Callable[[], None]) -> None:
         """Lets the device run what follows the loop: once the run must stop, only for a moment of grace."""

@@ -86,9 +86,9 @@ def require_time_limit(seconds: float | None) -> None:
 def run_to_end(session: Session, observers: Sequence[Observer] = (), time_limit: float | None = None) -> Result:
     """Raises Interrupted after Ctrl-C, once the observers have the result."""
     keeps = any(observer.guards_against_sigterm for observer in observers)
-    with Interrupts(session.interrupt, (signal.SIGINT, signal.SIGTERM) if keeps else (signal.SIGINT,)) as alarm:
+    with Interrupts(session.interrupt, (signal.SIGINT, signal.SIGTERM) if keeps else (signal.SIGINT,)) as interrupts:
         if time_limit is not None:
-            alarm.ring_after(time_limit)
+            interrupts.stop_after(time_limit)
         called_off = False
         if session.setup():
             for observer in observers:
@@ -99,20 +99,20 @@ def run_to_end(session: Session, observers: Sequence[Observer] = (), time_limit:
                 with session.untimed():
                     for observer in observers:
                         observer.end(session)
-        elif alarm.reason == TIME:
+        elif interrupts.reason == TIME:
             raise UserError(
                 f"the time limit of {time_limit:g} s passed before the first population was scored",
                 help="allow more time, or look for a `while` loop that never ends",
             )
-        alarm.allow_ending(session.clear_fault)
-        result = session.finish(None if session.done else alarm.reason or ("callback" if called_off else None))
-        if alarm.reason == INTERRUPT or result.stopped_by == INTERRUPT:
-            result.stopped_by = alarm.reason or INTERRUPT
+        interrupts.allow_ending(session.clear_fault)
+        result = session.finish(None if session.done else interrupts.reason or ("callback" if called_off else None))
+        if interrupts.reason == INTERRUPT or result.stopped_by == INTERRUPT:
+            result.stopped_by = interrupts.reason or INTERRUPT
         for observer in observers:
             observer.review(result)
         for observer in observers:
             observer.finished(result)
-    if alarm.reason == INTERRUPT:
+    if interrupts.reason == INTERRUPT:
         raise Interrupted(result)
     return result
 

@@ -23,8 +23,8 @@ def settle_best(result: Result, host: Host, call: HostCall, stopped: Stopped) ->
 
     def scored(population: Population) -> Population | None:
         rows = np.arange(max(len(population), call.count if call.batch else 1)) % len(population)  # A whole batch.
-        forms = fields(call.arguments[0])
-        genes = [own[rows].astype(form.dtype) for own, form in zip(population.genes, forms, strict=True)]
+        layouts = fields(call.arguments[0])
+        genes = [own[rows].astype(layout.dtype) for own, layout in zip(population.genes, layouts, strict=True)]
         try:
             answers = host.evaluator.evaluate(task, genes, stopped)
         except UserError:  # The run is over, and its result is worth more than this check.

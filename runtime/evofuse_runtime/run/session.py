@@ -206,7 +206,7 @@ class Session:
             winners = self._published(described.winners)
         else:
             winners = self._winner() if len(self.population.directions) == 1 else None
-        outputs = {name: read_value(device, form) for name, form in described.outputs.items()} if whole else {}
+        outputs = {name: read_value(device, layout) for name, layout in described.outputs.items()} if whole else {}
         seconds = self.seconds
         if described.outputs and not whole:
             warnings.warn(
@@ -250,14 +250,14 @@ class Session:
         """Whether a fault has been mended, so that the phase that had it must be run again."""
         return False
 
-    def _published(self, roster: manifest.PopulationLayout | None) -> Population | None:
+    def _published(self, layout: manifest.PopulationLayout | None) -> Population | None:
         state.release_dead_rows(self.device, self.manifest)
-        return read_population(self.device, self.manifest, roster) if roster else None
+        return read_population(self.device, self.manifest, layout) if layout else None
 
     def _mark_unwritten(self) -> list[str]:
         """Lets `finish` tell whether the result was stored before an interruption."""
-        rosters = [roster for roster in (self.manifest.last, self.manifest.winners) if roster]
-        marks = {roster.columns[name]: roster.count for roster in rosters for name in {ROW, FRONT} & {*roster.columns}}
+        layouts = [layout for layout in (self.manifest.last, self.manifest.winners) if layout]
+        marks = {layout.columns[name]: layout.count for layout in layouts for name in {ROW, FRONT} & {*layout.columns}}
         for buffer, count in marks.items():
             self.device.write(buffer, np.full(count, _UNWRITTEN, self.manifest.buffers[buffer].dtype))
         return list(marks)

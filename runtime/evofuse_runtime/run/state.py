@@ -59,38 +59,38 @@ def _refit(described: Manifest, state: State) -> State:
     return state | changed
 
 
-def _pool(roster: PopulationLayout) -> str:
-    return fields(roster.genome)[0].buffer
+def _pool(layout: PopulationLayout) -> str:
+    return fields(layout.genome)[0].buffer
 
 
 def families(described: Manifest) -> list[dict[str, PopulationLayout]]:
     found: dict[str, dict[str, PopulationLayout]] = {}
-    for name, roster in described.populations.items():
-        found.setdefault(_pool(roster), {})[name] = roster
+    for name, layout in described.populations.items():
+        found.setdefault(_pool(layout), {})[name] = layout
     return list(found.values())
 
 
 def tables(family: Mapping[str, PopulationLayout]) -> dict[str, ValueLayout]:
-    name, roster = next(iter(family.items()))
-    return {f"genes/{name}/{part}": field for part, field in (roster.genome.parts or {"all": roster.genome}).items()}
+    name, layout = next(iter(family.items()))
+    return {f"genes/{name}/{part}": field for part, field in (layout.genome.parts or {"all": layout.genome}).items()}
 
 
 def release_dead_rows(device: Device, described: Manifest) -> None:
     """Gives back the memory of long stretches of dead genomes, so that a copy of the living ones needs no more."""
     if described.arena_bytes < LARGE_BYTES:
         return
-    half = int(device.read(manifest.GENERATION)[0]) % 2
+    parity = int(device.read(manifest.GENERATION)[0]) % 2
     for family in families(described):
-        roster = next(iter(family.values()))
-        results = [own for own in (described.last, described.winners) if own and _pool(own) == _pool(roster)]
+        layout = next(iter(family.values()))
+        results = [own for own in (described.last, described.winners) if own and _pool(own) == _pool(layout)]
         living = [
-            *(read_columns(device, own, half)[ROW] for own in family.values()),
+            *(read_columns(device, own, parity)[ROW] for own in family.values()),
             *(read_columns(device, own)[ROW] for own in results),
-            _pinned_rows(device, described, roster),
+            _pinned_rows(device, described, layout),
         ]
-        edges = np.unique(np.concatenate([[-1, roster.capacity], *living]))
-        for field in fields(roster.genome):
-            stride = stride_of(described, roster, field)
+        edges = np.unique(np.concatenate([[-1, layout.capacity], *living]))
+        for field in fields(layout.genome):
+            stride = stride_of(described, layout, field)
             for gap in np.flatnonzero(np.diff(edges) * stride > DEAD_STRETCH):
                 device.forget(field.buffer, int(edges[gap] + 1) * stride, int(edges[gap + 1]) * stride)
 
@@ -98,23 +98,23 @@ def release_dead_rows(device: Device, described: Manifest) -> None:
 def export_state(device: Device, described: Manifest) -> State:
     release_dead_rows(device, described)
     state = {name: device.read(name).copy() for name in (manifest.GENERATION, manifest.STOPPED)}
-    half = int(state[manifest.GENERATION][0]) % 2
+    parity = int(state[manifest.GENERATION][0]) % 2
     for name, buffer in described.carried.items():
         length = described.buffers[buffer].length // 2
-        state[f"carried/{name}"] = device.read(buffer, half * length, (half + 1) * length).copy()
+        state[f"carried/{name}"] = device.read(buffer, parity * length, (parity + 1) * length).copy()
     for family in families(described):
-        columns = {name: read_columns(device, roster, half) for name, roster in family.items()}
+        columns = {name: read_columns(device, layout, parity) for name, layout in family.items()}
         rows = np.concatenate([own[ROW] for own in columns.values()])
         distinct = rows[np.sort(np.unique(rows, return_index=True)[1])]
-        roster = next(iter(family.values()))
-        places = np.full(roster.capacity, -1, np.int64)
+        layout = next(iter(family.values()))
+        places = np.full(layout.capacity, -1, np.int64)
         places[distinct] = np.arange(len(distinct))
-        if ((shared := places[_pinned_rows(device, described, roster)]) >= 0).any():
+        if ((shared := places[_pinned_rows(device, described, layout)]) >= 0).any():
             state[f"shared/{next(iter(family))}"] = shared
         for name, own in columns.items():
             state |= {f"population/{name}/{part}": values for part, values in (own | {ROW: places[own[ROW]]}).items()}
         for key, field in tables(family).items():
-            state[key] = read_genes(device, field, stride_of(described, roster, field), distinct)
+            state[key] = read_genes(device, field, stride_of(described, layout, field), distinct)
     return state
 
 
@@ -129,20 +129,20 @@ def import_state(device: Device, described: Manifest, state: State) -> None:
             raise ForeignState(f"`{key}` is {values.dtype} of shape {values.shape}, not {dtype} of shape {shape}")
         return values
 
-    half = int(saved(manifest.GENERATION, "int64", 1)[0]) % 2
+    parity = int(saved(manifest.GENERATION, "int64", 1)[0]) % 2
     for name, buffer in described.carried.items():
         slot = described.buffers[buffer]
-        device.write(buffer, saved(f"carried/{name}", slot.dtype, slot.length // 2), half * (slot.length // 2))
+        device.write(buffer, saved(f"carried/{name}", slot.dtype, slot.length // 2), parity * (slot.length // 2))
     for family in families(described):
-        places = {name: saved(f"population/{name}/{ROW}", "int64", roster.count) for name, roster in family.items()}
-        count, roster = 1 + max(int(own.max()) for own in places.values()), next(iter(family.values()))
-        pinned = _pinned_rows(device, described, roster)
-        free = np.delete(np.arange(roster.capacity), pinned)[:count]
+        places = {name: saved(f"population/{name}/{ROW}", "int64", layout.count) for name, layout in family.items()}
+        count, layout = 1 + max(int(own.max()) for own in places.values()), next(iter(family.values()))
+        pinned = _pinned_rows(device, described, layout)
+        free = np.delete(np.arange(layout.capacity), pinned)[:count]
         if len(free) < count or min(own.min() for own in places.values()) < 0:
             raise ForeignState("an individual has no genome")
         for key, field in tables(family).items():
             genes = saved(key, field.dtype, count, *field.shape).reshape(count, -1)
-            _write_genes(device, field, stride_of(described, roster, field), free, genes)
+            _write_genes(device, field, stride_of(described, layout, field), free, genes)
         if (key := f"shared/{next(iter(family))}") in state:
             shared = saved(key, "int64", len(pinned))
             free[shared[shared >= 0]] = pinned[shared >= 0]
@@ -150,7 +150,7 @@ def import_state(device: Device, described: Manifest, state: State) -> None:
             for part, buffer in own.columns.items():
                 dtype, key = described.buffers[buffer].dtype, f"population/{name}/{part}"
                 values = free[places[name]].astype(dtype) if part == ROW else saved(key, dtype, own.count)
-                device.write(buffer, values, half * own.count)
+                device.write(buffer, values, parity * own.count)
     for name in (manifest.GENERATION, manifest.STOPPED):
         device.write(name, saved(name, "int64", 1))
 
@@ -165,6 +165,6 @@ def _write_genes(device: Device, field: ValueLayout, stride: int, rows: np.ndarr
         device.write(field.buffer, stored, first)
 
 
-def _pinned_rows(device: Device, described: Manifest, roster: PopulationLayout) -> np.ndarray:
-    own = (pinned for pinned in described.pinned if _pool(pinned) == _pool(roster))
+def _pinned_rows(device: Device, described: Manifest, layout: PopulationLayout) -> np.ndarray:
+    own = (pinned for pinned in described.pinned if _pool(pinned) == _pool(layout))
     return np.concatenate([np.empty(0, np.int32), *(device.read(part.columns[ROW], 0, part.count) for part in own)])

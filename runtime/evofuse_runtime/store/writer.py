@@ -53,7 +53,7 @@ def _genome_files(result: Result) -> dict[str, np.ndarray]:
     """What another pipeline can start from."""
     if not (winners := result.winners):
         return {}
-    if not isinstance(kind := kind_of(winners.form), VariableLengthKind):
+    if not isinstance(kind := kind_of(winners.layout), VariableLengthKind):
         return {"best.npy": winners.table()[0]} if result.best else {"front.npy": winners.table()}
     return {
         f"{'best' if result.best else f'front.{number}'}.{name}.npy": table

@@ -95,7 +95,7 @@ def sweep(
     try:
         with (
             redirect_stdout(sys.stderr if as_json else sys.stdout),
-            open_workers(cluster, workers) as team,
+            open_workers(cluster, workers) as pool,
             _progress() as progress,
         ):
             table = sweeps.sweep(
@@ -105,7 +105,7 @@ def sweep(
                 grid=axes,
                 measure=measure,
                 time_limit=seconds,
-                workers=team,
+                workers=pool,
                 progress=progress,
             )
     except KeyboardInterrupt:

@@ -77,10 +77,10 @@ def _string(text: str) -> str:
     return f'"{"".join(plain)}"'
 
 
-def _leaves(name: str, form: ValueLayout) -> Iterable[tuple[str, ValueLayout]]:
-    if form.buffer:
-        yield name, form
-    for key, part in form.parts.items():
+def _leaves(name: str, layout: ValueLayout) -> Iterable[tuple[str, ValueLayout]]:
+    if layout.buffer:
+        yield name, layout
+    for key, part in layout.parts.items():
         yield from _leaves(f"{name}.{key}", part)
 
 
@@ -136,14 +136,14 @@ def _header(described: Manifest, prefix: str, contents: Mapping[str, bytes]) -> 
         for kind in [np.dtype(slot.dtype)]
     )
     sites = ([_string(f"{site.span.file}:{site.span.line}: {site.message}")] for site in described.sites)
-    outputs = (leaf for name, form in described.outputs.items() for leaf in _leaves(name, form))
+    outputs = (leaf for name, layout in described.outputs.items() for leaf in _leaves(name, layout))
     parts = [
         f"{prefix}_{thread_pool.RUN}, {prefix}_{thread_pool.WORK}, {prefix}_evofuse_fits, {prefix}_evofuse_image",
         f"{described.arena_bytes}, {described.scratch_bytes}",
         table("buffer", "buffers", slots),
         table("site", "sites", sites),
         named("params", ((name, param.buffer) for name, param in described.params.items())),
-        named("outputs", ((name, form.buffer) for name, form in outputs)),
+        named("outputs", ((name, layout.buffer) for name, layout in outputs)),
         population("last", described.last),
         population("winners", described.winners),
     ]

@@ -25,16 +25,16 @@ def export_onnx(
     """Writes the best network of a result or a run's folder. `field` picks from a record, `index` from a front."""
     if Path(path).suffix.lower() != ".onnx":
         raise WrongSetting(f"`{path}` does not end in .onnx", help="give the file a name such as `champion.onnx`")
-    form, genomes = _winners(run if isinstance(run, Result) else Path(run))
+    layout, genomes = _winners(run if isinstance(run, Result) else Path(run))
     if not (len(genomes) == 1 if index is None else 0 <= index < len(genomes)):
         advice = f"choose one with `--index`, from 0 to {len(genomes) - 1}"
         raise WrongSetting(f"this run has {len(genomes)} winner{'s' * (len(genomes) > 1)}", help=advice)
     genome = genomes[index or 0]
-    networks = {name: part for name, part in (form.parts or {"": form}).items() if part.network}
+    networks = {name: part for name, part in (layout.parts or {"": layout}).items() if part.network}
     if not networks:
         raise UserError("this run's genome is not a network", help="its best genes are in best.npy and result.json")
     if not (len(networks) == 1 if field is None else field in networks):
-        advice = f"choose one of {', '.join(networks)} with `--field`" if form.parts else "leave out `--field`"
+        advice = f"choose one of {', '.join(networks)} with `--field`" if layout.parts else "leave out `--field`"
         raise WrongSetting(f"the genome has {f'no network `{field}`' if field else 'several networks'}", help=advice)
     name = field or next(iter(networks))
     content = view_of(networks[name].kind).onnx(genome[name] if name else genome, networks[name].network)
@@ -52,7 +52,7 @@ def _winners(run: Result | Path) -> tuple[ValueLayout, list[Any]]:
     if isinstance(run, Result):
         if run.winners is None:
             raise nothing
-        return run.winners.form, [winner.genome for winner in run.winners.individuals()]
+        return run.winners.layout, [winner.genome for winner in run.winners.individuals()]
     kept = RunFolder.read(run)
     winners = Program(read_source(kept.source), kept.settings(), Options()).manifest.winners
     if winners is None or not (file := kept.path / RESULT).exists():

@@ -47,12 +47,12 @@ class Lifted:
 
     def written_out(self) -> tuple[list[str], dict[str, Any]]:
         """The lines with the values in them, and the params that are too large for that."""
-        lines, left, room = list(self.lines), {}, WRITTEN_ELEMENTS
+        lines, left, budget = list(self.lines), {}, WRITTEN_ELEMENTS
         for name, value in self.params.items():
             if not isinstance(value, np.ndarray):
                 lines[self._places[name]] = f"param {name} = {value!r}"
-            elif value.size <= room:
-                room -= value.size
+            elif value.size <= budget:
+                budget -= value.size
                 lines[self._places[name]] = (
                     f"{name.removesuffix('_data')} = array({value.tolist()}, {value.dtype.name})"
                 )

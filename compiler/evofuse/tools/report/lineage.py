@@ -30,8 +30,8 @@ class Birth:
 
 
 def _members(session: Session) -> list[dict[str, Any]]:
-    roster = next(iter(session.manifest.populations.values()))
-    rows = read_columns(session.device, roster, session.generation % 2)[ROW].tolist()
+    population = next(iter(session.manifest.populations.values()))
+    rows = read_columns(session.device, population, session.generation % 2)[ROW].tolist()
     return [
         {"row": row, "fitness": one.fitness, "violation": one.violation}
         for row, one in zip(rows, session.population.individuals(), strict=True)
@@ -98,9 +98,9 @@ class _Generation:
 
     def read(self, rows: list[int]) -> dict[int, dict[str, tuple[Field | None, float]]]:
         described, found = self.session.manifest, {row: dict[str, tuple[Field | None, float]]() for row in rows}
-        roster = next(iter(described.populations.values()))
-        for field, form in zip(self.fields, fields(roster.genome), strict=True):
-            table = read_genes(self.session.device, form, stride_of(described, roster, form), np.array(rows))
+        population = next(iter(described.populations.values()))
+        for field, layout in zip(self.fields, fields(population.genome), strict=True):
+            table = read_genes(self.session.device, layout, stride_of(described, population, layout), np.array(rows))
             for row, genes in zip(rows, table.reshape(len(rows), -1), strict=True):
                 found[row] |= view_of(field.kind).genes(field, genes, MAX_GENES)
         return found

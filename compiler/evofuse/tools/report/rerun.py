@@ -70,11 +70,11 @@ def rerun(folder: RunFolder, record: StoredRun, chosen: Sequence[int], seconds: 
     artifact = replace(artifact, snapshots=python_copies.snapshots(folder.path, stage))
     with GrowingSession(artifact, grown, folder.metadata.seed) as session:
         again = _Rerun(session, probed, cars, record, chosen, found)
-        with Interrupts(session.interrupt, (signal.SIGINT,)) as alarm:
+        with Interrupts(session.interrupt, (signal.SIGINT,)) as interrupts:
             session.setup()
-            alarm.ring_after(seconds)
+            interrupts.stop_after(seconds)
             obstacle = again.follow(seconds) if session.generation == 0 else None
-        if alarm.reason == INTERRUPT:
+        if interrupts.reason == INTERRUPT:
             raise KeyboardInterrupt
         again.conclude(folder, obstacle)
     return found

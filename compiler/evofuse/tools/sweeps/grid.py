@@ -66,8 +66,8 @@ def settings_of(base: Experiment, points: Sequence[Mapping[str, Any]], time_limi
             raise
         values = {name: str(value) for name, value in point.items()}
         setting = Setting(values, experiment, snapshots, _key(experiment, snapshots, time_limit))
-        if (twin := settings.setdefault(setting.key, setting)) is not setting:
-            raise WrongSetting(f"{twin.label} and {setting.label} are the same setting", help="leave one of them out")
+        if (same := settings.setdefault(setting.key, setting)) is not setting:
+            raise WrongSetting(f"{same.label} and {setting.label} are the same setting", help="leave one of them out")
     return list(settings.values())
 
 

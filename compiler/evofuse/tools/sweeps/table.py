@@ -54,7 +54,9 @@ def quartiles(values: np.ndarray, direction: str) -> dict[str, np.ndarray]:
 
 def _numeric_outputs(setting: Setting) -> list[str]:
     return [
-        name for name, form in setting.experiment.manifest.outputs.items() if form.kind == "array" and not form.shape
+        name
+        for name, layout in setting.experiment.manifest.outputs.items()
+        if layout.kind == "array" and not layout.shape
     ]
 
 
