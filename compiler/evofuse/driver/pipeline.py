@@ -27,6 +27,7 @@ from evofuse.passes.loops import linalg_to_loops
 from evofuse.passes.outline import drop_idle_kernels, outline
 from evofuse.passes.ranges import fold_by_ranges
 from evofuse.passes.tag_faults import tag_faults
+from evofuse.passes.tile_products import tile_products
 from evofuse.targets.llvm import run_passes
 from evofuse.targets.target import Build, Step, Target
 from evofuse_dialects.mlir import ir
@@ -91,6 +92,7 @@ def _steps(options: Options, target: Target) -> list[Step]:
         Step("fuse", lambda build: fuse(build.module, options.fuse), stage="fused"),
         Step("lower-populations", lower),
         Step("expand-dialects", lambda build: expand_dialects(build.module), stage="linalg"),
+        Step("tile-products", lambda build: tile_products(build.module, target.tiling)),
         Step("schedule-collectives", collectives),
         Step("linalg-to-loops", lambda build: linalg_to_loops(build.module, target.lanes.width, target.grain)),
         Step("tag-faults", lambda build: tag_faults(build.module)),

@@ -10,6 +10,7 @@ from evofuse.frontend.syntax.nodes import Source
 from evofuse.lowering.core.graph import Lowering
 from evofuse.passes.collectives.workers import Tuning
 from evofuse.passes.outline import Kernel
+from evofuse.passes.tile_products import Tiling
 from evofuse.targets.arena import Arena
 from evofuse.targets.emitter import Site
 from evofuse_dialects.mlir import ir
@@ -74,6 +75,7 @@ class Target:
     lanes: Lanes
     grain: int  # How many elements of a reduction are worth giving to one thread.
     tuning: Tuning
+    tiling: Tiling | None = None  # Of products of matrices.
 
     def is_large(self, items: int, work: float) -> bool:
         """Whether a parallel loop is worth a kernel of its own."""

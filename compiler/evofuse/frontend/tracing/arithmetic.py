@@ -25,6 +25,7 @@ from evofuse.frontend.tracing.conversions import (
     within_limit,
 )
 from evofuse.frontend.tracing.errors import require
+from evofuse.frontend.tracing.products import matrix_product
 from evofuse.frontend.tracing.values import Label, SequenceValue, Value, describe, is_list, shape_text
 from evofuse_runtime.errors import UserError
 
@@ -251,14 +252,10 @@ def matmul(left: Value, right: Value) -> Scalar | Array:
         raise UserError(f"the shapes {shape_text(a.shape)} and {shape_text(b.shape)} do not match for `@`")
     if a.rank == b.rank == 1:
         return _inner_product(*broadcast([a, b]))
-    # Each side gets the axes (…, rows, columns, depth). A vector has no rows, or no columns.
-    a, b = a.stored(), b.stored()
-    first = a if b.rank == 1 or a.rank == 1 else a.remap([*a.shape[:-1], 1, a.shape[-1]], lambda i: [*i[:-2], i[-1]])
-    second = b
     if b.rank > 1:
-        rows = [1] * (a.rank > 1)
-        second = b.remap([*b.shape[:-2], *rows, b.shape[-1], depth], lambda i: [*i[: b.rank - 2], i[-1], i[-2]])
-    first, second = broadcast([first, fit(second, [*second.shape[:-1], a.shape[-1]])], limited=False)
+        return matrix_product(a, b)
+    a, b = a.stored(), b.stored()
+    first, second = broadcast([a, fit(b, a.shape[-1:])])
 
     def element(index: Index) -> Scalar:
         lines = [side.remap(side.shape[-1:], lambda k: [*index, k[0]]) for side in (first, second)]

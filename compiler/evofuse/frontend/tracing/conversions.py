@@ -166,7 +166,7 @@ def fit(array: Array, shape: Sequence[Dim]) -> Array:
     return replace(view, unrolled=view.unrolled and capacity(shape) <= SEQUENTIAL_LENGTH)
 
 
-def broadcast(arrays: Sequence[Array], limited: bool = True) -> list[Array]:
+def broadcast(arrays: Sequence[Array]) -> list[Array]:
     shape: list[Dim] = []
     for column in itertools.zip_longest(*(reversed(array.shape) for array in arrays), fillvalue=1):
         dims = [dim for dim in column if not (isinstance(dim, int) and dim == 1)] or [1]
@@ -174,7 +174,7 @@ def broadcast(arrays: Sequence[Array], limited: bool = True) -> list[Array]:
             raise UserError(f"the shapes {' and '.join(shape_text(array.shape) for array in arrays)} do not match")
         fixed = [dim for dim in dims if isinstance(dim, int)]
         shape.insert(0, fixed[0] if fixed else dims[0] if len(dims) == 1 else _shortest(dims))
-    return [fit(array, sized(shape) if limited else shape) for array in arrays]
+    return [fit(array, sized(shape)) for array in arrays]
 
 
 def _shortest(dims: Sequence[Dim]) -> Dim:

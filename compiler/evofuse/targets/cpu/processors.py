@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import llvmlite.binding as llvm
 
 from evofuse.analysis.costs import Lanes
+from evofuse.passes.tile_products import Tiling
 from evofuse.targets.llvm import target_machine
 from evofuse_runtime.devices.processor import host_features
 from evofuse_runtime.errors import UserError, suggest
@@ -34,6 +35,11 @@ class Processor:
     @property
     def lanes(self) -> Lanes:
         return NEON if not self.is_x86 else AVX512 if "avx512f" in self.features else AVX2
+
+    @property
+    def tiling(self) -> Tiling:
+        """A tile fills 16 of AVX-512's 32 registers, 12 of AVX2's 16, and 24 of Arm's 32."""
+        return Tiling(tile_rows=8, tile_bytes=128) if self.lanes is AVX512 else Tiling(tile_rows=6, tile_bytes=64)
 
     @property
     def machine(self) -> llvm.TargetMachine:

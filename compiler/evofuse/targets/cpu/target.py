@@ -30,7 +30,7 @@ class Cpu(Target):
     def __init__(self, processor: Processor) -> None:
         self.processor = processor
         self.triple, self.cpu, self.features = processor.triple, processor.name, processor.features
-        self.lanes = processor.lanes
+        self.lanes, self.tiling = processor.lanes, processor.tiling
         self.twins: dict[str, Duplicate] = {}
         self.long_kernels: list[str] = []
 

@@ -1,0 +1,108 @@
+"""Products of matrices, as `linalg.matmul` and `linalg.batch_matmul` on strided views of buffers.
+
+Each element starts at 0 and takes in its terms from the first to the last, each with one fused multiply-add. No sum is
+split, so any tiling on any target gives the same bits.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from evofuse.builder.array import Dim, as_dim
+from evofuse.builder.linalg import STRIDED_VIEW
+from evofuse.builder.memory import Buffer
+from evofuse.builder.ops import I64, add_block, create, emit, segments, to_index, type_of
+from evofuse.builder.scalar import Like, Scalar, fma, lift
+from evofuse_dialects.mlir import ir
+
+PRODUCTS = {2: "linalg.matmul", 3: "linalg.batch_matmul"}  # By the rank of the operands.
+CAPACITY = "capacity"  # On a strided view: the greatest length of each axis.
+
+
+def multiply_add(a: Scalar, b: Scalar, total: Scalar) -> Scalar:
+    """One step of a product."""
+    return fma(a, b, total) if total.is_float else a * b + total
+
+
+@dataclass(frozen=True, eq=False)
+class Strided:
+    """An array that lies in a buffer with a fixed step along each axis, as slices and transposes do."""
+
+    buffer: Buffer
+    offset: Like
+    shape: tuple[Dim, ...]
+    strides: tuple[Like, ...]
+
+    @staticmethod
+    def row_major(buffer: Buffer, shape: Sequence[Dim]) -> "Strided":
+        return Strided(buffer, 0, tuple(shape), tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape))))
+
+    @staticmethod
+    def of(memref: ir.Value) -> "Strided":
+        """The inverse of `memref`."""
+        op = memref.owner
+        source, *dynamic = op.operands
+
+        def numbers(name: str) -> list[Scalar]:
+            return [
+                Scalar(emit("arith.index_cast", [dynamic.pop(0)], type_of(I64)), I64, weak=True)
+                if number == ir.ShapedType.get_dynamic_size()
+                else lift(number)
+                for number in op.attributes[f"static_{name}"]
+            ]
+
+        (offset,), sizes, strides = numbers("offsets"), numbers("sizes"), numbers("strides")
+        shape = (as_dim(size.within(0, most)) for size, most in zip(sizes, op.attributes[CAPACITY], strict=True))
+        return Strided(Buffer.of(source), offset, tuple(shape), tuple(strides))
+
+    def memref(self) -> ir.Value:
+        groups = [[lift(number) for number in group] for group in ([self.offset], self.shape, self.strides)]
+        dynamic = [[to_index(number.ir) for number in group if not number.is_constant] for group in groups]
+        unknown = ir.ShapedType.get_dynamic_size()
+        offsets, sizes, strides = ([n.constant if n.is_constant else unknown for n in group] for group in groups)
+        kind = ir.MemRefType.get(sizes, type_of(self.buffer.dtype), ir.StridedLayoutAttr.get(offsets[0], strides))
+        lists = {"static_offsets": offsets, "static_sizes": sizes, "static_strides": strides, CAPACITY: self.capacities}
+        return emit(
+            STRIDED_VIEW,
+            [self.buffer.memref, *(value for group in dynamic for value in group)],
+            kind,
+            **{name: ir.DenseI64ArrayAttr.get(numbers) for name, numbers in lists.items()},
+            **segments(1, *map(len, dynamic)),
+        )
+
+    @property
+    def capacities(self) -> list[int]:
+        return [lift(dim).high for dim in self.shape]
+
+    def _position(self, index: Sequence[Like]) -> Scalar:
+        return sum((lift(part) * stride for part, stride in zip(index, self.strides, strict=False)), lift(self.offset))
+
+    def __getitem__(self, index: tuple[Like, ...]) -> Scalar:
+        return self.buffer[self._position(index)]
+
+    def __setitem__(self, index: tuple[Like, ...], value: Like) -> None:
+        self.buffer[self._position(index)] = value
+
+    def part(self, index: Sequence[Like]) -> "Strided":
+        """What is left when the first axes are given."""
+        return Strided(self.buffer, self._position(index), self.shape[len(index) :], self.strides[len(index) :])
+
+    def broadcast(self, shape: Sequence[Dim]) -> "Strided":
+        own = (0 if lift(dim).high == 1 else stride for dim, stride in zip(self.shape, self.strides, strict=True))
+        return replace(self, shape=tuple(shape), strides=(*[0] * (len(shape) - len(self.shape)), *own))
+
+
+def matmul(a: Strided, b: Strided, result: Strided) -> None:
+    """Sets `result` to the product of two matrices, or of each pair of two stacks."""
+    dtype, left, right, output = result.buffer.dtype, a.memref(), b.memref(), result.memref()
+    fill = create("linalg.fill", [Scalar(0, dtype).ir, output], regions=1, **segments(1, 1))
+    with ir.InsertionPoint(block := add_block(fill, [type_of(dtype)] * 2)):
+        create("linalg.yield", [block.arguments[0]])
+    product = create(PRODUCTS[len(result.shape)], [left, right, output], regions=1, **segments(2, 1))
+    with ir.InsertionPoint(block := add_block(product, [type_of(dtype)] * 3)):
+        # The op's verifier wants this body. `tile_products` always contracts it.
+        first, second, total = block.arguments
+        kind = "f" if dtype.kind == "f" else "i"
+        marks = {"fastmath": ir.Attribute.parse("#arith.fastmath<contract>")} if kind == "f" else {}
+        term = emit(f"arith.mul{kind}", [first, second], total.type, **marks)
+        create("linalg.yield", [emit(f"arith.add{kind}", [total, term], total.type, **marks)])

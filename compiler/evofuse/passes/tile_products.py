@@ -1,0 +1,154 @@
+"""From `linalg.matmul` and `linalg.batch_matmul` to loops, tiled for a target's registers, caches and threads."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from dataclasses import dataclass, replace
+
+from evofuse.builder.array import unravel
+from evofuse.builder.control import Var, loop, when
+from evofuse.builder.memory import Buffer
+from evofuse.builder.ops import descendants
+from evofuse.builder.products import PRODUCTS, Strided, multiply_add
+from evofuse.builder.scalar import Like, Scalar, lift, maximum, minimum
+from evofuse_dialects.mlir import ir
+
+UNTILED_TERMS = 4096  # A smaller product is a plain nest of loops, which also suits individuals in lanes.
+PACKED_USES = 4  # An operand is copied into the order in which it is read, if it is read this many times.
+STREAMED_ROWS = 16  # Rows of an operand that is not packed are read this many at a time, from left to right.
+
+
+@dataclass(frozen=True)
+class Tiling:
+    """A tile of the result stays in registers, and a block of tiles is one thread's task.
+
+    A tile takes in `depth` terms at a time, so that its part of the right operand stays in the first-level cache.
+    """
+
+    tile_rows: int
+    tile_bytes: int
+    depth: int = 256
+    block_tiles: tuple[int, int] = (8, 8)
+
+
+def tile_products(module: ir.Module, tiling: Tiling | None) -> None:
+    """Without a tiling, as on a GPU, each element of a result is an iteration of one parallel loop."""
+    for op in [op for op in descendants(module.operation) if op.name in PRODUCTS.values()]:
+        views = list(op.operands)
+        with ir.InsertionPoint(op), op.location:
+            a, b, result = (_as_stack(Strided.of(view)) for view in views)
+            if tiling and math.prod(result.capacities[1:]) * a.capacities[2] > UNTILED_TERMS:
+                _tiled(a, b, result, tiling)
+            else:
+                with (_nest if tiling else _grid)(result.shape) as (number, row, column):
+                    total = Var(Scalar(0, result.buffer.dtype))
+                    with loop(a.shape[2]) as k:
+                        total.set(multiply_add(a[number, row, k], b[number, k, column], total.get()))
+                    result[number, row, column] = total.get()
+        # The fill goes too, since each sum starts from 0 in a register.
+        for used in [*(use.owner for use in views[2].uses), *(view.owner for view in views)]:
+            used.erase()
+
+
+def _as_stack(matrix: Strided) -> Strided:
+    return matrix if len(matrix.shape) == 3 else matrix.broadcast([1, *matrix.shape])
+
+
+def _count(length: Like, size: int) -> Scalar:
+    """How many pieces of this size cover a length."""
+    return (lift(length) + (size - 1)) // size
+
+
+def _unless_certain(condition: Like) -> AbstractContextManager[object]:
+    return nullcontext() if lift(condition).constant is True else when(condition)
+
+
+def _range(stop: Like, parallel: bool = False) -> AbstractContextManager[Scalar]:
+    return nullcontext(lift(0)) if lift(stop).constant == 1 else loop(stop, parallel=parallel)
+
+
+@contextmanager
+def _nest(shape: Sequence[Like]) -> Iterator[list[Scalar]]:
+    with ExitStack() as loops:
+        yield [loops.enter_context(_range(dim, parallel=True)) for dim in shape]
+
+
+@contextmanager
+def _grid(shape: Sequence[Like]) -> Iterator[list[Scalar]]:
+    """One parallel loop over all indices. Its length is fixed, as that of a kernel must be."""
+    most = [lift(dim).high for dim in shape]
+    with _range(math.prod(most), parallel=True) as position:
+        index, is_inside = unravel(position, most), lift(True)
+        for part, dim in zip(index, shape, strict=True):
+            is_inside &= part < dim
+        with _unless_certain(is_inside):
+            yield index
+
+
+Panels = Callable[[Scalar, Scalar, Scalar, Like], Scalar]  # By matrix of the stack, panel, term and place in the panel.
+
+
+def _packed(stack: Strided, width: int) -> Panels:
+    """A copy in which each `width` columns lie together, row after row. The last are padded with zeros."""
+    count, depth, columns = stack.shape
+    is_shared = lift(stack.strides[0]).constant == 0
+    extents = [1 if is_shared else count, _count(columns, width)]
+    shape = [*(lift(extent).high for extent in extents), lift(depth).high, width]
+    copy = Strided.row_major(Buffer.local(stack.buffer.dtype, math.prod(shape)), shape)
+    with _grid(extents) as (number, panel), loop(depth) as k, loop(width, parallel=True) as place:
+        value, column = Var(Scalar(0, stack.buffer.dtype)), panel * width + place
+        with _unless_certain(column < columns):
+            value.set(stack[number, k, column])
+        copy[number, panel, k, place] = value.get()
+    return lambda number, panel, k, place: copy[0 if is_shared else number, panel, k, place]
+
+
+def _tiled(a: Strided, b: Strided, result: Strided, tiling: Tiling) -> None:
+    (count, rows, columns), depth, dtype = result.shape, a.shape[2], result.buffer.dtype
+    tiles = _count(rows, tiling.tile_rows).high
+    height, width = _count(rows, tiles).high, tiling.tile_bytes // dtype.itemsize
+    block_height, block_width = tiling.block_tiles
+    packs_right = tiles >= (PACKED_USES if lift(b.strides[2]).constant == 1 else 2)
+    packs_left = packs_right and _count(columns, width).high >= PACKED_USES
+    step = tiling.depth if packs_right else STREAMED_ROWS
+    if not packs_right:
+        width, block_width = width * block_width, 1
+
+    def row_of(tile: Scalar, place: Like) -> Scalar:
+        return minimum(tile * height + place, rows - 1)
+
+    transposed = replace(a, shape=(count, depth, rows), strides=(a.strides[0], a.strides[2], a.strides[1]))
+    left: Panels = _packed(transposed, height) if packs_left else lambda n, tile, k, i: a[n, row_of(tile, i), k]
+    right: Panels = _packed(b, width) if packs_right else lambda n, panel, k, j: b[n, k, panel * width + j]
+    tile_count, panel_count = _count(rows, height), _count(columns, width)
+    blocks = [count, _count(tile_count, block_height), _count(panel_count, block_width)]
+    with (
+        _grid(blocks) as (number, block_row, block_column),
+        _range(maximum(_count(depth, step), 1)) as stage,
+        _piece(block_column, block_width, panel_count) as panel,
+        _piece(block_row, block_height, tile_count) as tile,
+        loop(width if packs_right else minimum(columns - panel * width, width), parallel=True) as place,
+    ):
+        column = panel * width + place
+        is_inside = column < columns if packs_right else lift(True)
+        totals = [Var(Scalar(0, dtype)) for _ in range(height)]
+        if (is_resumed := stage > 0).constant is not False:
+            with when(is_resumed), _unless_certain(is_inside):
+                for i, total in enumerate(totals):
+                    total.set(result[number, row_of(tile, i), column])
+        with _piece(stage, step, depth) as k:
+            factor = right(number, panel, k, place)
+            for i, total in enumerate(totals):
+                total.set(multiply_add(left(number, tile, k, i), factor, total.get()))
+        with _unless_certain(is_inside):
+            for i, total in enumerate(totals):
+                with _unless_certain(tile * height + i < rows):
+                    result[number, tile * height + i, column] = total.get()
+
+
+@contextmanager
+def _piece(number: Scalar, size: int, length: Like) -> Iterator[Scalar]:
+    """A loop over one piece of a range that is cut into pieces of this size."""
+    start = number * size
+    with _range(1 if size == 1 else minimum(length - start, size)) as offset:
+        yield (start + offset).within(0, lift(length).high - 1)
