@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from evofuse.builder.array import Array
 from evofuse.builder.control import Var, loop, loop_while, when
+from evofuse.builder.locations import routine
 from evofuse.builder.math import log_normal, sincos_turns
 from evofuse.builder.math.calls import log
 from evofuse.builder.memory import Buffer
@@ -24,6 +25,7 @@ def _high_half(a: Scalar, b: Like) -> Scalar:
     return ((a.to(U64) * lift(b).to(U64)) >> 32).to(U32)
 
 
+@routine("rng.philox")
 def philox(counter: Sequence[Like], key: Scalar) -> Words:
     # The words stay in 64 bits, with anything in their upper halves: SIMD multiplies them like that, with no shuffle.
     a, b, c, d = (lift(word).to(U32).to(U64) for word in counter)
@@ -39,6 +41,7 @@ def _joined(high: Scalar, low: Scalar) -> Scalar:
     return (high.to(U64) << 32) | low.to(U64)
 
 
+@routine("rng.to_uniform")
 def units(words: Words, dtype: DType) -> list[Scalar]:
     """Four float32 or two float64, uniform in [0, 1)."""
     if dtype == F32:
@@ -47,6 +50,7 @@ def units(words: Words, dtype: DType) -> list[Scalar]:
     return [((_joined(*words[i : i + 2]) >> 12) | one).bits_as(F64) - 1.0 for i in (0, 2)]
 
 
+@routine("rng.to_normal")
 def normals(words: Words, dtype: DType) -> list[Scalar]:
     """Four float32 or two float64 from the standard normal distribution, by Box and Muller's method."""
     uniform, result = units(words, dtype), []
@@ -64,6 +68,7 @@ def below(words: Iterator[Scalar], bound: Like) -> Scalar:
     return wide_below(next(words), next(words), limit)
 
 
+@routine("rng.below")
 def wide_below(high: Scalar, low: Scalar, bound: Scalar) -> Scalar:
     x1, x0, b1, b0 = high.to(U64), low.to(U64), bound.to(U64) >> 32, bound.to(U32).to(U64)
     middle = x1 * b0 + (x0 * b0 >> 32)
@@ -119,13 +124,16 @@ class Draws:
                     table[j + part * calls] = value
         return Array((count,), dtype, lambda index: table[index[0]])
 
+    @routine("rng.uniforms")
     def uniforms(self, count: int, dtype: DType, needed: Array | None = None) -> Array:
         """Uniform in [0, 1). `needed` comes from `chances`; where it is false, the element may hold anything."""
         return self._table(count, dtype, lambda words: units(words, dtype), needed, 16 // dtype.itemsize)
 
+    @routine("rng.normals")
     def normals(self, count: int, dtype: DType, needed: Array | None = None) -> Array:
         return self._table(count, dtype, lambda words: normals(words, dtype), needed, 16 // dtype.itemsize)
 
+    @routine("rng.integers")
     def integers(self, count: int, bound: Callable[[Scalar], Scalar], needed: Array | None = None) -> Array:
         """Element j is in [0, bound(j))."""
         bits = self._table(count, U64, lambda words: [_joined(*words[:2]), _joined(*words[2:])], needed, 2)
@@ -136,6 +144,7 @@ class Draws:
 
         return Array((count,), I64, element, cheap=False)
 
+    @routine("rng.chances")
     def chances(self, count: int, rate: Scalar) -> Array:
         """Each element is true with chance `rate`."""
         if count <= DENSE_CHANCES:
@@ -164,6 +173,7 @@ class Draws:
             masks[j] = hits.get()
         return Array((count,), BOOL, lambda index: masks[index[0] >> 5] & (Scalar(1, U32) << (index[0] & 31)) != 0)
 
+    @routine("rng.each_hit")
     def each_hit(self, count: int, rate: Scalar, dtype: DType, visit: Callable[[Scalar, Scalar], None]) -> None:
         """Calls `visit(j, normal draw)` for each j with chance `rate`, at a cost that follows the number of hits."""
         streams, scale = (self.stream(), self.stream()), (1 / maximum(-log(1 - rate), 1e-30)).to(F32)

@@ -132,9 +132,13 @@ def check(source: Source, settings: Mapping[str, Any]) -> None:
 
 
 def snapshots(
-    source: Source, settings: Mapping[str, Any], options: Options, until: str | None = None
+    source: Source,
+    settings: Mapping[str, Any],
+    options: Options,
+    until: str | None = None,
+    show: Callable[[Build, Step], str] = lambda build, _: str(build.module),
 ) -> list[Snapshot]:
-    """The program after each pass, up to the stage `until`."""
+    """The program after each pass, up to the stage `until`. `show` makes text of it while it is MLIR."""
     with compiling():
         build, taken = Build(source, settings, inspected=True), []
         steps = _steps(options, _target(options))
@@ -150,7 +154,7 @@ def snapshots(
             seconds = time.perf_counter() - began
             if build.text is None:
                 build.module.operation.verify()
-            taken.append(Snapshot(step.name, step.stage, seconds, build.text() if build.text else str(build.module)))
+            taken.append(Snapshot(step.name, step.stage, seconds, build.text() if build.text else show(build, step)))
             if until is not None and step.stage == until:
                 break
         return taken

@@ -68,7 +68,16 @@ class Program(Experiment):
         return ir_text(self.source, self.settings, self.options, stage)
 
 
-def ir_text(source: Source, settings: Mapping[str, Any], options: Options, stage: str) -> str:
+def ir_text(
+    source: Source,
+    settings: Mapping[str, Any],
+    options: Options,
+    stage: str,
+    *,
+    full: bool = False,
+    source_lines: bool = False,
+) -> str:
     from evofuse.driver import pipeline
+    from evofuse.driver.dumps import Printer
 
-    return pipeline.snapshots(source, settings, options, until=stage)[-1].text
+    return pipeline.snapshots(source, settings, options, stage, Printer(stage, full, source_lines))[-1].text

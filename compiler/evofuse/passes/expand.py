@@ -1,5 +1,6 @@
 """Writing out the ops within an individual's code as plain arithmetic."""
 
+from evofuse.builder.locations import routine
 from evofuse.builder.math import EXPANSIONS
 from evofuse.builder.ops import descendants
 from evofuse.builder.scalar import Scalar
@@ -11,7 +12,7 @@ from evofuse_dialects.mlir import ir
 def expand_dialects(module: ir.Module) -> None:
     """`rng`, `nn` and `physics`."""
     for op in [op for op in descendants(module.operation) if type(op) in expansion]:
-        with ir.InsertionPoint(op), op.location:
+        with ir.InsertionPoint(op), op.location, routine(op.name):
             op.remove([value.ir for value in expansion[type(op)](op)])
 
 

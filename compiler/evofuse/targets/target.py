@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from evofuse.analysis.costs import Lanes
+from evofuse.builder.locations import position_of
 from evofuse.frontend.program import Graph
 from evofuse.frontend.syntax.nodes import Source
 from evofuse.lowering.core.graph import Lowering
@@ -38,7 +39,7 @@ class Build:
     text: Callable[[], str] | None = None  # Once the program is no longer `module`.
 
     def span(self, location: ir.Location | None) -> Span | None:
-        if not isinstance(location, ir.FileLineColLoc):
+        if (location := position_of(location)) is None:
             return None
         line, column = location.start_line, location.start_col
         return Span(

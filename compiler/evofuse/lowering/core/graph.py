@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from evofuse.builder.array import Array
 from evofuse.builder.control import PARALLEL
+from evofuse.builder.locations import labelled, routine
 from evofuse.builder.memory import ARGUMENT, Buffer
 from evofuse.builder.ops import I64, ancestors, blocks_of, descendants, dtype_of, inline, ops_of
 from evofuse.builder.scalar import Like, Scalar, lift
@@ -16,7 +17,7 @@ from evofuse.lowering.core.rules import population_rule
 from evofuse_dialects import kernel
 from evofuse_dialects.declare import PACK
 from evofuse_dialects.ga import structure
-from evofuse_dialects.ga.base import Breeder, GaOp
+from evofuse_dialects.ga.base import Breeder, GaOp, Operator
 from evofuse_dialects.ga.islands import Migrate
 from evofuse_dialects.ga.types import Genome, Population, is_population
 from evofuse_dialects.mlir import ir
@@ -41,6 +42,18 @@ def _populations_from_outside(ops: Sequence[ir.OpView], own: Sequence[ir.Value])
     return list(
         {value: None for op in everything for value in op.operands if is_population(value) and value not in inside}
     )
+
+
+def _label(op: GaOp) -> None:
+    """What an operator is lowered to takes its location, so dumps can say where each one begins."""
+    label = op.name
+    if isinstance(op, structure.Fused):
+        parts = [part for part in ops_of(op.body)[:-1] if isinstance(part, GaOp)]
+        steps = (part.name for part in parts if not isinstance(part, structure.Gather))
+        label += f": {' |> '.join(steps)}"
+        for part in parts:
+            _label(part)
+    op.location = labelled(label, op.location)
 
 
 class Lowering:
@@ -88,6 +101,8 @@ class Lowering:
         for op in ops:
             if isinstance(op, GaOp):
                 self.lowered.append(op)
+                if isinstance(op, Operator | structure.Fused):
+                    _label(op)
                 with ir.InsertionPoint(op), op.location:
                     if (members := population_rule[type(op)](op, self)) is not None:
                         self.members[op.result] = members
@@ -138,6 +153,7 @@ class _State:
         self.lowering.carried[name.removeprefix("state.")] = name
         return Buffer.named(name, dtype_of(element), 2 * length).view(lift(half) * length, length)
 
+    @routine("store_state")
     def write(self, values: Sequence[ir.Value], half: Like) -> None:
         for name, value in zip(self.types, values, strict=True):
             if is_population(value):

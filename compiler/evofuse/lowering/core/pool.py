@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from evofuse.builder.locations import routine
 from evofuse.builder.memory import Buffer
 from evofuse.builder.ops import BOOL, I32, I64
 from evofuse.builder.scalar import Scalar, lift
@@ -61,6 +62,7 @@ class Pool:
         self.taken += count
         return lambda i: free(first + i).to(I32)
 
+    @routine("free_unused_rows")
     def collect(self, grid: Parallel, survivors: Sequence[PopulationColumns]) -> None:
         """Frees every row that none of these refers to."""
         unused = grid.tabulate(BOOL, self.capacity, lambda _: True)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from evofuse.builder.control import Var, loop
+from evofuse.builder.locations import routine
 from evofuse.builder.memory import Buffer, Combine, reduce
 from evofuse.builder.ops import F32, F64, I32, I64
 from evofuse.builder.scalar import Like, Scalar, is_nan, lift, select, sqrt
@@ -156,6 +157,7 @@ def _row_of_islands(members: PopulationColumns, lowering: Lowering) -> tuple[Pop
 
 
 @population_rule(structure.Record)
+@routine("record_history")
 def _record(op: structure.Record, lowering: Lowering) -> PopulationColumns:
     members = lowering[op.population].raw()
     leader, row = (_row_of_islands if members.type.islands > 1 or lowering.one_of else _row)(members, lowering)
@@ -182,6 +184,7 @@ def _winner(op: structure.Result, members: PopulationColumns, lowering: Lowering
 
 
 @population_rule(structure.Result)
+@routine("store_result")
 def _result(op: structure.Result, lowering: Lowering) -> None:
     lowering.last = lowering.published("last", lowering[op.population])
     members = lowering[op.population].merged(lowering.grid())

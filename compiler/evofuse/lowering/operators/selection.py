@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from evofuse.builder.control import Var, branches, loop, loop_while, when
+from evofuse.builder.locations import position_of, routine
 from evofuse.builder.ops import I32, I64
 from evofuse.builder.random import Draws, below
 from evofuse.builder.scalar import Like, Scalar, clip, lift, minimum, select
@@ -28,10 +29,10 @@ def _places(lowering: Lowering, others: PopulationColumns, source: PopulationCol
         return others.origins.get(source, lift)
     if lowering.one_of and any(Population.of(kept).genome == source.type.genome for kept in lowering.outliving):
         # An island's state does not say which of its individuals are also in a population from before the loop.
-        here = ir.Location.current
+        here = position_of(ir.Location.current)
         raise UserError(
             "on a cluster, `unlike=` cannot tell who is who while the loop reads a population from before it",
-            Span(here.filename, here.start_line, here.start_col),
+            here and Span(here.filename, here.start_line, here.start_col),
             "pick both from the same population, or run without `--cluster`",
         )
     grid = source.grid
@@ -75,6 +76,7 @@ def _tournament(op: selection.TournamentSelect, lowering: Lowering) -> Populatio
     count, key = source.count, order_of(source)
     size = min(op.size, count - (op.unlike is not None))
 
+    @routine("tournament")
     def direct(draws: Draws, barred: Scalar) -> Scalar:
         # Floyd's sample: a draw that is already taken is replaced by the one number that no earlier draw could be.
         words, allowed, drawn = draws.words(), count - (barred < count), list[Scalar]()
@@ -96,6 +98,7 @@ def _tournament(op: selection.TournamentSelect, lowering: Lowering) -> Populatio
         return picks(op, lowering, direct)
     ranked = ranking(source, count)
 
+    @routine("tournament")
     def by_rank(draws: Draws, barred: Scalar) -> Scalar:
         # The least of Floyd's sample is the least of its raw draws.
         stream, allowed, rank = draws.stream(), count - (barred < count), Var(count)

@@ -64,6 +64,8 @@ def show_ir(
     folder: Annotated[
         Path | None, typer.Option("--all", metavar="DIR", help="Write the IR after every pass, with each pass's time.")
     ] = None,
+    source_lines: Annotated[bool, typer.Option("--source", help="Show the source lines among the MLIR ops.")] = False,
+    full: Annotated[bool, typer.Option("--full", help="Show the bodies of the compiler's routines.")] = False,
     settings: Settings = None,
     target: Target = "cpu",
     cpu: Cpu = None,
@@ -72,13 +74,14 @@ def show_ir(
 ) -> None:
     """Show a pipeline at a stage of its compilation."""
     from evofuse.driver import pipeline
+    from evofuse.driver.dumps import Printer
 
     given, options = parse_settings(settings), Options(target, cpu, not no_fuse)
     if folder is None:
-        text = ir_text(api.source_of(file), given, options, stage)
+        text = ir_text(api.source_of(file), given, options, stage, full=full, source_lines=source_lines)
         print_json({"stage": stage, "ir": text}) if as_json else print(text)
         return
-    taken = pipeline.snapshots(api.source_of(file), given, options)
+    taken = pipeline.snapshots(api.source_of(file), given, options, show=Printer(source_lines=source_lines))
     files = {f"{n:02}-{shot.name}.{_SUFFIXES.get(shot.stage or '', 'mlir')}": shot for n, shot in enumerate(taken, 1)}
     table = "".join(f"{shot.seconds * 1000:9.1f} ms  {name}\n" for name, shot in files.items())
     try:
