@@ -101,7 +101,7 @@ def test_a_full_dump_computes_what_the_program_does(monkeypatch):
     def read_back(build):
         text = Printer("linalg", full=True)(build, Step("", None, "linalg"))
         assert "call @rng.philox" in text
-        build.module = ir.Module.parse(text)
+        build.module, build.graph.sources["-"] = ir.Module.parse(text), Source("-", text)
         inline_calls(build.module)
 
     def with_detour(*arguments):
