@@ -5,6 +5,7 @@ import operator
 from collections.abc import Sequence
 
 from evofuse.builder.folding import limits
+from evofuse.builder.locations import routine
 from evofuse.builder.ops import F32, F64, I32, I64, DType
 from evofuse.builder.scalar import Like, Scalar, is_nan, lift, select
 
@@ -30,6 +31,7 @@ def narrow_key(value: Scalar) -> Scalar:
     return select(is_nan(value), limits(dtype)[1], _flip_negative((value + 0.0).bits_as(dtype)))
 
 
+@routine("order_key")
 def order_key(value: Scalar) -> Scalar:
     """As `narrow_key`, but always an int64."""
     return narrow_key(value.to(F64 if value.is_float else I64))

@@ -84,17 +84,19 @@ class _Namer:
         return self._variable(op)
 
     def _variable(self, op: ir.OpView) -> str | None:
-        """A statement's variable holds those of its values that are used beyond it, other than by what it calls."""
-        if (definition := self.source_map.definition(op)) is None:
+        """A statement's variable holds the last of its values that are used beyond it, other than by what it calls."""
+        if (definition := self.source_map.definition(op)) is None or isinstance(op.parent.opview, structure.Fused):
             return None
         is_scalar = SCALAR.allows(op.results[0].type)
         if is_scalar and (operator_of(op) or definition in self.of_populations):
             return None
         is_anywhere = isinstance(definition.node, ast.Return) or not is_scalar
         scope = self.source_map.function(op)
-        uses = (use for result in op.results for use in result.uses)
-        users = (use.owner for use in uses if self.source_map.definition(use.owner) != definition)
-        is_held = any(is_anywhere or self.source_map.function(user) is scope for user in users)
+        users = [use.owner for result in op.results for use in result.uses]
+        beyond = [user for user in users if self.source_map.definition(user) != definition]
+        if is_scalar and any(len(user.results) for user in users if user not in beyond):
+            return None
+        is_held = any(is_anywhere or self.source_map.function(user) is scope for user in beyond)
         return definition.name if is_held else None
 
     def _counter(self, op: ir.OpView) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
+from evofuse.builder.locations import routine
 from evofuse.builder.ops import F64, I32, I64, DType, ancestors
 from evofuse.builder.scalar import Like, Scalar, lift, select
 from evofuse.builder.sorting import Key, ranking_key
@@ -107,7 +108,7 @@ class PopulationColumns:
         return self.derive("merged", lambda: PopulationColumns(self.type.merged(), grid, columns))
 
     def store(self, columns: dict[str, Column], start: int = 0) -> None:
-        with self.grid.each(self.count) as i:
+        with self.grid.each(self.count) as i, routine("copy_individual"):
             for name, column in columns.items():
                 column[start + i] = self.read(name, i)
 
