@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from reference import optima
 from support import run
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
@@ -15,11 +16,8 @@ def improves(sign):
     return lambda result: sign * (result.history["mean"][-1] - result.history["mean"][0]) > 0
 
 
-def best_packing(capacity=995):
-    worth = np.zeros(capacity + 1)
-    for value, weight in np.loadtxt(EXAMPLES / "data" / "items.csv", int, delimiter=",", skiprows=1):
-        worth[weight:] = np.maximum(worth[weight:], worth[:-weight] + value)
-    return worth[-1]
+def best_packing():
+    return optima.best_packing(*np.loadtxt(EXAMPLES / "data" / "items.csv", int, delimiter=",", skiprows=1).T, 995)
 
 
 def residual_of_the_true_curve():
