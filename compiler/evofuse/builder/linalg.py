@@ -29,6 +29,7 @@ from evofuse.builder.scalar import Like, Scalar, lift
 from evofuse_dialects.mlir import ir
 
 GENERIC, REDUCE, FILL = "linalg.generic", "linalg.reduce", "linalg.fill"
+PRODUCTS = {2: "linalg.matmul", 3: "linalg.batch_matmul"}  # By the rank of the operands.
 STRIDED_VIEW = "memref.reinterpret_cast"
 BOUNDS = "bounds"  # On a load: the least and the greatest integer that it can give.
 INPUT_BOUNDS = "input_bounds"  # On a linalg op: the same for each input, where it is known.
@@ -63,13 +64,17 @@ def reduction(
 ) -> None:
     """Reduces the last axis into `output`. `step(index, so far)` takes in an element."""
     result, kind = _operand(output, list(map(lift, shape)), every=range(len(shape) - 1)), type_of(identity.dtype)
-    fill = create(FILL, [identity.ir, result[0]], regions=1, **segments(1, 1))
-    with ir.InsertionPoint(block := add_block(fill, [kind, kind])):
-        create("linalg.yield", [block.arguments[0]])
+    fill(result[0], identity)
     draft = _Draft(shape, [kind])
     with ir.InsertionPoint(draft.block):
         total = step(draft.index, Scalar(draft.block.arguments[0], identity.dtype)).ir
     draft.finish(result, total, [], combine)
+
+
+def fill(memref: ir.Value, value: Scalar) -> None:
+    op = create(FILL, [value.ir, memref], regions=1, **segments(1, 1))
+    with ir.InsertionPoint(block := add_block(op, [type_of(value.dtype)] * 2)):
+        create("linalg.yield", [block.arguments[0]])
 
 
 @contextmanager
@@ -93,7 +98,8 @@ def only_reads(op: ir.OpView, memref: ir.Value) -> bool:
     """Whether an op that uses a memref is known to leave it as it is."""
     if op.name == STRIDED_VIEW:
         return all(only_reads(use.owner, op.result) for use in op.result.uses)
-    return op.name == "memref.load" or (op.name in (GENERIC, REDUCE) and memref != op.operands[len(op.operands) - 1])
+    has_inputs = op.name in (GENERIC, REDUCE, *PRODUCTS.values())
+    return op.name == "memref.load" or (has_inputs and memref != op.operands[len(op.operands) - 1])
 
 
 _Operand = tuple[ir.Value, list[int]]  # A memref, and the axes of the op that are its own.
@@ -103,23 +109,44 @@ def _operand(access: Access, shape: Sequence[Scalar], every: Iterable[int] = ())
     """A view of just what is accessed, with its axes in the order of memory. It has `every` one of these axes."""
     strides = dict.fromkeys(every, lift(0)) | access.strides
     axes = sorted(strides, key=lambda axis: (-abs(strides[axis].high), axis))
-    groups = [access.offset], [shape[axis] for axis in axes], [strides[axis] for axis in axes]
+    sizes, steps = [shape[axis] for axis in axes], [strides[axis] for axis in axes]
+    numbers = [x.constant for x in (access.offset, *sizes, *steps)]
+    if numbers == [0, *access.memref.type.shape, *[1] * len(axes)]:
+        return access.memref, axes
+    return strided_view(access.memref, access.offset, sizes, steps), axes
+
+
+def strided_view(
+    memref: ir.Value, offset: Like, shape: Sequence[Like], strides: Sequence[Like], **marks: Any
+) -> ir.Value:
+    groups = [[lift(x) for x in group] for group in ([offset], shape, strides)]
     unknown = ir.ShapedType.get_dynamic_size()
     offsets, sizes, steps = ([x.constant if x.is_constant else unknown for x in group] for group in groups)
-    source = access.memref.type
-    if offsets == [0] and sizes == list(source.shape) and unknown not in sizes and steps == [1] * len(axes):
-        return access.memref, axes
     values = [[to_index(x.to(I64).ir) for x in group if not x.is_constant] for group in groups]
-    view = emit(
+    return emit(
         STRIDED_VIEW,
-        [access.memref, *(value for group in values for value in group)],
-        ir.MemRefType.get(sizes, source.element_type, ir.StridedLayoutAttr.get(offsets[0], steps)),
+        [memref, *(value for group in values for value in group)],
+        ir.MemRefType.get(sizes, memref.type.element_type, ir.StridedLayoutAttr.get(offsets[0], steps)),
         static_offsets=ir.DenseI64ArrayAttr.get(offsets),
         static_sizes=ir.DenseI64ArrayAttr.get(sizes),
         static_strides=ir.DenseI64ArrayAttr.get(steps),
         **segments(1, *map(len, values)),
+        **marks,
     )
-    return view, axes
+
+
+def layout_of(operand: ir.Value) -> tuple[ir.Value, Scalar, list[Scalar], list[Scalar]]:
+    """The buffer behind an operand, and the operand's offset, sizes and strides."""
+    view = defining_op(operand)
+    if view is None or view.name != STRIDED_VIEW:
+        return operand, lift(0), [lift(size) for size in operand.type.shape], [lift(1)] * operand.type.rank
+    memref, *values = view.operands
+    unknown = ir.ShapedType.get_dynamic_size()
+    (offset,), sizes, strides = (
+        [Scalar(values.pop(0).owner.operands[0], I64) if x == unknown else lift(x) for x in view.attributes[name]]
+        for name in ("static_offsets", "static_sizes", "static_strides")
+    )
+    return memref, offset, sizes, strides
 
 
 @functools.cache

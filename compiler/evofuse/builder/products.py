@@ -9,13 +9,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from evofuse.builder.array import Dim, as_dim
-from evofuse.builder.linalg import STRIDED_VIEW
+from evofuse.builder.linalg import PRODUCTS, fill, layout_of, strided_view
 from evofuse.builder.memory import Buffer
-from evofuse.builder.ops import I64, add_block, create, emit, segments, to_index, type_of
+from evofuse.builder.ops import add_block, create, emit, segments, type_of
 from evofuse.builder.scalar import Like, Scalar, fma, lift
 from evofuse_dialects.mlir import ir
 
-PRODUCTS = {2: "linalg.matmul", 3: "linalg.batch_matmul"}  # By the rank of the operands.
 CAPACITY = "capacity"  # On a strided view: the greatest length of each axis.
 
 
@@ -40,35 +39,13 @@ class Strided:
     @staticmethod
     def of(memref: ir.Value) -> "Strided":
         """The inverse of `memref`."""
-        op = memref.owner
-        source, *dynamic = op.operands
-
-        def numbers(name: str) -> list[Scalar]:
-            return [
-                Scalar(emit("arith.index_cast", [dynamic.pop(0)], type_of(I64)), I64, weak=True)
-                if number == ir.ShapedType.get_dynamic_size()
-                else lift(number)
-                for number in op.attributes[f"static_{name}"]
-            ]
-
-        (offset,), sizes, strides = numbers("offsets"), numbers("sizes"), numbers("strides")
-        shape = (as_dim(size.within(0, most)) for size, most in zip(sizes, op.attributes[CAPACITY], strict=True))
+        source, offset, sizes, strides = layout_of(memref)
+        capacities = (most.value for most in memref.owner.attributes[CAPACITY])
+        shape = (as_dim(size.within(0, most)) for size, most in zip(sizes, capacities, strict=True))
         return Strided(Buffer.of(source), offset, tuple(shape), tuple(strides))
 
     def memref(self) -> ir.Value:
-        groups = [[lift(number) for number in group] for group in ([self.offset], self.shape, self.strides)]
-        dynamic = [[to_index(number.ir) for number in group if not number.is_constant] for group in groups]
-        unknown = ir.ShapedType.get_dynamic_size()
-        offsets, sizes, strides = ([n.constant if n.is_constant else unknown for n in group] for group in groups)
-        kind = ir.MemRefType.get(sizes, type_of(self.buffer.dtype), ir.StridedLayoutAttr.get(offsets[0], strides))
-        lists = {"static_offsets": offsets, "static_sizes": sizes, "static_strides": strides, CAPACITY: self.capacities}
-        return emit(
-            STRIDED_VIEW,
-            [self.buffer.memref, *(value for group in dynamic for value in group)],
-            kind,
-            **{name: ir.DenseI64ArrayAttr.get(numbers) for name, numbers in lists.items()},
-            **segments(1, *map(len, dynamic)),
-        )
+        return strided_view(self.buffer.memref, self.offset, self.shape, self.strides, **{CAPACITY: self.capacities})
 
     @property
     def capacities(self) -> list[int]:
@@ -95,9 +72,7 @@ class Strided:
 def matmul(a: Strided, b: Strided, result: Strided) -> None:
     """Sets `result` to the product of two matrices, or of each pair of two stacks."""
     dtype, left, right, output = result.buffer.dtype, a.memref(), b.memref(), result.memref()
-    fill = create("linalg.fill", [Scalar(0, dtype).ir, output], regions=1, **segments(1, 1))
-    with ir.InsertionPoint(block := add_block(fill, [type_of(dtype)] * 2)):
-        create("linalg.yield", [block.arguments[0]])
+    fill(output, Scalar(0, dtype))
     product = create(PRODUCTS[len(result.shape)], [left, right, output], regions=1, **segments(2, 1))
     with ir.InsertionPoint(block := add_block(product, [type_of(dtype)] * 3)):
         # The op's verifier wants this body. `tile_products` always contracts it.

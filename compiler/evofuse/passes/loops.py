@@ -13,10 +13,11 @@ from evofuse.builder.linalg import (
     STRIDED_VIEW,
     Index,
     inline_body,
+    layout_of,
     parallel_loops,
 )
 from evofuse.builder.memory import Combine, as_index
-from evofuse.builder.ops import I64, ancestors, blocks_of, create, defining_op, descendants, dtype_of, emit
+from evofuse.builder.ops import ancestors, blocks_of, create, defining_op, descendants, dtype_of, emit
 from evofuse.builder.scalar import Scalar, lift
 from evofuse.passes.reductions import Reduction, Schedule
 from evofuse_dialects.mlir import ir
@@ -52,20 +53,6 @@ def _erase(op: ir.OpView) -> None:
             view.erase()
 
 
-def _layout(operand: ir.Value) -> tuple[ir.Value, Scalar, list[Scalar], list[Scalar]]:
-    """The buffer behind an operand, and the operand's offset, sizes and strides."""
-    view = defining_op(operand)
-    if view is None or view.name != STRIDED_VIEW:
-        return operand, lift(0), [lift(size) for size in operand.type.shape], [lift(1)] * operand.type.rank
-    memref, *values = view.operands
-    unknown = ir.ShapedType.get_dynamic_size()
-    (offset,), sizes, strides = (
-        [Scalar(values.pop(0).owner.operands[0], I64) if x == unknown else lift(x) for x in view.attributes[name]]
-        for name in ("static_offsets", "static_sizes", "static_strides")
-    )
-    return memref, offset, sizes, strides
-
-
 def _axes(op: ir.OpView) -> list[list[int]]:
     """For each operand, the axes of the op that are its own. A reduction is along the op's last one."""
     if op.name == GENERIC:
@@ -83,7 +70,7 @@ class _Structured:
         sizes: dict[int, Scalar] = {}
         accesses = []
         for operand, axes in zip(op.operands, _axes(op), strict=True):
-            memref, offset, shape, strides = _layout(operand)
+            memref, offset, shape, strides = layout_of(operand)
             sizes.update(zip(axes, shape, strict=True))
             accesses.append(Access(memref, offset, dict(zip(axes, strides, strict=True))))
         *self.inputs, self.output = accesses

@@ -7,9 +7,10 @@ from dataclasses import dataclass, replace
 
 from evofuse.builder.array import unravel
 from evofuse.builder.control import Var, loop, when
+from evofuse.builder.linalg import PRODUCTS
 from evofuse.builder.memory import Buffer
 from evofuse.builder.ops import descendants
-from evofuse.builder.products import PRODUCTS, Strided, multiply_add
+from evofuse.builder.products import Strided, multiply_add
 from evofuse.builder.scalar import Like, Scalar, lift, maximum, minimum
 from evofuse_dialects.mlir import ir
 

@@ -2,20 +2,20 @@
 
 import functools
 from collections.abc import Sequence
-from contextlib import ExitStack
 from dataclasses import replace
 
 import numpy as np
 
 from evofuse.builder import products
-from evofuse.builder.array import FOLDED_SIZE, Array, Dim, Index, as_dim, capacity
-from evofuse.builder.control import check, loop, probe
+from evofuse.builder.affine import Body
+from evofuse.builder.array import FOLDED_SIZE, Array, Dim, as_dim, capacity
+from evofuse.builder.control import check, probe
+from evofuse.builder.linalg import parallel_loops
 from evofuse.builder.memory import Buffer
-from evofuse.builder.ops import BOOL, I64, DType, constant_of, defining_op
+from evofuse.builder.ops import BOOL, I64, DType, defining_op
 from evofuse.builder.products import Strided, multiply_add
 from evofuse.builder.scalar import Scalar, common_type, lift, minimum
 from evofuse.frontend.tracing.conversions import broadcast, fit, sized
-from evofuse.frontend.tracing.indexing import difference
 from evofuse_dialects.mlir import ir
 
 UNROLLED_TERMS = 64  # A product with no more terms than this is written out, and stays in registers.
@@ -40,8 +40,7 @@ def matrix_product(left: Array, right: Array) -> Array:
         _strided(_in_stack(b, stack)).broadcast([*stack, depth, columns]),
         Strided.row_major(result.buffer(), [*stack, height, columns]),
     ]
-    with ExitStack() as loops:
-        outer = [loops.enter_context(loop(dim, parallel=True)) for dim in stack[:-1]]
+    with parallel_loops(stack[:-1]) as outer:
         products.matmul(*(operand.part(outer) for operand in operands))
     return replace(result, put=None, reads=frozenset())
 
@@ -82,32 +81,19 @@ def _strided(array: Array) -> Strided:
 
 
 def _find_strides(array: Array) -> Strided | None:
-    """Builds the load of an element and of its neighbours, and compares their positions."""
-
-    def within(index: Sequence[ir.Value]) -> list[Scalar]:
+    """Builds the load of any one element, and reads the strides from its address."""
+    outside = ir.InsertionPoint.current
+    with probe() as counter:
         limits = (lift(dim).high - 1 for dim in array.shape)
-        return [Scalar(part, I64, True, (0, last)) for part, last in zip(index, limits, strict=True)]
-
-    if (origin := _source(array, within([lift(0).ir] * array.rank))) is None:
+        index = [Scalar((counter + (axis + 1)).ir, I64, True, (0, last)) for axis, last in enumerate(limits)]
+        body, load = Body(ir.InsertionPoint.current.block, index), defining_op(array.element(index).ir)
+        address = None
+        if load is not None and load.name == "memref.load" and len(load.operands) == 2:
+            address = body.address(*load.operands)
+        with outside:
+            access = body.access(address) if address else None
+    if access is None:
         return None
-    strides = []
-    with ExitStack() as probes:
-        index = [probes.enter_context(probe()).ir for _ in array.shape]
-        here = _source(array, within(index))
-        for axis in range(array.rank):
-            there = _source(array, within([*index[:axis], (Scalar.of(index[axis]) + 1).ir, *index[axis + 1 :]]))
-            if here and there and here[0] == there[0] == origin[0]:
-                strides.append(difference(there[1], here[1]))
-    if sum(stride.is_constant for stride in strides) < array.rank:
-        return None
-    return Strided(Buffer.of(origin[0]), origin[1], array.shape, tuple(strides))
-
-
-def _source(array: Array, index: Index) -> tuple[ir.Value, Scalar] | None:
-    """The buffer and the position that an element is loaded from, if it is just a load."""
-    load = defining_op(array.element(index).ir)
-    if load is None or load.name != "memref.load" or len(load.operands) != 2:
-        return None
-    memref, position = load.operands
-    known = constant_of(position)
-    return memref, Scalar.of(position.owner.operands[0]).to(I64) if known is None else lift(known)
+    array.element([lift(0)] * array.rank)  # The alias analysis must see a read, and that of the probe is gone.
+    strides = tuple(access.strides.get(axis, 0) for axis in range(array.rank))
+    return Strided(Buffer.of(access.memref), access.offset, array.shape, strides)
