@@ -61,7 +61,7 @@ def length_of(value: Value) -> Scalar:
 
 
 @builtin("range")
-def _range(start: Value, stop: Value = None, step: Value = 1) -> SequenceValue:
+def range_of(start: Value, stop: Value = None, step: Value = 1) -> SequenceValue:
     start, stop = (0, start) if stop is None else (start, stop)
     first, end, stride = (as_integer(part, "each argument of `range`").weakened() for part in (start, stop, step))
     if stride.constant == 0:

@@ -44,14 +44,16 @@ def _pass(tracer: Tracer, counter: Scalar, unpolled: int) -> Iterator[None]:
 
 
 @contextmanager
-def passes(tracer: Tracer, length: Dim | None, goes_on: Callable[[], Like] | None = None) -> Iterator[Scalar]:
+def passes(
+    tracer: Tracer, length: Dim | None, goes_on: Callable[[], Like] | None = None, parallel: bool = False
+) -> Iterator[Scalar]:
     """A loop of at most `length` passes, that ends early when `goes_on()` is false or the run is interrupted."""
     longest = UNPOLLED_PASSES + 1 if length is None else lift(length).high
     polls, unpolled = longest > UNPOLLED_PASSES, tracer.context.unpolled * max(longest, 1)
     if length is not None and not polls and unpolled > UNPOLLED_PASSES:
         length, unpolled = select(alive(), length, 0), longest
     if length is not None and not polls and goes_on is None:
-        with loop(length) as counter, _pass(tracer, counter, unpolled):
+        with loop(length, parallel=parallel) as counter, _pass(tracer, counter, unpolled):
             yield counter
         return
     count = Var(Scalar(0, I64), bounds=(0, 2**62 if length is None else max(longest - 1, 0)), weak=True)
@@ -146,7 +148,7 @@ def _for_each(tracer: Tracer, node: ast.For, sequence: SequenceValue, live: Name
 
     @contextmanager
     def begin(head: Callable[[], Env], going: Var | None) -> Iterator[None]:
-        with passes(tracer, sequence.length, going.get if going else None) as counter:
+        with passes(tracer, sequence.length, going.get if going else None, sequence.is_parallel) as counter:
             counters.clear()  # That of an earlier trace is gone.
             counters.add(counter.ir)
             tracer.frame.env = head()

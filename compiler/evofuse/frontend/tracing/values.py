@@ -158,6 +158,7 @@ class SequenceValue(ObjectValue):
     unrolled: bool = False  # Its items can only be told apart while compiling.
     reads: frozenset[object] = frozenset()  # As for an `Array`.
     is_iterator: bool = False  # It gives its items once.
+    is_parallel: bool = False  # A loop may take its items in any order, or at once.
 
 
 @dataclass(eq=False)
