@@ -187,7 +187,7 @@ def test_a_network_in_a_record_through_the_default_operators_and_a_map():
         ("nn.state(one)", "recurrent network"),
         ("nn.forward(one, [1])", "takes 2 inputs"),
         ("nn.forward(nn.network(nn.neat(1, 1, recurrent=True), []), [1])", "needs its state"),
-        ("ga.init(3, kind, start=[1, 2, 3])", "must be a network"),
+        ("ga.init(3, kind, start=[1, 2, 3])", "must be a NEAT network"),
         ("ga.init(3, nn.neat(3, 1), start=one)", "of this population's kind"),
         ("ga.gaussian_mutate(pop, rate=0.1, std=1)", "neat_mutate_weights"),
         ("ga.neat_crossover(pop, pop)", "needs a scored population"),

@@ -18,6 +18,7 @@ MULTIPLIERS = (0xD2511F53, 0xCD9E8D57)
 KEY_STEPS = (0x9E3779B9, 0xBB67AE85)
 SKIPPING_LENGTH = 256  # In a longer table, stretches that no one needs are not drawn.
 HITS_AT_ONCE = 64
+ONE_WORD_BOUND = 2**20
 DENSE_CHANCES = 8  # Up to this many chances cost a word each. More are drawn a bit at a time.
 
 
@@ -63,7 +64,7 @@ def normals(words: Words, dtype: DType) -> list[Scalar]:
 def below(words: Iterator[Scalar], bound: Like) -> Scalar:
     """An integer in [0, bound). A bound over 2**20 takes two words, so no chance is off by one part in 4,000."""
     limit = lift(bound)
-    if limit.high <= 2**20:
+    if limit.high <= ONE_WORD_BOUND:
         return _high_half(next(words), limit.to(U32)).to(I64).within(0, limit.high - 1)
     return wide_below(next(words), next(words), limit)
 

@@ -1,1 +1,1 @@
-"""How each kind of genome is stored."""
+"""The kinds of genome. `kind.py` is the interface, and the rest of the compiler knows a kind only through it."""

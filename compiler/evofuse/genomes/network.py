@@ -4,27 +4,22 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from evofuse.builder.array import Array
-from evofuse.builder.control import TRIPS, Var, loop, loop_while
+from evofuse.builder.control import Var, loop_while
 from evofuse.builder.memory import Buffer
 from evofuse.builder.ops import F32, I64, U32, U64
 from evofuse.builder.scalar import Like, Scalar, lift, select
-from evofuse_dialects.attributes import to_attribute
-from evofuse_runtime.abi.neat import ENABLED_SHIFT, ID_BITS, LINK_SHIFT, SOURCE_MASK, capacity_of, used_words
+from evofuse.genomes.kind import USUAL_SIZE, short_loop
+from evofuse_runtime.abi import neat
+from evofuse_runtime.abi.neat import HEADER
 
-HEADER = -1  # The position of the header, which is laid out as a gene.
-
-# What to expect of a network, whatever room it has.
-USUAL_GENES = 16
 USUAL_FAN_IN = 4
-
 GOLDEN = 0x9E3779B97F4A7C15
 
 Test = Callable[[Scalar], Scalar]
 
 
 def innovation(source: Like, target: Like) -> Scalar:
-    """The key of a connection or, with a source of -1, of the node `target`."""
-    return (lift(target).to(I64) << ID_BITS) | (lift(source) + 1)
+    return neat.innovation(lift(source), lift(target).to(I64))
 
 
 def hashed(key: Scalar, bits: int) -> Scalar:
@@ -33,15 +28,7 @@ def hashed(key: Scalar, bits: int) -> Scalar:
 
 def payload(link: Like, weight: Like, enabled: Like = True) -> Scalar:
     bits = (lift(weight).to(F32) + 0.0).bits_as(U32).to(I64)
-    return (lift(link).to(I64) << LINK_SHIFT) | (lift(enabled).to(I64) << ENABLED_SHIFT) | bits
-
-
-@contextmanager
-def short_loop(count: Like, parallel: bool = False) -> Iterator[Scalar]:
-    """A loop over about as many things as a network has genes."""
-    with loop(count, parallel=parallel) as counter:
-        counter.ir.owner.owner.attributes[TRIPS] = to_attribute(USUAL_GENES)
-        yield counter
+    return neat.payload(lift(link).to(I64), lift(enabled).to(I64), bits)
 
 
 def count_where(count: Like, holds: Test) -> Scalar:
@@ -60,70 +47,61 @@ def nth_where(count: Like, holds: Test, number: Scalar) -> Scalar:
     return found.get()
 
 
-def copy_used(word: Callable[[Like], Scalar], row: Buffer) -> None:
-    with short_loop(used_words(word(0).within(0, capacity_of(len(row)))), parallel=True) as j:
-        row[j] = word(j)
-
-
 class Network:
     def __init__(self, words: Buffer, inputs: int) -> None:
         self.words = words
         self.inputs = inputs
-        self.capacity = capacity_of(len(words))
+        self.capacity = neat.capacity_of(len(words))
 
     def as_array(self) -> Array:
         return Array.over(self.words, writable=True)
 
-    def copy(self) -> "Network":
-        copy_used(self.words.__getitem__, words := Buffer.local(I64, len(self.words)))
-        return Network(words, self.inputs)
-
     @property
     def count(self) -> Scalar:
-        return self.words[0].within(0, self.capacity)
+        return self.key(HEADER).within(0, self.capacity)
 
     @property
     def connections(self) -> Scalar:
         return self.payload(HEADER).to(U32).to(I64)
 
     def key(self, position: Like) -> Scalar:
-        return self.words[2 * lift(position) + 2]
+        return self.words[neat.key_word(lift(position))]
 
     def payload(self, position: Like) -> Scalar:
-        return self.words[2 * lift(position) + 3]
+        return self.words[neat.payload_word(lift(position))]
 
     def set_key(self, position: Like, key: Like) -> None:
-        self.words[2 * lift(position) + 2] = key
+        self.words[neat.key_word(lift(position))] = key
 
     def set_payload(self, position: Like, value: Scalar) -> None:
-        self.words[2 * lift(position) + 3] = value
+        self.words[neat.payload_word(lift(position))] = value
 
     def target(self, position: Like) -> Scalar:
-        return self.key(position) >> ID_BITS
+        return neat.target_of(self.key(position))
 
     def source(self, position: Like) -> Scalar:
-        return (self.key(position) & SOURCE_MASK) - 1
+        return neat.source_of(self.key(position))
 
     def is_connection(self, position: Like) -> Scalar:
-        return self.key(position) & SOURCE_MASK != 0
+        return neat.is_connection(self.key(position))
 
     def is_node(self, position: Like) -> Scalar:
-        return self.key(position) & SOURCE_MASK == 0
+        return ~self.is_connection(position)
 
     def weight(self, position: Like) -> Scalar:
         return self.payload(position).to(U32).bits_as(F32)
 
     def enabled(self, position: Like) -> Scalar:
-        return self.payload(position) & (1 << ENABLED_SHIFT) != 0
+        return neat.is_enabled(self.payload(position))
 
     def is_live_connection(self, position: Like) -> Scalar:
         return self.is_connection(position) & self.enabled(position)
 
     def link(self, position: Like) -> Scalar:
-        return self.payload(position) >> LINK_SHIFT
+        return neat.link_of(self.payload(position))
 
     def set_link(self, position: Like, slot: Like) -> None:
-        self.set_payload(position, self.payload(position) & (1 << LINK_SHIFT) - 1 | lift(slot).to(I64) << LINK_SHIFT)
+        self.set_payload(position, neat.with_link(self.payload(position), lift(slot).to(I64)))
 
     def set_gene(self, position: Like, weight: Like, enabled: Like) -> None:
         self.set_payload(position, payload(self.link(position), weight, enabled))
@@ -132,7 +110,7 @@ class Network:
     def nodes(self) -> Iterator[Scalar]:
         """The position of each node, in the order of evaluation. The body may relink the nodes up to this one."""
         slot = Var(self.link(HEADER))
-        with loop_while(lambda: slot.get() != 0, trips=USUAL_GENES // USUAL_FAN_IN):
+        with loop_while(lambda: slot.get() != 0, trips=USUAL_SIZE // USUAL_FAN_IN):
             position = slot.get() - self.inputs
             slot.set(self.link(position))
             yield position
@@ -154,23 +132,23 @@ class Network:
             self.set_link(number + HEADER, select(link >= first + self.inputs, link + by, link))
 
     def insert(self, key: Scalar, value: Scalar) -> Scalar:
-        """Adds a gene, for which there must be room, and gives its slot. Its link counts slots as they were before."""
+        """Adds a gene, which must fit, and gives its slot. Its link counts slots as they were before."""
         count, position = self.count, self.place_of(key)
         with short_loop(2 * (count - position) + 1) as back:
-            word = used_words(count) - 1 - back
+            word = neat.used_words(count) - 1 - back
             self.words[word + 2] = self.words[word]
         self.set_key(position, key)
         self.set_payload(position, value)
-        self.words[0] = count + 1
-        self.words[1] += key & SOURCE_MASK != 0
+        self.set_key(HEADER, count + 1)
+        self.set_payload(HEADER, self.payload(HEADER) + neat.is_connection(key))
         self._shift_links(position, 1)
         return position + self.inputs
 
     def remove(self, connection: Scalar) -> None:
         count = self.count
         with short_loop(2 * (count - connection) - 1) as step:
-            word = 2 * connection + 2 + step
+            word = neat.key_word(connection) + step
             self.words[word] = self.words[word + 2]
-        self.words[0] = count - 1
-        self.words[1] -= 1
+        self.set_key(HEADER, count - 1)
+        self.set_payload(HEADER, self.payload(HEADER) - 1)
         self._shift_links(connection, -1)

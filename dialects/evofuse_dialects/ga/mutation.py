@@ -71,7 +71,7 @@ class UniformMutate(Mutation, name="uniform_mutate"):
         for field in filter(self.acts_on, population.genome.fields if given else ()):
             if field.kind not in ORDERED:
                 raise InvalidOp(f"{field.kind} genes have no `{given[0]}`", given[0], "leave it out")
-            if field.kind == "mlp" and len(given) == 1:
+            if not field.low and len(given) == 1:
                 raise InvalidOp("a network has no bounds of its own", given[0], "give both `low` and `high`")
         return population
 

@@ -104,13 +104,13 @@ class Clip(KeepsType, name="clip"):
 
 
 class Read(GaOp, name="read"):
-    """Fills a memref with something about each individual: `genes` of a field, `fitness`, `violation` and so on."""
+    """Fills a memref with something about each individual: `fitness`, the `genes` of a group of fields and so on."""
 
     returns = False
     population = Operand(of=POPULATION)
     destination = Operand(of=MEMREF, written=True)
     what = Word(choices=("genes", "row", "fitness", "violation", "diversity", "pareto_rank", "crowding_distance"))
-    field = Static[int](0)
+    group = Static[int](0)
 
 
 class Variable(GaOp, name="variable"):

@@ -148,13 +148,14 @@ class ValueLayout:
     parts: dict[str, "ValueLayout"] = field(default_factory=dict)
     constant: str | None = None
     network: dict[str, Any] = field(default_factory=dict)  # The settings of a network.
+    offset: int = 0  # Where its genes begin in each row, since like fields of a record share a buffer.
 
 
 @dataclass(frozen=True)
 class PopulationLayout:
     """A population. Individual i is entry i of each column: `row`, `objective0` and so on, and perhaps `violation`.
 
-    Its genes begin the row `row[i]` of each buffer in `genome`. Those have `capacity` rows, and are shared by all
+    Its genes are in the row `row[i]` of each buffer in `genome`. Those have `capacity` rows, and are shared by all
     populations with this genome.
     """
 

@@ -22,6 +22,50 @@ SOURCE_MASK = (1 << ID_BITS) - 1
 ENABLED_SHIFT, LINK_SHIFT = 32, 33
 END = 1 << 62
 MAX_GENES = 1 << HASH_BITS - 1
+HEADER = -1  # The position of the header, which is laid out as a gene.
+
+# The functions of `Any` take Python's integers, or the compiler's, so both sides pack a row with the same code.
+
+
+def key_word(position: Any) -> Any:
+    return 2 * position + 2
+
+
+def payload_word(position: Any) -> Any:
+    return 2 * position + 3
+
+
+def innovation(source: Any, target: Any) -> Any:
+    """The key of a connection or, with a source of -1, of the node `target`."""
+    return (target << ID_BITS) | (source + 1)
+
+
+def source_of(key: Any) -> Any:
+    return (key & SOURCE_MASK) - 1
+
+
+def target_of(key: Any) -> Any:
+    return key >> ID_BITS
+
+
+def is_connection(key: Any) -> Any:
+    return key & SOURCE_MASK != 0
+
+
+def payload(link: Any, enabled: Any, weight_bits: Any) -> Any:
+    return (link << LINK_SHIFT) | (enabled << ENABLED_SHIFT) | weight_bits
+
+
+def link_of(word: Any) -> Any:
+    return word >> LINK_SHIFT
+
+
+def with_link(word: Any, link: Any) -> Any:
+    return word & (1 << LINK_SHIFT) - 1 | link << LINK_SHIFT
+
+
+def is_enabled(word: Any) -> Any:
+    return word & (1 << ENABLED_SHIFT) != 0
 
 
 def used_words(genes: Any) -> Any:
@@ -34,38 +78,38 @@ def capacity_of(words: int) -> int:
 
 def decode(row: np.ndarray, settings: Mapping[str, Any]) -> dict[str, Any]:
     """`settings` are those of `nn.neat`. The nodes come in the order in which they are evaluated."""
-    pairs, inputs = row[2 : used_words(int(row[0])) - 1].reshape(-1, 2), settings["inputs"]
+    pairs, inputs = row[key_word(0) : used_words(int(row[0])) - 1].reshape(-1, 2), settings["inputs"]
     keys, payloads = pairs.T.tolist()
     weights = pairs[:, 1].astype(np.uint32).view(np.float32).tolist()
-    nodes, slot = [], int(row[1]) >> LINK_SHIFT
+    nodes, slot = [], link_of(int(row[payload_word(HEADER)]))
     while slot:
-        nodes.append({"id": keys[slot - inputs] >> ID_BITS, "bias": weights[slot - inputs]})
-        slot = payloads[slot - inputs] >> LINK_SHIFT
+        nodes.append({"id": target_of(keys[slot - inputs]), "bias": weights[slot - inputs]})
+        slot = link_of(payloads[slot - inputs])
     connections = [
         {
             "innovation": key,
-            "source": (key & SOURCE_MASK) - 1,
-            "target": key >> ID_BITS,
+            "source": source_of(key),
+            "target": target_of(key),
             "weight": weight,
-            "enabled": bool(payload >> ENABLED_SHIFT & 1),
+            "enabled": is_enabled(word),
         }
-        for key, payload, weight in zip(keys, payloads, weights, strict=True)
-        if key & SOURCE_MASK
+        for key, word, weight in zip(keys, payloads, weights, strict=True)
+        if is_connection(key)
     ]
     return {**settings, "nodes": nodes, "connections": connections}
 
 
 def encode(inputs: int, biases: Mapping[int, float], connections: Sequence[tuple[int, int, float, bool]]) -> np.ndarray:
     """The used part of a row. `biases` has the nodes in the order of evaluation."""
-    keys = sorted([*(node << ID_BITS for node in biases), *(to << ID_BITS | of + 1 for of, to, *_ in connections)])
-    slots = {key >> ID_BITS: inputs + position for position, key in enumerate(keys) if not key & SOURCE_MASK}
+    keys = sorted([*(innovation(-1, node) for node in biases), *(innovation(of, to) for of, to, *_ in connections)])
+    slots = {target_of(key): inputs + position for position, key in enumerate(keys) if not is_connection(key)}
 
-    def payload(link: int, weight: float = 0, enabled: bool = True) -> int:
-        return link << LINK_SHIFT | enabled << ENABLED_SHIFT | int(np.float32(weight + 0.0).view(np.uint32))
+    def pack(link: int, weight: float = 0, enabled: bool = True) -> int:
+        return payload(link, enabled, int(np.float32(weight + 0.0).view(np.uint32)))
 
     first, *following = [*(slots[node] for node in biases), 0]
-    payloads = {node << ID_BITS: payload(link, biases[node]) for node, link in zip(biases, following, strict=True)}
-    payloads |= {to << ID_BITS | of + 1: payload(slots.get(of, of), *rest) for of, to, *rest in connections}  # type: ignore[arg-type]
+    payloads = {innovation(-1, node): pack(link, biases[node]) for node, link in zip(biases, following, strict=True)}
+    payloads |= {innovation(of, to): pack(slots.get(of, of), weight, on) for of, to, weight, on in connections}
     return np.array(
-        [len(keys), payload(first) + len(connections), *(word for key in keys for word in (key, payloads[key])), END]
+        [len(keys), pack(first) + len(connections), *(word for key in keys for word in (key, payloads[key])), END]
     )

@@ -54,7 +54,7 @@ class Host:
         if number not in self.tasks or self.tasks[number].call is not call:
             self.tasks[number] = Task(call, self.functions[call.param])
         layouts = [field for argument in call.arguments for field in fields(argument)]
-        genes = [device.read(layout.buffer).view(layout.dtype).reshape(call.count, *layout.shape) for layout in layouts]
+        genes = _read_rows(device, layouts, call.count)
         try:
             if call.cache:
                 answers = self._through_cache(self.tasks[number], genes, _keys(layouts, genes), stopped)
@@ -67,8 +67,7 @@ class Host:
         if answers is None:
             device.interrupt()
             return
-        for field, values in zip(fields(call.answer), answers, strict=True):
-            device.write(field.buffer, values)
+        _write_rows(device, fields(call.answer), answers)
 
     def _through_cache(self, task: Task, genes: Rows, keys: list[bytes], stopped: Stopped) -> Rows | None:
         layouts = fields(task.call.answer)
@@ -88,6 +87,25 @@ class Host:
             known.update(zip(new, (row.tobytes() for row in table), strict=True))
         everyone = np.frombuffer(b"".join(known[key] for key in keys), record)
         return [everyone[f"f{number}"] for number in range(len(layouts))]
+
+
+def _read_rows(device: Device, layouts: list[ValueLayout], count: int) -> Rows:
+    tables = {name: device.read(name).reshape(count, -1) for name in {layout.buffer for layout in layouts}}
+    return [
+        np.ascontiguousarray(tables[layout.buffer][:, layout.offset : layout.offset + math.prod(layout.shape)])
+        .view(layout.dtype)
+        .reshape(count, *layout.shape)
+        for layout in layouts
+    ]
+
+
+def _write_rows(device: Device, layouts: list[ValueLayout], answers: Rows) -> None:
+    """The fields that share a buffer come in the order of their offsets."""
+    tables: dict[str, Rows] = {}
+    for layout, values in zip(layouts, answers, strict=True):
+        tables.setdefault(layout.buffer, []).append(values.reshape(len(values), -1))
+    for name, columns in tables.items():
+        device.write(name, np.hstack(columns))
 
 
 def _keys(layouts: list[ValueLayout], genes: Rows) -> list[bytes]:

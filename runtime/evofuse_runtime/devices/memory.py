@@ -53,5 +53,5 @@ def reserve(size: int, described: Manifest) -> mmap.mmap:
 def _copy_size(described: Manifest) -> int:
     if (last := described.last) is None:
         return 0
-    slots = [described.buffers[field.buffer] for field in fields(last.genome)]
+    slots = [described.buffers[name] for name in {field.buffer for field in fields(last.genome)}]
     return sum(slot.length * np.dtype(slot.dtype).itemsize for slot in slots) * last.count // last.capacity

@@ -129,7 +129,7 @@ def read_genes(device: Device, field: ValueLayout, stride: int, rows: np.ndarray
     # One row is fetched alone, since a device may have to copy what is read.
     first, end = (int(rows[0]), int(rows[0]) + 1) if len(rows) == 1 else (0, None)
     pool = device.read(field.buffer, first * stride, end and end * stride).view(field.dtype).reshape(-1, stride)
-    return kind_of(field).take(field, pool, rows - first if first else rows)
+    return kind_of(field).take(field, pool[:, field.offset :], rows - first if first else rows)
 
 
 def read_columns(device: Device, layout: PopulationLayout, parity: int = 0) -> dict[str, np.ndarray]:

@@ -161,7 +161,7 @@ def _write_genes(device: Device, field: ValueLayout, stride: int, rows: np.ndarr
         own, rows = rows[: len(block)], rows[len(block) :]
         first, end = int(own[0]) * stride, (int(own[-1]) + 1) * stride
         stored = np.array(device.read(field.buffer, first, end))
-        stored.view(field.dtype).reshape(-1, stride)[own - own[0], : genes.shape[1]] = block
+        stored.view(field.dtype).reshape(-1, stride)[own - own[0], field.offset : field.offset + genes.shape[1]] = block
         device.write(field.buffer, stored, first)
 
 

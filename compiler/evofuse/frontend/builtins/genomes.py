@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from evofuse.builder.array import Array
+from evofuse.builder.memory import Buffer
 from evofuse.builder.ops import F32, I32, I64
 from evofuse.builder.scalar import Scalar, lift
 from evofuse.frontend.builtins.data import Table
@@ -14,8 +15,10 @@ from evofuse.frontend.builtins.numbers import as_dtype
 from evofuse.frontend.builtins.registry import builtin
 from evofuse.frontend.tracing.constants import static_array, static_int, static_string
 from evofuse.frontend.tracing.conversions import as_array, concatenate, differ, fit
-from evofuse.frontend.tracing.values import GenomeValue, Label, NetworkValue, Record, Value, describe
-from evofuse.genomes.genes import stored_genes, wide_dtype
+from evofuse.frontend.tracing.values import GenomeValue, Label, Record, Structure, Value, describe
+from evofuse.genomes.groups import FieldGroup, by_field
+from evofuse.genomes.kind import StructuredKind
+from evofuse.genomes.registry import kind_of
 from evofuse_dialects.ga.types import Field, Genome
 from evofuse_dialects.mlir import ir
 from evofuse_runtime.errors import UserError
@@ -67,8 +70,8 @@ def _real(n: Value = None, low: Value = None, high: Value = None, dtype: Value =
         near_low, near_high = lows.astype(F32), highs.astype(F32)
         inner_low = np.where(near_low < lows, np.nextafter(near_low, np.float32(np.inf)), near_low)
         inner_high = np.where(near_high > highs, np.nextafter(near_high, np.float32(-np.inf)), near_high)
-        apart = inner_low <= inner_high
-        lows, highs = np.where(apart, inner_low, near_low), np.where(apart, inner_high, near_low)
+        fits = inner_low <= inner_high
+        lows, highs = np.where(fits, inner_low, near_low), np.where(fits, inner_high, near_low)
     return _genome("real", kind, n, low=tuple(map(float, lows)), high=tuple(map(float, highs)))
 
 
@@ -156,19 +159,41 @@ def _record(**fields: Value) -> GenomeValue | Record:
     )
 
 
-def present(genome: Genome, memrefs: Sequence[ir.Value], count: int | None = None) -> Value:
-    """One genome, or with `count` that many along a first axis."""
+def _present(genome: Genome, stored: Sequence[Array]) -> Value:
+    """What a function sees, from the genes of each field."""
 
-    def part(field: Field, memref: ir.Value) -> Value:
-        shape = ([] if count is None else [count]) + [field.length] * (not field.scalar)
-        genes = dataclasses.replace(Array.over(stored_genes(field, memref), shape).astype(wide_dtype(field)), tag=field)
-        if field.kind == "neat":
-            return NetworkValue({"words": Array.over(stored_genes(field, memref), shape)}, field)
-        value = genes if shape else genes[()]
+    def part(field: Field, genes: Array) -> Value:
+        kind = kind_of(field)
+        if isinstance(kind, StructuredKind):
+            return Structure({"words": genes}, field)
+        genes = dataclasses.replace(genes.astype(kind.wide_dtype), tag=None if field.labels else field)
+        value = genes if genes.shape else genes[()]
         return Label({"index": value}, field.labels) if field.labels else value
 
-    parts = {field.name: part(field, memref) for field, memref in zip(genome.fields, memrefs, strict=True)}
+    parts = {field.name: part(field, genes) for field, genes in zip(genome.fields, stored, strict=True)}
     return Record(parts) if genome.is_record else parts[""]
+
+
+def present_arguments(genome: Genome, memrefs: Sequence[ir.Value]) -> Value:
+    """One genome, from a memref for each field."""
+    kinds = zip(map(kind_of, genome.fields), memrefs, strict=True)
+    return _present(genome, [Array.over(Buffer(own, kind.dtype, kind.value_range), kind.shape) for kind, own in kinds])
+
+
+def present_rows(genome: Genome, buffers: Sequence[Buffer], count: int | None) -> Value:
+    """`count` genomes along a first axis, or else one, from a buffer of rows for each group of like fields."""
+
+    def part(group: FieldGroup, buffer: Buffer, position: int) -> Array:
+        kind = kind_of(genome.fields[group.numbers[position]])
+        buffer = dataclasses.replace(buffer, bounds=kind.value_range)
+        if count is None:
+            return Array.over(group.view(buffer, position), kind.shape)
+        if len(group.fields) == 1:
+            return Array.over(buffer, [count, *kind.shape])
+        rows = Array.over(buffer, [count, len(group.fields), *kind.shape])
+        return rows.remap([count, *kind.shape], lambda index: [index[0], lift(position), *index[1:]])
+
+    return _present(genome, by_field(genome, buffers, part))
 
 
 def accept(genome: Genome, value: Value, what: str, several: bool = False) -> list[Array]:
@@ -210,23 +235,23 @@ def _unlabelled(field: Field, value: Value, what: str) -> Value:
     return lift(field.labels.index(static_string(value, what, field.labels))) if isinstance(value, str) else value
 
 
-def _networks(field: Field, value: Value, what: str, several: bool) -> Array:
-    networks = value if several and isinstance(value, tuple) and value else (value,)
-    for network in networks:
-        if not isinstance(network, NetworkValue) or dataclasses.replace(network.fixed, name=field.name) != field:
-            advice = "write one out with `nn.network(kind, connections)`"
-            raise UserError(f"{what} must be a network of this population's kind, not {describe(network)}", help=advice)
-    if several and len(networks) == 1 and networks[0].fields["words"].rank == 2:
-        return networks[0].fields["words"]
-    rows = Array.empty([len(networks), field.length], I64)
-    for number, network in enumerate(networks):
-        rows.row(lift(number)).assign(Array.over(network.network.words))
+def _structures(kind: StructuredKind, value: Value, what: str, several: bool) -> Array:
+    given = value if several and isinstance(value, tuple) and value else (value,)
+    for one in given:
+        if not isinstance(one, Structure) or dataclasses.replace(one.fixed, name=kind.field.name) != kind.field:
+            message = f"{what} must be {kind.noun} of this population's kind, not {describe(one)}"
+            raise UserError(message, help=f"write one out with `{kind.constructor}`")
+    if several and len(given) == 1 and given[0].fields["words"].rank == 2:
+        return given[0].fields["words"]
+    rows = Array.empty([len(given), kind.length], kind.dtype)
+    for number, one in enumerate(given):
+        rows.row(lift(number)).assign(Array.over(one.words()))
     return rows
 
 
 def _genes(field: Field, value: Value, what: str, several: bool) -> Array:
-    if field.kind == "neat":
-        return _networks(field, value, what, several)
+    if isinstance(kind := kind_of(field), StructuredKind):
+        return _structures(kind, value, what, several)
     value = _unlabelled(field, value, what) if field.labels else value
     genes = Array.of_items([value]) if isinstance(value, Scalar) else as_array(value, what)
     if field.scalar and genes.rank == 1:
@@ -234,7 +259,7 @@ def _genes(field: Field, value: Value, what: str, several: bool) -> Array:
     rows = genes.shape[0] if several and genes.rank == 2 else 1
     if genes.rank > 2 or differ(genes.shape[-1], field.length) or (genes.rank == 2 and differ(genes.shape[0], rows)):
         raise UserError(f"{what} must have {field.length} gene{'s' * (field.length > 1)}, but is {describe(value)}")
-    if genes.dtype.kind == "f" and wide_dtype(field).kind != "f" and not several:
+    if genes.dtype.kind == "f" and kind.dtype.kind != "f" and not several:
         raise UserError(
             f"{what} has floats, but {field.kind} genes are whole numbers", help="convert with `int(round(…))`"
         )

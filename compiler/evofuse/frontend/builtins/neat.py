@@ -13,15 +13,18 @@ from evofuse.builder.scalar import Scalar, lift, minimum
 from evofuse.frontend.builtins.registry import builtin
 from evofuse.frontend.tracing.constants import static_array, static_int, static_string
 from evofuse.frontend.tracing.tracer import Tracer
-from evofuse.frontend.tracing.values import GenomeValue, NetworkValue, Value, describe
-from evofuse.genomes.network import Network, short_loop
+from evofuse.frontend.tracing.values import GenomeValue, Structure, Value, describe
+from evofuse.genomes.kind import short_loop
+from evofuse.genomes.neat import Neat
+from evofuse.genomes.network import Network
+from evofuse.genomes.registry import kind_of
 from evofuse_dialects import nn
 from evofuse_dialects.ga.types import Field, Genome
 from evofuse_runtime.abi import neat
 from evofuse_runtime.errors import UserError
 
 LEAST_CAPACITY = 64
-ROOM_TO_GROW = 4
+CAPACITY_FACTOR = 4
 STATE = "state"  # The tag of a recurrent network's state.
 
 
@@ -44,19 +47,19 @@ def _neat(
     layers = static_int(inputs, "`inputs`", 1), static_int(outputs, "`outputs`", 1)
     if (genes := (layers[0] + 1) * layers[1]) > neat.MAX_GENES:
         raise UserError(f"this network starts with {genes:,} genes, over the limit of {neat.MAX_GENES:,}")
-    usual = min(max(LEAST_CAPACITY, ROOM_TO_GROW * genes), neat.MAX_GENES)
-    room = usual if capacity is None else static_int(capacity, "`capacity`", genes, neat.MAX_GENES)
+    usual = min(max(LEAST_CAPACITY, CAPACITY_FACTOR * genes), neat.MAX_GENES)
+    initial = usual if capacity is None else static_int(capacity, "`capacity`", genes, neat.MAX_GENES)
     hidden = static_string(activation, "`activation`", nn.ACTIVATIONS)
     field = Field(
         "neat",
         I64.name,
-        neat.used_words(min(room * tracer.inputs.room, neat.MAX_GENES)),
+        neat.used_words(initial),
         layers=layers,
         activation=hidden,
         output=static_string(hidden if output is None else output, "`output`", nn.ACTIVATIONS),
         recurrent=bool(static_int(recurrent, "`recurrent`", high=1)),
     )
-    return GenomeValue(Genome((field,)))
+    return GenomeValue(Genome((replace(field, length=Neat({0: field}).grown_length(tracer.inputs.room)),)))
 
 
 def _rows(value: Value, what: str, ids: int, widths: tuple[int, ...], example: str) -> list[list[float]]:
@@ -79,13 +82,13 @@ def _rows(value: Value, what: str, ids: int, widths: tuple[int, ...], example: s
 
 
 @builtin("nn.network")
-def _network(kind: Value, connections: Value, biases: Value = None) -> NetworkValue:
+def _network(kind: Value, connections: Value, biases: Value = None) -> Structure:
     """One NEAT network, from rows of `[source, target, weight]`, perhaps with `enabled`, and of `[node, bias]`.
 
     start = nn.network(network, [[0, 2, 1.0], [1, 3, 0.5], [3, 2, -1.0]], biases=[[3, 0.5]])
     """
     field = kind.genome.fields[0] if isinstance(kind, GenomeValue) and not kind.genome.is_record else None
-    if field is None or field.kind != "neat":
+    if field is None or not isinstance(kind_of(field), Neat):
         raise UserError(f"`kind` must come from `nn.neat`, but is {describe(kind)}")
     inputs, outputs = field.layers
     links = [
@@ -112,11 +115,15 @@ def _network(kind: Value, connections: Value, biases: Value = None) -> NetworkVa
     words = neat.encode(inputs, nodes, links)
     if len(words) > field.length:
         raise UserError(f"this network has {words[0]} genes", help="give `nn.neat` a `capacity=` of at least that")
-    return NetworkValue({"words": Array.of_constants(np.pad(words, (0, field.length - len(words))))}, field)
+    return Structure({"words": Array.of_constants(np.pad(words, (0, field.length - len(words))))}, field)
 
 
-def _state_length(genome: NetworkValue) -> Scalar:
-    return (genome.network.count + genome.network.inputs).weakened()
+def _network_of(genome: Structure) -> Network:
+    return Neat({0: genome.fixed}).network(genome.words())
+
+
+def _state_length(network: Network) -> Scalar:
+    return (network.count + network.inputs).weakened()
 
 
 def _activity(network: Network) -> Buffer:
@@ -129,22 +136,23 @@ def _state(genome: Value) -> Array:
 
     state = nn.state(genome)
     """
-    if not isinstance(genome, NetworkValue) or not genome.fixed.recurrent:
+    if not isinstance(genome, Structure) or not genome.fixed.recurrent:
         message = f"`nn.state` needs the genome of a recurrent network, not {describe(genome)}"
         raise UserError(message, help="make its kind with `nn.neat(…, recurrent=True)`")
-    activity, length = _activity(genome.network), _state_length(genome)
+    network = _network_of(genome)
+    activity, length = _activity(network), _state_length(network)
     with short_loop(length, parallel=True) as slot:
         activity[slot] = 0
     return replace(Array.over(activity, [length]), tag=STATE)
 
 
-def propagate(genome: NetworkValue, inputs: Array, state: Value) -> Value:
+def propagate(genome: Structure, inputs: Array, state: Value) -> Value:
     """The outputs or, of a recurrent network, the outputs and the next state."""
-    field, network = genome.fixed, genome.network
+    field, network = genome.fixed, _network_of(genome)
     if field.recurrent and not (isinstance(state, Array) and state.tag == STATE):
         advice = "begin with `state = nn.state(genome)`, and write `outputs, state = nn.forward(genome, inputs, state)`"
         raise UserError("a recurrent network needs its state", help=advice)
-    activity, outputs, length = _activity(network), Buffer.local(F32, field.layers[1]), _state_length(genome)
+    activity, outputs, length = _activity(network), Buffer.local(F32, field.layers[1]), _state_length(network)
     if field.recurrent:
         check(lift(state.shape[0]) == length, "this is the state of another network", advice="use `nn.state(genome)`")
         with short_loop(minimum(length, state.shape[0]), parallel=True) as slot:

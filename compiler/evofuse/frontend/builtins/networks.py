@@ -9,7 +9,7 @@ from evofuse.frontend.builtins.neat import propagate
 from evofuse.frontend.builtins.registry import builtin
 from evofuse.frontend.tracing.constants import static_array, static_shape, static_string
 from evofuse.frontend.tracing.conversions import as_array
-from evofuse.frontend.tracing.values import GenomeValue, Value, describe
+from evofuse.frontend.tracing.values import GenomeValue, Structure, Value, describe
 from evofuse_dialects import nn
 from evofuse_dialects.ga.types import Field, Genome
 from evofuse_runtime.errors import UserError
@@ -55,7 +55,7 @@ def _forward(genome: Value, inputs: Value, state: Value = None) -> Value:
         raise UserError(f"this network takes {field.layers[0]} inputs, but is given {describe(given)}")
     if state is not None and not field.recurrent:
         raise UserError("only a recurrent network has a state", help="make one with `nn.neat(…, recurrent=True)`")
-    if field.kind == "neat":
+    if isinstance(genome, Structure):
         return propagate(genome, given, state)
     outputs = Buffer.local(F32, field.layers[-1])
     nn.Forward.build(

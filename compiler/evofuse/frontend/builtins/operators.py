@@ -12,7 +12,7 @@ from evofuse.builder.control import Var, check
 from evofuse.builder.memory import memref_type
 from evofuse.builder.ops import F64, I64, add_block, descendants, type_of
 from evofuse.builder.scalar import Scalar, lift, select
-from evofuse.frontend.builtins.genomes import accept, present
+from evofuse.frontend.builtins.genomes import accept, present_arguments
 from evofuse.frontend.builtins.registry import builtin
 from evofuse.frontend.tracing import callbacks, expressions, single_island
 from evofuse.frontend.tracing.constants import static_int, static_string
@@ -29,7 +29,7 @@ from evofuse.frontend.tracing.values import (
     Value,
     describe,
 )
-from evofuse.genomes.genes import wide_dtype
+from evofuse.genomes.registry import kind_of
 from evofuse_dialects.declare import REQUIRED, Argument, Count, Flag, InvalidOp, Number, Word
 from evofuse_dialects.ga import GA, populations, structure
 from evofuse_dialects.ga.base import Operator, PopulationOperand, PopulationOperands
@@ -182,7 +182,7 @@ def trace_function(
         where = {"individual": Scalar(individual, I64), "path": path, "shared_path": len(path), "operator": op}
         with tracer.inside(violation=violation, **where):
             remaining = iter(memrefs)
-            arguments = [present(genome, [next(remaining) for _ in genome.fields]) for genome in genomes]
+            arguments = [present_arguments(genome, [next(remaining) for _ in genome.fields]) for genome in genomes]
             structure.Yield.build(yielded=[*body(*arguments), *([violation.get().ir] if violation else [])])
     if any(isinstance(inner, structure.Variable) for inner in descendants(op)):
         raise UserError(
@@ -236,7 +236,8 @@ def _map(tracer: Tracer, *parents: Value, function: Value = None) -> PopulationV
             genome, call_function(tracer, function, genomes, "the last argument"), "what the function returns"
         )
         return [
-            part.astype(wide_dtype(field)).buffer().memref for field, part in zip(genome.fields, genes, strict=True)
+            part.astype(kind_of(field).wide_dtype).buffer().memref
+            for field, part in zip(genome.fields, genes, strict=True)
         ]
 
     trace_function(tracer, op, [genome] * len(parents), answered or child)

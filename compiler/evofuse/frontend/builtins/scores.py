@@ -7,15 +7,13 @@ import math
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 
-import numpy as np
-
 from evofuse.analysis.scores import carried_at, lineage
 from evofuse.builder.array import Array, capacity
 from evofuse.builder.control import check
 from evofuse.builder.memory import Buffer
 from evofuse.builder.ops import F64, I64, DType, ancestors, defining_op
 from evofuse.builder.scalar import Scalar, is_nan, lift, maximum, select
-from evofuse.frontend.builtins.genomes import present
+from evofuse.frontend.builtins.genomes import present_rows
 from evofuse.frontend.builtins.operators import as_population, begin, finish
 from evofuse.frontend.builtins.registry import builtin
 from evofuse.frontend.tracing import expressions, single_island
@@ -23,6 +21,7 @@ from evofuse.frontend.tracing.arithmetic import total
 from evofuse.frontend.tracing.conversions import elementwise, sized
 from evofuse.frontend.tracing.tracer import Tracer
 from evofuse.frontend.tracing.values import PopulationValue, Record, Value
+from evofuse.genomes.groups import groups_of
 from evofuse_dialects.ga import populations, selection, structure
 from evofuse_dialects.mlir import ir
 from evofuse_runtime.errors import UserError, suggest
@@ -38,12 +37,12 @@ def _hoisted(tracer: Tracer, population: Value) -> AbstractContextManager[object
     return nullcontext() if outermost is None else ir.InsertionPoint(outermost)
 
 
-def read(tracer: Tracer, population: PopulationValue, what: str, dtype: DType, length: int, field: int = 0) -> Buffer:
+def read(tracer: Tracer, population: PopulationValue, what: str, dtype: DType, length: int, group: int = 0) -> Buffer:
     if not isinstance(defining_op(population.value), selection.Best):
         single_island.refuse_if_apart(tracer.inputs.one_of)
     with _hoisted(tracer, population):
         buffer = Buffer.local(dtype, capacity(sized([length])))
-        structure.Read.build(population=population.value, destination=buffer.memref, what=what, field=field)
+        structure.Read.build(population=population.value, destination=buffer.memref, what=what, group=group)
     return buffer
 
 
@@ -56,11 +55,11 @@ def _scored(value: Value) -> PopulationValue:
 
 def _genomes(tracer: Tracer, population: PopulationValue, count: int | None) -> Value:
     kind = population.type
-    buffers = (
-        read(tracer, population, "genes", np.dtype(field.dtype), kind.total * field.length, number)
-        for number, field in enumerate(kind.genome.fields)
-    )
-    return present(kind.genome, [buffer.memref for buffer in buffers], count)
+    buffers = [
+        read(tracer, population, "genes", group.kind.dtype, kind.total * group.length, number)
+        for number, group in enumerate(groups_of(kind.genome))
+    ]
+    return present_rows(kind.genome, buffers, count)
 
 
 @builtin("ga.genomes", traced=True)

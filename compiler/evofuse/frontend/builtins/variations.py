@@ -9,7 +9,9 @@ from evofuse.frontend.builtins.scores import read
 from evofuse.frontend.tracing.single_island import refuse_if_apart
 from evofuse.frontend.tracing.tracer import Tracer
 from evofuse.frontend.tracing.values import PopulationValue, Value
-from evofuse_dialects.ga import crossover, mutation, neat, selection
+from evofuse.genomes.kind import StructuredKind
+from evofuse.genomes.registry import kind_of
+from evofuse_dialects.ga import crossover, mutation, selection
 from evofuse_dialects.ga.types import MINIMIZE
 from evofuse_dialects.mlir import ir
 from evofuse_runtime.errors import UserError
@@ -68,21 +70,22 @@ def _uniform_mutate(tracer: Tracer, kind: type[mutation.UniformMutate], **given:
     return children
 
 
-def _acts_on_neat(population: Value, field: Value) -> bool:
+def _structure(population: Value, name: Value) -> StructuredKind | None:
+    """The kind of all the fields that an operator acts on, if that has operators of its own."""
     fields = population.type.genome.fields if isinstance(population, PopulationValue) else ()
-    chosen = [part for part in fields if isinstance(field, str) and field in ("", part.name)]
-    return {part.kind for part in chosen} == {"neat"}
+    kinds = [kind_of(field) for field in fields if isinstance(name, str) and name in ("", field.name)]
+    return kinds[0] if len(set(map(type, kinds))) == 1 and isinstance(kinds[0], StructuredKind) else None
 
 
-def _crossover(tracer: Tracer, kind: type[crossover.DefaultCrossover], **given: Value) -> PopulationValue:
-    is_neat = _acts_on_neat(given["mothers"], given.get("field", ""))
-    return apply(tracer, neat.NeatCrossover if is_neat else kind, **given)
+def _crossover(tracer: Tracer, default: type[crossover.DefaultCrossover], **given: Value) -> PopulationValue:
+    kind = _structure(given["mothers"], given.get("field", ""))
+    return apply(tracer, kind.crossover if kind else default, **given)
 
 
-def _mutate(tracer: Tracer, kind: type[mutation.DefaultMutate], **given: Value) -> PopulationValue:
-    if not _acts_on_neat(given["population"], given.get("field", "")):
-        return apply(tracer, kind, **given)
-    for step in (neat.NeatMutateWeights, neat.NeatMutateTopology):
+def _mutate(tracer: Tracer, default: type[mutation.DefaultMutate], **given: Value) -> PopulationValue:
+    if (kind := _structure(given["population"], given.get("field", ""))) is None:
+        return apply(tracer, default, **given)
+    for step in kind.mutations:
         with tracer.inside(path=(*tracer.context.path, step)):  # Each has draws of its own.
             given["population"] = apply(tracer, step, **given)
     return given["population"]

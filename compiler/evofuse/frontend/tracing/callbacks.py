@@ -2,18 +2,17 @@
 
 from collections.abc import Callable, Sequence
 
-import numpy as np
-
 from evofuse.builder.array import Array
 from evofuse.builder.memory import Buffer
-from evofuse.builder.ops import F64, I64, DType
+from evofuse.builder.ops import F64, I64
 from evofuse.builder.scalar import Scalar, is_nan, maximum, select
 from evofuse.frontend.tracing.tracer import Tracer
 from evofuse.frontend.tracing.values import Builtin, PopulationValue, PythonFunction, Value
-from evofuse.genomes.genes import form_of, wide_dtype
+from evofuse.genomes.groups import FieldGroup, by_field, groups_of, layout_of
+from evofuse.genomes.kind import StructuredKind
 from evofuse_dialects import kernel
 from evofuse_dialects.ga import structure
-from evofuse_dialects.ga.types import Field
+from evofuse_dialects.ga.types import Population
 from evofuse_dialects.mlir import ir
 from evofuse_runtime.abi import manifest
 from evofuse_runtime.abi.manifest import HostCall, ValueLayout, current_value
@@ -21,32 +20,38 @@ from evofuse_runtime.callbacks import functions
 from evofuse_runtime.errors import UserError
 
 
-def _dtype(field: Field) -> DType:
-    return np.dtype(field.dtype) if field.kind == "neat" else wide_dtype(field)
+def _layout(name: str, kind: Population) -> ValueLayout:
+    return layout_of(kind.genome, [f"{name}.{number}" for number in range(len(groups_of(kind.genome)))], wide=True)
+
+
+def _buffers(name: str, kind: Population) -> list[Buffer]:
+    """Those of `_layout`."""
+    return [
+        Buffer.named(f"{name}.{number}", group.kind.wide_dtype, kind.total * group.length)
+        for number, group in enumerate(groups_of(kind.genome))
+    ]
 
 
 def _copied_out(name: str, population: PopulationValue) -> ValueLayout:
-    kind = population.type
-    names = [f"{name}.{number}" for number in range(len(kind.genome.fields))]
-    for number, field in enumerate(kind.genome.fields):
-        destination = Buffer.named(names[number], _dtype(field), kind.total * field.length).memref
-        structure.Read.build(population=population.value, destination=destination, what="genes", field=number)
-    return form_of(kind.genome, names, _dtype)
+    for number, buffer in enumerate(_buffers(name, population.type)):
+        structure.Read.build(population=population.value, destination=buffer.memref, what="genes", group=number)
+    return _layout(name, population.type)
 
 
-def _call(
-    tracer: Tracer, function: PythonFunction, parents: Sequence[PopulationValue], answer: Callable[[str], ValueLayout]
-) -> ValueLayout:
+def _next_name(tracer: Tracer) -> str:
+    return f"host.{len(tracer.inputs.calls)}"
+
+
+def _call(tracer: Tracer, function: PythonFunction, parents: Sequence[PopulationValue], answer: ValueLayout) -> None:
     calls, count = tracer.inputs.calls, parents[0].type.total
     if reference := current_value(tracer.inputs.params[function.param]):
         functions.require_file(reference)
-    name = f"host.{len(calls)}"
+    name = _next_name(tracer)
     arguments = tuple(_copied_out(f"{name}.argument{number}", parent) for number, parent in enumerate(parents))
     span = tracer.frame.source.span(tracer.node)
-    calls.append(HostCall(function.param, span, count, arguments, answer(name), function.batch, function.cache))
+    calls.append(HostCall(function.param, span, count, arguments, answer, function.batch, function.cache))
     Buffer.named(manifest.ASKED, I64, 1)[0] = len(calls)
     kernel.Pause.build()
-    return calls[-1].answer
 
 
 def scorer(tracer: Tracer, function: Value, population: PopulationValue) -> Value:
@@ -54,7 +59,8 @@ def scorer(tracer: Tracer, function: Value, population: PopulationValue) -> Valu
     if not isinstance(function, PythonFunction):
         return function
     width = function.objectives + function.constraints
-    answer = _call(tracer, function, [population], lambda name: ValueLayout(manifest.SCORES, name, F64.name, (width,)))
+    answer = ValueLayout(manifest.SCORES, _next_name(tracer), F64.name, (width,))
+    _call(tracer, function, [population], answer)
 
     def score(_: Value) -> tuple[Scalar, ...]:
         answers = Buffer.named(answer.buffer, F64, population.type.total * width)
@@ -74,22 +80,22 @@ def mapper(
 ) -> Callable[..., list[ir.Value]]:
     """Calls the function for everyone, and gives the body of a `ga.map` that takes each child from its answer."""
     kind = parents[0].type
-    fields = kind.genome.fields
-    if any(field.kind == "neat" for field in fields):
-        raise UserError("a Python function cannot make NEAT networks", help="use the `ga.neat_…` operators")
+    groups = groups_of(kind.genome)
+    for group in groups:
+        if isinstance(group.kind, StructuredKind):
+            operators = ", ".join(f"`{op.OPERATION_NAME}`" for op in (group.kind.crossover, *group.kind.mutations))
+            raise UserError(f"a Python function cannot make {group.kind.plural}", help=f"use {operators}")
     if function.objectives + function.constraints > 1:
         raise UserError("a function of `ga.map` returns a genome", help="leave out `objectives` and `constraints`")
 
-    def buffers(name: str) -> list[str]:
-        return [f"{name}.{number}" for number in range(len(fields))]
-
-    answer = _call(tracer, function, parents, lambda name: form_of(kind.genome, buffers(name), _dtype))
+    name = _next_name(tracer)
+    _call(tracer, function, parents, _layout(name, kind))
 
     def child(*_: Value) -> list[ir.Value]:
-        rows = []
-        for field, form in zip(fields, answer.parts.values() or [answer], strict=True):
-            genes = Buffer.named(form.buffer, _dtype(field), kind.total * field.length)
-            rows.append(Array.over(genes, (kind.total, field.length)).row(tracer.context.individual).copy())
-        return [row.buffer().memref for row in rows]
+        rows = [
+            Array.over(genes, (kind.total, group.length)).row(tracer.context.individual).copy().buffer()
+            for group, genes in zip(groups, _buffers(name, kind), strict=True)
+        ]
+        return [part.memref for part in by_field(kind.genome, rows, FieldGroup.view)]
 
     return child

@@ -1,13 +1,12 @@
 """`output`: putting a value where the runtime can read it."""
 
-from dataclasses import replace
-
 from evofuse.builder.array import Array, capacity
 from evofuse.builder.memory import Buffer
 from evofuse.builder.ops import I64
 from evofuse.builder.scalar import Scalar
-from evofuse.frontend.tracing.values import Label, NetworkValue, PopulationValue, Record, Value, describe
-from evofuse.genomes.genes import network_settings
+from evofuse.frontend.tracing.values import Label, PopulationValue, Record, Structure, Value, describe
+from evofuse.genomes.registry import kind_of
+from evofuse_dialects.ga.types import Field
 from evofuse_runtime.abi.manifest import ValueLayout
 from evofuse_runtime.errors import UserError
 
@@ -24,13 +23,13 @@ def publish(name: str, value: Value) -> ValueLayout:
             for buffer, dim in lengths.items():
                 Buffer.named(buffer, I64, 1)[0] = dim
             shape = tuple(dim if isinstance(dim, int) else -1 for dim in value.shape)
-            kind = "text" if getattr(value.tag, "kind", None) == "text" else "array"
-            return ValueLayout(kind, name, value.dtype.name, shape, tuple(lengths))
+            stored = ValueLayout("array", name, value.dtype.name, shape, tuple(lengths))
+            return kind_of(value.tag).layout(stored) if isinstance(value.tag, Field) else stored
         case Label():
             index = publish(name, value.fields["index"])
             return ValueLayout("choice", name, index.dtype, index.shape, labels=value.fixed)
-        case NetworkValue():
-            return replace(publish(name, value.fields["words"]), kind="neat", network=network_settings(value.fixed))
+        case Structure():
+            return value.kind.layout(publish(name, value.fields["words"]))
         case Record():
             return ValueLayout(
                 "record", parts={key: publish(f"{name}.{key}", read()) for key, read in value.attributes().items()}

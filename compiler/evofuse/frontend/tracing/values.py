@@ -13,9 +13,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from evofuse.builder.array import Array, Dim
+from evofuse.builder.memory import Buffer
 from evofuse.builder.scalar import Scalar
 from evofuse.frontend.syntax.nodes import LibrarySource
-from evofuse.genomes.network import Network, count_where
+from evofuse.genomes.kind import StructuredKind
+from evofuse.genomes.registry import kind_of
 from evofuse_dialects.ga.types import Genome, Population
 from evofuse_dialects.mlir import ir
 from evofuse_runtime.errors import UserError
@@ -76,25 +78,30 @@ class Label(Record):
     noun = "a choice of strings"
 
 
-class NetworkValue(Record):
-    """A NEAT network, or one in each row, in the field `words`. `fixed` is its `Field`."""
+class Structure(Record):
+    """A genome of a `StructuredKind`, or one in each row, in the field `words`. `fixed` is its `Field`."""
 
-    noun = "a NEAT network"
+    @property
+    def kind(self) -> StructuredKind:
+        kind = kind_of(self.fixed)
+        assert isinstance(kind, StructuredKind)
+        return kind
+
+    @property
+    def noun(self) -> str:  # type: ignore[override]
+        return self.kind.noun
 
     def changeable(self) -> Sequence[str]:
         return ()
 
-    @property
-    def network(self) -> Network:
+    def words(self) -> Buffer:
         if self.fields["words"].rank > 1:
-            raise UserError("these are the networks of a whole population", help="take one with `ga.best(…).genome`")
-        return Network(self.fields["words"].buffer(), self.fixed.layers[0])
+            message = f"these are the {self.kind.plural} of a whole population"
+            raise UserError(message, help="take one with `ga.best(…).genome`")
+        return self.fields["words"].buffer()
 
     def attributes(self) -> dict[str, Callable[[], Value]]:
-        return {
-            "hidden": lambda: (network := self.network).count - network.connections - self.fixed.layers[1],
-            "connections": lambda: count_where((network := self.network).count, network.is_live_connection),
-        }
+        return self.kind.attributes(self.words)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,15 +1,13 @@
 """A fused kernel: one loop over the children, in which each gene goes from its parents to its row in one expression."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-
-import numpy as np
+from itertools import accumulate
 
 from evofuse.builder.array import Array
-from evofuse.builder.ops import BOOL, F32, F64, I32, I64, defining_op, inline, terminator
+from evofuse.builder.ops import F64, I32, I64, defining_op, inline, terminator
 from evofuse.builder.random import Draws
-from evofuse.builder.scalar import Like, Scalar, maximum, minimum, select
-from evofuse.genomes.genes import store_genes
+from evofuse.builder.scalar import Like, Scalar, select
+from evofuse.genomes.arrays import ArrayKind
 from evofuse.lowering.core.graph import Lowering
 from evofuse.lowering.core.populations import ROW, PopulationColumns, column_types
 from evofuse.lowering.core.rules import breeding_rule, crossover_rule, mutation_rule, population_rule
@@ -18,26 +16,12 @@ from evofuse_dialects.ga.base import Operator
 from evofuse_dialects.ga.crossover import Crossover
 from evofuse_dialects.ga.mutation import Mutation
 from evofuse_dialects.ga.populations import EvaluatePopulation
-from evofuse_dialects.ga.types import Field, Population
+from evofuse_dialects.ga.types import Population
 from evofuse_dialects.mlir import ir
 
-Genes = list[Array]
+Genes = list[Array]  # For each group of like fields.
 
 STREAMS = 64  # For each field of a genome.
-
-
-def per_gene(field: Field, gene: Callable[[Scalar], Scalar]) -> Array:
-    """Genes that are computed where they are needed. `gene` should read each parent's gene once."""
-    return Array.generate([field.length], lambda index: gene(index[0]))
-
-
-def bounds(field: Field, j: Scalar) -> tuple[Scalar, Scalar]:
-    dtype = np.dtype(field.dtype)
-    if field.kind == "mlp":
-        return -(largest := Scalar(float(np.finfo(F32).max), F32)), largest
-    sides = ([min(field.values)], [max(field.values)]) if field.values else (field.low, field.high)
-    low, high = (Array.of_constants(np.array(side, dtype))[j if len(side) > 1 else 0] for side in sides)
-    return low, high
 
 
 class Breeding:
@@ -47,7 +31,7 @@ class Breeding:
         self.lowering = lowering
         self.grid = lowering.grid(population.islands)
         self.pool = lowering.pools[population.genome]
-        self.fields = population.genome.fields
+        self.genome, self.groups = population.genome, self.pool.groups
 
     def genes(self, population: ir.Value, i: Scalar) -> Genes:
         op = defining_op(population)
@@ -58,7 +42,7 @@ class Breeding:
     def number(self, op: Operator, i: Scalar) -> Scalar:
         return self.grid.number(i, Population.of(op.result).count)
 
-    def draws(self, op: Operator, i: Scalar, field: int = -1) -> Draws:
+    def draws(self, op: Operator, i: Scalar, field: Like = -1) -> Draws:
         return Draws(Scalar.of(op.key), op.site, self.number(op, i), STREAMS * (field + 1))
 
 
@@ -81,13 +65,9 @@ def _fused(op: structure.Fused, lowering: Lowering) -> PopulationColumns:
     }
     with grid.each(population.count, of_individuals=True) as i:
         genes = None if gather else breeding.genes(source, i)
-        rows = pool.rows(row(i), written=not gather)
-        for field, stored, child in zip(breeding.fields, rows, genes or (), strict=False):
-            store_genes(field, stored, child)
+        rows = pool.rows(row(i)) if genes is None else pool.store(row(i), genes)
         if evaluation:
-            values = inline(
-                evaluation.function, [breeding.number(evaluation, i).to(I64).ir, *(part.memref for part in rows)]
-            )
+            values = inline(evaluation.function, [breeding.number(evaluation, i).to(I64).ir, *pool.arguments(rows)])
             for column, value in zip(scores.values(), values, strict=False):
                 column[i] = Scalar(value, F64)
     return PopulationColumns(
@@ -100,32 +80,20 @@ def _gather(op: structure.Gather, breeding: Breeding, i: Scalar) -> Genes:
     return [Array.over(row) for row in breeding.pool.rows(breeding.lowering[op.population].read(ROW, i))]
 
 
-def clipped(field: Field, genes: Array) -> Array:
-    if field.kind == "neat":
-        return genes
-    """Genes that are safe to store. NaN, which is a fault where it enters, becomes the lower bound."""
-    dtype = np.dtype(field.dtype)
-    if dtype == BOOL:
-        return genes.astype(BOOL)
-
-    def gene(j: Scalar) -> Scalar:
-        low, high = bounds(field, j)
-        return minimum(maximum(low, genes[j]), high).to(dtype)
-
-    return per_gene(field, gene)
-
-
 @breeding_rule(structure.Clip)
 def _clip(op: structure.Clip, breeding: Breeding, i: Scalar) -> Genes:
-    fields = zip(breeding.fields, breeding.genes(op.population, i), strict=True)
-    return [clipped(field, genes) if op.field in ("", field.name) else genes for field, genes in fields]
+    groups = zip(breeding.groups, breeding.genes(op.population, i), strict=True)
+    return [
+        group.update(op.field, lambda kind, own: kind.clip(own), genes).astype(group.kind.dtype)
+        for group, genes in groups
+    ]
 
 
-def pick(field: Field, takes_second: Like, first: Array, second: Array) -> Array:
+def pick(takes_second: Like, first: Array, second: Array) -> Array:
     """All the genes of the one or of the other."""
     if not isinstance(takes_second, Scalar) or takes_second.is_constant:
         return second if takes_second else first
-    return per_gene(field, lambda j: select(takes_second, second[j], first[j]))
+    return Array.generate(first.shape, lambda index: select(takes_second, second.element(index), first.element(index)))
 
 
 def _happens(op: Crossover | Mutation, draws: Draws) -> Like:
@@ -141,13 +109,13 @@ class Pair:
     The field starts at gene `offset` of all that are crossed, and `cuts` are the same draws in each of their fields.
     """
 
-    field: Field
+    kind: ArrayKind
     first: Array
     second: Array
     is_second_child: Scalar
     draws: Draws
     own_draws: Draws
-    offset: int
+    offset: Scalar
     cuts: Draws
 
 
@@ -156,28 +124,30 @@ def _crossover(op: Crossover, breeding: Breeding, i: Scalar) -> Genes:
     pair, is_second = i >> op.children - 1, i & op.children - 1 == 1
     elder = pair * op.children
     crossed = _happens(op, breeding.draws(op, elder))
-    parents = zip(breeding.fields, breeding.genes(op.mothers, pair), breeding.genes(op.fathers, pair), strict=True)
-    children, offset, fields = [], 0, len(breeding.fields)
-    for number, (field, *both) in enumerate(parents):
+    fields, name = breeding.genome.fields, op.field
+    offsets = list(accumulate((field.length * op.acts_on(field) for field in fields), initial=0))
+
+    def cross(kind: ArrayKind, first: Array, second: Array) -> Array:
+        number, offset = kind.number, kind.per_field([offsets[number] for number in kind.fields])
+        shared, own = breeding.draws(op, elder, number), breeding.draws(op, i, len(fields) + number)
+        given = Pair(kind, first, second, is_second, shared, own, offset, breeding.draws(op, elder, 2 * len(fields)))
+        return pick(crossed, first, crossover_rule[type(op)](op, given))
+
+    parents = zip(breeding.groups, breeding.genes(op.mothers, pair), breeding.genes(op.fathers, pair), strict=True)
+    children = []
+    for group, *both in parents:
         mother, father = (genes.stored() for genes in both)
-        first, second = pick(field, is_second, mother, father), pick(field, is_second, father, mother)
-        if op.acts_on(field):
-            shared, own = breeding.draws(op, elder, number), breeding.draws(op, i, fields + number)
-            given = Pair(field, first, second, is_second, shared, own, offset, breeding.draws(op, elder, 2 * fields))
-            first = pick(field, crossed, first, crossover_rule[type(op)](op, given))
-            offset += field.length
-        children.append(first)
+        children.append(group.update(name, cross, pick(is_second, mother, father), pick(is_second, father, mother)))
     return children
 
 
 @breeding_rule(Mutation)
 def _mutation(op: Mutation, breeding: Breeding, i: Scalar) -> Genes:
-    mutated, children = _happens(op, breeding.draws(op, i)), []
-    for number, (field, genes) in enumerate(zip(breeding.fields, breeding.genes(op.population, i), strict=True)):
-        if op.acts_on(field):
-            genes = genes if mutated is True else genes.stored()
-            genes = pick(
-                field, mutated, genes, mutation_rule[type(op)](op, field, genes, breeding.draws(op, i, number))
-            )
-        children.append(genes)
-    return children
+    mutated = _happens(op, breeding.draws(op, i))
+
+    def mutate(kind: ArrayKind, genes: Array) -> Array:
+        genes = genes if mutated is True else genes.stored()
+        return pick(mutated, genes, mutation_rule[type(op)](op, kind, genes, breeding.draws(op, i, kind.number)))
+
+    groups = zip(breeding.groups, breeding.genes(op.population, i), strict=True)
+    return [group.update(op.field, mutate, genes) for group, genes in groups]

@@ -116,7 +116,7 @@ class Lowering:
     def roster(self, population: Population, columns: dict[str, Column]) -> manifest.PopulationLayout:
         pool, names = self.pools[population.genome], {name: column.name for name, column in columns.items()}
         return manifest.PopulationLayout(
-            population.total, pool.capacity, pool.form(), names, population.directions, population.islands
+            population.total, pool.capacity, pool.layout(), names, population.directions, population.islands
         )
 
     def published(self, name: str, members: PopulationColumns) -> manifest.PopulationLayout:

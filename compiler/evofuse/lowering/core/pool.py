@@ -5,56 +5,61 @@ and the children, and nothing is ever copied to survive.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
-import numpy as np
-
+from evofuse.builder.array import Array
 from evofuse.builder.locations import routine
 from evofuse.builder.memory import Buffer
 from evofuse.builder.ops import BOOL, I32, I64
 from evofuse.builder.scalar import Scalar, lift
-from evofuse.genomes.genes import form_of, stored_genes
+from evofuse.genomes.groups import FieldGroup, by_field, groups_of, layout_of
 from evofuse.lowering.core.parallel import Parallel, Reader
 from evofuse.lowering.core.populations import ROW, PopulationColumns
-from evofuse_dialects.ga.types import Field, Genome
+from evofuse_dialects.ga.types import Genome
+from evofuse_dialects.mlir import ir
 from evofuse_runtime.abi.manifest import ValueLayout
-
-CACHE_LINE = 64
-
-
-def _stride(field: Field) -> int:
-    line = CACHE_LINE // np.dtype(field.dtype).itemsize
-    if field.kind == "neat":  # Only the first lines of a row are used, so an odd number spreads them over the cache.
-        return (-(-field.length // line) | 1) * line
-    return field.length if field.length < line else -(-field.length // line) * line
 
 
 class Pool:
+    """It has a buffer for each group of like fields."""
+
     def __init__(self, name: str, genome: Genome, capacity: int) -> None:
         self.genome = genome
+        self.groups = groups_of(genome)
         self.capacity = capacity
-        self.names = [f"{name}.{field.name or 'genes'}" for field in genome.fields]
+        self.names = {group: f"{name}.{group.kind.field.name or 'genes'}" for group in self.groups}
         self.free: Reader = lift
         self.taken = 0
 
-    def genes(self, number: int) -> Buffer:
-        """All rows of one field."""
-        field = self.genome.fields[number]
-        return stored_genes(
-            field, Buffer.named(self.names[number], np.dtype(field.dtype), self.capacity * _stride(field)).memref
-        )
+    def _buffer(self, group: FieldGroup) -> Buffer:
+        buffer = Buffer.named(self.names[group], group.kind.dtype, self.capacity * group.stride)
+        return replace(buffer, bounds=group.kind.value_range)
 
-    def start(self, number: int, row: Scalar) -> Scalar:
-        return row.to(I64).within(0, self.capacity - 1) * _stride(self.genome.fields[number])
+    def _start(self, group: FieldGroup, row: Scalar) -> Scalar:
+        return row.to(I64).within(0, self.capacity - 1) * group.stride
+
+    def row(self, group: FieldGroup, row: Scalar, written: bool = False) -> Buffer:
+        """A target may work on a copy of it."""
+        return group.kind.row(self._buffer(group), self._start(group, row), group.length, written)
 
     def rows(self, row: Scalar, written: bool = False) -> list[Buffer]:
-        """One genome, field by field."""
+        """One genome, group by group."""
+        return [self.row(group, row, written) for group in self.groups]
 
-        def part(number: int, field: Field) -> Buffer:
-            genes, start = self.genes(number), self.start(number, row)
-            # Most of a NEAT network's row is unused, so no target should work on a copy of it.
-            return genes.view(start, field.length) if field.kind == "neat" else genes.row(start, field.length, written)
+    def views(self, row: Scalar) -> list[Buffer]:
+        """As `rows`, but never copied, for code that reads a gene once at most."""
+        return [self._buffer(group).view(self._start(group, row), group.length) for group in self.groups]
 
-        return [part(number, field) for number, field in enumerate(self.genome.fields)]
+    def store(self, row: Scalar, genes: Sequence[Array]) -> list[Buffer]:
+        """Writes a genome, and gives its `rows`."""
+        rows = self.rows(row, written=True)
+        for group, stored, own in zip(self.groups, rows, genes, strict=True):
+            group.kind.store(stored, own)
+        return rows
+
+    def arguments(self, rows: Sequence[Buffer]) -> list[ir.Value]:
+        """A genome as a user's function takes it, field by field."""
+        return [part.memref for part in by_field(self.genome, rows, FieldGroup.view)]
 
     def allot(self, count: int) -> Reader:
         """`count` rows that no one else has."""
@@ -72,7 +77,7 @@ class Pool:
         free, _ = grid.compact(unused)
         self.free, self.taken = free.buffer.__getitem__, 0
 
-    def form(self) -> ValueLayout:
-        for number in range(len(self.names)):
-            self.genes(number)
-        return form_of(self.genome, self.names, lambda field: np.dtype(field.dtype))
+    def layout(self) -> ValueLayout:
+        for group in self.groups:
+            self._buffer(group)
+        return layout_of(self.genome, list(self.names.values()))

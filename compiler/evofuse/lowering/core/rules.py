@@ -21,11 +21,11 @@ expansion = Rules()
 # (op, lowering) -> the PopulationColumns of its result, for an op on whole populations.
 population_rule = Rules()
 
-# (op, breeding, i) -> the genes of child i, field by field, for an op in a fused kernel.
+# (op, breeding, i) -> the genes of child i, for each group of like fields, for an op in a fused kernel.
 breeding_rule = Rules()
 
 # (op, Pair) -> a child's genes in one field.
 crossover_rule = Rules()
 
-# (op, field, genes, draws) -> the mutated genes of one field.
+# (op, kind, genes, draws) -> the mutated genes of one field.
 mutation_rule = Rules()

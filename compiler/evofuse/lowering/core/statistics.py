@@ -5,17 +5,17 @@ from dataclasses import replace
 
 from evofuse.builder.control import Var, loop
 from evofuse.builder.locations import routine
-from evofuse.builder.memory import Buffer, Combine, reduce
-from evofuse.builder.ops import F32, F64, I32, I64
+from evofuse.builder.memory import Buffer, Combine
+from evofuse.builder.ops import F64, I32, I64
 from evofuse.builder.scalar import Like, Scalar, is_nan, lift, select, sqrt
 from evofuse.builder.sorting import precedes
+from evofuse.genomes.groups import sum_over_fields
 from evofuse.lowering.core.graph import Lowering
 from evofuse.lowering.core.order import best
 from evofuse.lowering.core.parallel import Column, Parallel, Reader
 from evofuse.lowering.core.pool import Pool
 from evofuse.lowering.core.populations import ROW, VIOLATION, PopulationColumns, either, objective
 from evofuse.lowering.core.rules import population_rule
-from evofuse.lowering.operators.distances import field_distance
 from evofuse.lowering.operators.pareto import fronts_of
 from evofuse_dialects.ga import structure
 from evofuse_dialects.ga.types import MAXIMIZE, MINIMIZE, Population
@@ -23,31 +23,18 @@ from evofuse_runtime.abi import manifest
 from evofuse_runtime.abi.pooling import Islands
 
 SAMPLED_PAIRS = 8
-SAMPLED_GENES = 64
 
 
 def diversity(members: PopulationColumns, pool: Pool) -> Scalar:
-    """The mean Euclidean distance within a few pairs, over a window of genes. Unordered genes differ by 0 or 1."""
+    """The mean distance within a few pairs."""
     count, total = members.count, Var(0.0)
     pairs = min(SAMPLED_PAIRS, count // 2)
     with loop(pairs) as pair:
         first = pair * (count // 2) // max(pairs, 1)
-        rows, squared = [members.read(ROW, i) for i in (first, count - 1 - first)], lift(0.0)
-        for number, field in enumerate(pool.genome.fields):
-            if field.kind == "neat":
-                apart = field_distance(pool, number, rows)
-                squared += apart * apart
-                continue
-            window, genes = min(field.length, SAMPLED_GENES), pool.genes(number)
-            starts = [pool.start(number, row) + pair * (field.length - window) // max(pairs - 1, 1) for row in rows]
-            dtype = F64 if genes.dtype.itemsize == 8 else F32
-
-            def gap(j: Scalar) -> Scalar:
-                a, b = (genes[start + j] for start in starts)  # noqa: B023
-                apart = (a != b).to(dtype) if field.values or field.kind == "permutation" else a.to(dtype) - b.to(dtype)  # noqa: B023
-                return apart * apart
-
-            squared += reduce(Combine.SUM, window, dtype, gap).to(F64) * (field.length / window)
+        genomes = [pool.views(members.read(ROW, i)) for i in (first, count - 1 - first)]
+        squared = sum_over_fields(
+            pool.genome, lambda kind, a, b: kind.sampled_squared_distance(a, b, pair, pairs), *genomes
+        )
         total.set(total.get() + sqrt(squared))
     return total.get() / max(pairs, 1)
 
@@ -81,14 +68,14 @@ def _statistics_of_several(members: PopulationColumns, grid: Parallel) -> tuple[
             with grid.on_island(lift(number)):
                 costs[i] = cost
     alone = replace(members.type, directions=(MINIMIZE,), islands=len(directions))
-    apart = PopulationColumns(alone, grid, members.columns | {objective(0): costs.__getitem__})
-    leader, read = _statistics(apart)
+    separate = PopulationColumns(alone, grid, members.columns | {objective(0): costs.__getitem__})
+    leader, read = _statistics(separate)
     row = {}
     for number, direction in enumerate(directions):
         with grid.on_island(lift(number)):
             for name, value in read().items():
                 row[f"{name}{number}"] = 0 - value if direction == MAXIMIZE and name in ("best", "mean") else value
-    return members.take(1, leader.origins[apart]), row
+    return members.take(1, leader.origins[separate]), row
 
 
 def _row(members: PopulationColumns, lowering: Lowering) -> tuple[PopulationColumns, dict[str, Scalar]]:
@@ -201,8 +188,8 @@ def _read(op: structure.Read, lowering: Lowering) -> None:
     members, destination = lowering[op.population].merged(lowering.grid()), Buffer.of(op.destination)
     pool, objectives = lowering.pools[members.type.genome], len(members.type.directions)
     if op.what == "diversity":
-        apart = lowering[op.population]
-        destination[0] = _islands(apart, lambda: {"diversity": diversity(apart, pool)}).diversity()
+        separate = lowering[op.population]
+        destination[0] = _islands(separate, lambda: {"diversity": diversity(separate, pool)}).diversity()
         return
     columns: dict[str, Reader] = {ROW: members.columns[ROW], VIOLATION: lambda i: members.read(VIOLATION, i)}
     if op.what in ("pareto_rank", "crowding_distance"):
@@ -210,7 +197,7 @@ def _read(op: structure.Read, lowering: Lowering) -> None:
         columns = {"pareto_rank": fronts.rank, "crowding_distance": fronts.crowding}
     with members.grid.each(members.count) as i:
         if op.what == "genes":
-            genes = pool.rows(members.read(ROW, i))[op.field]
+            genes = pool.row(pool.groups[op.group], members.read(ROW, i))
             destination.view(i * len(genes), len(genes)).fill(genes.__getitem__)
         elif op.what == "fitness":
             for number in range(objectives):

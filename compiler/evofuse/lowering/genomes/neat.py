@@ -1,30 +1,31 @@
 """The rules of NEAT's operators. A child is copied once, as far as it is used, and then edited in place."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
 from evofuse.builder.array import Array
 from evofuse.builder.control import Var, check, loop_while, when
 from evofuse.builder.memory import Buffer
-from evofuse.builder.ops import F32, I64, U32, DType, defining_op
+from evofuse.builder.ops import F32, U32, DType, defining_op
 from evofuse.builder.random import Draws, Words, normals, units
 from evofuse.builder.scalar import Scalar, clip, fma, lift, minimum, select
 from evofuse.builder.sorting import precedes
-from evofuse.genomes.network import HEADER, Network, innovation, payload, short_loop
+from evofuse.genomes.kind import short_loop
+from evofuse.genomes.neat import NEW_WEIGHT_STD, Neat
+from evofuse.genomes.network import Network
 from evofuse.lowering.core.breeding import Breeding, Genes
 from evofuse.lowering.core.populations import ROW
 from evofuse.lowering.core.rules import breeding_rule
 from evofuse.lowering.genomes import neat_topology
 from evofuse_dialects.ga import neat
+from evofuse_dialects.ga.base import Variation
 from evofuse_dialects.ga.mutation import Mutation
 from evofuse_dialects.ga.types import Field
 from evofuse_dialects.mlir import ir
-from evofuse_runtime.abi.neat import END
 
 LARGEST = float(np.finfo(F32).max)
 PERTURB_RATE, RESET_RATE = 0.9, 0.1
-NEW_WEIGHT_STD = 2.0
 
 
 def _for_each_gene(
@@ -61,22 +62,6 @@ def _shares(op: ir.OpView, **defaults: float) -> list[Scalar]:
     return [given.get(name, scale * share) for name, share in defaults.items()]
 
 
-def minimal_network(field: Field, draws: Draws) -> Array:
-    """Every input feeds every output. Weights and biases are normal."""
-    inputs, outputs = field.layers
-    network, fan = Network(Buffer.local(I64, field.length), inputs), inputs + 1
-    weights, count = draws.normals(outputs * fan, F32), outputs * fan
-    network.set_key(HEADER, count)
-    network.set_payload(HEADER, payload(inputs, 0.0) + inputs * outputs)
-    with short_loop(count) as gene:
-        output, source = gene // fan, gene % fan - 1
-        following = select(output == outputs - 1, 0, gene + fan + inputs)
-        network.set_key(gene, innovation(source, output + inputs))
-        network.set_payload(gene, payload(select(source < 0, following, source), weights[gene] * NEW_WEIGHT_STD))
-    network.set_key(count, END)
-    return network.as_array()
-
-
 def _cross(op: neat.NeatCrossover, child: Network, weaker: Network, draws: Draws) -> None:
     """`child` begins as a copy of the fitter parent."""
     preset = neat.PRESETS[op.disabled]
@@ -88,14 +73,21 @@ def _cross(op: neat.NeatCrossover, child: Network, weaker: Network, draws: Draws
         key = child.key(gene)
         with loop_while(lambda: weaker.key(other.get()) < key, trips=1):
             other.set(other.get() + 1)
-        with when(weaker.key(twin := other.get()) == key):
+        with when(weaker.key(partner := other.get()) == key):
             swaps, unit = words[gene] & 1 == 1, _unit(words[gene])
-            ours, theirs = child.enabled(gene), weaker.enabled(twin)
+            ours, theirs = child.enabled(gene), weaker.enabled(partner)
             disable, enable = (select(ours, a.to(F32), b.to(F32)) for a, b in zip(if_weaker, if_fitter, strict=True))
             disputed = (unit >= disable) & ((unit < disable + enable) | select(swaps, theirs, ours))
             enabled = select(ours == theirs, ours | (unit < if_both.to(F32)), disputed)
-            child.set_gene(gene, select(swaps, weaker.weight(twin), child.weight(gene)), enabled)
-            other.set(twin + 1)
+            child.set_gene(gene, select(swaps, weaker.weight(partner), child.weight(gene)), enabled)
+            other.set(partner + 1)
+
+
+def _networks(op: Variation, breeding: Breeding) -> Iterator[tuple[int, Neat]]:
+    """The fields that an operator changes. Each is a group of its own, which has this number."""
+    for number, group in enumerate(breeding.groups):
+        if isinstance(group.kind, Neat) and op.acts_on(group.kind.field):
+            yield number, group.kind
 
 
 @breeding_rule(neat.NeatCrossover)
@@ -111,30 +103,28 @@ def _crossover(op: neat.NeatCrossover, breeding: Breeding, i: Scalar) -> Genes:
     mother, father = mothers.read(ROW, pair), fathers.read(ROW, pair)
     fitter, weaker = (breeding.pool.rows(select(from_father, *rows)) for rows in ((father, mother), (mother, father)))
     children = [Array.over(row) for row in fitter]
-    for number, field in enumerate(breeding.fields):
-        if op.acts_on(field):
-            child = Network(fitter[number], field.layers[0]).copy()
-            with when(crossed):
-                _cross(op, child, Network(weaker[number], child.inputs), breeding.draws(op, i, number))
-            children[number] = child.as_array()
+    for number, kind in _networks(op, breeding):
+        child = kind.network(kind.copy(fitter[number]))
+        with when(crossed):
+            _cross(op, child, kind.network(weaker[number]), breeding.draws(op, i, kind.number))
+        children[number] = child.as_array()
     return children
 
 
-def _mutation_of(kind: type[Mutation]) -> Callable[[Callable[..., None]], Callable[..., None]]:
+def _mutation_of(mutation: type[Mutation]) -> Callable[[Callable[..., None]], Callable[..., None]]:
     """Registers `edit(op, field, network, draws)`."""
 
     def register(edit: Callable[..., None]) -> Callable[..., None]:
-        @breeding_rule(kind)
+        @breeding_rule(mutation)
         def rule(op: Mutation, breeding: Breeding, i: Scalar) -> Genes:
             genes, probability = breeding.genes(op.population, i), Scalar.of(op.probability)
             mutated = probability.constant == 1 or breeding.draws(op, i).unit() < probability
-            for number, field in enumerate(breeding.fields):
-                if op.acts_on(field):
-                    network = Network(genes[number].buffer(), field.layers[0])
-                    network = network if genes[number].put else network.copy()
-                    with when(mutated):
-                        edit(op, field, network, breeding.draws(op, i, number))
-                    genes[number] = network.as_array()
+            for number, kind in _networks(op, breeding):
+                words = genes[number].buffer()
+                network = kind.network(words if genes[number].put else kind.copy(words))
+                with when(mutated):
+                    edit(op, kind.field, network, breeding.draws(op, i, kind.number))
+                genes[number] = network.as_array()
             return genes
 
         return edit

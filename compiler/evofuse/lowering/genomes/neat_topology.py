@@ -8,9 +8,10 @@ from evofuse.builder.control import Var, branches, check, loop_while, when
 from evofuse.builder.memory import Buffer
 from evofuse.builder.ops import I64, U8
 from evofuse.builder.scalar import Like, Scalar, maximum, minimum, select
-from evofuse.genomes.network import HEADER, Network, count_where, hashed, innovation, nth_where, payload, short_loop
+from evofuse.genomes.kind import short_loop
+from evofuse.genomes.network import Network, count_where, hashed, innovation, nth_where, payload
 from evofuse_runtime.abi.faults import FaultCode
-from evofuse_runtime.abi.neat import HASH_BITS, ID_BITS
+from evofuse_runtime.abi.neat import HASH_BITS, HEADER, ID_BITS
 
 DEEPEST = (1 << ID_BITS - HASH_BITS) - 2
 
@@ -18,11 +19,11 @@ DEEPEST = (1 << ID_BITS - HASH_BITS) - 2
 FREE, DOWNSTREAM, TAKEN = range(3)
 
 
-def _one_of(word: Scalar, count: Scalar) -> Scalar:
+def _index_below(word: Scalar, count: Scalar) -> Scalar:
     return (word.to(I64) * count) >> 32
 
 
-def _has_room(network: Network, genes: int) -> Scalar:
+def _has_capacity(network: Network, genes: int) -> Scalar:
     fits = network.count + genes <= network.capacity
     message = "a network has outgrown its room for {} nodes and connections"
     advice = "give `nn.neat` a larger `capacity=`, and compile again"
@@ -46,8 +47,8 @@ def _new_node(network: Network, split: Scalar) -> Scalar:
 def add_node(network: Network, word: Scalar) -> None:
     """Disables a connection, and bridges it with a node: weight 1 into that, and the old weight out of it."""
     choices = count_where(network.count, network.is_live_connection)
-    with when(choices > 0), when(_has_room(network, 3)):
-        split = nth_where(network.count, network.is_live_connection, _one_of(word, choices))
+    with when(choices > 0), when(_has_capacity(network, 3)):
+        split = nth_where(network.count, network.is_live_connection, _index_below(word, choices))
         source, target, weight = network.source(split), network.target(split), network.weight(split)
         node, before = _new_node(network, split), network.link(split)
         network.set_gene(split, weight, False)
@@ -99,12 +100,12 @@ def add_connection(network: Network, words: tuple[Scalar, Scalar], weight: Scala
 
     tried, target, choices = Var(0), Var(0), Var(0)
     with loop_while(lambda: (choices.get() == 0) & (tried.get() < nodes), trips=1):
-        target.set(nth_where(count, network.is_node, (_one_of(words[0], nodes) + tried.get()) % nodes))
+        target.set(nth_where(count, network.is_node, (_index_below(words[0], nodes) + tried.get()) % nodes))
         _mark_sources(network, target.get(), marks, recurrent)
         choices.set(count_where(count + inputs, is_free))
         tried.set(tried.get() + 1)
-    with when(choices.get() > 0), when(_has_room(network, 1)):
-        slot = nth_where(count + inputs, is_free, _one_of(words[1], choices.get()))
+    with when(choices.get() > 0), when(_has_capacity(network, 1)):
+        slot = nth_where(count + inputs, is_free, _index_below(words[1], choices.get()))
         source = select(slot < inputs, slot, network.target(maximum(slot - inputs, 0)))
         if not recurrent:
             _postpone(network, target.get(), marks)
@@ -114,4 +115,4 @@ def add_connection(network: Network, words: tuple[Scalar, Scalar], weight: Scala
 def remove_connection(network: Network, word: Scalar) -> None:
     choices = network.connections
     with when(choices > 0):
-        network.remove(nth_where(network.count, network.is_connection, _one_of(word, choices)))
+        network.remove(nth_where(network.count, network.is_connection, _index_below(word, choices)))

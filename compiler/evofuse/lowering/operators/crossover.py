@@ -1,21 +1,22 @@
 """The rule of each crossover that works gene by gene."""
 
+from collections.abc import Callable
 from itertools import pairwise
 
 from evofuse.builder.array import Array
 from evofuse.builder.ops import F32
 from evofuse.builder.random import below
 from evofuse.builder.scalar import Like, Scalar, floor, fma, lift, maximum, minimum, select
-from evofuse.lowering.core.breeding import Pair, bounds, per_gene
+from evofuse.lowering.core.breeding import Pair
 from evofuse.lowering.core.rules import crossover_rule
-from evofuse.lowering.operators.permutations import order
+from evofuse.lowering.operators.permutations import ordered
 from evofuse.lowering.operators.variation import finite, rough_power, two_places
 from evofuse_dialects.ga import crossover
 
 
 def _mixed(pair: Pair, rate: Scalar) -> Array:
-    swapped = pair.draws.chances(pair.field.length, rate)
-    return per_gene(pair.field, lambda j: select(swapped[j], pair.second[j], pair.first[j]))
+    swapped = pair.draws.chances(pair.kind.length, rate)
+    return pair.kind.per_gene(lambda j: select(swapped[j], pair.second[j], pair.first[j]))
 
 
 @crossover_rule(crossover.UniformCrossover)
@@ -26,7 +27,7 @@ def _uniform(op: crossover.UniformCrossover, pair: Pair) -> Array:
 def _spliced(pair: Pair, start: Like, stop: Like) -> Array:
     """The second parent's genes from `start` up to `stop`, within the first's."""
     start, stop = start - pair.offset, stop - pair.offset
-    return per_gene(pair.field, lambda j: select((j >= start) & (j < stop), pair.second[j], pair.first[j]))
+    return pair.kind.per_gene(lambda j: select((j >= start) & (j < stop), pair.second[j], pair.first[j]))
 
 
 @crossover_rule(crossover.SinglePointCrossover)
@@ -45,7 +46,7 @@ def _two_point(op: crossover.TwoPointCrossover, pair: Pair) -> Array:
 
 @crossover_rule(crossover.LayerCrossover)
 def _layer(_: crossover.LayerCrossover, pair: Pair) -> Array:
-    sizes = [(inputs + 1) * outputs for inputs, outputs in pairwise(pair.field.layers)]
+    sizes = [(inputs + 1) * outputs for inputs, outputs in pairwise(pair.kind.field.layers)]
     coins = list(pair.draws.chances(len(sizes), lift(0.5)).items())
 
     def gene(j: Scalar) -> Scalar:
@@ -54,12 +55,12 @@ def _layer(_: crossover.LayerCrossover, pair: Pair) -> Array:
             swapped, start = select(j >= start, coin, swapped), start + size
         return select(swapped, pair.second[j], pair.first[j])
 
-    return per_gene(pair.field, gene)
+    return pair.kind.per_gene(gene)
 
 
 @crossover_rule(crossover.BlendCrossover)
 def _blend(op: crossover.BlendCrossover, pair: Pair) -> Array:
-    unit = pair.own_draws.uniforms(pair.field.length, pair.first.dtype)
+    unit = pair.own_draws.uniforms(pair.kind.length, pair.first.dtype)
     width = finite(1 + 2 * Scalar.of(op.alpha), pair.first.dtype)
 
     def gene(j: Scalar) -> Scalar:
@@ -67,29 +68,29 @@ def _blend(op: crossover.BlendCrossover, pair: Pair) -> Array:
         half_gap = 0.5 * pair.second[j] - 0.5 * first
         return fma(half_gap, width * (2 * unit[j] - 1), first + half_gap)
 
-    return per_gene(pair.field, gene)
+    return pair.kind.per_gene(gene)
 
 
 def _simulated_binary(pair: Pair, eta: Scalar) -> Array:
     # The spread is a random factor near 1, for which float32 is fine enough and twice as fast.
-    unit, exponent = pair.draws.uniforms(pair.field.length, F32), finite(eta + 1, F32)
+    unit, exponent = pair.draws.uniforms(pair.kind.length, F32), finite(eta + 1, F32)
     root = 1 / exponent
 
     def gene(j: Scalar) -> Scalar:
-        first, second, (low, high) = pair.first[j], pair.second[j], bounds(pair.field, j)
+        first, second, (low, high) = pair.first[j], pair.second[j], pair.kind.bounds(j)
         lesser, greater = minimum(first, second), maximum(first, second)
         half_gap = 0.5 * greater - 0.5 * lesser
         # The first two bits of the draw say whether the gene is crossed, and which child gets the lesser result.
         quarter = floor(4 * unit[j])
         u, goes_down = 4 * unit[j] - quarter, (quarter == 0) ^ pair.is_second_child
-        room = select(goes_down, lesser - low, high - greater)
-        reach = u * (2 - rough_power((half_gap / (half_gap + room)).to(F32), exponent))
+        margin = select(goes_down, lesser - low, high - greater)
+        reach = u * (2 - rough_power((half_gap / (half_gap + margin)).to(F32), exponent))
         is_inside = reach <= 1
         spread = rough_power(select(is_inside, reach, 2 - reach), select(is_inside, root, -root))
         child = fma(select(goes_down, -half_gap, half_gap), spread, lesser + half_gap)
         return select((quarter < 2) & (half_gap > 0), child, first)
 
-    return per_gene(pair.field, gene)
+    return pair.kind.per_gene(gene)
 
 
 @crossover_rule(crossover.SbxCrossover)
@@ -97,11 +98,14 @@ def _sbx(op: crossover.SbxCrossover, pair: Pair) -> Array:
     return _simulated_binary(pair, Scalar.of(op.eta))
 
 
+# How `ga.crossover` applies each operator that a kind of genome may name as its default.
+_AS_DEFAULT: dict[type[crossover.Crossover], Callable[[Pair], Array]] = {
+    crossover.SbxCrossover: lambda pair: _simulated_binary(pair, lift(2.0)),
+    crossover.UniformCrossover: lambda pair: _mixed(pair, lift(0.5)),
+    crossover.OrderCrossover: ordered,
+}
+
+
 @crossover_rule(crossover.DefaultCrossover)
-def _default(op: crossover.DefaultCrossover, pair: Pair) -> Array:
-    match pair.field.kind:
-        case "real":
-            return _simulated_binary(pair, lift(2.0))
-        case "permutation":
-            return order(op, pair)
-    return _mixed(pair, lift(0.5))
+def _default(_: crossover.DefaultCrossover, pair: Pair) -> Array:
+    return _AS_DEFAULT[pair.kind.crossover](pair)

@@ -8,7 +8,6 @@ from evofuse.builder.control import check, when
 from evofuse.builder.memory import Buffer
 from evofuse.builder.ops import F64, I64
 from evofuse.builder.scalar import Scalar, lift, maximum
-from evofuse.genomes.genes import store_genes
 from evofuse.lowering.core.graph import Lowering
 from evofuse.lowering.core.order import best, first_places, order_of
 from evofuse.lowering.core.pool import Pool
@@ -20,8 +19,7 @@ from evofuse_runtime.abi.faults import FaultCode
 
 
 def _copy(source: Pool, row: Scalar, target: Pool, new_row: Scalar) -> None:
-    for field, genes, room in zip(source.genome.fields, source.rows(row), target.rows(new_row, True), strict=True):
-        store_genes(field, room, Array.over(genes))
+    target.store(new_row, [Array.over(genes) for genes in source.rows(row)])
 
 
 @population_rule(Migrate)

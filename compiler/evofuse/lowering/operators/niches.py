@@ -5,19 +5,17 @@ from collections.abc import Callable
 
 from evofuse.builder.control import Var, choose, loop, when
 from evofuse.builder.memory import Buffer
-from evofuse.builder.ops import F64, I64, U64, inline, terminator
+from evofuse.builder.ops import F64, I64, inline, terminator
 from evofuse.builder.scalar import Like, Scalar, lift, maximum, select
-from evofuse.genomes.network import Network
+from evofuse.genomes.kind import Coefficients, StructuredKind
 from evofuse.lowering.core.graph import Lowering
+from evofuse.lowering.core.parallel import Column
 from evofuse.lowering.core.pool import Pool
 from evofuse.lowering.core.populations import NICHE, ROW, PopulationColumns
 from evofuse.lowering.core.rules import population_rule
 from evofuse.lowering.operators.distances import (
-    Coefficients,
     behavioural_distance,
     genomic_distance,
-    least_distance,
-    outline,
 )
 from evofuse_dialects.ga import niches
 from evofuse_dialects.ga.types import Population
@@ -29,16 +27,20 @@ Needed = Callable[[Scalar], Like]
 
 def _genomic(op: niches.Niching, pool: Pool, members: PopulationColumns, needed: Needed) -> Metric:
     grid, by = members.grid, Coefficients(Scalar.of(op.c1), Scalar.of(op.c2), Scalar.of(op.c3), op.normalize)
-    networks = [(number, field) for number, field in enumerate(pool.genome.fields) if field.kind == "neat"]
-    outlines = [[grid.column(dtype, members.count) for dtype in (I64, U64)] for _ in networks]
-    for (number, field), columns in zip(networks, outlines, strict=True):
-        with grid.each(members.count) as i, when(needed(i)):
-            columns[0][i], columns[1][i] = outline(Network(pool.rows(members.read(ROW, i))[number], field.layers[0]))
+    summaries: dict[StructuredKind, list[Column]] = {}
+    for group in pool.groups:
+        if isinstance(kind := group.kind, StructuredKind) and kind.summary_dtypes:
+            summaries[kind] = [grid.column(dtype, members.count) for dtype in kind.summary_dtypes]
+            with grid.each(members.count) as i, when(needed(i)):
+                summary = kind.summary(pool.row(group, members.read(ROW, i)))
+                for column, value in zip(summaries[kind], summary, strict=True):
+                    column[i] = value
 
     def distance(a: Scalar, b: Scalar, limit: Scalar) -> Scalar:
         is_far = lift(False)
-        for columns in outlines:
-            is_far |= least_distance([column[a] for column in columns], [column[b] for column in columns], by) >= limit
+        for kind, columns in summaries.items():
+            first, second = ([column[i] for column in columns] for i in (a, b))
+            is_far |= kind.least_distance(first, second, by) >= limit
         return choose(
             is_far, lambda: [math.inf], lambda: [genomic_distance(pool, [members.read(ROW, i) for i in (a, b)], by)]
         )[0]
@@ -58,7 +60,7 @@ def metric(op: niches.Niching, lowering: Lowering, members: PopulationColumns, n
         return behaviours.view(grid.slot(i, members.count) * length, length)
 
     with grid.each(members.count) as i, when(needed(i)):
-        genes = (row.memref for row in pool.rows(members.read(ROW, i)))
+        genes = pool.arguments(pool.rows(members.read(ROW, i)))
         (response,) = inline(op.distance, [grid.number(i, members.count).to(I64).ir, *genes])
         behaviour(i).fill(Buffer.of(response).__getitem__)
     return lambda a, b, _: behavioural_distance(behaviour(a), behaviour(b), op.cases)
@@ -72,8 +74,8 @@ def _sharing(op: niches.FitnessSharing, lowering: Lowering) -> PopulationColumns
     def crowd(i: Scalar) -> Scalar:
         total = Var(0.0)
         with loop(members.count) as j:
-            apart = distance(i, j, radius)
-            total.set(total.get() + select(apart < radius, 1 - apart / radius, 0.0))
+            gap = distance(i, j, radius)
+            total.set(total.get() + select(gap < radius, 1 - gap / radius, 0.0))
         return maximum(total.get(), 1.0)
 
     crowds = members.grid.tabulate(F64, members.count, crowd)

@@ -6,16 +6,20 @@ from evofuse.builder.memory import Buffer
 from evofuse.builder.ops import BOOL, I32
 from evofuse.builder.random import Draws
 from evofuse.builder.scalar import select
-from evofuse.lowering.core.breeding import Pair, clipped, per_gene
+from evofuse.genomes.arrays import ArrayKind
+from evofuse.lowering.core.breeding import Pair
 from evofuse.lowering.core.rules import crossover_rule, mutation_rule
 from evofuse.lowering.operators.variation import two_places
 from evofuse_dialects.ga import crossover, mutation
-from evofuse_dialects.ga.types import Field
 
 
 @crossover_rule(crossover.OrderCrossover)
-def order(_: crossover.Crossover, pair: Pair) -> Array:
-    length = pair.field.length
+def _order(_: crossover.OrderCrossover, pair: Pair) -> Array:
+    return ordered(pair)
+
+
+def ordered(pair: Pair) -> Array:
+    length = pair.kind.length
     start, stop = two_places(length + 1, pair.draws)
     is_outside, filled = Buffer.local(BOOL, length), Buffer.local(I32, length)
     with loop(length) as j:
@@ -26,12 +30,12 @@ def order(_: crossover.Crossover, pair: Pair) -> Array:
         item = pair.second[(stop + j) % length]
         filled[place.get() % length] = item
         place.set(place.get() + is_outside[item])
-    return per_gene(pair.field, lambda j: select((j >= start) & (j < stop), pair.first[j], filled[j]))
+    return pair.kind.per_gene(lambda j: select((j >= start) & (j < stop), pair.first[j], filled[j]))
 
 
 @crossover_rule(crossover.PmxCrossover)
 def _pmx(_: crossover.PmxCrossover, pair: Pair) -> Array:
-    length = pair.field.length
+    length = pair.kind.length
     start, stop = two_places(length + 1, pair.draws)
     child, place_of = Buffer.local(I32, length), Buffer.local(I32, length)
     with loop(length) as j:
@@ -45,23 +49,27 @@ def _pmx(_: crossover.PmxCrossover, pair: Pair) -> Array:
     return Array.over(child)
 
 
-def _moved(field: Field, genes: Array) -> Array:
+def _moved(kind: ArrayKind, genes: Array) -> Array:
     """Genes that have changed places need a clip only if the places have different bounds."""
-    return clipped(field, genes) if len(field.low) > 1 or len(field.high) > 1 else genes
+    return kind.clip(genes) if kind.has_gene_bounds else genes
 
 
 @mutation_rule(mutation.SwapMutate)
-def _swap(_: mutation.SwapMutate, field: Field, genes: Array, draws: Draws) -> Array:
-    if field.length == 1:
+def _swap(_: mutation.SwapMutate, kind: ArrayKind, genes: Array, draws: Draws) -> Array:
+    if kind.length == 1:
         return genes
-    old, (left, right) = genes.stored(), two_places(field.length, draws)
+    old, (left, right) = genes.stored(), two_places(kind.length, draws)
     at_left, at_right = old[left], old[right]
-    return _moved(field, per_gene(field, lambda j: select(j == left, at_right, select(j == right, at_left, old[j]))))
+    return _moved(kind, kind.per_gene(lambda j: select(j == left, at_right, select(j == right, at_left, old[j]))))
 
 
 @mutation_rule(mutation.InversionMutate)
-def inversion(_: mutation.Mutation, field: Field, genes: Array, draws: Draws) -> Array:
-    if field.length == 1:
+def _inversion(_: mutation.InversionMutate, kind: ArrayKind, genes: Array, draws: Draws) -> Array:
+    return inverted(kind, genes, draws)
+
+
+def inverted(kind: ArrayKind, genes: Array, draws: Draws) -> Array:
+    if kind.length == 1:
         return genes
-    old, (left, right) = genes.stored(), two_places(field.length, draws)
-    return _moved(field, per_gene(field, lambda j: old[select((j >= left) & (j <= right), left + right - j, j)]))
+    old, (left, right) = genes.stored(), two_places(kind.length, draws)
+    return _moved(kind, kind.per_gene(lambda j: old[select((j >= left) & (j <= right), left + right - j, j)]))

@@ -119,6 +119,7 @@ def _header(described: Manifest, prefix: str, contents: Mapping[str, bytes]) -> 
             (
                 numbers[field.buffer],
                 stride_of(described, members, field),
+                field.offset,
                 *_used_length(field),
             )
             for field in fields(members.genome)

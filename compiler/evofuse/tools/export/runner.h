@@ -23,7 +23,7 @@ typedef struct { const char *name; int64_t offset, length; char kind; int size; 
 typedef struct { const char *name; int buffer; } evofuse_name;
 typedef struct { const char *message; } evofuse_site;
 /* A genome uses `length` elements of its row, and `per_gene` more for each gene that the first element counts. */
-typedef struct { int buffer; int64_t stride, length, per_gene; } evofuse_field;
+typedef struct { int buffer; int64_t stride, offset, length, per_gene; } evofuse_field;
 
 typedef struct {
     int64_t count;
@@ -135,7 +135,7 @@ static inline int64_t evofuse_place_(const evofuse_session *s, int64_t winner) {
 
 /* Where the genes of an individual of the last population begin, and how many it uses. */
 static inline int64_t evofuse_start_(const evofuse_session *s, const evofuse_field *field, int64_t i) {
-    return (int64_t)evofuse_read_(s, s->pipeline->last.rows, i) * field->stride;
+    return (int64_t)evofuse_read_(s, s->pipeline->last.rows, i) * field->stride + field->offset;
 }
 
 static inline int64_t evofuse_used_(const evofuse_session *s, const evofuse_field *field, int64_t i) {
@@ -302,7 +302,7 @@ static inline double evofuse_gene(const evofuse_session *s, int64_t winner, int6
         const evofuse_field *field = &winners->fields[i];
         if (field->per_gene) continue;
         int64_t row = (int64_t)evofuse_read_(s, winners->rows, place);
-        if (index < field->length) return evofuse_read_(s, field->buffer, row * field->stride + index);
+        if (index < field->length) return evofuse_read_(s, field->buffer, row * field->stride + field->offset + index);
         index -= field->length;
     }
     return NAN;

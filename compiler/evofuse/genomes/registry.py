@@ -1,0 +1,22 @@
+"""The class of each kind of genome, by the name that a `Field` has for it."""
+
+from evofuse.genomes.arrays import Binary, Choice, Integer, Mlp, Permutation, Real, Text
+from evofuse.genomes.kind import Kind
+from evofuse.genomes.neat import Neat
+from evofuse_dialects.ga.types import Field
+
+KINDS: dict[str, type[Kind]] = {
+    "real": Real,
+    "integer": Integer,
+    "binary": Binary,
+    "permutation": Permutation,
+    "choice": Choice,
+    "text": Text,
+    "mlp": Mlp,
+    "neat": Neat,
+}
+
+
+def kind_of(field: Field, number: int = 0) -> Kind:
+    """For one field alone, which has this `number` in its genome."""
+    return KINDS[field.kind]({number: field})
