@@ -22,6 +22,7 @@ from evofuse.lowering.core.graph import Lowering
 from evofuse.passes.collectives import schedule_collectives
 from evofuse.passes.expand import expand_dialects, expand_elementary
 from evofuse.passes.fuse import forward_variables, fuse
+from evofuse.passes.hoist_invariants import hoist_invariants
 from evofuse.passes.hoist_loads import hoist_loads
 from evofuse.passes.loops import linalg_to_loops
 from evofuse.passes.outline import drop_idle_kernels, outline
@@ -89,6 +90,7 @@ def _steps(options: Options, target: Target) -> list[Step]:
 
     return [
         Step("parse", parse, stage="graph"),
+        Step("hoist-invariants", lambda build: hoist_invariants(build.module)),
         Step("fuse", lambda build: fuse(build.module, options.fuse), stage="fused"),
         Step("lower-populations", lower),
         Step("expand-dialects", lambda build: expand_dialects(build.module), stage="linalg"),

@@ -1,10 +1,8 @@
 """Grouping operators into kernels, from what each declares about itself."""
 
-from collections.abc import Iterator
 
+from evofuse.analysis.effects import Effects
 from evofuse.analysis.size import is_long_function
-from evofuse.analysis.uniformity import VIEWS
-from evofuse.builder.linalg import STRIDED_VIEW, only_reads
 from evofuse.builder.ops import add_block, after, ancestors, defining_op, descendants, move_here
 from evofuse_dialects.declare import PACK, Op, users
 from evofuse_dialects.ga import structure
@@ -64,23 +62,10 @@ def _fuses(producer: ir.OpView | None, consumer: Operator, root: Operator) -> bo
     )
 
 
-def _memories(op: ir.OpView, written: bool = False) -> Iterator[ir.Value]:
-    """The buffers that an op uses, or else those that it may write, seen through views and packing."""
-    for value in op.operands:
-        if written and only_reads(op, value):
-            continue
-        if (source := defining_op(value)) is not None and source.name in (*VIEWS, STRIDED_VIEW, PACK):
-            yield from _memories(source)
-        elif isinstance(value.type, ir.MemRefType):
-            yield value
-
-
 def _memory_changes_between(first: ir.OpView, last: ir.OpView) -> bool:
     """Whether an array that the first op reads may be written before the last one."""
-    read = {memory for op in (first, *descendants(first)) for memory in _memories(op)}
-    ops = list(first.operation.block.operations)
-    between = (inner for op in ops[ops.index(first) + 1 : ops.index(last)] for inner in (op, *descendants(op)))
-    return any(not read.isdisjoint(_memories(op, written=True)) for op in between)
+    read, ops = Effects.of(first).touches, list(first.operation.block.operations)
+    return any(not Effects.of(op).writes.isdisjoint(read) for op in ops[ops.index(first) + 1 : ops.index(last)])
 
 
 def fuse(module: ir.Module, enabled: bool = True) -> None:
