@@ -4,17 +4,15 @@ import hashlib
 import io
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from evofuse_runtime.abi.manifest import Manifest
 
 
-@dataclass(frozen=True)
-class Original:
+class Original(NamedTuple):
     """A data file as it was read, or an array from Python as a `.npy` file. A run's folder keeps a copy."""
 
     name: str
@@ -28,8 +26,7 @@ def npy(values: np.ndarray) -> bytes:
     return stream.getvalue()
 
 
-@dataclass(frozen=True)
-class Snapshot:
+class Snapshot(NamedTuple):
     """The function `name` of `file`. `contents` has that file and its neighbours, by their paths from its folder."""
 
     file: Path
@@ -40,7 +37,7 @@ class Snapshot:
     def reference(self) -> str:
         return f"{self.file}:{self.name}"
 
-    @cached_property
+    @property
     def checksums(self) -> dict[str, str]:
         return {name: hashlib.sha256(content).hexdigest() for name, content in sorted(self.contents.items())}
 

@@ -77,9 +77,11 @@ def _require_open(described: Manifest, param: Param, value: Any) -> None:
 
 def _fitting_data(wanted: Input, origin: Origin, stored: bool) -> dict[str, np.ndarray]:
     """What the input's buffers hold for this data."""
+    from evofuse_runtime.params.reader import Reader
+
     name = f"`{origin if isinstance(origin, Path) else wanted.param}`"
     columns = list(wanted.arrays) if wanted.kind == "csv" else None
-    reader = settings.Reader(wanted.kind, origin, wanted.param or "", wanted.span, wanted.options, stored)
+    reader = Reader(wanted.kind, origin, wanted.param or "", wanted.span, wanted.options, stored)
     found = reader.read(columns)
     if wanted.rows is not None and (rows := reader.row_count()) != wanted.rows:
         raise NeedsCompile(f"{name} has {rows} rows, but this program was compiled for {wanted.rows}")

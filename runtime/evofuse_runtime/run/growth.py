@@ -1,8 +1,7 @@
 """Moving to code with more capacity, when a genome outgrows its row."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from evofuse_runtime.abi import manifest
 from evofuse_runtime.abi.artifact import Artifact
@@ -13,8 +12,7 @@ from evofuse_runtime.run.state import CapacityOverflow, ForeignState, State
 SAVED_CAPACITY_FACTOR = 16  # Code in a file cannot be compiled again, so it gets more capacity from the start.
 
 
-@dataclass(frozen=True)
-class GrowingCode:
+class GrowingCode(NamedTuple):
     """The `builds` of one pipeline, which are what `compile(capacity_factor)` gives."""
 
     compile: Callable[[int], Sequence[Artifact]]

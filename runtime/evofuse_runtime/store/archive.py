@@ -5,9 +5,8 @@ import json
 import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,8 +19,7 @@ _ARRAY = ".npy"
 _DAMAGE = (zipfile.BadZipFile, EOFError, OSError, LookupError, ValueError, TypeError, AttributeError, RuntimeError)
 
 
-@dataclass(frozen=True)
-class Format:
+class Format(NamedTuple):
     """`remedy` says what to do about a file that cannot be used."""
 
     name: str

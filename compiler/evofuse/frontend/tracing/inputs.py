@@ -17,6 +17,7 @@ from evofuse.frontend.tracing.values import DataSource, ListTag, PythonFunction,
 from evofuse_runtime.abi.manifest import GENERATION, SEED, HostCall, Input, Param
 from evofuse_runtime.errors import Span, UserError
 from evofuse_runtime.params import settings
+from evofuse_runtime.params.reader import Reader
 
 PARAM, DATA = "param.", settings.DATA
 
@@ -31,7 +32,7 @@ class Dataset:
 
     name: str
     param: str | None
-    reader: settings.Reader
+    reader: Reader
     fixed: bool
     arrays: dict[str, np.ndarray] = field(default_factory=dict)
     buffers: dict[str, str] = field(default_factory=dict)
@@ -121,7 +122,7 @@ class Inputs:
         name = f"{DATA}{len(self.datasets)}"
         key = kind, place.param or place.origin, *options.items()
         origin = self.given.get(name, place.origin)
-        reader = settings.Reader(kind, origin, place.param or "", span, options, stored=name in self.given)
+        reader = Reader(kind, origin, place.param or "", span, options, stored=name in self.given)
         return self.datasets.setdefault(key, Dataset(name, place.param, reader, name in self.fixed))
 
 
