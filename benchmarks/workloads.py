@@ -65,6 +65,11 @@ def other(name: str) -> Workload:
     return Workload(f"other-{name}", "generation", Goal(1), Goal(3), Call("ours:other", name=name), twin)
 
 
+def long_sum(length: int) -> Workload:
+    ours, numpy = (Call(f"sums:{side}", length=length, generations=500) for side in ("ours", "numpy"))
+    return Workload(f"sum-{length}", "sum", Goal(1), Goal(2), ours, {"NumPy": numpy})
+
+
 def product(size: int) -> Workload:
     ours, numpy = (Call(f"products:{side}", size=size, generations=50) for side in ("ours", "numpy"))
     return Workload(f"product-{size}", "product", Goal(2 / 3), Goal(1), ours, {"NumPy": numpy})
@@ -101,6 +106,7 @@ def workloads(data: DataFiles, scratch: Path) -> list[Workload]:
         whole_run("xor-5000", "xor", "neat", 50, 200, population=5000, generations=5, seeds=1),
         *map(other, PROBLEMS),
         product(512),
+        long_sum(1_000_000),
         python_sphere(population=128, genes=30, generations=100),
         python_sphere(population=1024, genes=1000, generations=3),
         first_compile("racing", circuit=data.circuit, population=64, generations=1),

@@ -4,7 +4,7 @@ import functools
 import math
 import operator
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 
 from evofuse.builder.array import capacity, ravel, unravel
@@ -16,6 +16,8 @@ from evofuse.builder.scalar import Like, Scalar, lift, minimum
 from evofuse.builder.summation import BLOCK, MOST_PARTS, PARTIAL_RESULTS, depends_on_order, halves, partial_results
 
 LARGE_MATRIX = 1 << 16  # With fewer elements, a matrix stays in the cache however it is read.
+MANY_ROWS = 256  # With fewer, the processor can follow all rows at once.
+WIDEST_TILE = 512
 LEAST_TILES = 8  # Tiles are narrow if wide ones would be too few to share between threads.
 
 
@@ -56,7 +58,7 @@ class Schedule:
         combine, dtype, kept, length = reduction.combine, reduction.dtype, reduction.kept, reduction.length
         is_even = length.is_constant and length.constant % parts == 0
         if length.high <= BLOCK or not (self.is_outermost or depends_on_order(combine, dtype)):
-            self._sweep(reduction, lambda _: length, parts, is_even, parallel_loops)
+            self._sweep(reduction, lambda _: length, parts, is_even, in_blocks=False)
             return
         blocks = (length + BLOCK - 1) // BLOCK
         layout = [size.high for size in (blocks, *kept)]
@@ -77,14 +79,14 @@ class Schedule:
             return combine(so_far, partial[ravel([index[-1], *index[:-1]], layout)])
 
         of_blocks = replace(reduction, kept=[blocks, *kept], step=step, store=store)
-        self._sweep(of_blocks, length_of, parts, is_even, self._items)
+        self._sweep(of_blocks, length_of, parts, is_even, in_blocks=True)
         self.lower(replace(reduction, length=blocks, step=join, down_columns=bool(kept)))
 
     @contextmanager
     def _items(self, shape: Sequence[Like]) -> Iterator[Index]:
         """Parallel loops over a shape. Outermost, they are one loop of a fixed length, which can be a kernel."""
         most = [lift(size).high for size in shape]
-        if not self.is_outermost or 0 in most:
+        if not (self.is_outermost and most and all(most)):
             with parallel_loops(shape) as index:
                 yield index
             return
@@ -95,41 +97,38 @@ class Schedule:
                 yield index
 
     def _sweep(
-        self,
-        reduction: Reduction,
-        length_of: Callable[[Index], Scalar],
-        parts: int,
-        is_even: bool,
-        loops: Callable[[Sequence[Like]], AbstractContextManager[Index]],
+        self, reduction: Reduction, length_of: Callable[[Index], Scalar], parts: int, is_even: bool, in_blocks: bool
     ) -> None:
         """One pass over the elements. `is_even` if each length is a multiple of `parts`."""
         kept = reduction.kept
-        if reduction.down_columns and self._suits_tiles(reduction):
-            self._in_tiles(reduction, length_of, parts if depends_on_order(reduction.combine, reduction.dtype) else 1)
+        # Threads that each take only a few elements read a row together, if each has a column.
+        by_rows = reduction.down_columns and self.lanes <= self.grain
+        rows = min(reduction.length.high, BLOCK)
+        if by_rows and self.is_outermost and rows >= MANY_ROWS and rows * kept[-1].high >= LARGE_MATRIX:
+            self._in_tiles(reduction, length_of, parts)
             return
-        with loops(kept) as index:
+        shared = len(kept) - by_rows if in_blocks else 0
+        with self._items(kept[:shared]) as outer, parallel_loops(kept[shared:]) as inner:
+            index = [*outer, *inner]
             reduction.store(index, _of_line(reduction, index, length_of(index), parts, is_even))
 
-    def _suits_tiles(self, reduction: Reduction) -> bool:
-        """A target whose threads each take only a few elements reads a row at a time as it is."""
-        size = capacity([*reduction.kept, min(reduction.length.high, BLOCK)])
-        return self.lanes <= min(self.grain, reduction.kept[-1].high) and size >= LARGE_MATRIX
-
     def _in_tiles(self, reduction: Reduction, length_of: Callable[[Index], Scalar], parts: int) -> None:
-        """Row after row, for a tile of neighbouring columns at a time. Each partial result is a row of the tile."""
+        """For a tile of neighbouring columns at a time. The rows of each partial result are read along their length."""
         combine, (*outer, columns) = reduction.combine, reduction.kept
-        is_plenty = capacity(outer) * -(-columns.high // self.grain) >= LEAST_TILES
-        tile = min(self.grain if is_plenty else 2 * self.lanes, columns.high)
+        tile, lines = min(WIDEST_TILE, 1 << (columns.high - 1).bit_length()), capacity(outer)
+        while tile > 2 * self.lanes and lines * -(-columns.high // tile) < LEAST_TILES:
+            tile //= 2
         with self._items([*outer, (columns + tile - 1) // tile]) as place:
             *others, first = *place[:-1], place[-1] * tile
             is_whole = columns.is_constant and columns.constant % tile == 0
             width = lift(tile) if is_whole else minimum(columns - first, tile).within(0, tile)
             partial = Buffer.local(reduction.dtype, parts * tile)
-            with loop(parts * tile, parallel=True) as k:
-                partial[k] = combine.identity(reduction.dtype)
-            with loop(length_of(place)) as j, loop(width, parallel=True) as column:
-                k = (j % parts if parts > 1 else 0) * tile + column
-                partial[k] = reduction.step([*others, first + column, j], partial[k])
+            length = length_of(place)
+            with loop(parts) as k, loop(width, parallel=True) as column:
+                total = Var(combine.identity(reduction.dtype))
+                with loop(length, k, parts) as j:
+                    total.set(reduction.step([*others, first + column, j], total.get()))
+                partial[k * tile + column] = total.get()
             _join_halves(combine, partial, parts, tile)
             with loop(width, parallel=True) as column:
                 reduction.store([*others, first + column], partial[column])

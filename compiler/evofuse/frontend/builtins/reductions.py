@@ -44,13 +44,13 @@ def _along(reducer: Reducer, value: Value, axis: Value, keepdims: Value = False,
         return Array.of_items([result], (1,) * array.rank) if keep else result
     number = axis_of(array, axis)
     kept, length = _without(array.shape, number), array.shape[number]
-    # What is small is written out, and may fold. A line that is read twice is best done while it is in the cache.
+    # What is small is written out, and may fold. What reads a line twice goes line by line, within the cache.
     is_small = (
         array.constant
         or capacity([length]) <= UNROLLED_SIZE
         or (capacity(array.shape) <= FOLDED_SIZE and (array.unrolled or capacity(kept) <= UNROLLED_SIZE))
     )
-    if is_small or (reads_twice and (number == array.rank - 1 or capacity(array.shape) <= FOLDED_SIZE)):
+    if is_small or reads_twice:
         lines = Array.generate(kept, lambda index: reducer(_line(array, number, index)))
         lines = replace(lines, constant=array.constant).snapshot()
     else:
@@ -80,27 +80,21 @@ def _mean(lines: Array) -> Value:
     return elementwise(lambda total: total / lines.shape[-1], totals)
 
 
-def _variance(lines: Array, ddof: int) -> Value:
-    lines = lines.stored()
-    centres = _mean(lines)
-    if isinstance(centres, Array):
-        centres = centres.stored().remap([*centres.shape, 1], lambda index: index[:-1])
-    squares = elementwise(lambda x, centre: (x - centre) * (x - centre), lines, centres)
-    return elementwise(lambda total: total / (lines.shape[-1] - ddof), _accumulated(Combine.SUM, as_array(squares)))
+def _variance(line: Array, ddof: int) -> Scalar:
+    line = line.stored()
+    centre = _mean(line)
+    squares = as_array(elementwise(lambda x: (x - centre) * (x - centre), line))
+    return squares.reduce(Combine.SUM) / (line.shape[0] - ddof)
 
 
-def _position_of(combine: Combine, lines: Array) -> Value:
+def _position_of(combine: Combine, line: Array) -> Scalar:
     """As in NumPy, the first NaN wins, and otherwise the first extreme."""
-    lines = _not_empty(lines).stored()
-    extremes, last = _reduced(lines, combine), max(capacity(lines.shape[-1:]) - 1, 0)
-
-    def hit(index: Index) -> Scalar:
-        element = lines.element(index)
-        extreme = extremes if isinstance(extremes, Scalar) else extremes.element(index[:-1])
-        return select((element == extreme) | is_nan(element), index[-1], LAST)
-
-    hits = replace(Array.generate(lines.shape, hit), unrolled=lines.unrolled, constant=lines.constant)
-    return elementwise(lambda first: minimum(first, last).within(0, last), _reduced(hits, Combine.MIN))
+    line = _not_empty(line).stored()
+    extreme = line.reduce(combine)
+    hits = Array.generate(line.shape, lambda j: select((line[j[0]] == extreme) | is_nan(line[j[0]]), j[0], LAST))
+    first = replace(hits, unrolled=line.unrolled, constant=line.constant).reduce(Combine.MIN)
+    last = max(capacity(line.shape) - 1, 0)
+    return minimum(first, last).within(0, last)
 
 
 def _list_tag(value: Value) -> ListTag:
@@ -137,9 +131,8 @@ def _spread(name: str, finish: Callable[[Scalar], Scalar]) -> None:
     @builtin(name)
     def _(a: Value, axis: Value = None, dtype: Value = None, ddof: Value = 0, keepdims: Value = False) -> Value:
         lost = static_int(ddof, "`ddof`")
-        values = _converted(a, dtype)
         return _along(
-            lambda lines: elementwise(finish, _variance(lines, lost)), values, axis, keepdims, reads_twice=True
+            lambda line: finish(_variance(line, lost)), _converted(a, dtype), axis, keepdims, reads_twice=True
         )
 
 
