@@ -8,7 +8,7 @@ from benchmarks.trial import Sample, Trial
 
 
 def _values(length: int) -> NDArray[np.float64]:
-    return np.random.default_rng(0).random(length)
+    return np.random.default_rng(0).random((2, length))
 
 
 def ours(length: int, generations: int) -> Trial:
@@ -18,7 +18,7 @@ def ours(length: int, generations: int) -> Trial:
 
     def trial() -> Sample:
         result = program.run(seed=0)
-        return Sample(generations, float(result.outputs["last"]), result.seconds)
+        return Sample(generations, float(result.outputs["mean_sum"]), result.seconds)
 
     return trial
 
@@ -27,10 +27,7 @@ def numpy(length: int, generations: int) -> Trial:
     values = _values(length)
 
     def trial() -> Sample:
-        total = 0.0
-        for _ in range(generations):
-            values[0] = total / length
-            total = float(values.sum())
-        return Sample(generations, total)
+        total = sum(float(values[generation % 2].sum()) for generation in range(generations))
+        return Sample(generations, total / generations)
 
     return trial
