@@ -14,6 +14,7 @@ from typing import Any
 import evofuse_dialects
 from evofuse import lowering
 from evofuse.builder.ops import blocks_of
+from evofuse.driver.compilation import Compilation
 from evofuse.driver.options import Options
 from evofuse.frontend.program import PIPELINE, build_graph
 from evofuse.frontend.syntax.nodes import Source
@@ -67,10 +68,11 @@ def _target(options: Options) -> Target:
     return Cpu(processor(options.cpu))
 
 
-def _steps(options: Options, target: Target) -> list[Step]:
-    def parse(build: Build) -> None:
+def _steps(options: Options, target: Target) -> list[Step[Compilation]]:
+    def parse(build: Compilation) -> None:
         build.graph = build_graph(build.source, build.settings, options.room, options.one_of, options.rescore)
         build.module = build.graph.module
+        build.source_lines = {name: source.lines for name, source in build.graph.sources.items()}
         forward_variables(build.module)
 
     def lower(build: Build) -> None:
@@ -138,11 +140,11 @@ def snapshots(
     settings: Mapping[str, Any],
     options: Options,
     until: str | None = None,
-    show: Callable[[Build, Step], str] = lambda build, _: str(build.module),
+    show: Callable[[Compilation, Step[Compilation]], str] = lambda build, _: str(build.module),
 ) -> list[Snapshot]:
     """The program after each pass, up to the stage `until`. `show` makes text of it while it is MLIR."""
     with compiling():
-        build, taken = Build(source, settings, inspected=True), []
+        build, taken = Compilation(source=source, settings=settings, inspected=True), []
         steps = _steps(options, _target(options))
         stages = [step.stage for step in steps if step.stage]
         if until is not None and until not in stages:
@@ -174,7 +176,7 @@ def compile_with_module(
 ) -> tuple[Artifact, Any]:
     """Also gives the LLVM module that the code was made from."""
     with compiling():
-        target, build = _target(options), Build(source, settings, inspected=False)
+        target, build = _target(options), Compilation(source=source, settings=settings, inspected=False)
         for step in _steps(options, target):
             step.run(build)
             if amend and step.stage == "graph":
@@ -182,7 +184,7 @@ def compile_with_module(
         return _artifact(build, target), build.optimized
 
 
-def _artifact(build: Build, target: Target) -> Artifact:
+def _artifact(build: Compilation, target: Target) -> Artifact:
     graph, lowered, start = build.graph, build.lowering, Span(build.source.file, 1)
     datasets = list(graph.inputs.datasets.values())
     described = manifest.Manifest(

@@ -1,6 +1,5 @@
 """Grouping operators into kernels, from what each declares about itself."""
 
-
 from evofuse.analysis.effects import Effects
 from evofuse.analysis.size import is_long_function
 from evofuse.builder.ops import add_block, after, ancestors, defining_op, descendants, move_here

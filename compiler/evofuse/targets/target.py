@@ -2,12 +2,10 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 from evofuse.analysis.costs import Lanes
 from evofuse.builder.locations import position_of
-from evofuse.frontend.program import Graph
-from evofuse.frontend.syntax.nodes import Source
 from evofuse.lowering.core.graph import Lowering
 from evofuse.passes.collectives.workers import Tuning
 from evofuse.passes.outline import Kernel
@@ -23,10 +21,8 @@ from evofuse_runtime.errors import Span
 class Build:
     """One compile. Each step fills in a little more."""
 
-    source: Source
-    settings: Mapping[str, Any]
     inspected: bool  # Whether anyone will ask for `text`.
-    graph: Graph = field(init=False)
+    source_lines: Mapping[str, Sequence[str]] = field(init=False)  # Of each file.
     module: ir.Module = field(init=False)
     lowering: Lowering = field(init=False)
     kernels: list[Kernel] = field(init=False)
@@ -47,7 +43,7 @@ class Build:
             line,
             column,
             location.end_col - column,
-            self.graph.sources[location.filename].lines[line - 1],
+            self.source_lines[location.filename][line - 1],
         )
 
     def launched(
@@ -59,12 +55,15 @@ class Build:
         self.launches[kernel.phase].append(replace(launch, pauses=kernel.pauses, reason=reason))
 
 
+B = TypeVar("B", bound=Build, contravariant=True)
+
+
 @dataclass(frozen=True)
-class Step:
+class Step(Generic[B]):
     """A pass. If it has a `stage`, `evofuse ir` shows the program after it under that name."""
 
     name: str
-    run: Callable[[Build], None]
+    run: Callable[[B], None]
     stage: str | None = None
 
 
@@ -82,6 +81,6 @@ class Target:
         """Whether a parallel loop is worth a kernel of its own."""
         raise NotImplementedError
 
-    def steps(self) -> Sequence[Step]:
+    def steps(self) -> Sequence[Step[Build]]:
         """From kernels of scalar code to `Build.code`."""
         raise NotImplementedError

@@ -3,13 +3,14 @@
 from dataclasses import dataclass
 
 from evofuse.builder.ops import blocks_of, descendants, functions_of
+from evofuse.driver.compilation import Compilation
 from evofuse.driver.dumps.comments import insert_comments
 from evofuse.driver.dumps.names import name_globals, name_values
 from evofuse.driver.dumps.routines import CONSTANTS, drop_bodies, outline_routines
 from evofuse.driver.dumps.sources import SourceMap
 from evofuse.driver.dumps.text import brief_text
 from evofuse.targets.llvm import run_passes
-from evofuse.targets.target import Build, Step
+from evofuse.targets.target import Step
 from evofuse_dialects.declare import PACK
 from evofuse_dialects.mlir import ir
 
@@ -24,7 +25,7 @@ class Printer:
     full: bool = False
     source_lines: bool = False
 
-    def __call__(self, build: Build, step: Step) -> str:
+    def __call__(self, build: Compilation, step: Step[Compilation]) -> str:
         if self.stage not in (None, step.stage):
             return ""
         module, source_map = _copy_of(build.module), SourceMap(build.graph.sources)

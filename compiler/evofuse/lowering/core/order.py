@@ -5,9 +5,9 @@ from collections.abc import Callable
 from evofuse.builder.scalar import Like, lift
 from evofuse.builder.sorting import Key
 from evofuse.lowering.core.parallel import Parallel, Reader
+from evofuse.lowering.core.pareto import fronts_of
 from evofuse.lowering.core.populations import PopulationColumns
-from evofuse.lowering.operators.pareto import fronts_of
-from evofuse.lowering.operators.survivors import INCUMBENTS, merged_places
+from evofuse.lowering.core.survivors import INCUMBENTS, merged_places
 
 Order = Callable[[Like], Key]
 

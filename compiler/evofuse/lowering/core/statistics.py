@@ -13,10 +13,10 @@ from evofuse.genomes.groups import sum_over_fields
 from evofuse.lowering.core.graph import Lowering
 from evofuse.lowering.core.order import best
 from evofuse.lowering.core.parallel import Column, Parallel, Reader
+from evofuse.lowering.core.pareto import fronts_of
 from evofuse.lowering.core.pool import Pool
 from evofuse.lowering.core.populations import ROW, VIOLATION, PopulationColumns, either, objective
 from evofuse.lowering.core.rules import population_rule
-from evofuse.lowering.operators.pareto import fronts_of
 from evofuse_dialects.ga import structure
 from evofuse_dialects.ga.types import MAXIMIZE, MINIMIZE, Population
 from evofuse_runtime.abi import manifest

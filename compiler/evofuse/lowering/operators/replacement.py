@@ -8,7 +8,7 @@ from evofuse.lowering.core.graph import Lowering
 from evofuse.lowering.core.order import best, first_places, order_of
 from evofuse.lowering.core.populations import PopulationColumns, concatenate
 from evofuse.lowering.core.rules import population_rule
-from evofuse.lowering.operators.survivors import INCUMBENTS
+from evofuse.lowering.core.survivors import INCUMBENTS
 from evofuse_dialects.ga import populations, replacement
 from evofuse_dialects.ga.types import Population
 

@@ -37,7 +37,7 @@ class Cpu(Target):
     def is_large(self, items: int, work: float) -> bool:
         return work >= KERNEL_WORK
 
-    def steps(self) -> Sequence[Step]:
+    def steps(self) -> Sequence[Step[Build]]:
         return [
             Step(
                 "deduplicate-kernels", lambda build: self.twins.update(deduplicate_kernels(build.module, build.kernels))

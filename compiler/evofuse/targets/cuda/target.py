@@ -36,7 +36,7 @@ class Cuda(Target):
     def is_large(self, items: int, work: float) -> bool:
         return work >= KERNEL_WORK or items >= KERNEL_ITEMS
 
-    def steps(self) -> Sequence[Step]:
+    def steps(self) -> Sequence[Step[Build]]:
         return [
             Step("map-to-threads", self.map_to_threads, stage="gpu"),
             Step("gpu-to-nvvm", lambda build: gpu_to_nvvm(build.module)),

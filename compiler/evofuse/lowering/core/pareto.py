@@ -8,9 +8,9 @@ from evofuse.builder.control import Var, loop
 from evofuse.builder.ops import F64, I32, I64
 from evofuse.builder.scalar import Like, Scalar, lift, select
 from evofuse.builder.sorting import LAST, Key, from_key
+from evofuse.lowering.core.dominance import NO_ONE, Points, pareto_ranks
 from evofuse.lowering.core.parallel import Column, Reader
 from evofuse.lowering.core.populations import PopulationColumns
-from evofuse.lowering.operators.dominance import NO_ONE, Points, pareto_ranks
 
 INFINITY_BITS = 0x7FF << 52
 
