@@ -75,6 +75,11 @@ def product(size: int) -> Workload:
     return Workload(f"product-{size}", "product", Goal(2 / 3), Goal(1), ours, {"NumPy": numpy})
 
 
+def sort(length: int) -> Workload:
+    ours, numpy = (Call(f"sorting:{side}", length=length) for side in ("ours", "numpy"))
+    return Workload(f"sort-{length}", "sort", Goal(1 / 2), Goal(1), ours, {"NumPy": numpy})
+
+
 def python_sphere(**sizes: int) -> Workload:
     ours, others = Call("ours:python_sphere", **sizes), peers("sphere", "pymoo PyGAD", **sizes)
     return Workload(f"python-{sizes['population']}x{sizes['genes']}", "generation", Goal(3), Goal(3), ours, others)
@@ -107,6 +112,7 @@ def workloads(data: DataFiles, scratch: Path) -> list[Workload]:
         *map(other, PROBLEMS),
         product(512),
         long_sum(1_000_000),
+        sort(1_000_000),
         python_sphere(population=128, genes=30, generations=100),
         python_sphere(population=1024, genes=1000, generations=3),
         first_compile("racing", circuit=data.circuit, population=64, generations=1),

@@ -32,6 +32,15 @@ def awkward(*shape, dtype=np.float64):
     return np.where(random.random(shape) < 0.3, special, random.normal(size=shape)).astype(dtype)
 
 
+def clusters(size):
+    """Two lines. In the second, each number's leading bits are those of `size - 1` others, which fall."""
+    x = awkward(2, 132_000)
+    centres = np.random.default_rng(size).permutation(132_000 // size) + 1.0
+    x[1] = (centres[:, None] + np.arange(size)[::-1] * 1e-10).ravel()
+    x[1, 0] = -np.inf
+    return x
+
+
 def assert_same_bits(found, expected):
     assert (found.dtype, found.shape) == (expected.dtype, expected.shape)
     np.testing.assert_array_equal(*(np.ascontiguousarray(x).view(f"u{x.itemsize}") for x in (found, expected)))
@@ -100,8 +109,8 @@ def test_a_million_elements_are_shared_out(target, items):
 
 @pytest.mark.parametrize(
     "x",
-    [awkward(2, 1500), awkward(2, 40_000), awkward(1, 33_000, dtype=np.float32)],
-    ids=["merges", "digits", "float32 digits"],
+    [awkward(2, 1500), awkward(2, 140_000), awkward(1, 132_000, dtype=np.float32), clusters(5), clusters(12)],
+    ids=["merges", "digits", "float32 digits", "small clusters", "large clusters"],
 )
 def test_long_lines_between_generations(x):
     text = f"""
@@ -120,7 +129,7 @@ def test_long_lines_between_generations(x):
 
 
 def test_long_lines_of_integers():
-    x = np.random.default_rng(0).integers(-(2**63), 2**63 - 1, 35_000)
+    x = np.random.default_rng(0).integers(-(2**63), 2**63 - 1, 135_000)
     x[:2] = -(2**63), 2**63 - 1
     outputs = given(x, "output ordered = sort(x)\noutput sums = cumsum(x)").run(threads=2).outputs
     assert_same_bits(outputs["ordered"], np.sort(x))

@@ -25,7 +25,7 @@ KERNEL_WORK = 20_000  # A parallel loop with less work than this is never worth 
 class Cpu(Target):
     name = "cpu"
     grain = 128
-    tuning = Tuning(merge_chunk=128, scan_block=4096, line_per_thread=1024, radix_length=1 << 15)
+    tuning = Tuning(merge_chunk=128, scan_block=4096, line_per_thread=1024, radix_length=1 << 17)
 
     def __init__(self, processor: Processor) -> None:
         self.processor = processor
