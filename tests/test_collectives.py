@@ -136,6 +136,18 @@ def test_long_lines_of_integers():
     assert_same_bits(outputs["sums"], np.cumsum(x))
 
 
+def test_a_store_through_a_long_mask_reads_the_old_values():
+    x = np.random.default_rng(2).normal(size=20_000)
+    text = """
+    y = x.copy()
+    y[y > 0] = y[::-1][y > 0]
+    y[y < -1] = 0
+    output changed = y
+    """
+    expected = np.where(x > 0, x[::-1], x)
+    assert_same_bits(given(x, text).run(threads=2).outputs["changed"], np.where(expected < -1, 0, expected))
+
+
 @pytest.mark.parametrize("lengths", [(1, 5, 8, 9), (33, 64, 100), (1000, 4100)])
 def test_lines_of_one_thread(lengths):
     x = awkward(5, max(lengths))

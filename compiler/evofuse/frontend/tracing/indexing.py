@@ -195,7 +195,8 @@ def subscript(container: Value, key: Value) -> Value:
 
 def store(container: Array, key: Value, value: Value) -> None:
     key = map_arrays(lambda picks: picks.snapshot() if picks.reads & container.reads else picks, key)
-    target = view(container, key if isinstance(key, tuple) else (key,))
+    parts = key if isinstance(key, tuple) else (key,)
+    target = view(container, parts)
     if isinstance(value, str) and len(value) == 1:
         value = lift(ord(value))
     if target.rank == 0:
@@ -206,10 +207,13 @@ def store(container: Array, key: Value, value: Value) -> None:
             require((number >= 0) & (number <= 1), "a list of booleans cannot hold {}", number, advice)
         target[()] = number
     else:
-        overwrite(target, value)
+        picks = [part for part in parts if not (part is None or isinstance(part, Scalar | Slice))]
+        only_masks = all(isinstance(part, Array) and part.dtype == BOOL for part in picks)
+        overwrite(target, value, is_distinct=container.cheap and only_masks)
 
 
-def overwrite(target: Array, value: Value) -> None:
+def overwrite(target: Array, value: Value, is_distinct: bool = False) -> None:
+    """`is_distinct` promises that the target names no element twice."""
     if isinstance(value, Scalar):
         source = Array(target.shape, value.dtype, lambda _: value)
     else:
@@ -218,7 +222,7 @@ def overwrite(target: Array, value: Value) -> None:
             source = source.row(lift(0))
         source = fit(source, target.shape)
     require_storable(value if isinstance(value, Scalar) else source, target)
-    if target.cheap:
+    if target.cheap or is_distinct:
         target.assign(source)
         return
     # An index array may name one element twice, and then the last value stays.
