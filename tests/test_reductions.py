@@ -118,3 +118,27 @@ def test_reductions_along_an_axis(shape, target):
         "some": (m > 200).any(axis=0),
     }
     np.testing.assert_equal(found, expected)
+
+
+def test_axes_whose_sizes_are_known_only_at_run_time():
+    m = numbers(1_100, 130, dtype=float)
+    text = """
+        param m_file = path("m.npy")
+        param rows = 1
+        param columns = 1
+        m = data.array(m_file)[:rows, :columns]
+        output down = sum(m, axis=0)
+        output across = sum(m[::-1, ::-1], axis=1)
+        output every = all(m > -150, axis=0)
+        output count = sum(m > 0, axis=0)
+    """
+    experiment = build(text, m_file=m)
+    for rows, columns in [(1_100, 130), (1_024, 33), (50, 7), (3, 130), (0, 5), (5, 0)]:
+        part = m[:rows, :columns]
+        expected = {
+            "down": ordered_sum(part) if rows else np.zeros(columns),
+            "across": ordered_sum(part[::-1, ::-1].T) if columns else np.zeros(rows),
+            "every": (part > -150).all(axis=0),
+            "count": (part > 0).sum(axis=0),
+        }
+        np.testing.assert_equal(experiment.run(params={"rows": rows, "columns": columns}, threads=2).outputs, expected)
