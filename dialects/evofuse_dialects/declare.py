@@ -180,6 +180,10 @@ class Op(ext.Operation):
             setattr(cls, name, argument)
 
     @classmethod
+    def _generate_init_method(cls, fields: Any) -> None:
+        """Ops are made by `build`, so the time that `ext` would spend on a constructor for each is saved."""
+
+    @classmethod
     def build(cls, types: Sequence[ir.Type] = (), /, **given: Any) -> Self:
         """Makes the op at the current insertion point. Its bodies have no block yet."""
         values = {name: given.get(name, argument.default) for name, argument in cls.arguments.items()}

@@ -104,7 +104,7 @@ def _wrap(group: list[Operator]) -> None:
                     ]
                 )
                 result = op.result
-                if isinstance(op, Breeder) and op.strays:
+                if isinstance(op, Breeder) and op.may_leave_bounds:
                     clip = structure.Clip.build([result.type], population=result, field=getattr(op, "field", ""))
                     result.replace_all_uses_except(clip.result, clip.operation)
                     inner.add(result := clip.result)

@@ -71,10 +71,10 @@ class Operator(GaOp):
 
 
 class Breeder(Operator):
-    """An operator that makes new genomes. One that `strays` may leave the bounds, and is followed by a clip."""
+    """An operator that makes new genomes. One that `may_leave_bounds` is followed by a clip."""
 
     per_individual = True
-    strays = False
+    may_leave_bounds = False
 
 
 class Variation(Breeder):

@@ -94,7 +94,7 @@ class BlendCrossover(Crossover, name="blend_crossover"):
     """
 
     suits = NUMERIC
-    strays = True
+    may_leave_bounds = True
     alpha = Number(0.5, low=0)
 
 
@@ -107,7 +107,7 @@ class SbxCrossover(Crossover, name="sbx_crossover"):
     """
 
     suits = NUMERIC
-    strays = True
+    may_leave_bounds = True
     eta = Number(20.0, low=0)
 
 
@@ -143,4 +143,4 @@ class DefaultCrossover(Crossover, name="crossover"):
     """
 
     suits = EVERY_KIND
-    strays = True
+    may_leave_bounds = True

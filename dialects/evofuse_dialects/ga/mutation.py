@@ -30,7 +30,7 @@ class GaussianMutate(Mutation, name="gaussian_mutate"):
     """
 
     suits = NUMERIC
-    strays = True
+    may_leave_bounds = True
     rate = Number(low=0, high=1)
     std = Number(low=0)
 
@@ -46,7 +46,7 @@ class AdaptiveMutate(Mutation, name="adaptive_mutate"):
     """
 
     suits = NUMERIC
-    strays = True
+    may_leave_bounds = True
     rate = Number(low=0, high=1)
     std = Number(0.05, low=0)
     watch = PopulationOperand(None, scored=True)
@@ -83,7 +83,7 @@ class CreepMutate(Mutation, name="creep_mutate"):
     """
 
     suits = ORDERED
-    strays = True
+    may_leave_bounds = True
     rate = Number(low=0, high=1)
     step = Number(low=0)
 
@@ -110,7 +110,7 @@ class PolynomialMutate(Mutation, name="polynomial_mutate"):
     """
 
     suits = ("real", "integer")
-    strays = True
+    may_leave_bounds = True
     rate = Number(low=0, high=1)
     eta = Number(20.0, low=0)
 
@@ -158,4 +158,4 @@ class DefaultMutate(Mutation, name="mutate"):
     """
 
     suits = EVERY_KIND
-    strays = True
+    may_leave_bounds = True

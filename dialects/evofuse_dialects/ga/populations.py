@@ -63,7 +63,7 @@ class Map(Breeder, name="map"):
     trials = ga.map(pop, ga.random_select(pop), trial)
     """
 
-    strays = True
+    may_leave_bounds = True
     parents = PopulationOperands()
     function = Function()
 
