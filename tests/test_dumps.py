@@ -77,10 +77,16 @@ def test_source_lines_come_before_their_ops(walk, stage):
 
 
 def test_rastrigin_is_short_and_reads_as_the_algorithm(rastrigin):
-    assert len(rastrigin.splitlines()) < 260
+    assert len(rastrigin.splitlines()) < 200
     steps = ["ga.tournament_select", "ga.uniform_crossover", "ga.gaussian_mutate", "ga.clip", "def rastrigin"]
     comments = iter(re.findall(r"// (.*)", rastrigin.partition('phase = "step"')[2]))
     assert all(step in comments for step in [*steps, "ga.generational_replacement"])
+
+
+def test_arrays_keep_their_names_through_views_and_copies():
+    text = ir_text(read_source(EXAMPLES / "strategy.ga"), {}, Options(), "linalg")
+    assert re.search(r"linalg\.matmul ins\(%table\S*, %noise\w* :", text)
+    assert re.search(r"ins\(%centre\w*, %step\w*, %sample", text)
 
 
 def inline_calls(module):
@@ -101,7 +107,7 @@ def test_a_full_dump_computes_what_the_program_does(monkeypatch):
     def read_back(build):
         text = Printer("linalg", full=True)(build, Step("", None, "linalg"))
         assert "call @rng.philox" in text
-        build.module, build.graph.sources["-"] = ir.Module.parse(text), Source("-", text)
+        build.module, build.source_lines["-"] = ir.Module.parse(text), text.splitlines()
         inline_calls(build.module)
 
     def with_detour(*arguments):

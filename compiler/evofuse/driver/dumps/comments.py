@@ -17,6 +17,8 @@ def insert_comments(module: ir.Module, source_map: SourceMap, source_lines: bool
     comments: list[str] = []
 
     def origin(op: ir.OpView) -> list[Origin]:
+        if op.name == "linalg.generic" and len(steps := ops_of(blocks_of(op)[0])) > 1:
+            op = steps[-2]  # A lazy array is computed where it is stored, but belongs to what makes its elements.
         found: list[Origin] = []
         if operator := operator_of(op):
             found.append((operator, position_of(op.location)))

@@ -12,7 +12,7 @@ from evofuse_dialects.ga import structure
 from evofuse_dialects.ga.base import Operator
 from evofuse_dialects.mlir import ir
 
-_NUMBERED = re.compile(r"(column|table)\.\d+")  # Globals whose symbols say nothing.
+_NUMBERED = re.compile(r"column\.\d+")  # Globals whose symbols say nothing.
 _COUNTERS = "ijklmn"
 
 
@@ -36,9 +36,7 @@ def name_values(module: ir.Module, source_map: SourceMap, global_names: dict[str
     for op in reversed(ops):
         namer.follow_assignments(op)
     for op in ops:
-        if op.name == "arith.index_cast" and op.result not in namer.names and op.operands[0] in namer.names:
-            uncast = namer.names[op.operands[0]].removesuffix(".i64")
-            namer.names[op.result] = f"{uncast}.{op.result.type}"
+        namer.follow_aliases(op)
 
     def named(values: Sequence[ir.Value]) -> ir.Location:
         names = {namer.names[value] for value in values if value in namer.names}
@@ -73,7 +71,7 @@ class _Namer:
                 return _constant_name(op)
             case "memref.get_global":
                 return self.global_names[op.attributes["name"].value]
-            case "arith.index_cast":
+            case "arith.index_cast" | "memref.reinterpret_cast":
                 return None
             case "linalg.index":
                 return self._counter(op)
@@ -131,6 +129,17 @@ class _Namer:
             self._share(leaving, list(op.results))
             if op.name == "scf.while":
                 self._share(leaving, list(last.arguments))
+
+    def follow_aliases(self, op: ir.OpView) -> None:
+        """A cast, a view or a copy that has no name of its own is called after its source."""
+        if not len(op.operands) or (name := self.names.get(op.operands[0])) is None:
+            return
+        if op.name == "arith.index_cast":
+            self.names.setdefault(op.result, f"{name.removesuffix('.i64')}.{op.result.type}")
+        elif op.name in ("memref.reinterpret_cast", "kernel.view"):
+            self.names.setdefault(op.result, name.removeprefix("state."))
+        elif op.name == "linalg.generic" and terminator(body := blocks_of(op)[0]).operands[0] == body.arguments[0]:
+            self.names.setdefault(op.operands[len(op.operands) - 1], name)
 
     def _share(self, sources: list[ir.Value], targets: list[ir.Value]) -> None:
         for source, target in zip(sources, targets, strict=False):

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from itertools import accumulate
 
 from evofuse.builder.array import Array
+from evofuse.builder.locations import routine
 from evofuse.builder.ops import F64, I32, I64, defining_op, inline, terminator
 from evofuse.builder.random import Draws
 from evofuse.builder.scalar import Like, Scalar, select
@@ -77,7 +78,9 @@ def _fused(op: structure.Fused, lowering: Lowering) -> PopulationColumns:
 
 @breeding_rule(structure.Gather)
 def _gather(op: structure.Gather, breeding: Breeding, i: Scalar) -> Genes:
-    return [Array.over(row) for row in breeding.pool.rows(breeding.lowering[op.population].read(ROW, i))]
+    with routine("row_of_parent"):
+        parent = breeding.lowering[op.population].read(ROW, i)
+    return [Array.over(row) for row in breeding.pool.rows(parent)]
 
 
 @breeding_rule(structure.Clip)
