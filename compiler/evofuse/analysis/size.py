@@ -8,13 +8,14 @@ from evofuse_dialects.mlir import ir
 
 LONG_FUNCTION_OPS = 2_000  # Of a user's function, as it was traced.
 LONG_KERNEL_LOOPS = 100
+LONG_MODULE_OPS = 12_000  # With more, one call of MLIR or LLVM may take a good part of a second.
 
 
-def nested_ops(op: ir.OpView) -> list[ir.Operation]:
-    """An op and all within it, each after those that it holds. This is much quicker than `descendants`."""
+def nested_ops(op: ir.OpView, kind: type | None = None) -> list[ir.Operation]:
+    """An op and all within it, or those of one `kind`, each after those that it holds. Quicker than `descendants`."""
     # No Python code runs within the walk, which would turn a KeyboardInterrupt into another exception.
     seen = defaultdict[ir.Operation, ir.WalkResult](itertools.repeat(ir.WalkResult.ADVANCE).__next__)
-    op.operation.walk(seen.__getitem__)
+    op.operation.walk(seen.__getitem__, op_class=kind)
     return list(seen)
 
 
@@ -24,3 +25,7 @@ def is_long_function(operator: ir.OpView) -> bool:
 
 def is_long_kernel(body: Block) -> bool:
     return sum(bool(node.blocks) and node.name != "scf.if" for node in body.walk()) > LONG_KERNEL_LOOPS
+
+
+def is_long_module(module: ir.Module) -> bool:
+    return len(nested_ops(module)) > LONG_MODULE_OPS

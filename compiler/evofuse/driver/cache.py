@@ -19,6 +19,7 @@ import llvmlite
 import numpy as np
 
 from evofuse.driver.options import Options
+from evofuse.driver.safe_points import interrupts_at_safe_points
 from evofuse.frontend.syntax.nodes import Source, read_source
 from evofuse.installation import cache_folder, release
 from evofuse_runtime.abi.artifact import Artifact
@@ -44,7 +45,8 @@ def compiled(source: Source, given: Mapping[str, Any], options: Options) -> Arti
                 with suppress(OSError):
                     _mark_used(path)
                 return artifact
-    from evofuse.driver import pipeline
+    with interrupts_at_safe_points():
+        from evofuse.driver import pipeline
 
     artifact = pipeline.compile_source(source, given, options)
     with suppress(OSError, UserError):  # Without a cache, everything still works.

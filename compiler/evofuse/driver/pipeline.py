@@ -8,14 +8,19 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+from llvmlite.binding import parse_bitcode
 
 import evofuse_dialects
 from evofuse import lowering
+from evofuse.analysis.size import is_long_module
 from evofuse.builder.ops import blocks_of
+from evofuse.driver.child_process import in_child_process
 from evofuse.driver.compilation import Compilation
 from evofuse.driver.options import Options
+from evofuse.driver.safe_points import interrupts_at_safe_points
 from evofuse.frontend.program import PIPELINE, build_graph
 from evofuse.frontend.syntax.nodes import Source
 from evofuse.installation import release
@@ -28,6 +33,7 @@ from evofuse.passes.hoist_loads import hoist_loads
 from evofuse.passes.loops import linalg_to_loops
 from evofuse.passes.outline import drop_idle_kernels, outline
 from evofuse.passes.ranges import fold_by_ranges
+from evofuse.passes.share_buffers import share_buffers
 from evofuse.passes.tag_faults import tag_faults
 from evofuse.passes.tile_products import tile_products
 from evofuse.targets.llvm import run_passes
@@ -38,6 +44,8 @@ from evofuse_runtime.abi.artifact import Artifact
 from evofuse_runtime.abi.faults import FaultCode
 from evofuse_runtime.errors import Span, WrongSetting, suggest
 from evofuse_runtime.params.settings import callables, original
+
+T = TypeVar("T")
 
 RECURSION_LIMIT = 20_000  # The frontend follows the nesting of a source, through every call.
 
@@ -100,6 +108,7 @@ def _steps(options: Options, target: Target) -> list[Step[Compilation]]:
         Step("schedule-collectives", collectives),
         Step("linalg-to-loops", lambda build: linalg_to_loops(build.module, target.lanes.width, target.grain)),
         Step("tag-faults", lambda build: tag_faults(build.module)),
+        Step("share-buffers", lambda build: share_buffers(build.module)),
         # Before `mem2reg`, so that a variable that several kernels share is still memory.
         Step("outline-kernels", cut),
         Step("simplify", tidy),
@@ -116,7 +125,7 @@ def _steps(options: Options, target: Target) -> list[Step[Compilation]]:
 
 @contextmanager
 def compiling() -> Iterator[None]:
-    with _one_at_a_time, evofuse_dialects.context(), ir.Location.unknown():
+    with _one_at_a_time, interrupts_at_safe_points(), evofuse_dialects.context(), ir.Location.unknown():
         limit = sys.getrecursionlimit()
         sys.setrecursionlimit(max(limit, RECURSION_LIMIT))
         collects = gc.isenabled()
@@ -152,36 +161,71 @@ def snapshots(
                 f"the target {options.target} has no stage `{until}`",
                 help=suggest(until, stages) or f"it has {', '.join(stages)}",
             )
-        for step in steps:
+        if until is not None:
+            steps = steps[: [step.stage for step in steps].index(until) + 1]
+
+        def take(step: Step[Compilation]) -> None:
             began = time.perf_counter()
             step.run(build)
             seconds = time.perf_counter() - began
             if build.text is None:
                 build.module.operation.verify()
             taken.append(Snapshot(step.name, step.stage, seconds, build.text() if build.text else show(build, step)))
-            if until is not None and step.stage == until:
-                break
-        return taken
+
+        return _run(build, steps, take, lambda: taken)
 
 
 def compile_source(
     source: Source, settings: Mapping[str, Any], options: Options, amend: Callable[[ir.Module], None] | None = None
 ) -> Artifact:
     """`amend` may change the graph before it is fused. Every random draw has its site by then."""
-    return compile_with_module(source, settings, options, amend)[0]
+    return _compile(source, settings, options, amend, lambda build: None)[0]
 
 
-def compile_with_module(
-    source: Source, settings: Mapping[str, Any], options: Options, amend: Callable[[ir.Module], None] | None = None
-) -> tuple[Artifact, Any]:
+def compile_with_module(source: Source, settings: Mapping[str, Any], options: Options) -> tuple[Artifact, Any]:
     """Also gives the LLVM module that the code was made from."""
+    artifact, bitcode = _compile(source, settings, options, None, lambda build: build.optimized.as_bitcode())
+    return artifact, parse_bitcode(bitcode)
+
+
+def _compile(
+    source: Source,
+    settings: Mapping[str, Any],
+    options: Options,
+    amend: Callable[[ir.Module], None] | None,
+    extract: Callable[[Compilation], T],
+) -> tuple[Artifact, T]:
     with compiling():
         target, build = _target(options), Compilation(source=source, settings=settings, inspected=False)
-        for step in _steps(options, target):
+
+        def take(step: Step[Compilation]) -> None:
             step.run(build)
             if amend and step.stage == "graph":
                 amend(build.module)
-        return _artifact(build, target), build.optimized
+
+        code, extracted = _run(build, _steps(options, target), take, lambda: (_artifact(build, target), extract(build)))
+        return _with_inputs(code, build), extracted
+
+
+def _run(
+    build: Compilation,
+    steps: list[Step[Compilation]],
+    take: Callable[[Step[Compilation]], None],
+    finish: Callable[[], T],
+) -> T:
+    """Takes each step. Once a program proves long, the rest is left to a child process, which Ctrl-C can end."""
+    remaining = iter(steps)
+
+    def rest() -> T:
+        for step in remaining:
+            take(step)
+        return finish()
+
+    for step in remaining:
+        take(step)
+        if step.stage and build.text is None and is_long_module(build.module):
+            return in_child_process(rest)
+    return finish()
 
 
 def _artifact(build: Compilation, target: Target) -> Artifact:
@@ -216,6 +260,11 @@ def _artifact(build: Compilation, target: Target) -> Artifact:
         fitness_call=graph.fitness_call,
         release=release(),
     )
+    return Artifact(described, build.code, build.arena.constants)
+
+
+def _with_inputs(artifact: Artifact, build: Compilation) -> Artifact:
+    datasets = build.graph.inputs.datasets.values()
     data = {buffer: dataset.arrays[name] for dataset in datasets for name, buffer in dataset.buffers.items()}
     originals = tuple(original(dataset.reader.origin) for dataset in datasets)
-    return Artifact(described, build.code, build.arena.constants | data, originals, callables(build.settings))
+    return replace(artifact, arrays=artifact.arrays | data, originals=originals, functions=callables(build.settings))

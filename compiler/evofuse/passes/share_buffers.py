@@ -1,0 +1,91 @@
+"""Letting local buffers whose lifetimes do not overlap use the same memory.
+
+This comes before kernels are cut, so it holds wherever a buffer ends up: on the stack, in scratch or in the arena.
+"""
+
+from dataclasses import dataclass
+
+from evofuse.analysis.effects import ALIASES
+from evofuse.analysis.size import nested_ops
+from evofuse.builder.memory import Buffer
+from evofuse.builder.ops import DType, ancestors, dtype_of, replace
+from evofuse_dialects import kernel
+from evofuse_dialects.mlir import ir
+
+# A few small arrays are better apart, where LLVM can keep each in registers.
+LARGE_BYTES = 16 << 10
+MANY_BUFFERS = 32  # Of one iteration of a parallel loop.
+
+
+@dataclass
+class _Slot:
+    """Buffers that follow one another. It is free from the position `end` on."""
+
+    members: list[ir.OpView]
+    end: int
+
+
+def share_buffers(module: ir.Module) -> None:
+    scopes: dict[ir.OpView, list[ir.OpView]] = {}
+    for local in nested_ops(module, kernel.Local):
+        scopes.setdefault(next(filter(_is_scope, ancestors(local))), []).append(local.opview)
+    for scope, buffers in scopes.items():
+        if len(buffers) <= MANY_BUFFERS or scope.name == "func.func":
+            buffers = [local for local in buffers if _length(local) * _dtype(local).itemsize >= LARGE_BYTES]
+        if len(buffers) > 1:
+            for slot in _assign(scope, buffers):
+                if len(slot.members) > 1:
+                    _merge(scope, slot.members)
+
+
+def _is_scope(op: ir.OpView) -> bool:
+    """Iterations that may run at once share nothing."""
+    return op.name in ("func.func", "scf.parallel") or "parallel" in op.attributes
+
+
+def _length(local: ir.OpView) -> int:
+    return local.result.type.shape[0]
+
+
+def _dtype(local: ir.OpView) -> DType:
+    return dtype_of(local.result.type.element_type)
+
+
+def _within(block: ir.Block, op: ir.OpView) -> ir.OpView:
+    """The op of this block that is or holds the given one."""
+    while op.operation.block != block:
+        op = op.operation.parent.opview
+    return op
+
+
+def _users(memref: ir.Value) -> list[ir.OpView]:
+    users = [use.owner for use in memref.uses]
+    return [*users, *(later for user in users if user.name in ALIASES for later in _users(user.result))]
+
+
+def _assign(scope: ir.OpView, buffers: list[ir.OpView]) -> list[_Slot]:
+    """A linear scan. A buffer that a loop uses, and does not hold, lives to the end of that loop."""
+    position = {op: number for number, op in enumerate(nested_ops(scope))}
+    phases = [position[op] for op in nested_ops(scope, kernel.Phase)]
+    slots: dict[object, list[_Slot]] = {}
+    for local in buffers:
+        users, start = _users(local.result), position[local.operation]
+        end = max((position[_within(local.operation.block, user).operation] for user in users), default=start)
+        # A phase runs again and again, and a row may be written back at the end of its block.
+        if any(start < phase < end for phase in phases) or any(isinstance(user, kernel.Row) for user in users):
+            continue
+        alike = slots.setdefault((_dtype(local), _length(local).bit_length()), [])
+        if free := next((slot for slot in alike if slot.end < start), None):
+            free.members.append(local)
+            free.end = end
+        else:
+            alike.append(_Slot([local], end))
+    return [slot for alike in slots.values() for slot in alike]
+
+
+def _merge(scope: ir.OpView, members: list[ir.OpView]) -> None:
+    with ir.InsertionPoint(_within(scope.regions[0].blocks[0], members[0])), members[0].location:
+        shared = Buffer.local(_dtype(members[0]), max(map(_length, members)))
+    for local in members:
+        with ir.InsertionPoint(local), local.location:
+            replace(local, [(shared if _length(local) == len(shared) else shared.view(0, _length(local))).memref])
