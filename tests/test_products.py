@@ -38,6 +38,9 @@ PRODUCTS = [
     "a[0, :7] @ b.reshape(43, 7, 141)",
     "a.astype(float32) @ b.astype(float32)",
     "(9 * a).astype(int64) @ (9 * b).astype(int64)",
+    "a @ b[:, :3].astype(float32)",
+    "(9 * b[:, 0]).astype(int64) @ a.T",
+    "(a > 0) @ b[:, :9]",
 ]
 PROGRAM = HEAD + "".join(f"output p{number} = {text}\n" for number, text in enumerate(PRODUCTS))
 

@@ -19,7 +19,8 @@ CAPACITY = "capacity"  # On a strided view: the greatest length of each axis.
 
 
 def multiply_add(a: Scalar, b: Scalar, total: Scalar) -> Scalar:
-    """One step of a product."""
+    """One step of a product, in the dtype of the total."""
+    a, b = a.to(total.dtype), b.to(total.dtype)
     return fma(a, b, total) if total.is_float else a * b + total
 
 
@@ -64,6 +65,13 @@ class Strided:
         """What is left when the first axes are given."""
         return Strided(self.buffer, self._position(index), self.shape[len(index) :], self.strides[len(index) :])
 
+    def transposed(self) -> "Strided":
+        """With its last two axes swapped."""
+        shape, strides = self.shape, self.strides
+        return replace(
+            self, shape=(*shape[:-2], shape[-1], shape[-2]), strides=(*strides[:-2], strides[-1], strides[-2])
+        )
+
     def broadcast(self, shape: Sequence[Dim]) -> "Strided":
         own = (0 if lift(dim).high == 1 else stride for dim, stride in zip(self.shape, self.strides, strict=True))
         return replace(self, shape=tuple(shape), strides=(*[0] * (len(shape) - len(self.shape)), *own))
@@ -73,10 +81,11 @@ def matmul(a: Strided, b: Strided, result: Strided) -> None:
     """Sets `result` to the product of two matrices, or of each pair of two stacks."""
     dtype, left, right, output = result.buffer.dtype, a.memref(), b.memref(), result.memref()
     fill(output, Scalar(0, dtype))
+    dtypes = [operand.buffer.dtype for operand in (a, b, result)]
     product = create(PRODUCTS[len(result.shape)], [left, right, output], regions=1, **segments(2, 1))
-    with ir.InsertionPoint(block := add_block(product, [type_of(dtype)] * 3)):
+    with ir.InsertionPoint(block := add_block(product, [type_of(own) for own in dtypes])):
         # The op's verifier wants this body. `tile_products` always contracts it.
-        first, second, total = block.arguments
+        first, second, total = (Scalar(*pair).to(dtype).ir for pair in zip(block.arguments, dtypes, strict=True))
         kind = "f" if dtype.kind == "f" else "i"
         marks = {"fastmath": ir.Attribute.parse("#arith.fastmath<contract>")} if kind == "f" else {}
         term = emit(f"arith.mul{kind}", [first, second], total.type, **marks)

@@ -3,13 +3,13 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from evofuse.builder.array import unravel
 from evofuse.builder.control import Var, loop, when
 from evofuse.builder.linalg import PRODUCTS
 from evofuse.builder.memory import Buffer
-from evofuse.builder.ops import descendants
+from evofuse.builder.ops import DType, descendants
 from evofuse.builder.products import Strided, multiply_add
 from evofuse.builder.scalar import Like, Scalar, lift, maximum, minimum
 from evofuse_dialects.mlir import ir
@@ -39,6 +39,9 @@ def tile_products(module: ir.Module, tiling: Tiling | None) -> None:
         with ir.InsertionPoint(op), op.location:
             a, b, result = (_as_stack(Strided.of(view)) for view in views)
             if tiling and math.prod(result.capacities[1:]) * a.capacities[2] > UNTILED_TERMS:
+                _, rows, columns = result.capacities
+                if columns < rows and 2 * columns * result.buffer.dtype.itemsize < tiling.tile_bytes:
+                    a, b, result = b.transposed(), a.transposed(), result.transposed()  # Lanes take the long side.
                 _tiled(a, b, result, tiling)
             else:
                 with (_nest if tiling else _grid)(result.shape) as (number, row, column):
@@ -89,15 +92,15 @@ def _grid(shape: Sequence[Like]) -> Iterator[list[Scalar]]:
 Panels = Callable[[Scalar, Scalar, Scalar, Like], Scalar]  # By matrix of the stack, panel, term and place in the panel.
 
 
-def _packed(stack: Strided, width: int) -> Panels:
+def _packed(stack: Strided, width: int, dtype: DType) -> Panels:
     """A copy in which each `width` columns lie together, row after row. The last are padded with zeros."""
     count, depth, columns = stack.shape
     is_shared = lift(stack.strides[0]).constant == 0
     extents = [1 if is_shared else count, _count(columns, width)]
     shape = [*(lift(extent).high for extent in extents), lift(depth).high, width]
-    copy = Strided.row_major(Buffer.local(stack.buffer.dtype, math.prod(shape)), shape)
+    copy = Strided.row_major(Buffer.local(dtype, math.prod(shape)), shape)
     with _grid(extents) as (number, panel), loop(depth) as k, loop(width, parallel=True) as place:
-        value, column = Var(Scalar(0, stack.buffer.dtype)), panel * width + place
+        value, column = Var(Scalar(0, dtype)), panel * width + place
         with _unless_certain(column < columns):
             value.set(stack[number, k, column])
         copy[number, panel, k, place] = value.get()
@@ -109,18 +112,23 @@ def _tiled(a: Strided, b: Strided, result: Strided, tiling: Tiling) -> None:
     tiles = _count(rows, tiling.tile_rows).high
     height, width = _count(rows, tiles).high, tiling.tile_bytes // dtype.itemsize
     block_height, block_width = tiling.block_tiles
-    packs_right = tiles >= (PACKED_USES if lift(b.strides[2]).constant == 1 else 2)
+    is_contiguous = lift(b.strides[2]).constant == 1
+    packs_right = tiles >= (PACKED_USES if is_contiguous else 2)
     packs_left = packs_right and _count(columns, width).high >= PACKED_USES
-    step = tiling.depth if packs_right else STREAMED_ROWS
-    if not packs_right:
-        width, block_width = width * block_width, 1
+    if packs_right:
+        step = tiling.depth
+    elif is_contiguous:
+        step, width, block_width = STREAMED_ROWS, width * block_width, 1
+    else:  # Each column is a task, and is read from end to end.
+        step, width, block_width = lift(depth).high, 1, 1
 
     def row_of(tile: Scalar, place: Like) -> Scalar:
         return minimum(tile * height + place, rows - 1)
 
-    transposed = replace(a, shape=(count, depth, rows), strides=(a.strides[0], a.strides[2], a.strides[1]))
-    left: Panels = _packed(transposed, height) if packs_left else lambda n, tile, k, i: a[n, row_of(tile, i), k]
-    right: Panels = _packed(b, width) if packs_right else lambda n, panel, k, j: b[n, k, panel * width + j]
+    left: Panels = (
+        _packed(a.transposed(), height, dtype) if packs_left else lambda n, tile, k, i: a[n, row_of(tile, i), k]
+    )
+    right: Panels = _packed(b, width, dtype) if packs_right else lambda n, panel, k, j: b[n, k, panel * width + j]
     tile_count, panel_count = _count(rows, height), _count(columns, width)
     blocks = [count, _count(tile_count, block_height), _count(panel_count, block_width)]
     with (
@@ -128,7 +136,7 @@ def _tiled(a: Strided, b: Strided, result: Strided, tiling: Tiling) -> None:
         _range(maximum(_count(depth, step), 1)) as stage,
         _piece(block_column, block_width, panel_count) as panel,
         _piece(block_row, block_height, tile_count) as tile,
-        loop(width if packs_right else minimum(columns - panel * width, width), parallel=True) as place,
+        _range(width if packs_right or width == 1 else minimum(columns - panel * width, width), parallel=True) as place,
     ):
         column = panel * width + place
         is_inside = column < columns if packs_right else lift(True)

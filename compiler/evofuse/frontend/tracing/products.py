@@ -30,7 +30,7 @@ def matrix_product(left: Array, right: Array) -> Array:
     terms = capacity([*shape, depth])
     if not terms:
         return Array(shape, dtype, lambda _: Scalar(0, dtype), constant=all(isinstance(dim, int) for dim in shape))
-    a, b = left.astype(dtype), right.astype(dtype)
+    a, b = (side.astype(dtype) if side.dtype == BOOL else side for side in (left, right))
     if a.is_fixed and b.is_fixed and terms <= (FOLDED_SIZE if a.constant and b.constant else UNROLLED_TERMS):
         return _written_out(a.stored(), b.stored(), stack, shape, dtype)
     result = Array.empty(shape, dtype)
@@ -96,4 +96,4 @@ def _find_strides(array: Array) -> Strided | None:
         return None
     array.element([lift(0)] * array.rank)  # The alias analysis must see a read, and that of the probe is gone.
     strides = tuple(access.strides.get(axis, 0) for axis in range(array.rank))
-    return Strided(Buffer.of(access.memref), access.offset, array.shape, strides)
+    return Strided(Buffer(access.memref, array.dtype), access.offset, array.shape, strides)
