@@ -17,6 +17,8 @@ from evofuse_dialects.mlir import ir
 UNTILED_TERMS = 4096  # A smaller product is a plain nest of loops, which also suits individuals in lanes.
 PACKED_USES = 4  # An operand is copied into the order in which it is read, if it is read this many times.
 STREAMED_ROWS = 16  # Rows of an operand that is not packed are read this many at a time, from left to right.
+ROW_LENGTH = 64  # How many terms of a transposed operand lanes turn round at a time.
+SHORTEST_ROW = 8
 
 
 @dataclass(frozen=True)
@@ -38,20 +40,24 @@ def tile_products(module: ir.Module, tiling: Tiling | None) -> None:
         views = list(op.operands)
         with ir.InsertionPoint(op), op.location:
             a, b, result = (_as_stack(Strided.of(view)) for view in views)
-            if tiling and math.prod(result.capacities[1:]) * a.capacities[2] > UNTILED_TERMS:
-                _, rows, columns = result.capacities
-                if columns < rows and 2 * columns * result.buffer.dtype.itemsize < tiling.tile_bytes:
-                    a, b, result = b.transposed(), a.transposed(), result.transposed()  # Lanes take the long side.
+            _, rows, columns = result.capacities
+            if tiling and columns < rows and 2 * columns * result.buffer.dtype.itemsize < tiling.tile_bytes:
+                a, b, result = b.transposed(), a.transposed(), result.transposed()  # Lanes take the long side.
+            if tiling and rows * columns * a.capacities[2] > UNTILED_TERMS:
                 _tiled(a, b, result, tiling)
             else:
-                with (_nest if tiling else _grid)(result.shape) as (number, row, column):
-                    total = Var(Scalar(0, result.buffer.dtype))
-                    with loop(a.shape[2]) as k:
-                        total.set(multiply_add(a[number, row, k], b[number, k, column], total.get()))
-                    result[number, row, column] = total.get()
+                with (_nest if tiling else _grid)(result.shape) as index:
+                    _one_element(a, b, result, index)
         # The fill goes too, since each sum starts from 0 in a register.
         for used in [*(use.owner for use in views[2].uses), *(view.owner for view in views)]:
             used.erase()
+
+
+def _one_element(a: Strided, b: Strided, result: Strided, index: Sequence[Scalar]) -> None:
+    (number, row, column), total = index, Var(Scalar(0, result.buffer.dtype))
+    line = b.transposed().part([number, column])
+    _each_element(line, lambda k, factor: total.set(multiply_add(a[number, row, k], factor, total.get())))
+    result[number, row, column] = total.get()
 
 
 def _as_stack(matrix: Strided) -> Strided:
@@ -145,14 +151,37 @@ def _tiled(a: Strided, b: Strided, result: Strided, tiling: Tiling) -> None:
             with when(is_resumed), _unless_certain(is_inside):
                 for i, total in enumerate(totals):
                     total.set(result[number, row_of(tile, i), column])
-        with _piece(stage, step, depth) as k:
-            factor = right(number, panel, k, place)
+
+        def take_in(k: Scalar, factor: Scalar) -> None:
             for i, total in enumerate(totals):
                 total.set(multiply_add(left(number, tile, k, i), factor, total.get()))
+
+        if width == 1:
+            _each_element(b.transposed().part([number, column]), take_in)
+        else:
+            with _piece(stage, step, depth) as k:
+                take_in(k, right(number, panel, k, place))
         with _unless_certain(is_inside):
             for i, total in enumerate(totals):
                 with _unless_certain(tile * height + i < rows):
                     result[number, tile * height + i, column] = total.get()
+
+
+def _each_element(line: Strided, visit: Callable[[Scalar, Scalar], None]) -> None:
+    """In order. Neighbouring elements are read as rows, which lanes can transpose, and need not gather."""
+    (length,), (stride,) = line.shape, line.strides
+    if not isinstance(length, int) or length < SHORTEST_ROW or lift(stride).constant != 1:
+        with loop(length) as k:
+            visit(k, line[k,])
+        return
+    whole, rest = divmod(length, ROW_LENGTH)
+    for first, count, size in ((0, whole, ROW_LENGTH), (length - rest, 1, rest)):
+        if count and size:
+            with _range(count) as number:
+                start = first + number * size
+                row = line.buffer.row(start + line.offset, size)
+                with loop(size) as k:
+                    visit(start + k, row[k])
 
 
 @contextmanager
