@@ -10,6 +10,7 @@ from evofuse.driver import pipeline
 from evofuse.driver.options import Options
 from evofuse.frontend.syntax.nodes import Source
 from evofuse_runtime.errors import UserError
+from ptx.compare import assert_same, run_on_gpu
 from support import build, run
 
 RNG = np.random.default_rng(0)
@@ -121,3 +122,22 @@ def test_slices_and_transposes_are_read_where_they_lie():
     text = steps(HEAD + "p = b.T[::2] @ a[n:].T\nq = a.reshape(2, 35, 301) @ b", "linalg", first=A, second=B)
     counts = {name: text["expand-dialects"].count(f"linalg.{name}") for name in ("matmul", "batch_matmul", "generic")}
     assert counts == {"matmul": 1, "batch_matmul": 1, "generic": 0}
+
+
+def test_a_product_that_all_individuals_share_is_computed_once():
+    text = """
+def f(x):
+    return x @ (a @ a.T) @ x
+pop = ga.init(9, ga.real(70, low=-1, high=1)) |> ga.evaluate_population(minimize=f)
+output x = ga.genomes(pop)
+output f = ga.fitness(pop)
+"""
+    before, _, inside = steps(HEAD + text, "fused", first=A, second=B)["fuse"].partition("ga.evaluate_population")
+    assert (before.count("linalg.matmul"), inside.count("linalg.matmul")) == (1, 1)
+    found = run(HEAD + text, first=A, second=B).outputs
+    np.testing.assert_allclose(found["f"], ((found["x"] @ A) ** 2).sum(axis=1), rtol=1e-6)
+
+
+def test_a_gpu_gives_the_same_bits():
+    text = HEAD + "output p = a[:20, :n] @ b[:n, :33]\noutput q = a.reshape(2, 35, 301)[:, :3, :70] @ b[:5, :70].T"
+    assert_same(run_on_gpu(build(text, target="cuda", first=A, second=B), seed=0), run(text, first=A, second=B))
