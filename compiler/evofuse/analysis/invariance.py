@@ -137,6 +137,8 @@ class Invariance:
     def _is_worth_hoisting(self, effects: Effects) -> bool:
         if not (effects.writes or len(effects.op.results)) or not (effects.holders or effects.touches):
             return False
+        if effects.op.name == "linalg.fill":  # It begins a reduction or a product, and goes only with that.
+            return False
         copied = sum(elements(memory) for memory in effects.writes if self.locals[memory].varies)
         return _work(effects.op) - COPY_COST * copied >= WORTH_HOISTING
 
