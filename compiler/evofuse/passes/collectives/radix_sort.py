@@ -15,10 +15,10 @@ from evofuse.builder.sorting import LAST, narrow_key
 from evofuse.lowering.core.parallel import Column
 from evofuse.passes.collectives.workers import Workers
 
-DIGIT_BITS = 11
+DIGIT_BITS = 9
 DIGITS = 1 << DIGIT_BITS
-BLOCK = 8 * DIGITS  # With fewer elements, a block would mostly add up counts.
-LEADING = 3  # Digits.
+BLOCK = 32 * DIGITS  # So that a block deals whole cache lines.
+LEADING = 4  # These digits tell apart millions of floats of one exponent.
 NEAR = 6  # Where fewer than this many share their leading digits on each side of a descent, neighbours settle it.
 REACH = 2 * NEAR - 2  # The furthest apart that two of those can be.
 
