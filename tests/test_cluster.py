@@ -197,7 +197,7 @@ def test_a_look_across_islands_is_refused_with_its_line(lines, reason):
     start = "pop = ga.init(4, ga.real(2, low=0, high=1), islands=2) |> ga.evaluate_population(minimize=sum)"
     source = evofuse.api.source_of("\n    ".join([f"{start}; first = pop\nevolve pop for 2:", *lines]))
     with pytest.raises(UserError, match=reason) as caught:
-        evofuse.driver.cache.compiled(source, {}, evofuse.driver.options.Options(one_of=2))
+        evofuse.driver.cache.compiled(source, {}, evofuse.driver.options.Options(single_island_of=2))
     assert caught.value.span.line == 3
 
 

@@ -132,7 +132,7 @@ def test_an_island_is_the_same_without_the_others():
             pop = ga.pairwise_replacement(pop, ga.tournament_select(children, size=12))
     """
     together = run(text, seed=4, threads=2).population.table().reshape(3, 40, 3)
-    alone = pipeline.compile_source(Source("test.ga", textwrap.dedent(text)), {}, Options(one_of=3))
+    alone = pipeline.compile_source(Source("test.ga", textwrap.dedent(text)), {}, Options(single_island_of=3))
     for island, expected in enumerate(together):
         with Session(alone, seed=4) as session:
             session.device.write(manifest.ISLAND, island)

@@ -15,7 +15,7 @@ class Options:
     cpu: str | None = None
     fuse: bool = True
     room: int = 1  # The factor on the capacity of NEAT networks.
-    one_of: int = 0  # If not 0, the code is for one island of this many, on a cluster.
+    single_island_of: int = 0  # If not 0, the code is for one island of this many, on a cluster.
     rescore: bool = False  # In place of what follows the loop, the code scores the carried populations again.
 
     def __post_init__(self) -> None:

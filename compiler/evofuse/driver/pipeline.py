@@ -34,6 +34,7 @@ from evofuse.passes.loops import linalg_to_loops
 from evofuse.passes.outline import drop_idle_kernels, outline
 from evofuse.passes.ranges import fold_by_ranges
 from evofuse.passes.share_buffers import share_buffers
+from evofuse.passes.single_island import restrict_to_single_island
 from evofuse.passes.tag_faults import tag_faults
 from evofuse.passes.tile_products import tile_products
 from evofuse.targets.llvm import run_passes
@@ -78,13 +79,17 @@ def _target(options: Options) -> Target:
 
 def _steps(options: Options, target: Target) -> list[Step[Compilation]]:
     def parse(build: Compilation) -> None:
-        build.graph = build_graph(build.source, build.settings, options.room, options.one_of, options.rescore)
+        build.graph = build_graph(build.source, build.settings, options.room, options.single_island_of, options.rescore)
         build.module = build.graph.module
         build.source_lines = {name: source.lines for name, source in build.graph.sources.items()}
         forward_variables(build.module)
 
+    def single_island(build: Compilation) -> None:
+        pipeline = ir.SymbolTable(build.module.operation)[PIPELINE]
+        restrict_to_single_island(pipeline, options.single_island_of, build.graph.cross_island_reads)
+
     def lower(build: Build) -> None:
-        build.lowering = Lowering(blocks_of(ir.SymbolTable(build.module.operation)[PIPELINE])[0], options.one_of)
+        build.lowering = Lowering(blocks_of(ir.SymbolTable(build.module.operation)[PIPELINE])[0])
 
     def collectives(build: Build) -> None:
         schedule_collectives(build.module, target.tuning, build.lowering.names)
@@ -100,6 +105,7 @@ def _steps(options: Options, target: Target) -> list[Step[Compilation]]:
 
     return [
         Step("parse", parse, stage="graph"),
+        *([Step("single-island", single_island)] if options.single_island_of else []),
         Step("hoist-invariants", lambda build: hoist_invariants(build.module)),
         Step("fuse", lambda build: fuse(build.module, options.fuse), stage="fused"),
         Step("lower-populations", lower),

@@ -33,7 +33,7 @@ from evofuse.frontend.tracing.values import PopulationValue, Unusable
 from evofuse_dialects.ga import structure
 from evofuse_dialects.mlir import ir
 from evofuse_runtime.abi import manifest
-from evofuse_runtime.errors import UserError, WrongSetting, suggest
+from evofuse_runtime.errors import Span, UserError, WrongSetting, suggest
 from evofuse_runtime.params import settings
 
 PIPELINE = "pipeline"
@@ -51,6 +51,7 @@ class Graph:
     sources: dict[str, Source]
     inputs: Inputs
     outputs: dict[str, manifest.ValueLayout]
+    cross_island_reads: list[tuple[str, Span]]
     fitness_changes: bool = False
     score_params: tuple[str, ...] = ()
     fitness_call: int | None = None
@@ -61,7 +62,7 @@ class _Fix(Exception):
 
 
 def build_graph(
-    source: Source, given: Mapping[str, Any], room: int = 1, one_of: int = 0, rescore: bool = False
+    source: Source, given: Mapping[str, Any], room: int = 1, single_island_of: int = 0, rescore: bool = False
 ) -> Graph:
     """Traces the program again for as long as a trace finds out something that it should have known at its start."""
     fixed, traits, trees = frozenset[str](), Traits(), dict[Source, list[ast.stmt]]()
@@ -70,7 +71,7 @@ def build_graph(
         with ir.InsertionPoint(module.body):
             block = add_block(function(PIPELINE, []))
         with ir.InsertionPoint(block):
-            program = _Program(source, Inputs(given, fixed, room, one_of), traits, trees, rescore)
+            program = _Program(source, Inputs(given, fixed, room, single_island_of), traits, trees, rescore)
             tracer, wanted = program.tracer, frozenset[str]()
             try:
                 program.trace(source)
@@ -87,7 +88,7 @@ def build_graph(
         elif (traits := tracer.aliasing.check(block, tracer.lists)) == learnt:
             outcome = program.outcome
             scores = (outcome.fitness_changes, outcome.score_params(), outcome.fitness_call()) if outcome else ()
-            return Graph(module, program.sources, tracer.inputs, program.outputs, *scores)
+            return Graph(module, program.sources, tracer.inputs, program.outputs, tracer.cross_island_reads, *scores)
 
 
 class _Program:
@@ -113,7 +114,7 @@ class _Program:
             self.errors += self.outcome.faults()
         if self.errors:
             return
-        if not inputs.one_of:
+        if not inputs.single_island_of:
             settings.require_known(inputs.given, list(inputs.params))
         scored = [value for value in frame.env.values() if isinstance(value, PopulationValue) and value.type.directions]
         if scored and not self.evolved:
@@ -160,7 +161,7 @@ class _Program:
     def statement(self, node: ast.stmt, live: scopes.Names, main: bool) -> None:
         tracer = self.tracer
         match node:
-            case _ if self.evolved and tracer.inputs.one_of:
+            case _ if self.evolved and tracer.inputs.single_island_of:
                 pass  # What follows the loop runs where the islands are joined.
             case Param():
                 tracer.bind(node.name, tracer.inputs.declare(node.name, expressions.evaluate(tracer, node.value)))

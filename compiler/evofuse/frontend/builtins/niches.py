@@ -19,7 +19,6 @@ from evofuse.frontend.builtins.operators import (
 )
 from evofuse.frontend.tracing.constants import static_shape, static_string
 from evofuse.frontend.tracing.conversions import as_array, sized
-from evofuse.frontend.tracing.single_island import refuse_if_apart
 from evofuse.frontend.tracing.tracer import Tracer
 from evofuse.frontend.tracing.values import PopulationValue, Record, Value, describe
 from evofuse_dialects.attributes import to_attribute
@@ -31,7 +30,7 @@ from evofuse_runtime.errors import UserError
 
 
 class Species(Record):
-    """A population in the field `members`, with the tables `memory` and `census`. `fixed` is `one_of`."""
+    """A population in the field `members`, with the tables `memory` and `census`. `fixed` is the tracer."""
 
     noun = "the species of a population"
 
@@ -43,7 +42,7 @@ class Species(Record):
         return self.fields["members"].type
 
     def _entry(self, table: str, name: str, island: Like, index: Like = 0) -> Scalar:
-        refuse_if_apart(self.fixed)
+        self.fixed.note_cross_island_read()
         layout, count = niches.MEMORY if table == "memory" else niches.CENSUS, self.population.count
         start = island * niches.table_length(layout, count) + niches.table_offset(layout, count, name)
         return self.fields[table][start + index]
@@ -119,7 +118,7 @@ def _speciate(tracer: Tracer, kind: type[Operator], **given: Value) -> Species:
     given |= {name: table.buffer().memref for name, table in tables.items()}
     representatives.put(_with_distance(tracer, kind, old_representatives=representatives.get().value, **given))
     old_memory.put(memory)
-    return Species({"members": members, "memory": memory, "census": census}, tracer.inputs.one_of)
+    return Species({"members": members, "memory": memory, "census": census}, tracer)
 
 
 def _select(tracer: Tracer, kind: type[Operator], species: Value, **given: Value) -> tuple[Value, Value]:

@@ -213,8 +213,8 @@ def _init(tracer: Tracer, count: Value, genome: Value, start: Value = None, isla
         raise UserError("the fields of `start` differ in their number of genomes")
     memrefs = [genes.buffer().memref for genes in given]
     kind = Population(1, genome.genome).type
-    if one_of := tracer.inputs.one_of:
-        islands = lift(single_island.islands_here(one_of, static_int(islands, "`islands`")))
+    if whole := tracer.inputs.single_island_of:
+        islands = lift(single_island.islands_here(whole, static_int(islands, "`islands`")))
     return finish(tracer, begin(tracer, populations.Init, kind, count=count, start=memrefs, islands=islands))
 
 

@@ -16,7 +16,7 @@ from evofuse.builder.scalar import Scalar, is_nan, lift, maximum, select
 from evofuse.frontend.builtins.genomes import present_rows
 from evofuse.frontend.builtins.operators import as_population, begin, finish
 from evofuse.frontend.builtins.registry import builtin
-from evofuse.frontend.tracing import expressions, single_island
+from evofuse.frontend.tracing import expressions
 from evofuse.frontend.tracing.arithmetic import total
 from evofuse.frontend.tracing.conversions import elementwise, sized
 from evofuse.frontend.tracing.tracer import Tracer
@@ -39,7 +39,7 @@ def _hoisted(tracer: Tracer, population: Value) -> AbstractContextManager[object
 
 def read(tracer: Tracer, population: PopulationValue, what: str, dtype: DType, length: int, group: int = 0) -> Buffer:
     if not isinstance(defining_op(population.value), selection.Best):
-        single_island.refuse_if_apart(tracer.inputs.one_of)
+        tracer.note_cross_island_read()
     with _hoisted(tracer, population):
         buffer = Buffer.local(dtype, capacity(sized([length])))
         structure.Read.build(population=population.value, destination=buffer.memref, what=what, group=group)
@@ -126,7 +126,7 @@ class Individual(Record):
 @builtin("ga.best", traced=True)
 def _best(tracer: Tracer, population: Value) -> Individual:
     if tracer.node not in tracer.closing or len(as_population(population, "`population`").type.directions) > 1:
-        single_island.refuse_if_apart(tracer.inputs.one_of, "`ga.best`")
+        tracer.note_cross_island_read("`ga.best`")
     with _hoisted(tracer, population):
         return Individual({"one": finish(tracer, begin(tracer, selection.Best, population=population))}, tracer)
 
@@ -153,7 +153,7 @@ def _best_ever(tracer: Tracer, population: Value) -> Individual:
 
     output record = ga.best_ever(pop).fitness
     """
-    single_island.refuse_if_apart(tracer.inputs.one_of, "`ga.best_ever`")
+    tracer.note_cross_island_read("`ga.best_ever`")
     now = _best(tracer, population)
     if len(population.type.directions) > 1:
         raise UserError("with several objectives there is no one best individual", help="use `ga.pareto_rank`")

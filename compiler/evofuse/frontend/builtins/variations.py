@@ -6,7 +6,6 @@ from evofuse.builder.scalar import Scalar, clip, is_nan, lift, select
 from evofuse.builder.sorting import precedes, ranking_key
 from evofuse.frontend.builtins.operators import apply, provide_operator
 from evofuse.frontend.builtins.scores import read
-from evofuse.frontend.tracing.single_island import refuse_if_apart
 from evofuse.frontend.tracing.tracer import Tracer
 from evofuse.frontend.tracing.values import PopulationValue, Value
 from evofuse.genomes.kind import StructuredKind
@@ -25,7 +24,7 @@ def _sets_record(tracer: Tracer, watched: PopulationValue, name: str) -> Scalar:
     if len(watched.type.directions) > 1:
         advice = "use `ga.gaussian_mutate`, with a rate that depends on `generation`"
         raise UserError("with several objectives there is no one best individual to watch", help=advice)
-    refuse_if_apart(tracer.inputs.one_of, "`ga.adaptive_mutate`")
+    tracer.note_cross_island_read("`ga.adaptive_mutate`")
     best = apply(tracer, selection.Best, population=watched)
     fitness, violation = (read(tracer, best, what, F64, 1)[0] for what in ("fitness", "violation"))
     cost = fitness if watched.type.directions == (MINIMIZE,) else -fitness

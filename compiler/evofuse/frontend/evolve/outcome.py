@@ -73,7 +73,7 @@ class Outcome:
     def report(self) -> None:
         tracer = self.tracer
         is_stale = self.fitness_changes and keeps_old_scores(terminator(self.loop.body).yielded[0])
-        if is_stale and any(map(in_loop, self.evaluations)) and not tracer.inputs.one_of:
+        if is_stale and any(map(in_loop, self.evaluations)) and not tracer.inputs.single_island_of:
             again = score_again(tracer, self.node, self.last, self.slices)
             self.last, self.is_stale = again or self.last, again is None
             tracer.bind(self.target, self.last)

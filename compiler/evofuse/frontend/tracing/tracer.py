@@ -31,7 +31,7 @@ from evofuse.frontend.tracing.values import (
 )
 from evofuse_dialects import rng
 from evofuse_dialects.mlir import ir
-from evofuse_runtime.errors import UserError
+from evofuse_runtime.errors import Span, UserError
 
 if TYPE_CHECKING:
     from evofuse.frontend.tracing.inputs import Inputs
@@ -124,7 +124,11 @@ class Tracer:
         self.evaluations = Var(Scalar(0, I64))
         self.champion: Value = None  # The best individual up to the last generation, once the loop has begun.
         self.closing: set[ast.AST] = set()  # The calls of `ga.best` that an island may answer for itself.
+        self.cross_island_reads: list[tuple[str, Span]] = []
         self.memory = OperatorState([])
+
+    def note_cross_island_read(self, what: str = "this") -> None:
+        self.cross_island_reads.append((what, self.frame.source.span(self.node)))
 
     @contextmanager
     def at(self, node: ast.AST) -> Iterator[None]:

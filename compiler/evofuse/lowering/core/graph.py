@@ -23,8 +23,10 @@ from evofuse_dialects.ga.types import Genome, Population, is_population
 from evofuse_dialects.mlir import ir
 from evofuse_runtime.abi import manifest
 
+SINGLE_ISLAND_OF = "single_island_of"  # On a pipeline in single-island mode: how many islands the run has.
 
-def _bred(ops: Sequence[ir.OpView], one_of: int = 0) -> Counter[Genome]:
+
+def _bred(ops: Sequence[ir.OpView], single_island_of: int = 0) -> Counter[Genome]:
     """How many new genomes of each kind these ops make."""
     counts = Counter[Genome]()
     for op in (inner for outer in ops for inner in (outer, *descendants(outer))):
@@ -32,7 +34,9 @@ def _bred(ops: Sequence[ir.OpView], one_of: int = 0) -> Counter[Genome]:
             counts[Population.of(op.result).genome] += Population.of(op.result).total
         elif isinstance(op, Migrate):
             population = Population.of(op.result)
-            counts[population.genome] += population.islands * op.count * op.senders(one_of or population.islands)
+            counts[population.genome] += (
+                population.islands * op.count * op.senders(single_island_of or population.islands)
+            )
     return counts
 
 
@@ -59,8 +63,9 @@ def _label(op: GaOp) -> None:
 class Lowering:
     """One pass over a pipeline. What the runtime must know of it is left in the public attributes."""
 
-    def __init__(self, block: ir.Block, one_of: int = 0) -> None:
-        self.one_of = one_of  # If not 0, the code is for one island of this many.
+    def __init__(self, block: ir.Block) -> None:
+        marks = block.owner.attributes
+        self.single_island_of: int = marks[SINGLE_ISLAND_OF].value if SINGLE_ISLAND_OF in marks else 0
         self.names = itertools.count()
         self.grids: dict[int, Parallel] = {}
         self.members: dict[ir.Value, PopulationColumns] = {}
@@ -87,12 +92,12 @@ class Lowering:
             kept = Counter[Genome]()
             for population in map(Population.of, [*self.outliving, *filter(is_population, loop.initial)]):
                 kept[population.genome] += population.total
-            needs |= kept + (_bred([loop], self.one_of) | _bred(rest))
-            self.breeds = {"step": _bred([loop], self.one_of), "finish": _bred(rest)}
+            needs |= kept + (_bred([loop], self.single_island_of) | _bred(rest))
+            self.breeds = {"step": _bred([loop], self.single_island_of), "finish": _bred(rest)}
         self.pools = {genome: Pool(f"pool.{number}", genome, needs[genome]) for number, genome in enumerate(needs)}
 
     def grid(self, islands: int = 1) -> Parallel:
-        return self.grids.setdefault(islands, Parallel(islands, self.names, bool(self.one_of)))
+        return self.grids.setdefault(islands, Parallel(islands, self.names, bool(self.single_island_of)))
 
     def __getitem__(self, value: ir.Value) -> PopulationColumns:
         return self.members[value]

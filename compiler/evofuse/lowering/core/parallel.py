@@ -40,15 +40,15 @@ class Column:
 
 
 class Parallel:
-    def __init__(self, islands: int, names: Iterator[int], alone: bool = False) -> None:
+    def __init__(self, islands: int, names: Iterator[int], is_single_island: bool = False) -> None:
         self.islands = islands
         self.names = names
-        self.alone = alone  # Whether this is one island of several, and the others run elsewhere.
+        self.is_single_island = is_single_island  # Whether this is one island of several, and the others run elsewhere.
         self.island = lift(0)
 
     def number(self, index: Like, count: int) -> Scalar:
         """An individual's number over all islands, wherever they run. Its random draws depend on this."""
-        island = Buffer.named(manifest.ISLAND, I64, 1, **{ARGUMENT: None})[0] if self.alone else self.island
+        island = Buffer.named(manifest.ISLAND, I64, 1, **{ARGUMENT: None})[0] if self.is_single_island else self.island
         return island * count + index
 
     def slot(self, index: Like, count: int) -> Scalar:

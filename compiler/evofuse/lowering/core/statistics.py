@@ -129,7 +129,7 @@ def _row_of_islands(members: PopulationColumns, lowering: Lowering) -> tuple[Pop
         return own
 
     local = members.take(1, leaders[0].origins[views[0]])
-    if lowering.one_of:
+    if lowering.single_island_of:
         return local, {manifest.OWN + name: value for name, value in figures().items()}
     islands = _islands(members, figures)
     candidates = [leader.merged(lowering.grid()) for leader in leaders]
@@ -147,7 +147,9 @@ def _row_of_islands(members: PopulationColumns, lowering: Lowering) -> tuple[Pop
 @routine("record_history")
 def _record(op: structure.Record, lowering: Lowering) -> PopulationColumns:
     members = lowering[op.population].raw()
-    leader, row = (_row_of_islands if members.type.islands > 1 or lowering.one_of else _row)(members, lowering)
+    leader, row = (_row_of_islands if members.type.islands > 1 or lowering.single_island_of else _row)(
+        members, lowering
+    )
     row |= dict(zip(op.columns, map(Scalar.of, op.logged), strict=True))
     lowering.columns = tuple(row)
     history = Buffer.named(manifest.HISTORY, F64, manifest.HISTORY_ROWS * len(row))

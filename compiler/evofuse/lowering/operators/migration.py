@@ -26,7 +26,7 @@ def _copy(source: Pool, row: Scalar, target: Pool, new_row: Scalar) -> None:
 def _migrate(op: Migrate, lowering: Lowering) -> PopulationColumns:
     members = lowering[op.population]
     grid, pool, last = members.grid, lowering.pools[members.type.genome], members.count - 1
-    islands = lowering.one_of or grid.islands
+    islands = lowering.single_island_of or grid.islands
     if not (arrivals := op.count * op.senders(islands)):
         return members
     columns, name, generation = new_columns(members.type, grid), f"{manifest.MAIL}{op.site}.", Scalar.of(op.generation)
@@ -41,7 +41,7 @@ def _migrate(op: Migrate, lowering: Lowering) -> PopulationColumns:
             _copy(pool, emigrants.read(ROW, i), mail, letter)
             for part, buffer in scores.items():
                 buffer[letter] = emigrants.read(part, i)
-        if lowering.one_of:
+        if lowering.single_island_of:
             check(
                 Buffer.named(f"{manifest.DELIVERED}{op.site}", I64, 1)[0] == generation,
                 "this island waits for migrants from the others",

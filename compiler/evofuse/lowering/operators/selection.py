@@ -27,7 +27,9 @@ def _places(lowering: Lowering, others: PopulationColumns, source: PopulationCol
     """Where each of the others stands in the source, or the source's count if it is not there."""
     if others is source or source in others.origins:
         return others.origins.get(source, lift)
-    if lowering.one_of and any(Population.of(kept).genome == source.type.genome for kept in lowering.outliving):
+    if lowering.single_island_of and any(
+        Population.of(kept).genome == source.type.genome for kept in lowering.outliving
+    ):
         # An island's state does not say which of its individuals are also in a population from before the loop.
         here = position_of(ir.Location.current)
         raise UserError(
