@@ -14,7 +14,7 @@ class Options:
     target: str = "cpu"
     cpu: str | None = None
     fuse: bool = True
-    room: int = 1  # The factor on the capacity of NEAT networks.
+    capacity_factor: int = 1  # The factor on the capacity of NEAT networks.
     single_island_of: int = 0  # If not 0, the code is for one island of this many, on a cluster.
     rescore: bool = False  # In place of what follows the loop, the code scores the carried populations again.
 

@@ -79,7 +79,9 @@ def _target(options: Options) -> Target:
 
 def _steps(options: Options, target: Target) -> list[Step[Compilation]]:
     def parse(build: Compilation) -> None:
-        build.graph = build_graph(build.source, build.settings, options.room, options.single_island_of, options.rescore)
+        build.graph = build_graph(
+            build.source, build.settings, options.capacity_factor, options.single_island_of, options.rescore
+        )
         build.module = build.graph.module
         build.source_lines = {name: source.lines for name, source in build.graph.sources.items()}
         forward_variables(build.module)

@@ -49,7 +49,7 @@ class Program(Experiment):
         return program
 
     def grown(self, factor: int) -> Artifact:
-        return cache.compiled(self.source, self.settings, replace(self.options, room=factor))
+        return cache.compiled(self.source, self.settings, replace(self.options, capacity_factor=factor))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         Experiment(self.grown(SAVED_CAPACITY_FACTOR) if self.manifest.can_overflow else self.artifact).save(path)

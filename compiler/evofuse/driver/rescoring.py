@@ -24,7 +24,9 @@ def rescore(session: Session, program: Program) -> bool:
     if not (rosters := session.manifest.populations):
         return False
     artifact = cache.compiled(
-        program.source, program.settings, replace(program.options, room=session.capacity_factor, rescore=True)
+        program.source,
+        program.settings,
+        replace(program.options, capacity_factor=session.capacity_factor, rescore=True),
     )
     with session.sibling(artifact) as sibling:
         sibling.setup()

@@ -62,7 +62,7 @@ class _Fix(Exception):
 
 
 def build_graph(
-    source: Source, given: Mapping[str, Any], room: int = 1, single_island_of: int = 0, rescore: bool = False
+    source: Source, given: Mapping[str, Any], capacity_factor: int = 1, single_island_of: int = 0, rescore: bool = False
 ) -> Graph:
     """Traces the program again for as long as a trace finds out something that it should have known at its start."""
     fixed, traits, trees = frozenset[str](), Traits(), dict[Source, list[ast.stmt]]()
@@ -71,7 +71,7 @@ def build_graph(
         with ir.InsertionPoint(module.body):
             block = add_block(function(PIPELINE, []))
         with ir.InsertionPoint(block):
-            program = _Program(source, Inputs(given, fixed, room, single_island_of), traits, trees, rescore)
+            program = _Program(source, Inputs(given, fixed, capacity_factor, single_island_of), traits, trees, rescore)
             tracer, wanted = program.tracer, frozenset[str]()
             try:
                 program.trace(source)

@@ -59,7 +59,7 @@ def _neat(
         output=static_string(hidden if output is None else output, "`output`", nn.ACTIVATIONS),
         recurrent=bool(static_int(recurrent, "`recurrent`", high=1)),
     )
-    return GenomeValue(Genome((replace(field, length=Neat({0: field}).grown_length(tracer.inputs.room)),)))
+    return GenomeValue(Genome((replace(field, length=Neat({0: field}).grown_length(tracer.inputs.capacity_factor)),)))
 
 
 def _rows(value: Value, what: str, ids: int, widths: tuple[int, ...], example: str) -> list[list[float]]:

@@ -70,10 +70,10 @@ class Dataset:
 
 class Inputs:
     def __init__(
-        self, given: Mapping[str, Any], fixed: frozenset[str], room: int = 1, single_island_of: int = 0
+        self, given: Mapping[str, Any], fixed: frozenset[str], capacity_factor: int = 1, single_island_of: int = 0
     ) -> None:
         self.single_island_of = single_island_of  # If not 0, the code is for one island of this many.
-        self.room = room  # The factor on the capacity of NEAT networks.
+        self.capacity_factor = capacity_factor  # The factor on the capacity of NEAT networks.
         self.given = given
         self.fixed = fixed
         self.params: dict[str, Param] = {}

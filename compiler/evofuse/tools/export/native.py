@@ -40,7 +40,9 @@ _TESTABLE = ("avx2", "fma", "bmi2", "avx512f", "avx512bw", "avx512dq", "avx512vl
 
 def emit(source: Source, settings: Mapping[str, Any], options: Options, name: str) -> tuple[Artifact, bytes, str]:
     """The object file and the header. Their names all begin with `name`, so that a program can link several."""
-    artifact, module = pipeline.compile_with_module(source, settings, replace(options, room=SAVED_CAPACITY_FACTOR))
+    artifact, module = pipeline.compile_with_module(
+        source, settings, replace(options, capacity_factor=SAVED_CAPACITY_FACTOR)
+    )
     if calls := artifact.manifest.calls:
         advice = "write the function in the pipeline's language"
         raise UserError("a C program cannot call this Python function", calls[0].span, advice)

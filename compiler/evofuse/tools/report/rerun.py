@@ -64,7 +64,9 @@ def rerun(folder: RunFolder, record: StoredRun, chosen: Sequence[int], seconds: 
     settings = folder.settings(stage := folder.metadata.latest)
 
     def grown(factor: int) -> Artifact:
-        return pipeline.compile_source(source, settings, Options(room=factor), probes.Probes(drives.CarRecorder()))
+        return pipeline.compile_source(
+            source, settings, Options(capacity_factor=factor), probes.Probes(drives.CarRecorder())
+        )
 
     artifact = pipeline.compile_source(source, settings, Options(), probed)
     artifact = replace(artifact, snapshots=python_copies.snapshots(folder.path, stage))
