@@ -10,7 +10,7 @@ from evofuse.builder.random import Draws
 from evofuse.builder.scalar import Like, Scalar, select
 from evofuse.genomes.arrays import ArrayKind
 from evofuse.lowering.core.graph import Lowering
-from evofuse.lowering.core.populations import ROW, PopulationColumns, column_types
+from evofuse.lowering.core.populations import PopulationColumns, column_types
 from evofuse.lowering.core.rules import breeding_rule, crossover_rule, mutation_rule, population_rule
 from evofuse_dialects.ga import structure
 from evofuse_dialects.ga.base import Operator
@@ -19,6 +19,7 @@ from evofuse_dialects.ga.mutation import Mutation
 from evofuse_dialects.ga.populations import EvaluatePopulation
 from evofuse_dialects.ga.types import Population
 from evofuse_dialects.mlir import ir
+from evofuse_runtime.abi.manifest import ROW
 
 Genes = list[Array]  # For each group of like fields.
 

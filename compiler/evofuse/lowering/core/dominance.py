@@ -12,7 +12,8 @@ from evofuse.builder.scalar import Like, Scalar, lift, maximum, select
 from evofuse.builder.search import bisect
 from evofuse.builder.sorting import Key, precedes, ranking_key
 from evofuse.lowering.core.parallel import Column, Reader
-from evofuse.lowering.core.populations import VIOLATION, PopulationColumns
+from evofuse.lowering.core.populations import PopulationColumns
+from evofuse_runtime.abi.manifest import VIOLATION
 
 NO_ONE = -1
 SORTED_PARTS = 4  # The code of a sort grows with its key, so any further parts only break ties.

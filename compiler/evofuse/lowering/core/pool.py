@@ -14,10 +14,10 @@ from evofuse.builder.ops import BOOL, I32, I64
 from evofuse.builder.scalar import Scalar, lift
 from evofuse.genomes.groups import FieldGroup, by_field, groups_of, layout_of
 from evofuse.lowering.core.parallel import Parallel, Reader
-from evofuse.lowering.core.populations import ROW, PopulationColumns
+from evofuse.lowering.core.populations import PopulationColumns
 from evofuse_dialects.ga.types import Genome
 from evofuse_dialects.mlir import ir
-from evofuse_runtime.abi.manifest import ValueLayout
+from evofuse_runtime.abi.manifest import ROW, ValueLayout
 
 
 class Pool:

@@ -11,15 +11,12 @@ from evofuse.builder.sorting import Key, ranking_key
 from evofuse.lowering.core.parallel import Column, Parallel, Reader
 from evofuse_dialects.ga.types import MAXIMIZE, Population
 from evofuse_dialects.mlir import ir
+from evofuse_runtime.abi.manifest import ROW, VIOLATION, objective
 
 T = TypeVar("T")
 
-ROW, VIOLATION, NICHE = "row", "violation", "niche"
+NICHE = "niche"
 UNLESS_STORED = {VIOLATION: 0, NICHE: 1}
-
-
-def objective(number: int) -> str:
-    return f"objective{number}"
 
 
 def column_types(population: Population) -> dict[str, DType]:

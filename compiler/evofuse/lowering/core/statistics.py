@@ -15,11 +15,12 @@ from evofuse.lowering.core.order import best
 from evofuse.lowering.core.parallel import Column, Parallel, Reader
 from evofuse.lowering.core.pareto import fronts_of
 from evofuse.lowering.core.pool import Pool
-from evofuse.lowering.core.populations import ROW, VIOLATION, PopulationColumns, either, objective
+from evofuse.lowering.core.populations import PopulationColumns, either
 from evofuse.lowering.core.rules import population_rule
 from evofuse_dialects.ga import structure
 from evofuse_dialects.ga.types import MAXIMIZE, MINIMIZE, Population
 from evofuse_runtime.abi import manifest
+from evofuse_runtime.abi.manifest import FRONT, ROW, VIOLATION, objective, statistic
 from evofuse_runtime.abi.pooling import Islands
 
 SAMPLED_PAIRS = 8
@@ -136,7 +137,7 @@ def _row_of_islands(members: PopulationColumns, lowering: Lowering) -> tuple[Pop
     winners, row = [best(each, 1) for each in candidates], dict[str, Scalar]()
     for number, winner in enumerate(winners):
         columns = {"best": winner.read(objective(0), 0)} | islands.moments(number)
-        row |= {f"{name}{number if len(views) > 1 else ''}": value for name, value in columns.items()}
+        row |= {statistic(name, number, len(views)): value for name, value in columns.items()}
     if members.type.constrained:
         row[VIOLATION] = winners[0].read(VIOLATION, 0)
     leader = local.merged(lowering.grid()).take(1, winners[0].origins[candidates[0]])
@@ -182,7 +183,7 @@ def _result(op: structure.Result, lowering: Lowering) -> None:
     else:
         fronts = fronts_of(members)
         first = members.grid.tabulate(I32, members.count, lambda i: fronts.rank(i) == 0)
-        lowering.winners = replace(lowering.last, columns=lowering.last.columns | {"front": first.name})
+        lowering.winners = replace(lowering.last, columns=lowering.last.columns | {FRONT: first.name})
 
 
 @population_rule(structure.Read)

@@ -15,7 +15,6 @@ from evofuse.genomes.kind import short_loop
 from evofuse.genomes.neat import NEW_WEIGHT_STD, Neat
 from evofuse.genomes.network import Network
 from evofuse.lowering.core.breeding import Breeding, Genes
-from evofuse.lowering.core.populations import ROW
 from evofuse.lowering.core.rules import breeding_rule
 from evofuse.lowering.genomes import neat_topology
 from evofuse_dialects.ga import neat
@@ -23,6 +22,7 @@ from evofuse_dialects.ga.base import Variation
 from evofuse_dialects.ga.mutation import Mutation
 from evofuse_dialects.ga.types import Field
 from evofuse_dialects.mlir import ir
+from evofuse_runtime.abi.manifest import ROW
 
 LARGEST = float(np.finfo(F32).max)
 PERTURB_RATE, RESET_RATE = 0.9, 0.1

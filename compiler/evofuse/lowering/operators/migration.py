@@ -11,11 +11,12 @@ from evofuse.builder.scalar import Scalar, lift, maximum
 from evofuse.lowering.core.graph import Lowering
 from evofuse.lowering.core.order import best, first_places, order_of
 from evofuse.lowering.core.pool import Pool
-from evofuse.lowering.core.populations import ROW, PopulationColumns, new_columns
+from evofuse.lowering.core.populations import PopulationColumns, new_columns
 from evofuse.lowering.core.rules import population_rule
 from evofuse_dialects.ga.islands import Migrate
 from evofuse_runtime.abi import manifest
 from evofuse_runtime.abi.faults import FaultCode
+from evofuse_runtime.abi.manifest import ROW
 
 
 def _copy(source: Pool, row: Scalar, target: Pool, new_row: Scalar) -> None:

@@ -11,7 +11,7 @@ from evofuse.genomes.kind import Coefficients, StructuredKind
 from evofuse.lowering.core.graph import Lowering
 from evofuse.lowering.core.parallel import Column
 from evofuse.lowering.core.pool import Pool
-from evofuse.lowering.core.populations import NICHE, ROW, PopulationColumns
+from evofuse.lowering.core.populations import NICHE, PopulationColumns
 from evofuse.lowering.core.rules import population_rule
 from evofuse.lowering.operators.distances import (
     behavioural_distance,
@@ -19,6 +19,7 @@ from evofuse.lowering.operators.distances import (
 )
 from evofuse_dialects.ga import niches
 from evofuse_dialects.ga.types import Population
+from evofuse_runtime.abi.manifest import ROW
 
 # (index, index, limit) -> the distance between two members. One that is at least the limit may come out as infinite.
 Metric = Callable[[Scalar, Scalar, Scalar], Scalar]

@@ -11,8 +11,9 @@ from evofuse.builder.scalar import Like, Scalar, is_nan, lift, maximum, minimum,
 from evofuse.builder.search import bisect
 from evofuse.lowering.core.order import ranking
 from evofuse.lowering.core.parallel import Parallel, Reader
-from evofuse.lowering.core.populations import VIOLATION, PopulationColumns
+from evofuse.lowering.core.populations import PopulationColumns
 from evofuse_dialects.ga.selection import WINDOW_ADVICE
+from evofuse_runtime.abi.manifest import VIOLATION
 
 TOTAL_BITS = 62
 

@@ -11,12 +11,13 @@ from evofuse.builder.sorting import Key, precedes
 from evofuse.lowering.core.graph import Lowering
 from evofuse.lowering.core.order import best, order_of, ranking
 from evofuse.lowering.core.parallel import Column, Reader
-from evofuse.lowering.core.populations import ROW, PopulationColumns
+from evofuse.lowering.core.populations import PopulationColumns
 from evofuse.lowering.core.rules import population_rule
 from evofuse.lowering.operators.roulette import Wheel, anyone, fitness_wheel, rank_wheel
 from evofuse_dialects.ga import selection
 from evofuse_dialects.ga.types import Population
 from evofuse_dialects.mlir import ir
+from evofuse_runtime.abi.manifest import ROW
 from evofuse_runtime.errors import Span, UserError
 
 DIRECT_TOURNAMENT = 8  # A larger one draws a rank in the sorted population.

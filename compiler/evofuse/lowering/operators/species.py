@@ -15,12 +15,13 @@ from evofuse.builder.scalar import Like, Scalar, ceil, clip, floor, is_nan, lift
 from evofuse.builder.sorting import LAST, precedes
 from evofuse.lowering.core.graph import Lowering
 from evofuse.lowering.core.parallel import Column
-from evofuse.lowering.core.populations import ROW, VIOLATION, PopulationColumns, concatenate, either
+from evofuse.lowering.core.populations import PopulationColumns, concatenate, either
 from evofuse.lowering.core.rules import population_rule
 from evofuse.lowering.operators.niches import metric
 from evofuse_dialects.ga import niches
 from evofuse_dialects.ga.types import MAXIMIZE, Population
 from evofuse_dialects.mlir import ir
+from evofuse_runtime.abi.manifest import ROW, VIOLATION
 
 THRESHOLD_STEP = 1.1  # The factor by which the threshold moves, each generation, towards a target number of species.
 SCALE_LIMIT = 1e9
