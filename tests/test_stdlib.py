@@ -41,6 +41,18 @@ def applied(f, x):
 def _helper(x):
     return x + 100
 
+def _length():
+    total = 0
+    for i in range(4):
+        total += i
+    return total
+
+def counted(step):
+    counts = zeros(_length())
+    for i in range(5000):
+        counts[i % 6] += step
+    return counts
+
 def shifted(x):
     return _helper(doubled(x))
 ''',
@@ -110,9 +122,14 @@ def test_a_fault_is_at_the_call_that_has_it(small_library):
     assert (caught.value.span.file, caught.value.span.line) == ("test.ga", 3)
 
 
+def test_only_the_loop_that_decides_a_shape_is_unrolled(small_library):
+    counts = build("output counts = counted(rng.integer(1) + 1)").run(seed=0).outputs["counts"]
+    assert counts.tolist() == [834, 834, 833, 833, 833, 833]
+
+
 def test_the_reference_has_the_public_names(small_library):
     assert reference.describe("doubled") == "doubled(x, extra=0)\n\nTwice a number.\n\n    y = doubled(3)"
-    assert [entry.name for entry in reference.sections()["Second things"]] == ["shifted"]
+    assert [entry.name for entry in reference.sections()["Second things"]] == ["counted", "shifted"]
 
 
 def test_a_program_that_uses_none_of_it_reads_none_of_it():

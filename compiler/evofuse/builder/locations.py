@@ -5,11 +5,17 @@ from contextlib import contextmanager
 
 from evofuse_dialects.mlir import ir
 
-_ROUTINE = "@"  # Begins the label of a routine. Any other label is that of an operator.
+_ROUTINE = "@"  # Begins the label of a routine,
+_LIBRARY = "#"  # and this, that of a place in the standard library. Any other label is that of an operator.
 
 
 def labelled(label: str, location: ir.Location) -> ir.Location:
     return ir.Location.name(label, location)
+
+
+def in_library(line: int, column: int, call: ir.Location) -> ir.Location:
+    """Tells apart the places of the library's code, all of which stand at the user's call."""
+    return labelled(f"{_LIBRARY}{line}:{column}", call)
 
 
 @contextmanager
@@ -29,7 +35,7 @@ def routines_of(op: ir.OpView) -> list[str]:
 
 
 def operator_of(op: ir.OpView) -> str | None:
-    return next((label for label in _labels(op.location) if not label.startswith(_ROUTINE)), None)
+    return next((label for label in _labels(op.location) if not label.startswith((_ROUTINE, _LIBRARY))), None)
 
 
 def position_of(location: ir.Location | None) -> ir.FileLineColLoc | None:

@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING
 
 from evofuse.builder.array import Array, Index
 from evofuse.builder.control import Var, check
+from evofuse.builder.locations import in_library
 from evofuse.builder.ops import I64, type_of
 from evofuse.builder.scalar import Like, Scalar, lift
-from evofuse.frontend.syntax.nodes import Source
+from evofuse.frontend.syntax.nodes import LibrarySource, Source
 from evofuse.frontend.syntax.scopes import Names
 from evofuse.frontend.tracing.aliasing import Aliasing, Allocation, Traits, allocation_of, attach, settled
 from evofuse.frontend.tracing.constants import static_array
@@ -137,7 +138,10 @@ class Tracer:
         self.traced, self.nested = self.traced + 1, self.nested + 1
         try:
             self._require_room()
-            with ir.Location.file(span.file, span.line, span.column, span.line, span.column + span.width):
+            location = ir.Location.file(span.file, span.line, span.column, span.line, span.column + span.width)
+            if isinstance(self.frame.source, LibrarySource):
+                location = in_library(getattr(node, "lineno", 0), getattr(node, "col_offset", 0), location)
+            with location:
                 yield
         except UserError as error:
             error.span = error.span or span
