@@ -6,7 +6,7 @@ Numbers are `Scalar`, arrays `Array`; strings, tuples and None are Python's own.
 import ast
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -69,6 +69,10 @@ class Record(ObjectValue):
         return list(self.fields)
 
     def attributes(self) -> dict[str, Callable[[], Value]]:
+        return self._readers
+
+    @cached_property
+    def _readers(self) -> dict[str, Callable[[], Value]]:
         return {name: partial(self.fields.__getitem__, name) for name in self.fields}
 
 
