@@ -157,17 +157,20 @@ def _part_twins(chosen: Column, barred: Reader, wheel: Wheel, draws: Callable[[S
     count = chosen.length
     with chosen.grid.once():
         partner, refusals = Var(0, (0, count - 1)), Var(0)
-        with loop(count) as i, when((twin := chosen[i].to(I64)) == barred(i)):
+        with loop(count) as i, when((repeated := chosen[i].to(I64)) == barred(i)):
             # Once every place has refused, all of them hold or bar this individual, and no other is left to part.
             with loop_while(
-                lambda: (refusals.get() < count) & ((chosen[partner.get()] == twin) | (barred(partner.get()) == twin)),
+                lambda: (
+                    (refusals.get() < count)
+                    & ((chosen[partner.get()] == repeated) | (barred(partner.get()) == repeated))
+                ),
                 trips=2,
             ):
                 partner.set((partner.get() + 1) % count)
                 refusals.set(refusals.get() + 1)
             swap, spin = branches(refusals.get() < count)
             with swap:
-                chosen[i], chosen[partner.get()] = chosen[partner.get()], twin
+                chosen[i], chosen[partner.get()] = chosen[partner.get()], repeated
                 refusals.set(0)
             with spin:
                 chosen[i] = wheel.spin(draws(i), barred(i))
