@@ -40,8 +40,12 @@ MLP = NETWORKS.format(
 NEAT = NETWORKS.format(
     genome='nn.neat(3, 2, activation="sigmoid", output="identity")', size="g.hidden + g.connections", network="best"
 )
-# Twenty individuals share nine genomes, and all are on the front.
-FRONT = "pop = ga.init(20, ga.integer(2, -300, -298)) |> ga.evaluate_population(minimize=lambda x: (x[0], -x[0]))"
+# Twenty individuals share nine genomes, and all are on the front. The fields share a buffer.
+FIXED = ", ".join(f"fixed{number}=ga.integer(low=7, high=7)" for number in range(7))
+FRONT = f"""
+genome = ga.record(x=ga.integer(low=-300, high=-298), y=ga.integer(low=1, high=3), {FIXED})
+pop = ga.init(20, genome) |> ga.evaluate_population(minimize=lambda r: (r.x, -r.x))
+"""
 
 PROGRAM = r"""
 #include "neat.h"
@@ -117,7 +121,7 @@ def test_two_pipelines_in_a_users_project(tmp_path, neat):
     assert (first.split()[0], float(first.split()[1])) == (result.digest, result.outputs["answers"][1, 1])
     assert "neat.ga:13: " in fault and "7" in fault.rpartition(": ")[2]
     winners = evofuse.compile(FRONT).run(seed=3).front
-    assert list(map(float, front.split())) == [value for one in winners for value in (one.genome[1], one.fitness[0])]
+    assert list(map(float, front.split())) == [value for one in winners for value in (one.genome["y"], one.fitness[0])]
 
 
 def test_c_cannot_call_python(tmp_path):

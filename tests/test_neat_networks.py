@@ -124,7 +124,7 @@ def test_a_compiled_file_has_more_room_and_says_when_that_runs_out(tmp_path):
         evolve pop for 20:
             pop = ga.neat_mutate_topology(pop, add_node=1) |> ga.evaluate_population(maximize=lambda net: net.hidden)
     """).save(tmp_path / "cramped.evx")
-    with pytest.raises(UserError, match="outgrown its room for 32 nodes and connections") as caught:
+    with pytest.raises(UserError, match="outgrown its capacity of 32 nodes and connections") as caught:
         evofuse.load(tmp_path / "cramped.evx").run(2, 1)
     assert "capacity=" in caught.value.help
 

@@ -25,7 +25,7 @@ def _index_below(word: Scalar, count: Scalar) -> Scalar:
 
 def _has_capacity(network: Network, genes: int) -> Scalar:
     fits = network.count + genes <= network.capacity
-    message = "a network has outgrown its room for {} nodes and connections"
+    message = "a network has outgrown its capacity of {} nodes and connections"
     advice = "give `nn.neat` a larger `capacity=`, and compile again"
     check(fits, message, network.capacity, advice, FaultCode.CAPACITY)
     return fits
