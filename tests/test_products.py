@@ -141,3 +141,8 @@ output f = ga.fitness(pop)
 def test_a_gpu_gives_the_same_bits():
     text = HEAD + "output p = a[:20, :n] @ b[:n, :33]\noutput q = a.reshape(2, 35, 301)[:, :3, :70] @ b[:5, :70].T"
     assert_same(run_on_gpu(build(text, target="cuda", first=A, second=B), seed=0), run(text, first=A, second=B))
+
+
+def test_threads_share_a_large_product():
+    launches = build(HEAD + "output p = b @ b.T", first=A, second=B).manifest.launches["setup"]
+    assert len([launch for launch in launches if launch.items > 8]) >= 3  # Two operands are packed, then multiplied.
