@@ -7,6 +7,7 @@ from benchmarks.compile_time import long_program
 from evofuse.driver import pipeline
 from evofuse.driver.options import Options
 from evofuse.frontend.syntax.nodes import Source
+from ptx.compare import assert_same, run_on_gpu
 from support import build
 
 
@@ -21,10 +22,10 @@ def in_numpy(text):
 
 
 def test_more_lines_of_the_same_shape_add_no_loops_and_no_stack():
-    short, long = (stage(long_program("array lines", lines), "vector") for lines in (40, 60))
+    short, long = (stage(long_program("array lines", lines), "vector") for lines in (30, 40))
     assert long.count("scf.for") == short.count("scf.for")
     assert long.count("memref.alloca") == short.count("memref.alloca")
-    assert long.count("call @loop") > short.count("call @loop")
+    assert long.count("_loop_") > short.count("_loop_")
 
 
 @pytest.mark.parametrize("genes", [20, 203])
@@ -55,3 +56,10 @@ def test_arrays_between_generations_share_the_arena():
     for line in range(9):
         a = a[::-1] * 0.5 + b + line
     assert long.run(threads=2).history["total"][-1] == pytest.approx(a @ c, rel=1e-12)
+
+
+def test_a_long_function_gives_the_same_bits_on_a_gpu():
+    text = long_program("array lines", 32).replace("init(64", "init(4").replace("real(20", "real(203")
+    on_gpu = build(text, target="cuda")
+    assert b"_loop_" in on_gpu.artifact.code
+    assert_same(run_on_gpu(on_gpu, seed=1), build(text).run(seed=1))

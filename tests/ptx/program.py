@@ -42,6 +42,8 @@ class Program:
         self.lines = text.splitlines()
         text = re.sub(r"//.*", "", text)
         outside = re.sub(r"^\.(version|target|address_size) .*", "", _FUNCTION.sub("", text), flags=re.M)
+        self.module_arrays = _ARRAY.findall(outside)
+        outside = re.sub(_ARRAY.pattern + ";", "", outside)
         if outside.strip():
             raise PtxError(f"unknown declaration: {outside.split(';')[0].strip()}")
         self.slots = {name: number for number, name in enumerate(SPECIAL)}
@@ -59,12 +61,16 @@ class Program:
 
     def _define(self, function, is_entry, body, first_line):
         writer = Writer(function.name, self.slots, is_entry)
+        for array in self.module_arrays:  # These come first, and so lie in the same place for all functions.
+            self._declare(function, writer, *array)
         if is_entry:
             writer.aliases = dict(zip(function.parameters, SPECIAL[-3:], strict=True))
         for number, line in enumerate(body.split("\n"), first_line):
             writer.line = number
             for statement in filter(None, (part.strip() for part in re.sub(r"^\s*\{|\}\s*$", "", line).split(";"))):
                 if array := _ARRAY.fullmatch(statement):
+                    if not is_entry:
+                        raise PtxError(f"{function.name} has arrays, and is not an entry")
                     self._declare(function, writer, *array.groups())
                 elif statement.endswith(":"):
                     writer.label(statement[:-1])
@@ -74,8 +80,6 @@ class Program:
 
     @staticmethod
     def _declare(function, writer, space, alignment, bits, name, length):
-        if not writer.is_entry:
-            raise PtxError(f"{function.name} has arrays, and is not an entry")
         arrays = getattr(function, space)
         # No better aligned than it asks to be.
         start = ((arrays[-1][1] if arrays else 0) // GAP + 2) * GAP + int(alignment)

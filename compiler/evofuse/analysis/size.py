@@ -11,11 +11,11 @@ LONG_KERNEL_LOOPS = 100
 LONG_MODULE_OPS = 12_000  # With more, one call of MLIR or LLVM may take a good part of a second.
 
 
-def nested_ops(op: ir.OpView, kind: type | None = None) -> list[ir.Operation]:
-    """An op and all within it, or those of one `kind`, each after those that it holds. Quicker than `descendants`."""
+def nested_ops(op: ir.OpView) -> list[ir.Operation]:
+    """An op and all within it, each after those that it holds. This is much quicker than `descendants`."""
     # No Python code runs within the walk, which would turn a KeyboardInterrupt into another exception.
     seen = defaultdict[ir.Operation, ir.WalkResult](itertools.repeat(ir.WalkResult.ADVANCE).__next__)
-    op.operation.walk(seen.__getitem__, op_class=kind)
+    op.operation.walk(seen.__getitem__)
     return list(seen)
 
 

@@ -27,15 +27,22 @@ class _Slot:
 
 def share_buffers(module: ir.Module) -> None:
     scopes: dict[ir.OpView, list[ir.OpView]] = {}
-    for local in nested_ops(module, kernel.Local):
-        scopes.setdefault(next(filter(_is_scope, ancestors(local))), []).append(local.opview)
+    ops, phases = nested_ops(module), []
+    for number, op in enumerate(ops):
+        if (name := op.name) == "kernel.local":
+            scopes.setdefault(next(filter(_is_scope, ancestors(op))), []).append(op.opview)
+        elif name == "kernel.phase":
+            phases.append(number)
+    position: dict[ir.Operation, int] = {}
+    merges = []
     for scope, buffers in scopes.items():
         if len(buffers) <= MANY_BUFFERS or scope.name == "func.func":
             buffers = [local for local in buffers if _length(local) * _dtype(local).itemsize >= LARGE_BYTES]
         if len(buffers) > 1:
-            for slot in _assign(scope, buffers):
-                if len(slot.members) > 1:
-                    _merge(scope, slot.members)
+            position = position or dict(zip(ops, range(len(ops)), strict=True))
+            merges += [(scope, slot.members) for slot in _assign(buffers, position, phases) if len(slot.members) > 1]
+    for scope, members in merges:
+        _merge(scope, members)
 
 
 def _is_scope(op: ir.OpView) -> bool:
@@ -63,10 +70,8 @@ def _users(memref: ir.Value) -> list[ir.OpView]:
     return [*users, *(later for user in users if user.name in ALIASES for later in _users(user.result))]
 
 
-def _assign(scope: ir.OpView, buffers: list[ir.OpView]) -> list[_Slot]:
+def _assign(buffers: list[ir.OpView], position: dict[ir.Operation, int], phases: list[int]) -> list[_Slot]:
     """A linear scan. A buffer that a loop uses, and does not hold, lives to the end of that loop."""
-    position = {op: number for number, op in enumerate(nested_ops(scope))}
-    phases = [position[op] for op in nested_ops(scope, kernel.Phase)]
     slots: dict[object, list[_Slot]] = {}
     for local in buffers:
         users, start = _users(local.result), position[local.operation]

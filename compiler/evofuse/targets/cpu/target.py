@@ -12,10 +12,10 @@ from evofuse.targets.cpu.deduplicate_kernels import Duplicate, deduplicate_kerne
 from evofuse.targets.cpu.driver import Code, Driver, Job
 from evofuse.targets.cpu.lane_memory import CpuEmitter
 from evofuse.targets.cpu.lanes import define_seldom
-from evofuse.targets.cpu.outline_loops import outline_loops
 from evofuse.targets.cpu.processors import Processor
 from evofuse.targets.cpu.refill import REFILLS, refill_lanes
 from evofuse.targets.llvm import TO_LLVM_DIALECT, run_passes, translate
+from evofuse.targets.outline_loops import outline_loops
 from evofuse.targets.target import Build, Step, Target
 from evofuse_dialects.mlir import ir
 
@@ -32,7 +32,6 @@ class Cpu(Target):
         self.triple, self.cpu, self.features = processor.triple, processor.name, processor.features
         self.lanes, self.tiling = processor.lanes, processor.tiling
         self.twins: dict[str, Duplicate] = {}
-        self.long_kernels: list[str] = []
 
     def is_large(self, items: int, work: float) -> bool:
         return work >= KERNEL_WORK
@@ -68,16 +67,16 @@ class Cpu(Target):
             driver = Driver(build.arena, jobs, self.processor.is_x86)
             driver.emit()
         build.scratch_bytes = driver.scratch_bytes
-        outline_loops(build.module, self.long_kernels)
         run_passes(build.module, "mem2reg", "cse", "loop-invariant-code-motion")
 
     def emit(self, function: ir.OpView, build: Build, phases: dict[str, str]) -> Code:
         emitter = CpuEmitter(function, build.sites)
         choices, refills = VectorizationPlan(emitter.body, self.lanes), REFILLS in function.attributes
-        if is_long := is_long_kernel(emitter.body):
-            self.long_kernels.append(emitter.name)
+        is_long = is_long_kernel(emitter.body)
         emitter.chosen, emitter.mixes_passes = choices.chosen, phases.get(emitter.name) == "step" and not is_long
         signature = emitter.emit(cold=emitter.name not in phases)
+        if is_long:
+            outline_loops(emitter.entry.owner)
         widths = [strides.width for loop, strides in choices.chosen.items() if ITEMS in loop.op.attributes]
         strategy = "individuals in lanes" if widths else "genes in lanes" if choices.chosen else "scalar"
         items = [node for node in emitter.body.nodes if ITEMS in node.op.attributes and not widths]

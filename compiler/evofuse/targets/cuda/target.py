@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from evofuse.analysis.size import is_long_kernel
 from evofuse.builder.ops import add_block, create, ops_of
 from evofuse.passes.collectives.workers import Tuning
 from evofuse.passes.outline import Kernel
@@ -13,6 +14,7 @@ from evofuse.targets.cuda.nvvm import gpu_to_nvvm
 from evofuse.targets.cuda.threads import MOST_THREADS, WARP
 from evofuse.targets.cuda.warps import WarpEmitter
 from evofuse.targets.llvm import run_passes, target_machine, translate
+from evofuse.targets.outline_loops import outline_loops
 from evofuse.targets.target import Build, Step, Target
 from evofuse_dialects.mlir import ir
 
@@ -80,6 +82,8 @@ def _emit_kernel(build: Build, kernel: Kernel, emitter: WarpEmitter, entries: En
     if mapping.width > 1:
         # With `noalias`, LLVM would carry values across a barrier behind which another thread has changed them.
         del attributes["arg_attrs"]
+    if is_long_kernel(emitter.body):
+        outline_loops(emitter.entry.owner)
     block_bytes = signature.scratch_bytes * -(-mapping.block // WARP)
     blocks = _blocks(kernel, mapping, block_bytes)
     build.scratch_bytes = max(build.scratch_bytes, blocks * block_bytes)

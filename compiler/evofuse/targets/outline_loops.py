@@ -4,30 +4,25 @@ LLVM's time grows with the square of the number of loops in a function. A long p
 loop, which differ only in their arrays and their floats, so those become arguments.
 """
 
-from collections.abc import Collection
-
 from evofuse.analysis.size import nested_ops
-from evofuse.builder.ops import add_block, blocks_of, create, function, move_here, ops_of
+from evofuse.builder.ops import add_block, blocks_of, create, defining_op, function, move_here, ops_of
 from evofuse.targets.atomics import out_of_line
 from evofuse_dialects.mlir import ir
 
 _LOOPS = ("scf.for", "scf.while")
+_MEETINGS = ("nvvm.", "gpu.barrier")  # The threads of a GPU meet only in the kernel itself.
 MOST_LOOPS = 16  # In one outlined nest.
 
 
-def outline_loops(module: ir.Module, kernels: Collection[str]) -> None:
-    outliner = _Outliner(module)
-    for name in kernels:
-        kernel = ir.SymbolTable(module.operation)[name]
-        arguments = zip(blocks_of(kernel)[0].arguments, kernel.attributes["arg_attrs"], strict=True)
-        outliner.may_alias = {argument for argument, marks in arguments if "llvm.noalias" not in marks}
-        outliner.visit(kernel)
+def outline_loops(kernel: ir.OpView) -> None:
+    _Outliner(kernel).visit(kernel)
 
 
 class _Outliner:
-    def __init__(self, module: ir.Module) -> None:
-        self.module = module
-        self.may_alias: set[ir.Value] = set()
+    def __init__(self, kernel: ir.OpView) -> None:
+        self.kernel = kernel
+        arguments = zip(blocks_of(kernel)[0].arguments, kernel.attributes.get("arg_attrs", ()), strict=False)
+        self.unaliased = {argument for argument, marks in arguments if "llvm.noalias" in marks}
         self.names: dict[str, str] = {}  # By a function's text. Upstream's pass for this takes quadratic time.
 
     def visit(self, holder: ir.OpView) -> None:
@@ -37,7 +32,7 @@ class _Outliner:
             elif op.name in _LOOPS:
                 inside = nested_ops(op)
                 loops = [inner for inner in inside if inner.name in _LOOPS]
-                if len(loops) > MOST_LOOPS:
+                if len(loops) > MOST_LOOPS or any(inner.name.startswith(_MEETINGS) for inner in inside):
                     self.visit(op)
                 else:
                     self.outline(op, loops, inside)
@@ -50,11 +45,11 @@ class _Outliner:
         passed = [value for value in captured if not _is_integer_constant(value)]
         types, results = [value.type for value in passed], list(loop.results.types)
         marks = [
-            ir.DictAttr.get({"llvm.noalias": ir.UnitAttr.get()} if self.is_alone(value) else {}) for value in passed
+            ir.DictAttr.get({"llvm.noalias": ir.UnitAttr.get()} if self.is_unaliased(value) else {}) for value in passed
         ]
         with loop.location:
-            with ir.InsertionPoint(self.module.body):
-                outlined = function("loop", types, results, arg_attrs=marks, **out_of_line(cold=False))
+            with ir.InsertionPoint(self.kernel):
+                outlined = function("loop", types, results, arg_attrs=marks, **out_of_line())
             with ir.InsertionPoint(loop):
                 call = create("func.call", passed, results)
             for old, new in zip(loop.results, call.results, strict=True):
@@ -73,12 +68,12 @@ class _Outliner:
         if text in self.names:
             outlined.erase()
         else:
-            self.names[text] = f"loop.{len(self.names)}"
+            self.names[text] = f"{self.kernel.attributes['sym_name'].value}_loop_{len(self.names)}"
             outlined.attributes["sym_name"] = ir.StringAttr.get(self.names[text])
         return self.names[text]
 
-    def is_alone(self, value: ir.Value) -> bool:
-        return isinstance(value.type, ir.MemRefType) and value not in self.may_alias
+    def is_unaliased(self, value: ir.Value) -> bool:
+        return value in self.unaliased or ((op := defining_op(value)) is not None and op.name == "memref.alloca")
 
 
 def _is_integer_constant(value: ir.Value) -> bool:
