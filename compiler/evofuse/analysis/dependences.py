@@ -2,11 +2,10 @@
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 
-from evofuse.analysis.uniformity import VIEWS
-from evofuse.builder.linalg import STRIDED_VIEW
+from evofuse.analysis.effects import ALIASES, written_memrefs
 from evofuse.builder.ops import ancestors, blocks_of, defining_op
 from evofuse_dialects import kernel, rng
-from evofuse_dialects.declare import PACK, Op, users
+from evofuse_dialects.declare import PACK, users
 from evofuse_dialects.ga import selection, structure
 from evofuse_dialects.ga.populations import EvaluatePopulation
 from evofuse_dialects.ga.types import is_population
@@ -14,17 +13,11 @@ from evofuse_dialects.mlir import ir
 from evofuse_runtime.abi import manifest
 
 
-def _writes(op: ir.OpView, memory: ir.Value) -> bool:
-    if isinstance(op, Op):
-        return memory in op.written_memory
-    return op.name != "memref.load" and memory in list(op.operands)[1 if op.name == "memref.store" else -1 :]
-
-
 def _writers(memory: ir.Value) -> Iterator[ir.OpView]:
     for user in users(memory):
-        if user.name in (*VIEWS, STRIDED_VIEW):
+        if user.name in ALIASES:
             yield from _writers(user.result)
-        elif _writes(user, memory):
+        elif memory in written_memrefs(user):
             yield user
 
 

@@ -5,6 +5,7 @@ import pickle
 import signal
 import traceback
 from collections.abc import Callable
+from contextlib import suppress
 from typing import BinaryIO, NoReturn, TypeVar
 
 from llvmlite.binding import ffi
@@ -29,8 +30,9 @@ def in_child_process(work: Callable[[], T]) -> T:
             answer = answers.read()
         finally:
             if child:
-                os.kill(child, signal.SIGKILL)
-                os.waitpid(child, 0)
+                with suppress(ProcessLookupError, ChildProcessError):  # The caller may reap its children itself.
+                    os.kill(child, signal.SIGKILL)
+                    os.waitpid(child, 0)
     if not answer:
         raise UserError("the compiler's process was ended, most likely for lack of memory")
     result, error = pickle.loads(answer)
