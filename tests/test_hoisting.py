@@ -5,12 +5,12 @@ import textwrap
 import numpy as np
 import pytest
 
-from evofuse.analysis.size import nested_ops
 from evofuse.builder.ops import ancestors
 from evofuse.driver import pipeline
 from evofuse.frontend.program import build_graph
 from evofuse.frontend.syntax.nodes import Source
 from evofuse.passes.hoist_invariants import hoist_invariants
+from evofuse_dialects.mlir import nested_ops
 from evofuse_runtime.errors import UserError
 from support import build
 

@@ -4,13 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
-from evofuse.analysis.size import nested_ops
 from evofuse.analysis.uniformity import VIEWS
 from evofuse.builder.control import TRIPS
 from evofuse.builder.linalg import STRIDED_VIEW
 from evofuse.builder.ops import blocks_of, defining_op
 from evofuse_dialects.declare import PACK, Op
-from evofuse_dialects.mlir import ir
+from evofuse_dialects.mlir import ir, nested_ops
 
 Memory: TypeAlias = ir.Value | str  # A local buffer, or the name of a global.
 

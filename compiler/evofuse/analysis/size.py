@@ -1,22 +1,11 @@
 """How long a piece of code is. Past these budgets, passes spend no more code on speed."""
 
-import itertools
-from collections import defaultdict
-
 from evofuse.analysis.tree import Block
-from evofuse_dialects.mlir import ir
+from evofuse_dialects.mlir import ir, nested_ops
 
 LONG_FUNCTION_OPS = 2_000  # Of a user's function, as it was traced.
 LONG_KERNEL_LOOPS = 100
 LONG_MODULE_OPS = 12_000  # With more, one call of MLIR or LLVM may take a good part of a second.
-
-
-def nested_ops(op: ir.OpView) -> list[ir.Operation]:
-    """An op and all within it, each after those that it holds. This is much quicker than `descendants`."""
-    # No Python code runs within the walk, which would turn a KeyboardInterrupt into another exception.
-    seen = defaultdict[ir.Operation, ir.WalkResult](itertools.repeat(ir.WalkResult.ADVANCE).__next__)
-    op.operation.walk(seen.__getitem__)
-    return list(seen)
 
 
 def is_long_function(operator: ir.OpView) -> bool:

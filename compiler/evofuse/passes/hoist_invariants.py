@@ -13,7 +13,6 @@ from dataclasses import dataclass
 
 from evofuse.analysis.effects import Memory
 from evofuse.analysis.invariance import Counters, Invariance, Invariant, elements, fixed_range
-from evofuse.analysis.size import nested_ops
 from evofuse.builder.control import branches, loop, when
 from evofuse.builder.linalg import GENERIC
 from evofuse.builder.memory import ARGUMENT, Buffer
@@ -22,7 +21,7 @@ from evofuse.builder.scalar import Scalar, lift
 from evofuse_dialects import kernel
 from evofuse_dialects.ga.base import Operator
 from evofuse_dialects.ga.structure import Evolve
-from evofuse_dialects.mlir import ir
+from evofuse_dialects.mlir import ir, nested_ops
 from evofuse_runtime.abi import manifest
 
 MOST_ENTRIES = 1 << 22  # Elements of the buffers that hold an outcome for each value of a counter.

@@ -6,11 +6,10 @@ This comes before kernels are cut, so it holds wherever a buffer ends up: on the
 from dataclasses import dataclass
 
 from evofuse.analysis.effects import ALIASES
-from evofuse.analysis.size import nested_ops
 from evofuse.builder.memory import Buffer
 from evofuse.builder.ops import DType, ancestors, dtype_of, replace
 from evofuse_dialects import kernel
-from evofuse_dialects.mlir import ir
+from evofuse_dialects.mlir import ir, nested_ops
 
 # A few small arrays are better apart, where LLVM can keep each in registers.
 LARGE_BYTES = 16 << 10
@@ -26,11 +25,13 @@ class _Slot:
 
 
 def share_buffers(module: ir.Module) -> None:
-    scopes: dict[ir.OpView, list[ir.OpView]] = {}
     ops, phases = nested_ops(module), []
+    scopes: dict[ir.OpView, list[ir.OpView]] = {}
+    starts: dict[ir.Value, int] = {}
     for number, op in enumerate(ops):
         if (name := op.name) == "kernel.local":
             scopes.setdefault(next(filter(_is_scope, ancestors(op))), []).append(op.opview)
+            starts[op.result] = number
         elif name == "kernel.phase":
             phases.append(number)
     position: dict[ir.Operation, int] = {}
@@ -39,8 +40,11 @@ def share_buffers(module: ir.Module) -> None:
         if len(buffers) <= MANY_BUFFERS or scope.name == "func.func":
             buffers = [local for local in buffers if _length(local) * _dtype(local).itemsize >= LARGE_BYTES]
         if len(buffers) > 1:
-            position = position or dict(zip(ops, range(len(ops)), strict=True))
-            merges += [(scope, slot.members) for slot in _assign(buffers, position, phases) if len(slot.members) > 1]
+            # An op's hash is that of its structure, so all equal constants would collide.
+            position = position or {op: n for n, op in enumerate(ops) if len(op.operands) or len(op.regions)}
+            merges += [
+                (scope, slot.members) for slot in _assign(buffers, starts, position, phases) if len(slot.members) > 1
+            ]
     for scope, members in merges:
         _merge(scope, members)
 
@@ -70,11 +74,13 @@ def _users(memref: ir.Value) -> list[ir.OpView]:
     return [*users, *(later for user in users if user.name in ALIASES for later in _users(user.result))]
 
 
-def _assign(buffers: list[ir.OpView], position: dict[ir.Operation, int], phases: list[int]) -> list[_Slot]:
+def _assign(
+    buffers: list[ir.OpView], starts: dict[ir.Value, int], position: dict[ir.Operation, int], phases: list[int]
+) -> list[_Slot]:
     """A linear scan. A buffer that a loop uses, and does not hold, lives to the end of that loop."""
     slots: dict[object, list[_Slot]] = {}
     for local in buffers:
-        users, start = _users(local.result), position[local.operation]
+        users, start = _users(local.result), starts[local.result]
         end = max((position[_within(local.operation.block, user).operation] for user in users), default=start)
         # A phase runs again and again, and a row may be written back at the end of its block.
         if any(start < phase < end for phase in phases) or any(isinstance(user, kernel.Row) for user in users):

@@ -4,10 +4,9 @@ LLVM's time grows with the square of the number of loops in a function. A long p
 loop, which differ only in their arrays and their floats, so those become arguments.
 """
 
-from evofuse.analysis.size import nested_ops
 from evofuse.builder.ops import add_block, blocks_of, create, defining_op, function, move_here, ops_of
 from evofuse.targets.atomics import out_of_line
-from evofuse_dialects.mlir import ir
+from evofuse_dialects.mlir import ir, nested_ops
 
 _LOOPS = ("scf.for", "scf.while")
 _MEETINGS = ("nvvm.", "gpu.barrier")  # The threads of a GPU meet only in the kernel itself.
