@@ -5,6 +5,7 @@ import textwrap
 from collections import Counter
 from itertools import pairwise
 
+from evofuse.builder.control import is_parallel
 from evofuse.builder.locations import position_of
 from evofuse.builder.ops import constant_of, descendants
 from evofuse.driver import pipeline
@@ -65,6 +66,7 @@ class Ops(Counter):
             key = op.name, lines[place.start_line - 1].strip() if place else None
             self.update([op.name, op.name.partition(".")[0], key])
             self["fault of no individual"] += op.name == "kernel.fail" and constant_of(op.individual) == -1
+            self["parallel loop"] += is_parallel(op)
             self["refilled"] += "refills" in op.attributes
 
 
@@ -127,6 +129,19 @@ def test_outlining_makes_kernels_only_of_large_loops():
     assert (before["func.func"], before["kernel.phase"], large["kernel.phase"]) == (1, 2, 0)
     assert small["func.func"] == 3  # The start, the step and the finish.
     assert large["func.func"] >= 3 + 3  # Making the first population, selecting and breeding.
+
+
+def test_parallel_loops_are_ops_until_kernels_are_cut():
+    before, after = passes(BREEDING)["lower-parallel"]
+    assert before["kernel.parallel"] == before["parallel loop"] == after["parallel loop"] > 0
+    assert (after["kernel.parallel"], after["scf.for"]) == (0, before["scf.for"] + before["kernel.parallel"])
+
+
+def test_a_comprehension_is_a_parallel_loop_unless_it_filters():
+    text = "def cost(x):\n    return sum([x[i] * i for i in range(40){}])\n"
+    text += "pop = ga.init(8, ga.real(40, low=0, high=1)) |> ga.evaluate_population(minimize=cost)"
+    counts = [passes(text.format(test), "graph")["parse"][1]["kernel.parallel"] for test in ("", " if x[i] > 0.5")]
+    assert counts == [1, 0]
 
 
 def test_simplifying_merges_equal_calls_before_they_are_expanded():

@@ -27,6 +27,8 @@ FORWARD = """"nn.forward"(%floats, %in, %out) {activation = "tanh", layers = [3,
 LOCALS = '%in = "kernel.local"() : () -> memref<3xf32>\n%out = "kernel.local"() : () -> memref<2xf32>\n'
 BEST = '"ga.best_select"(%pop, %i) {count, site = 0} : (!pop, i64) -> !pop'
 FUSED = '"ga.fused"() ({ "ga.yield"(%pop) : (!pop) -> () }) : () -> !pop'
+PARALLEL = """"kernel.parallel"(%i, %i, %i) ({ ^bb0(%counter: i64): "kernel.parallel_end"() : () -> () })
+    : (i64, i64, i64) -> ()"""
 
 
 def parse(ops):
@@ -46,6 +48,9 @@ def parse(ops):
         (VIEW, {"2xf32": "2xf64"}, "must keep the element type"),
         (MATH, {"-> f32": "-> f64"}, r"the inputs must be \(f64\), not \(f32\)"),
         (ATOMIC, {'"add"': '"load"'}, r"the inputs of `load` must be \(\)"),
+        (PARALLEL, {"%i)": "%x)", "i64) ->": "index) ->"}, "`step` must be i64, but is index"),
+        (PARALLEL, {"%counter: i64": "%counter: index"}, r"the arguments of the body must be \(i64\)"),
+        (PARALLEL, {"kernel.parallel_end": "ga.yield"}, "must end with `kernel.parallel_end`"),
         (LOCALS + FORWARD, {"[3, 2]": "[3, 1]"}, "has 4 weights, but is given 8"),
         (LOCALS + FORWARD, {'output = "tanh"': 'output = "cube"'}, "`output` must be one of"),
         (BEST, {"(%pop": "(%i", "(!pop": "(i64"}, "`population` must be a population"),

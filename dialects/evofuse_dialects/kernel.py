@@ -1,8 +1,8 @@
 """The `kernel` dialect: what the code of one individual needs beyond `arith`, `scf` and `memref`."""
 
 from evofuse_dialects.constraints import F64, FLOAT, I1, I64, INDEX, MEMREF, SCALAR, memref
-from evofuse_dialects.declare import InvalidOp, Op, Operand, Operands, Static, Word, require_types
-from evofuse_dialects.mlir import ext
+from evofuse_dialects.declare import Body, InvalidOp, Op, Operand, Operands, Static, Word, require_types
+from evofuse_dialects.mlir import ext, ir
 
 ATOMIC_INPUTS = {"load": 0, "store": 1, "add": 1, "compare_exchange": 2}
 
@@ -13,6 +13,29 @@ class Kernel(ext.Dialect, name="kernel"):  # type: ignore[call-arg]
 
 class KernelOp(Op, dialect=Kernel):
     pass
+
+
+class Parallel(KernelOp, name="parallel"):
+    """A loop over `range(start, stop, step)` whose iterations are independent, and may run in any order or at once."""
+
+    returns = False
+    start = Operand(of=I64)
+    stop = Operand(of=I64)
+    step = Operand(of=I64)
+    body = Body()
+
+    def check(self) -> None:
+        if len(self.regions[0].blocks) != 1:
+            raise InvalidOp("must have a body of one block")
+        require_types("the arguments of the body", list(self.body.arguments), ["i64"])
+        if not isinstance(self.body.operations[len(self.body.operations) - 1], ParallelEnd):
+            raise InvalidOp("must end with `kernel.parallel_end`")
+
+
+class ParallelEnd(KernelOp, name="parallel_end", traits=[ir.IsTerminatorTrait]):
+    """Ends an iteration of a `kernel.parallel`."""
+
+    returns = False
 
 
 class Local(KernelOp, name="local"):

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from evofuse.analysis.effects import Effects, Memory
 from evofuse.analysis.tree import UNKNOWN_TRIPS
 from evofuse.analysis.uniformity import LOCALS
-from evofuse.builder.control import TRIPS
+from evofuse.builder.control import CONTROL_FLOW, COUNTED_LOOPS, TRIPS
 from evofuse.builder.ops import blocks_of, constant_of, ops_of
 from evofuse_dialects.declare import PACK
 from evofuse_dialects.mlir import ir
@@ -20,7 +20,7 @@ Counters = frozenset[ir.Value]
 
 WORTH_HOISTING = 128  # In simple instructions. Less is left to the hoisting within a kernel.
 COPY_COST = 4  # Of an element of an array that the body goes on to change, and so must copy.
-_FREE = ("arith.constant", "arith.index_cast", "linalg.index", "linalg.yield", "scf.yield", "scf.reduce")
+_FREE = ("arith.constant", "arith.index_cast", "linalg.index", "linalg.yield", "scf.yield", "kernel.parallel_end")
 
 
 @dataclass(eq=False)
@@ -148,7 +148,7 @@ def elements(memref: ir.Value) -> int:
 
 
 def fixed_range(loop: ir.OpView) -> range | None:
-    if loop.name not in ("scf.for", "scf.parallel"):
+    if loop.name not in COUNTED_LOOPS:
         return None
     bounds = [constant_of(value) for value in list(loop.operands)[:3]]
     return None if None in bounds else range(*bounds)
@@ -160,7 +160,7 @@ def _work(op: ir.OpView) -> float:
     inside = sum(_work(inner) for block in blocks_of(op) for inner in block.operations)
     if op.name == "scf.if":
         return inside
-    if op.name.startswith("scf."):
+    if op.name.startswith(CONTROL_FLOW):
         trips = op.attributes[TRIPS].value if TRIPS in op.attributes else UNKNOWN_TRIPS
         return inside * (trips if (fixed := fixed_range(op)) is None else len(fixed))
     sizes = [elements(value) for value in op.operands if isinstance(value.type, ir.MemRefType)]

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from evofuse.builder.control import PARALLEL, TRIPS
+from evofuse.builder.control import CONTROL_FLOW, COUNTED_LOOPS, TRIPS, is_parallel
 from evofuse.builder.ops import blocks_of, constant_of
 from evofuse_dialects.mlir import ir
 
@@ -45,16 +45,16 @@ class Node:
     @staticmethod
     def of(op: ir.OpView) -> "Node":
         name = op.name
-        blocks = [Block.of(block) for block in blocks_of(op)] if name.startswith("scf.") else []
+        blocks = [Block.of(block) for block in blocks_of(op)] if name.startswith(CONTROL_FLOW) else []
         return Node(op, name, list(op.operands), list(op.results), blocks)
 
     @property
     def is_parallel(self) -> bool:
-        return self.name == "scf.for" and PARALLEL in self.op.attributes
+        return bool(self.blocks) and is_parallel(self.op)
 
     @property
     def exact_trips(self) -> int | None:
-        if self.name != "scf.for" or None in (bounds := [constant_of(value) for value in self.operands[:3]]):
+        if self.name not in COUNTED_LOOPS or None in (bounds := [constant_of(value) for value in self.operands[:3]]):
             return None
         return len(range(*bounds))
 

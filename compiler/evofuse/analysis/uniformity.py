@@ -6,6 +6,7 @@ A stride of 0 is uniform, another is a straight line, and None is varying.
 from collections.abc import Sequence
 
 from evofuse.analysis.tree import Block, Node
+from evofuse.builder.control import COUNTED_LOOPS
 from evofuse.builder.ops import constant_of
 from evofuse_dialects.mlir import ir
 
@@ -43,7 +44,7 @@ class Uniformity:
 
     def diverges(self, loop: Node) -> bool:
         """Whether lanes may leave a loop at different times."""
-        return self.varies(loop.operands[:3] if loop.name == "scf.for" else loop.blocks[0].yielded[:1])
+        return self.varies(loop.operands[:3] if loop.name in COUNTED_LOOPS else loop.blocks[0].yielded[:1])
 
     def _spread(self, targets: Sequence[ir.Value], sources: Sequence[ir.Value]) -> bool:
         """Makes each target varying if its source is not uniform. Tells whether that changed any."""
@@ -110,7 +111,7 @@ class Uniformity:
                 self._visit(block)
                 self._spread(node.results, block.yielded)
             divergent = self.varies(node.operands)
-        elif node.name == "scf.for":
+        elif node.name in COUNTED_LOOPS:
             counter, *carried = (body := node.blocks[0]).arguments
             self._spread([counter, *carried], [node.operands[0], *node.operands[3:]])
             self._visit(body)

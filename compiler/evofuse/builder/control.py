@@ -23,7 +23,11 @@ from evofuse_dialects import kernel
 from evofuse_dialects.mlir import ir
 from evofuse_runtime.abi.faults import FaultCode
 
-PARALLEL = "parallel"  # On a loop whose passes are independent.
+PARALLEL = "kernel.parallel"
+COUNTED_LOOPS = ("scf.for", PARALLEL)  # Both take (start, stop, step), and give their body an int64 counter.
+LOOPS = (*COUNTED_LOOPS, "scf.while")
+CONTROL_FLOW = ("scf.", PARALLEL)  # How the names of branches and loops begin.
+INDEPENDENT = "independent"  # On the `scf.for` that a parallel loop is lowered to, for the vectorizer.
 TRIPS = "trips"  # On a loop: about how many passes to expect.
 
 
@@ -48,8 +52,12 @@ class Var:
 def _enter(op: ir.OpView, types: Sequence[ir.Type] = (), region: int = 0) -> ir.Block:
     block = add_block(op, types, region)
     with ir.InsertionPoint(block):
-        create("scf.yield")
+        _end(op)
     return block
+
+
+def _end(op: ir.OpView) -> None:
+    create(kernel.ParallelEnd.OPERATION_NAME if op.name == PARALLEL else "scf.yield")
 
 
 def at_end(block: ir.Block) -> ir.InsertionPoint:
@@ -96,13 +104,29 @@ def choose(
 def loop(stop: Like, start: Like = 0, step: int = 1, *, parallel: bool = False) -> Iterator[Scalar]:
     """`for i in range(start, stop, step)`, with a positive step. A `parallel` loop may run in any order."""
     first, last = lift(start).to(I64), lift(stop).to(I64)
-    marks: dict[str, object] = {PARALLEL: None} if parallel else {}
+    marks: dict[str, object] = {}
     if not (first.is_constant and last.is_constant) and (longest := (last.high - first.low) // step) < 2**30:
         marks[TRIPS] = longest // 2 + 1
-    op = create("scf.for", [first.ir, last.ir, lift(step).ir], regions=1, **marks)
+    op = create(PARALLEL if parallel else "scf.for", [first.ir, last.ir, lift(step).ir], regions=1, **marks)
     block = _enter(op, [type_of(I64)])
     with at_end(block):
         yield Scalar(block.arguments[0], I64, weak=True, bounds=(first.low, max(first.low, last.high - 1)))
+
+
+def is_parallel(op: ir.OpView) -> bool:
+    """Whether an op is a loop whose iterations are independent, before `lower-parallel` or after it."""
+    return (name := op.name) == PARALLEL or (name == "scf.for" and INDEPENDENT in op.attributes)
+
+
+def convert_loop(old: ir.OpView, name: str, **marks: object) -> None:
+    """Replaces a loop with another of the `COUNTED_LOOPS`, which takes over its body and attributes."""
+    with ir.InsertionPoint(old), old.location:
+        new = create(name, old.operands, regions=1, **{key: old.attributes[key] for key in old.attributes}, **marks)
+        old.regions[0].blocks[0].append_to(new.regions[0])
+        terminator(body := new.regions[0].blocks[0]).erase()
+        with ir.InsertionPoint(body):
+            _end(new)
+    old.erase()
 
 
 @contextmanager

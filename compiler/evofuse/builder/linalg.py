@@ -10,10 +10,11 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from evofuse.builder.affine import Access, Address, Body
-from evofuse.builder.control import loop
+from evofuse.builder.control import is_parallel, loop
 from evofuse.builder.ops import (
     I64,
     add_block,
+    ancestors,
     create,
     defining_op,
     emit,
@@ -251,3 +252,8 @@ class _Draft:
             and all(op.name.startswith("arith.") and arguments <= set(op.operands) for op in ops)
             and len({argument.type for argument in arguments}) == 1
         )
+
+
+def is_within_parallel(op: ir.OpView) -> bool:
+    """Whether an op is part of a parallel loop's iteration, or of an element of a map or a reduction."""
+    return any(is_parallel(outer) or outer.name.startswith("linalg.") for outer in ancestors(op))

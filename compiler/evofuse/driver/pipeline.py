@@ -31,6 +31,7 @@ from evofuse.passes.fuse import forward_variables, fuse
 from evofuse.passes.hoist_invariants import hoist_invariants
 from evofuse.passes.hoist_loads import hoist_loads
 from evofuse.passes.loops import linalg_to_loops
+from evofuse.passes.lower_parallel import lower_parallel
 from evofuse.passes.outline import drop_idle_kernels, outline
 from evofuse.passes.ranges import fold_by_ranges
 from evofuse.passes.share_buffers import share_buffers
@@ -119,6 +120,7 @@ def _steps(options: Options, target: Target) -> list[Step[Compilation]]:
         Step("share-buffers", lambda build: share_buffers(build.module)),
         # Before `mem2reg`, so that a variable that several kernels share is still memory.
         Step("outline-kernels", cut),
+        Step("lower-parallel", lambda build: lower_parallel(build.module)),
         Step("simplify", tidy),
         Step("fold-by-ranges", lambda build: fold_by_ranges(build.module)),
         # After `cse`, which has merged equal calls that it could no longer recognise.

@@ -41,9 +41,7 @@ def _stays_alone(op: ir.OpView) -> bool:
     A simulation or a search suits other lanes than breeding does. A long function is then compiled only once.
     """
     return is_long_function(op) or any(
-        inner.sequential
-        if isinstance(inner, Op)
-        else inner.name in ("scf.for", "scf.while") and "parallel" not in inner.attributes
+        inner.sequential if isinstance(inner, Op) else inner.name in ("scf.for", "scf.while")
         for inner in descendants(op)
     )
 

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 
 from evofuse.analysis.effects import Memory
 from evofuse.analysis.invariance import Counters, Invariance, Invariant, elements, fixed_range
-from evofuse.builder.control import branches, loop, when
+from evofuse.builder.control import CONTROL_FLOW, branches, loop, when
 from evofuse.builder.linalg import GENERIC
 from evofuse.builder.memory import ARGUMENT, Buffer
 from evofuse.builder.ops import F64, I64, blocks_of, create, dtype_of, emit, ops_of, replace, to_index, type_of
@@ -63,7 +63,7 @@ class _Hoister:
             self.invariance.forget(block)
             invariant, varying = self.invariance.analyse(block, is_sure_to_run)
         for effects, is_reached in varying:
-            if effects.op.name.startswith("scf.") or (effects.op.name == GENERIC and effects.holders > 1):
+            if effects.op.name.startswith(CONTROL_FLOW) or (effects.op.name == GENERIC and effects.holders > 1):
                 self.enter(effects.op, guards, is_reached and not effects.may_fault)
 
     def enter(self, op: ir.OpView, guards: tuple[_Guard, ...], is_sure_to_run: bool) -> None:

@@ -1,7 +1,6 @@
 """From `linalg` maps and reductions to loops."""
 
 from evofuse.builder.affine import Access
-from evofuse.builder.control import PARALLEL
 from evofuse.builder.linalg import (
     BOUNDS,
     COMBINE,
@@ -13,11 +12,12 @@ from evofuse.builder.linalg import (
     STRIDED_VIEW,
     Index,
     inline_body,
+    is_within_parallel,
     layout_of,
     parallel_loops,
 )
 from evofuse.builder.memory import Combine, as_index
-from evofuse.builder.ops import ancestors, blocks_of, create, defining_op, descendants, dtype_of, emit
+from evofuse.builder.ops import blocks_of, create, defining_op, descendants, dtype_of, emit
 from evofuse.builder.scalar import Scalar, lift
 from evofuse.passes.reductions import Reduction, Schedule
 from evofuse_dialects.mlir import ir
@@ -29,17 +29,11 @@ def linalg_to_loops(module: ir.Module, lanes: int, grain: int) -> None:
         with ir.InsertionPoint(op), op.location:
             structured = _Structured(op)
             if COMBINE in op.attributes:
-                Schedule(lanes, grain, is_outermost=not any(map(_is_parallel, ancestors(op)))).lower(
-                    structured.reduction()
-                )
+                Schedule(lanes, grain, is_outermost=not is_within_parallel(op)).lower(structured.reduction())
             else:
                 with parallel_loops(structured.shape) as index:
                     structured.store(index, structured.element(op, index, blocks_of(op)[0].arguments[-1]))
         _erase(op)
-
-
-def _is_parallel(op: ir.OpView) -> bool:
-    return op.name in (GENERIC, REDUCE) or PARALLEL in op.attributes
 
 
 def _erase(op: ir.OpView) -> None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from evofuse.analysis.costs import ITEMS, work
 from evofuse.analysis.tree import Node
+from evofuse.builder.control import COUNTED_LOOPS
 from evofuse.builder.memory import ARGUMENT, Buffer, global_memref
 from evofuse.builder.ops import (
     I64,
@@ -66,7 +67,7 @@ class _Cutter:
         self.guards = itertools.count()
 
     def is_kernel(self, op: ir.OpView) -> bool:
-        if op.name != "scf.for":
+        if op.name not in COUNTED_LOOPS:
             return False
         node = Node.of(op)
         return ROUNDS in op.attributes or (

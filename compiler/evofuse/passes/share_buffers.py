@@ -6,6 +6,7 @@ This comes before kernels are cut, so it holds wherever a buffer ends up: on the
 from dataclasses import dataclass
 
 from evofuse.analysis.effects import ALIASES
+from evofuse.builder.control import is_parallel
 from evofuse.builder.memory import Buffer
 from evofuse.builder.ops import DType, ancestors, dtype_of, replace
 from evofuse_dialects import kernel
@@ -51,7 +52,7 @@ def share_buffers(module: ir.Module) -> None:
 
 def _is_scope(op: ir.OpView) -> bool:
     """Iterations that may run at once share nothing."""
-    return op.name in ("func.func", "scf.parallel") or "parallel" in op.attributes
+    return op.name == "func.func" or is_parallel(op)
 
 
 def _length(local: ir.OpView) -> int:

@@ -1,5 +1,6 @@
 """Telling each check which individual it is about, so that a fault can name it."""
 
+from evofuse.builder.control import COUNTED_LOOPS
 from evofuse.builder.ops import blocks_of, descendants
 from evofuse.lowering.core.parallel import INDIVIDUALS
 from evofuse_dialects import kernel
@@ -8,7 +9,7 @@ from evofuse_dialects.mlir import ir
 
 def tag_faults(module: ir.Module) -> None:
     for op in descendants(module.operation):
-        if op.name == "scf.for" and INDIVIDUALS in op.attributes:
+        if op.name in COUNTED_LOOPS and INDIVIDUALS in op.attributes:
             for inner in descendants(op):
                 if isinstance(inner, kernel.Fail):
                     inner.operands[1] = blocks_of(op)[0].arguments[0]

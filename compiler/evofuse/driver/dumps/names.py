@@ -4,6 +4,7 @@ import ast
 import re
 from collections.abc import Sequence
 
+from evofuse.builder.control import COUNTED_LOOPS
 from evofuse.builder.locations import operator_of, routines_of
 from evofuse.builder.ops import ancestors, blocks_of, descendants, terminator
 from evofuse.driver.dumps.sources import SourceMap
@@ -148,4 +149,4 @@ class _Namer:
 
 
 def _counts(op: ir.OpView) -> bool:
-    return op.name in ("scf.for", "scf.parallel", "linalg.generic")
+    return op.name in (*COUNTED_LOOPS, "linalg.generic")

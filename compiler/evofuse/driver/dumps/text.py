@@ -18,6 +18,8 @@ _DECLARATION = re.compile(
     r" *(?:%\S+ = )?(arith\.constant|memref\.get_global|memref\.global|func\.func private(?!.*{$)) "
 )
 _INDEXING = re.compile(r" *(?:%\d+ = arith\.(?:addi|muli|shrsi|andi)|%\S+ = arith\.(?:index_cast|ext[su]i|trunci)) ")
+_PARALLEL_COUNTER = re.compile(r'("kernel\.parallel"\(.*\({)\n *')
+_PARALLEL_END = re.compile(r'  ("kernel\.parallel_end".*)\n *')
 
 
 def brief_text(module: ir.Module, comments: Sequence[str]) -> str:
@@ -27,6 +29,7 @@ def brief_text(module: ir.Module, comments: Sequence[str]) -> str:
     for kind, alias in aliases.items():
         text = text.replace(kind, alias)
     text = _OWN_ATTRIBUTES.sub(lambda found: _without_default_types(found[0]), text)
+    text = _PARALLEL_END.sub(r"\1 ", _PARALLEL_COUNTER.sub(r"\1 ", text))
     lines = [f"{alias} = {_without_default_types(kind)}" for kind, alias in aliases.items()]
     text = "\n".join([*lines, *_share_lines(text.splitlines())])
     return _COMMENT.sub(lambda found: f"// {comments[int(found[1])]}", text)

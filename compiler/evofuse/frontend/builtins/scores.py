@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager, nullcontext
 
 from evofuse.analysis.scores import carried_at, lineage
 from evofuse.builder.array import Array, capacity
-from evofuse.builder.control import check
+from evofuse.builder.control import LOOPS, check
 from evofuse.builder.memory import Buffer
 from evofuse.builder.ops import F64, I64, DType, ancestors, defining_op
 from evofuse.builder.scalar import Scalar, is_nan, lift, maximum, select
@@ -33,7 +33,7 @@ def _hoisted(tracer: Tracer, population: Value) -> AbstractContextManager[object
     source = defining_op(population.value) if isinstance(population, PopulationValue) else None
     homes = [] if source is None else list(ancestors(source))
     for op in itertools.takewhile(lambda op: op not in homes, (inner, *ancestors(inner))):
-        outermost = op if op.name in ("scf.for", "scf.while", "linalg.generic") else outermost
+        outermost = op if op.name in (*LOOPS, "linalg.generic") else outermost
     return nullcontext() if outermost is None else ir.InsertionPoint(outermost)
 
 

@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 
 from evofuse.builder.array import UNROLLED_SIZE, Array, Dim, capacity
-from evofuse.builder.control import PARALLEL, Var, check, when
+from evofuse.builder.control import PARALLEL, Var, check, convert_loop, when
 from evofuse.builder.memory import Combine
 from evofuse.builder.ops import BOOL, I64
 from evofuse.builder.scalar import Scalar, lift, numbers
@@ -134,8 +134,8 @@ def _rolled(tracer: Tracer, node: Comprehension, first: SequenceValue, nest: _Ne
         is_independent = requirements == tracer.requirements and not aliasing.changes_since(*start)
         if not is_map:
             count.set(place + 1)
-        elif isinstance(counter.ir, ir.BlockArgument) and is_independent:
-            counter.ir.owner.owner.attributes[PARALLEL] = ir.UnitAttr.get()
+    if is_map and is_independent and isinstance(counter.ir, ir.BlockArgument):
+        convert_loop(counter.ir.owner.owner, PARALLEL)
     regular = not filtered and all(isinstance(length, int) for length in nest.lengths)
     length = nest.lengths[0] if is_map else most if regular else count.get().within(0, most).weakened()
     is_small = is_reduced and isinstance(item, Scalar) and max(-item.low, item.high) * most < 2**63

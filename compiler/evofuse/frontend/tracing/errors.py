@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from evofuse.builder.control import check
+from evofuse.builder.control import CONTROL_FLOW, COUNTED_LOOPS, LOOPS, check
 from evofuse.builder.linalg import FILL, GENERIC, REDUCE, STRIDED_VIEW, only_reads
 from evofuse.builder.ops import ancestors, defining_op, descendants
 from evofuse.builder.scalar import Like, lift
@@ -44,7 +44,7 @@ class NotConstant(Tentative):
 
     def _follow(self, value: ir.Value) -> None:
         if (op := defining_op(value)) is None:
-            self.evolves |= value.owner.owner.name not in ("scf.for", GENERIC, REDUCE, FILL)
+            self.evolves |= value.owner.owner.name not in (*COUNTED_LOOPS, GENERIC, REDUCE, FILL)
         elif op.name == "memref.get_global":
             self.globals.add(op.attributes["name"].value)
         else:
@@ -58,7 +58,7 @@ class NotConstant(Tentative):
                 self._pending += [operand for inner in (source, *descendants(source)) for operand in inner.operands]
                 self._pending += source.results if source.name in ("kernel.view", STRIDED_VIEW) else []
             for around in (around for writer in writers for around in ancestors(writer)):
-                if around.name in ("scf.for", "scf.while"):
+                if around.name in LOOPS:
                     self.places.add(place_name(around.location))
                 elif around.name == "scf.if":
                     self._pending += around.operands
@@ -72,7 +72,7 @@ def require(holds: Like, message: str, value: Like = 0, advice: str = "") -> Non
     """Like `check`, but a fault that is certain, and in no branch or loop, is reported while compiling."""
     if lift(holds).constant is False and lift(value).is_constant:
         owner = ir.InsertionPoint.current.block.owner
-        if not any(op.name.startswith("scf.") for op in (owner, *ancestors(owner))):
+        if not any(op.name.startswith(CONTROL_FLOW) for op in (owner, *ancestors(owner))):
             raise UserError(message.replace("{}", f"{lift(value).constant:.15g}"), help=advice or None)
     check(holds, message, value, advice)
 

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from evofuse.builder.array import Array
-from evofuse.builder.control import PARALLEL
+from evofuse.builder.control import LOOPS, convert_loop, is_parallel
 from evofuse.builder.locations import labelled, routine
 from evofuse.builder.memory import ARGUMENT, Buffer
 from evofuse.builder.ops import I64, ancestors, blocks_of, descendants, dtype_of, inline, ops_of
@@ -111,12 +111,12 @@ class Lowering:
                 with ir.InsertionPoint(op), op.location:
                     if (members := population_rule[type(op)](op, self)) is not None:
                         self.members[op.result] = members
-            elif op.name in ("scf.if", "scf.for", "scf.while"):
+            elif op.name in ("scf.if", *LOOPS):
                 before = len(self.lowered)
                 for block in blocks_of(op):
                     self.lower(ops_of(block))
-                if len(self.lowered) > before and PARALLEL in op.attributes:  # Its passes share their columns.
-                    del op.attributes[PARALLEL]
+                if len(self.lowered) > before and is_parallel(op):  # Its iterations share their columns.
+                    convert_loop(op, "scf.for")
 
     def roster(self, population: Population, columns: dict[str, Column]) -> manifest.PopulationLayout:
         pool, names = self.pools[population.genome], {name: column.name for name, column in columns.items()}
@@ -224,5 +224,5 @@ def _current(op: structure.Current, lowering: Lowering) -> PopulationColumns:
     population = Population.of(op.result)
     members = PopulationColumns.stored(population, lowering.grid(population.islands), lowering.variables[op.variable])
     # Columns are read lazily, and a loop assigns to its variables while their old values are still in use.
-    in_loop = any(outer.name in ("scf.for", "scf.while") for outer in ancestors(op))
+    in_loop = any(outer.name in LOOPS for outer in ancestors(op))
     return concatenate(population, [members]) if in_loop else members

@@ -6,9 +6,10 @@ any other parallel loop, each line is one thread's work.
 
 from collections.abc import Iterator
 
-from evofuse.builder.control import PARALLEL, loop
+from evofuse.builder.control import loop
+from evofuse.builder.linalg import is_within_parallel
 from evofuse.builder.memory import Buffer
-from evofuse.builder.ops import I32, I64, ancestors, descendants, inline, terminator
+from evofuse.builder.ops import I32, I64, descendants, inline, terminator
 from evofuse.builder.scalar import Scalar, lift
 from evofuse.builder.sorting import Key, key_type, narrow_key
 from evofuse.lowering.core.parallel import Column
@@ -26,7 +27,7 @@ def schedule_collectives(module: ir.Module, tuning: Tuning, names: Iterator[int]
     for op in [op for op in descendants(module.operation) if isinstance(op, collectives.Collective)]:
         with ir.InsertionPoint(op), op.location:
             is_short = isinstance(op, collectives.Sort) and op.capacity <= tuning.line_per_thread
-            if not (is_short or any(map(_is_parallel, ancestors(op)))):
+            if not (is_short or is_within_parallel(op)):
                 _write_out(op, Workers(tuning, op.lines, names))
             elif op.lines == 1:
                 _write_out(op, OneThread(tuning, lift(0)))
@@ -34,10 +35,6 @@ def schedule_collectives(module: ir.Module, tuning: Tuning, names: Iterator[int]
                 with loop(op.lines, parallel=True) as line:
                     _write_out(op, OneThread(tuning, line))
         op.remove()
-
-
-def _is_parallel(op: ir.OpView) -> bool:
-    return PARALLEL in op.attributes or op.name.startswith("linalg.")
 
 
 def _write_out(op: collectives.Collective, workers: Workers) -> None:
