@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from evofuse_runtime.errors import UserError
-from support import run
+from support import build, run
 
 
 def test_a_nested_branch_is_not_tested_unless_it_is_reached():
@@ -111,3 +111,24 @@ def test_an_operator_does_not_use_a_setting_that_has_left_its_range():
                 mothers, _ = ga.species_select(ga.speciate(pop, threshold=3.0), survival=generation * 1e6)
                 pop = mothers |> ga.evaluate_population(maximize=f)
         """)
+
+
+def test_a_long_map_of_run_time_length_is_shared_out_in_tiles():
+    lines = [
+        "param n = 3",
+        "v = arange(100000) * 0.5",
+        "v[1:n] = sqrt(arange(100000)[1:n])",
+        "m = zeros((20000, 5))",
+        "m[: n // 5] = sqrt(arange(100000).reshape(20000, 5)[: n // 5])",
+        "output v = v",
+        "output m = m",
+    ]
+    experiment = build("\n".join(lines))
+    launches = [launch for phase in experiment.manifest.launches.values() for launch in phase]
+    assert {3, 5} <= {launch.span.line for launch in launches if 1 < launch.items < 1000}
+    for n in (0, 2, 2049, 77777, 100000):
+        v, m, roots = np.arange(100000) * 0.5, np.zeros((20000, 5)), np.sqrt(np.arange(100000))
+        v[1:n], m[: n // 5] = roots[1:n], roots.reshape(20000, 5)[: n // 5]
+        outputs = experiment.run(params={"n": n}, threads=2).outputs
+        assert np.array_equal(outputs["v"], v)
+        assert np.array_equal(outputs["m"], m)

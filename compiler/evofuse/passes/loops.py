@@ -1,6 +1,11 @@
 """From `linalg` maps and reductions to loops."""
 
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from evofuse.builder.affine import Access
+from evofuse.builder.control import loop
 from evofuse.builder.linalg import (
     BOUNDS,
     COMBINE,
@@ -17,10 +22,12 @@ from evofuse.builder.linalg import (
     parallel_loops,
 )
 from evofuse.builder.memory import Combine, as_index
-from evofuse.builder.ops import blocks_of, create, defining_op, descendants, dtype_of, emit
-from evofuse.builder.scalar import Scalar, lift
+from evofuse.builder.ops import ancestors, blocks_of, create, defining_op, descendants, dtype_of, emit
+from evofuse.builder.scalar import Scalar, lift, minimum
 from evofuse.passes.reductions import Reduction, Schedule
 from evofuse_dialects.mlir import ir
+
+LONG_MAP = 1 << 16  # Elements, at most. A map that is sure to be shorter is not tiled.
 
 
 def linalg_to_loops(module: ir.Module, lanes: int, grain: int) -> None:
@@ -31,9 +38,26 @@ def linalg_to_loops(module: ir.Module, lanes: int, grain: int) -> None:
             if COMBINE in op.attributes:
                 Schedule(lanes, grain, is_outermost=not is_within_parallel(op)).lower(structured.reduction())
             else:
-                with parallel_loops(structured.shape) as index:
+                with _map_loops(op, structured.shape, lanes * grain) as index:
                     structured.store(index, structured.element(op, index, blocks_of(op)[0].arguments[-1]))
         _erase(op)
+
+
+@contextmanager
+def _map_loops(op: ir.OpView, shape: Index, tile: int) -> Iterator[Index]:
+    """A kernel has a fixed number of items, so a long map of a length known only at run time goes in tiles."""
+    row = math.prod(size.high for size in shape[1:])
+    is_long = bool(shape) and not shape[0].is_constant and shape[0].high * row >= LONG_MAP
+    if not is_long or any(outer.name not in ("scf.if", "func.func", "builtin.module") for outer in ancestors(op)):
+        with parallel_loops(shape) as index:
+            yield index
+        return
+    rows = max(tile // row, 1)
+    with (
+        loop(-(-shape[0].high // rows), parallel=True) as number,
+        parallel_loops([minimum(shape[0] - number * rows, rows), *shape[1:]]) as (within, *rest),
+    ):
+        yield [number * rows + within, *rest]
 
 
 def _erase(op: ir.OpView) -> None:
