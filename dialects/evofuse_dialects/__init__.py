@@ -2,10 +2,10 @@
 
 import functools
 
-from evofuse_dialects import collectives, ga, kernel, nn, physics, rng
+from evofuse_dialects import collectives, ga, kernel, nn, physics, rng, schedule
 from evofuse_dialects.mlir import ir
 
-__all__ = ["collectives", "context"]  # Importing `collectives` adds its ops to the `kernel` dialect.
+__all__ = ["collectives", "context", "schedule"]  # Importing those two adds their ops to the `kernel` dialect.
 
 
 @functools.cache

@@ -28,6 +28,7 @@ COUNTED_LOOPS = ("scf.for", PARALLEL)  # Both take (start, stop, step), and give
 LOOPS = (*COUNTED_LOOPS, "scf.while")
 CONTROL_FLOW = ("scf.", PARALLEL)  # How the names of branches and loops begin.
 INDEPENDENT = "independent"  # On the `scf.for` that a parallel loop is lowered to, for the vectorizer.
+ROUNDS = "rounds"  # On a loop whose body is one parallel loop.
 TRIPS = "trips"  # On a loop: about how many passes to expect.
 
 

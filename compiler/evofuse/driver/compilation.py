@@ -6,6 +6,7 @@ from typing import Any
 
 from evofuse.frontend.program import Graph
 from evofuse.frontend.syntax.nodes import Source
+from evofuse.lowering.core.graph import Lowering
 from evofuse.targets.target import Build
 
 
@@ -16,3 +17,4 @@ class Compilation(Build):
     source: Source
     settings: Mapping[str, Any]
     graph: Graph = field(init=False)
+    lowering: Lowering = field(init=False)

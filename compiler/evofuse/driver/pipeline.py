@@ -21,6 +21,7 @@ from evofuse.driver.child_process import in_child_process
 from evofuse.driver.compilation import Compilation
 from evofuse.driver.options import Options
 from evofuse.driver.safe_points import interrupts_at_safe_points
+from evofuse.driver.schedule import STAGE as SCHEDULE
 from evofuse.frontend.program import PIPELINE, build_graph
 from evofuse.frontend.syntax.nodes import Source
 from evofuse.installation import release
@@ -91,20 +92,17 @@ def _steps(options: Options, target: Target) -> list[Step[Compilation]]:
         pipeline = ir.SymbolTable(build.module.operation)[PIPELINE]
         restrict_to_single_island(pipeline, options.single_island_of, build.graph.cross_island_reads)
 
-    def lower(build: Build) -> None:
+    def lower(build: Compilation) -> None:
         build.lowering = Lowering(blocks_of(ir.SymbolTable(build.module.operation)[PIPELINE])[0])
 
-    def collectives(build: Build) -> None:
+    def collectives(build: Compilation) -> None:
         schedule_collectives(build.module, target.tuning, build.lowering.names)
 
     def cut(build: Build) -> None:
-        build.kernels = outline(build.module, ir.SymbolTable(build.module.operation)[PIPELINE], target.is_large)
+        outline(build.module, ir.SymbolTable(build.module.operation)[PIPELINE], target.is_large)
 
     def tidy(build: Build) -> None:
         run_passes(build.module, "mem2reg", "canonicalize", "cse", "loop-invariant-code-motion")
-
-    def drop(build: Build) -> None:
-        build.kernels = drop_idle_kernels(build.module, build.kernels)
 
     return [
         Step("parse", parse, stage="graph"),
@@ -128,7 +126,7 @@ def _steps(options: Options, target: Target) -> list[Step[Compilation]]:
         Step("simplify-again", tidy),
         # After the checks that were folded have gone, since a load behind a check cannot be hoisted.
         Step("hoist-loads", lambda build: hoist_loads(build.module)),
-        Step("drop-idle-kernels", drop),
+        Step("drop-idle-kernels", lambda build: drop_idle_kernels(build.module)),
         *target.steps(),
     ]
 
@@ -169,7 +167,7 @@ def snapshots(
         if until is not None and until not in stages:
             raise WrongSetting(
                 f"the target {options.target} has no stage `{until}`",
-                help=suggest(until, stages) or f"it has {', '.join(stages)}",
+                help=suggest(until, [*stages, SCHEDULE]) or f"it has {', '.join(stages)} and {SCHEDULE}",
             )
         if until is not None:
             steps = steps[: [step.stage for step in steps].index(until) + 1]

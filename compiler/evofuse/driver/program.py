@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from evofuse.driver import cache
+from evofuse.driver import cache, schedule
 from evofuse.driver.options import Options
 from evofuse.frontend.syntax.nodes import Source
 from evofuse_runtime.abi.artifact import Artifact
@@ -77,6 +77,8 @@ def ir_text(
     full: bool = False,
     source_lines: bool = False,
 ) -> str:
+    if stage == schedule.STAGE:
+        return schedule.schedule_text(cache.compiled(source, settings, options).manifest)
     from evofuse.driver import pipeline
     from evofuse.driver.dumps import Printer
 

@@ -1,124 +1,218 @@
-"""Cutting the pipeline into kernels: each large parallel loop is one, and so is the code between two of them."""
+"""Cutting the pipeline into kernels and their schedule.
+
+Each large parallel loop is a kernel, and so is the code between two of them. A branch or a sequential loop that holds
+one becomes part of the schedule.
+"""
 
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from evofuse.analysis.costs import ITEMS, work
+from evofuse.analysis.schedule import launches_in, schedules_of
 from evofuse.analysis.tree import Node
-from evofuse.builder.control import COUNTED_LOOPS
-from evofuse.builder.memory import ARGUMENT, Buffer, global_memref
+from evofuse.builder.control import COUNTED_LOOPS, ROUNDS, TRIPS, Var, loop
+from evofuse.builder.memory import Buffer
 from evofuse.builder.ops import (
     I64,
     add_block,
-    after,
     blocks_of,
+    constant_of,
     create,
-    descendants,
-    emit,
     function,
     move_here,
     ops_of,
-    replace,
+    terminator,
     type_of,
 )
 from evofuse.builder.scalar import Like, Scalar
-from evofuse.lowering.core.parallel import ROUNDS
-from evofuse_dialects import kernel
+from evofuse.passes.link_kernels import Linker
+from evofuse_dialects import kernel, schedule
 from evofuse_dialects.mlir import ir
 
-RECOMPUTED_OPS = 24  # A value that takes more than these is stored, and not computed again in each kernel.
+LAUNCHED_AGAIN = 10  # A kernel within a loop must be this many times as large, since every iteration waits for it.
+ROW_WORK = 200  # A loop of unknown length is shared between threads only if each iteration has this much work.
 
 IsLarge = Callable[[int, float], bool]
 
 
 @dataclass(eq=False)
-class Kernel:
-    """A function of (first item, end item, round). It runs if the global `guard` is not 0."""
+class _Part:
+    """The ops of one kernel. See `analysis.schedule.Kernel`."""
 
     phase: str
     guard: str | None
+    loops: tuple[str, ...] = ()
     ops: list[ir.OpView] = field(default_factory=list)
     items: int = 1
     rounds: int = 1
     is_loop: bool = False
     pauses: bool = False
     name: str = ""
-    location: ir.Location | None = None
+    location: ir.Location = None
 
 
-def outline(module: ir.Module, pipeline: ir.OpView, is_large: IsLarge) -> list[Kernel]:
+def outline(module: ir.Module, pipeline: ir.OpView, is_large: IsLarge) -> None:
     """`is_large(items, work)` says whether a parallel loop is worth a kernel of its own."""
     cutter = _Cutter(is_large)
     cutter.cut(ops_of(blocks_of(pipeline)[0])[:-1], None)
     kernels = [part for part in cutter.kernels if part.ops]
     blocks = [_move_into_function(module, part, number) for number, part in enumerate(kernels)]
-    linker = _Linker(module, blocks)
+    linker = Linker(module, blocks)
     for block in reversed(blocks):
         linker.link(block)
     pipeline.erase()
-    return kernels
+    for phase, parts in itertools.groupby(kernels, lambda part: part.phase):
+        with ir.InsertionPoint(module.body):
+            _emit_launches(schedule.Schedule.build(phase=phase), list(parts))
+
+
+def _emit_launches(op: schedule.Launches, parts: Sequence[_Part], depth: int = 0) -> None:
+    with ir.InsertionPoint(add_block(op)):
+        for (repeats, guard), group in itertools.groupby(parts, lambda part: _condition(part, op, depth)):
+            if repeats:
+                _emit_launches(schedule.LaunchWhile.build(flag=repeats), list(group), depth + 1)
+            elif guard:
+                _emit_launches(schedule.LaunchIf.build(flag=guard), list(group), depth)
+            else:
+                for part in group:
+                    with part.location:
+                        schedule.Launch.build(
+                            kernel=part.name, items=part.items, rounds=part.rounds, pauses=part.pauses
+                        )
+
+
+def _condition(part: _Part, around: schedule.Launches, depth: int) -> tuple[str | None, str | None]:
+    """The flag of the next loop, or else of the guard, between an op of the schedule and a kernel within it."""
+    if len(part.loops) > depth:
+        return part.loops[depth], None
+    return None, None if isinstance(around, schedule.LaunchIf) else part.guard
 
 
 class _Cutter:
     def __init__(self, is_large: IsLarge) -> None:
         self.is_large = is_large
-        self.kernels = [Kernel("setup", None)]
+        self.kernels = [_Part("setup", None)]
+        self.loops: tuple[str, ...] = ()
         self.guards = itertools.count()
 
-    def is_kernel(self, op: ir.OpView) -> bool:
-        if op.name not in COUNTED_LOOPS:
+    def is_worth_sharing(self, node: Node, launches: int = 1) -> bool:
+        if not node.is_parallel or node.trips < 2:
             return False
-        node = Node.of(op)
-        return ROUNDS in op.attributes or (
-            node.is_parallel and (node.exact_trips or 0) > 1 and self.is_large(node.trips, work(node))
-        )
+        cost = work(node)
+        is_regular = node.exact_trips is not None or (TRIPS in node.op.attributes and cost >= ROW_WORK * node.trips)
+        return is_regular and self.is_large(node.trips if launches == 1 else 1, cost / launches)
+
+    def is_kernel(self, op: ir.OpView) -> bool:
+        return op.name in COUNTED_LOOPS and (ROUNDS in op.attributes or self.is_worth_sharing(Node.of(op)))
 
     def holds_kernel(self, op: ir.OpView) -> bool:
         inner = (inner for block in blocks_of(op) for inner in ops_of(block))
         return op.name == "scf.if" and any(
-            isinstance(part, kernel.Pause) or self.is_kernel(part) or self.holds_kernel(part) for part in inner
+            isinstance(part, kernel.Pause)
+            or self.is_kernel(part)
+            or self.holds_kernel(part)
+            or self.repeats_kernel(part)
+            for part in inner
         )
+
+    def repeats_kernel(self, op: ir.OpView) -> bool:
+        """Whether a sequential loop holds a parallel one that is worth a launch in each iteration."""
+
+        def holds(node: Node) -> bool:
+            if node.is_parallel:
+                return self.is_worth_sharing(node, LAUNCHED_AGAIN)
+            return any(holds(inner) for block in node.blocks for inner in block.nodes)
+
+        return op.name in ("scf.for", "scf.while") and holds(Node.of(op))
 
     def serial(self, guard: str | None) -> list[ir.OpView]:
         last = self.kernels[-1]
-        if last.is_loop or last.pauses or last.guard != guard:
-            self.kernels.append(Kernel(last.phase, guard))
+        if last.is_loop or last.pauses or (last.guard, last.loops) != (guard, self.loops):
+            self.kernels.append(_Part(last.phase, guard, self.loops))
         return self.kernels[-1].ops
 
     def cut(self, ops: Sequence[ir.OpView], guard: str | None) -> None:
         for op in ops:
             if isinstance(op, kernel.Phase):
-                self.kernels.append(Kernel(op.phase, None))
+                self.kernels.append(_Part(op.phase, None))
             elif isinstance(op, kernel.Pause):
                 self.kernels[-1].pauses = True
             elif self.is_kernel(op):
-                self.kernels.append(Kernel(self.kernels[-1].phase, guard, [op], is_loop=True))
+                if None in map(constant_of, op.operands):
+                    op = self.with_fixed_items(op, guard)
+                self.kernels.append(_Part(self.kernels[-1].phase, guard, self.loops, [op], is_loop=True))
             elif self.holds_kernel(op):
                 self.branch(op, guard)
+            elif self.repeats_kernel(op):
+                self.repeat(op, guard)
             else:
                 self.serial(guard).append(op)
 
-    def branch(self, op: ir.OpView, guard: str | None) -> None:
-        """Each side's kernels get a guard, which is 0 if the branch itself is not reached."""
+    @contextmanager
+    def added(self, at: ir.OpView, guard: str | None) -> Iterator[None]:
+        """What is built within this goes to the end of the current kernel."""
+        with ir.InsertionPoint(at), at.location:
+            holder = create("scf.execute_region", regions=1)
+            with ir.InsertionPoint(block := add_block(holder)):
+                yield
+        self.serial(guard).extend(ops_of(block))
+
+    def new_flags(self, op: ir.OpView, guard: str | None, values: Callable[[], Sequence[Like]]) -> list[str]:
+        """Globals that hold these values, or 0 if the op is not reached."""
         names = [f"guard.{next(self.guards)}" for _ in blocks_of(op)]
+        # The values are not safe to compute outside the guard: they may divide by a number that was never set.
+        for under, compute in ((None, lambda: (0, 0)), (guard, values))[not guard :]:
+            with self.added(op, under):
+                for name, value in zip(names, compute(), strict=False):
+                    Buffer.named(name, I64, 1)[0] = value
+        return names
 
-        def set_guards(under: str | None, values: Callable[[], Sequence[Like]]) -> None:
-            with ir.InsertionPoint(op), op.location:
-                holder = create("scf.execute_region", regions=1)
-                with ir.InsertionPoint(block := add_block(holder)):
-                    for name, value in zip(names, values(), strict=False):
-                        Buffer.named(name, I64, 1)[0] = value
-            self.serial(under).extend(ops_of(block))
+    def with_fixed_items(self, op: ir.OpView, guard: str | None) -> ir.OpView:
+        """A launch has a fixed number of items, so each takes every so many iterations, or none."""
+        items, (start, stop, step) = 2 * op.attributes[TRIPS].value, map(Scalar.of, op.operands)
+        with (
+            ir.InsertionPoint(op),
+            op.location,
+            loop(items, parallel=True) as item,
+            loop(stop, start + item * step, items * step.constant) as counter,
+        ):
+            counter.ir.owner.owner.attributes[TRIPS] = ir.IntegerAttr.get(type_of(I64), 1)
+            blocks_of(op)[0].arguments[0].replace_all_uses_with(counter.ir)
+            move_here(ops_of(blocks_of(op)[0])[:-1])
+        shared = item.ir.owner.owner.opview
+        for bound in shared.operands:
+            self.serial(guard).append(bound.owner)
+        return shared
 
-        if guard:  # The condition is not safe to compute out here: it may divide by a number that was never set.
-            set_guards(None, lambda: (0, 0))
-        set_guards(guard, lambda: (holds := Scalar.of(op.operands[0]), ~holds))
-        for name, side in zip(names, blocks_of(op), strict=True):
-            self.cut(ops_of(side)[:-1], name)
+    def branch(self, op: ir.OpView, guard: str | None) -> None:
+        flags = self.new_flags(op, guard, lambda: (holds := Scalar.of(op.operands[0]), ~holds))
+        for flag, side in zip(flags, blocks_of(op), strict=True):
+            self.cut(ops_of(side)[:-1], flag)
+
+    def repeat(self, op: ir.OpView, guard: str | None) -> None:
+        """Each iteration begins with a kernel that tests the condition. Variables are memory, so none is carried."""
+        *before, body = blocks_of(op)
+        if not before:
+            with self.added(op, guard):
+                counter = Var(Scalar.of(op.operands[0]))
+        flag, outer = self.new_flags(op, guard, lambda: (1,))[0], self.loops
+        self.loops = (*outer, flag)
+        self.cut(ops_of(before[0])[:-1] if before else (), None)
+        with self.added(op, None):
+            if before:
+                goes_on = Scalar.of(terminator(before[0]).operands[0])
+            else:
+                body.arguments[0].replace_all_uses_with((current := counter.get()).ir)
+                counter.set(current + Scalar.of(op.operands[2]))
+                goes_on = current < Scalar.of(op.operands[1])
+            Buffer.named(flag, I64, 1)[0] = goes_on
+        self.cut(ops_of(body)[:-1], flag)
+        self.loops = outer
 
 
-def _move_into_function(module: ir.Module, part: Kernel, number: int) -> ir.Block:
+def _move_into_function(module: ir.Module, part: _Part, number: int) -> ir.Block:
     part.name, part.location = f"{part.phase}_{number}", part.ops[-1].location
     with ir.InsertionPoint(module.body), part.location:
         block = add_block(function(part.name, [type_of(I64)] * 3), [type_of(I64)] * 3)
@@ -139,76 +233,10 @@ def _move_into_function(module: ir.Module, part: Kernel, number: int) -> ir.Bloc
     return block
 
 
-class _Linker:
-    """Gives each kernel the values that it uses from earlier ones: computed again if cheap, or through a global."""
-
-    def __init__(self, module: ir.Module, blocks: Sequence[ir.Block]) -> None:
-        self.homes = {value: block for block in blocks for op in block.operations for value in op.results}
-        self.arguments = {op.attributes["sym_name"].value for op in module.body.operations if ARGUMENT in op.attributes}
-        self.names: dict[ir.Value, str] = {}
-        self.sizes: dict[ir.Value, int] = {}
-
-    def link(self, block: ir.Block) -> None:
-        local: dict[ir.Value, ir.Value] = {}
-        ops = list(descendants(block.owner))
-        with ir.InsertionPoint(ops[0]), block.owner.location:
-            for op in ops:
-                for position, value in enumerate(op.operands):
-                    if (home := self.homes.get(value)) is not None and home != block:
-                        op.operands[position] = self.fetch(value, local)
-        for op in ops_of(block):
-            if op.name in ("kernel.local", "memref.alloca") and op.result in self.names:
-                with ir.InsertionPoint(op), op.location:
-                    replace(op, [self.shared_memory(op.result)])
-
-    def size(self, value: ir.Value) -> int:
-        """How many ops it takes to compute a value again."""
-        if value not in self.sizes:
-            op = value.owner
-            if isinstance(value.type, ir.MemRefType) or op.name == "arith.constant":
-                self.sizes[value] = 0
-            elif op.name.startswith("arith.") or (op.name == "memref.load" and self.is_argument(op.operands[0])):
-                sizes = [self.size(part) for part in op.operands]
-                self.sizes[value] = 1 + sum(size if size <= RECOMPUTED_OPS else 1 for size in sizes)
-            else:
-                self.sizes[value] = RECOMPUTED_OPS + 1
-        return self.sizes[value]
-
-    def is_argument(self, memref: ir.Value) -> bool:
-        op = memref.owner
-        return op.name == "memref.get_global" and op.attributes["name"].value in self.arguments
-
-    def shared_memory(self, memref: ir.Value) -> ir.Value:
-        return global_memref(self.names.setdefault(memref, f"shared.{len(self.names)}"), memref.type)
-
-    def fetch(self, value: ir.Value, local: dict[ir.Value, ir.Value]) -> ir.Value:
-        if value in local:
-            return local[value]
-        op = value.owner
-        if op.name in ("kernel.local", "memref.alloca"):
-            local[value] = self.shared_memory(value)
-        elif self.size(value) <= RECOMPUTED_OPS:
-            operands = [self.fetch(operand, local) for operand in op.operands]
-            copy = op.clone()
-            for position, operand in enumerate(operands):
-                copy.operands[position] = operand
-            local[value] = copy.result
-        else:
-            cell = ir.MemRefType.get([], value.type)
-            if value not in self.names:
-                self.names[value] = f"shared.{len(self.names)}"
-                with after(op):
-                    create("memref.store", [value, global_memref(self.names[value], cell)])
-            local[value] = emit("memref.load", [global_memref(self.names[value], cell)], value.type)
-        return local[value]
-
-
-def drop_idle_kernels(module: ir.Module, kernels: Sequence[Kernel]) -> list[Kernel]:
+def drop_idle_kernels(module: ir.Module) -> None:
     """Removes the kernels of which simplifying has left nothing."""
-    functions, kept = ir.SymbolTable(module.operation), []
-    for part in kernels:
-        if len(blocks_of(functions[part.name])[0].operations) > 1:
-            kept.append(part)
-        else:
-            functions[part.name].erase()
-    return kept
+    functions = ir.SymbolTable(module.operation)
+    for launch, _, _ in [each for phase in schedules_of(module) for each in launches_in(phase)]:
+        if len(blocks_of(functions[launch.kernel])[0].operations) == 1:
+            functions[launch.kernel].erase()
+            launch.erase()

@@ -5,10 +5,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Generic, TypeVar
 
 from evofuse.analysis.costs import Lanes
+from evofuse.analysis.schedule import Kernel
 from evofuse.builder.locations import position_of
-from evofuse.lowering.core.graph import Lowering
 from evofuse.passes.collectives.workers import Tuning
-from evofuse.passes.outline import Kernel
 from evofuse.passes.tile_products import Tiling
 from evofuse.targets.arena import Arena
 from evofuse.targets.emitter import Site
@@ -24,8 +23,6 @@ class Build:
     inspected: bool  # Whether anyone will ask for `text`.
     source_lines: Mapping[str, Sequence[str]] = field(init=False)  # Of each file.
     module: ir.Module = field(init=False)
-    lowering: Lowering = field(init=False)
-    kernels: list[Kernel] = field(init=False)
     arena: Arena = field(init=False)
     optimized: Any = field(init=False)
     code: bytes = field(init=False)
@@ -46,13 +43,11 @@ class Build:
             self.source_lines[location.filename][line - 1],
         )
 
-    def launched(
-        self, kernel: Kernel, width: int, strategy: str, grid: tuple[int, int] = (1, 1), reason: str = ""
-    ) -> None:
-        launch = Launch(
-            kernel.name, kernel.items, kernel.rounds, kernel.guard, self.span(kernel.location), width, strategy, grid
-        )
-        self.launches[kernel.phase].append(replace(launch, pauses=kernel.pauses, reason=reason))
+    def launched(self, kernel: Kernel, **strategy: Any) -> None:
+        """`strategy` has the fields of the `Launch` that the target has chosen."""
+        span = self.span(kernel.location)
+        launch = Launch(kernel.name, kernel.items, kernel.rounds, kernel.guard, span, **strategy)
+        self.launches[kernel.phase].append(replace(launch, pauses=kernel.pauses, loops=kernel.loops))
 
 
 B = TypeVar("B", bound=Build, contravariant=True)

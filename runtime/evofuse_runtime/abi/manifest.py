@@ -130,6 +130,8 @@ class Launch:
     grid: tuple[int, int] = (1, 1)  # On a GPU: the blocks, and the threads in each.
     pauses: bool = False
     reason: str = ""  # Why it has no better strategy.
+    item_width: int = 1  # The lanes or threads that share the work of one item.
+    loops: tuple[str, ...] = ()  # Neighbouring launches repeat while a buffer that they all name here is not 0.
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Running an experiment on an NVIDIA GPU. A generation is one CUDA graph, and the GPU itself decides when to stop."""
 
+import itertools
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -16,6 +17,8 @@ from evofuse_runtime.devices.memory import readable_size
 
 QUEUED_GENERATIONS = 64  # The most between two looks at whether the run has stopped.
 
+Placed = list[tuple[int, manifest.Launch]]  # Launches, each with its place among those of all phases.
+
 
 class CudaDevice:
     def __init__(self, artifact: Artifact) -> None:
@@ -30,7 +33,9 @@ class CudaDevice:
             with self._current():
                 self._allocate()
                 self._load(artifact.code)
-                self.generation = self._record_generation()
+                # The host takes part in a generation that calls Python, or that repeats launches.
+                is_led = any(launch.pauses or launch.loops for launch in self.manifest.launches["step"])
+                self.generation = None if is_led else self._record_generation()
             self._own(self.stream, "cuStreamSynchronize")  # Nothing is released while a kernel may use it.
             self.owned = self.owned.pop_all()
 
@@ -85,23 +90,34 @@ class CudaDevice:
     def _launch_phase(self, phase: str, timed: bool = False, answer: Callable[[], None] | None = None) -> None:
         launches = [(name, launch) for name in manifest.PHASES for launch in self.manifest.launches[name]]
         elapsed = np.zeros(len(launches), np.int64)
-        for place, launch in ((place, launch) for place, (name, launch) in enumerate(launches) if name == phase):
+        own = [(place, launch) for place, (name, launch) in enumerate(launches) if name == phase]
+        for place, launch in self._in_order(own):
             began = time.perf_counter_ns()
             for number in range(launch.rounds):
                 self._launch(entry_of(launch.kernel), number, launch.grid)
             if timed:
                 self.driver("cuStreamSynchronize", self.stream)
-                elapsed[place] = time.perf_counter_ns() - began
-            if answer and launch.pauses and self._has_run(launch):
+                elapsed[place] += time.perf_counter_ns() - began
+            if answer and launch.pauses and self._is_set(launch.guard):
                 answer()
         if timed:
             self.write(thread_pool.ELAPSED, self.read(thread_pool.ELAPSED) + elapsed)
         if phase == "step":
             self._launch(COUNT)
 
-    def _has_run(self, launch: manifest.Launch) -> bool:
+    def _in_order(self, launches: Placed, depth: int = 0) -> Iterator[tuple[int, manifest.Launch]]:
+        """Each launch as often as its loops come to it. It must have been made before the next is asked for."""
+        for flags, members in itertools.groupby(launches, lambda placed: placed[1].loops[depth:][:1]):
+            group = list(members)
+            if not flags:
+                yield from group
+            while flags and self._is_set(flags[0]):
+                yield from self._in_order(group, depth + 1)
+
+    def _is_set(self, flag: str | None) -> bool:
+        """Whether there is no fault, and the flag, if there is one, is not 0."""
         self.driver("cuStreamSynchronize", self.stream)
-        return self.read(manifest.FAULT)[0] == manifest.HEALTHY and (not launch.guard or self.read(launch.guard)[0])
+        return self.read(manifest.FAULT)[0] == manifest.HEALTHY and (not flag or self.read(flag)[0])
 
     def _record_generation(self) -> Any:
         mode = self.driver.api.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED
@@ -149,7 +165,7 @@ class CudaDevice:
             left = last_generation - int(self.read(manifest.GENERATION)[0])
             self._launch(BEGIN, last_generation)
             while self._goes_on():
-                if timed or any(launch.pauses for launch in self.manifest.launches[phase]):
+                if timed or self.generation is None:
                     self._launch_phase(phase, timed, answer)
                     continue
                 for _ in range(min(left, QUEUED_GENERATIONS)):

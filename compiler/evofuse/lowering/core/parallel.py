@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 
-from evofuse.builder.control import loop, when
+from evofuse.builder.control import ROUNDS, loop, when
 from evofuse.builder.memory import ARGUMENT, Buffer, Combine, reduce_last_axis
 from evofuse.builder.ops import I32, I64, DType, add_block, type_of
 from evofuse.builder.scalar import Like, Scalar, lift
@@ -16,7 +16,6 @@ from evofuse_dialects import collectives
 from evofuse_dialects.mlir import ir
 from evofuse_runtime.abi import manifest
 
-ROUNDS = "rounds"  # On a loop whose body is one parallel loop.
 INDIVIDUALS = "individuals"  # On a loop whose pass i makes or scores individual i.
 
 Reader = Callable[[Like], Scalar]

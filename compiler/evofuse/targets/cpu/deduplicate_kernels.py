@@ -1,11 +1,10 @@
 """Finding kernels that differ only in which buffers they use, as the first and the later evaluations do."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 
+from evofuse.analysis.schedule import kernels_of
 from evofuse.builder.ops import descendants
-from evofuse.passes.outline import Kernel
 from evofuse_dialects.mlir import ir
 
 _GLOBAL = re.compile(r'memref\.get_global @(?:"(?:[^"\\]|\\.)*"|\S+)')
@@ -19,10 +18,10 @@ class Duplicate:
     buffers: dict[str | int, str]
 
 
-def deduplicate_kernels(module: ir.Module, kernels: Sequence[Kernel]) -> dict[str, Duplicate]:
+def deduplicate_kernels(module: ir.Module) -> dict[str, Duplicate]:
     functions, twins = ir.SymbolTable(module.operation), {}
     originals: dict[object, tuple[str, list[str]]] = {}
-    for kernel in reversed([kernel for kernel in kernels if kernel.is_loop]):
+    for kernel in reversed([kernel for kernel in kernels_of(module) if kernel.items > 1]):
         function = functions[kernel.name]
         ops = list(descendants(function))
         names = [op.attributes["name"].value for op in ops if op.name == "memref.get_global"]

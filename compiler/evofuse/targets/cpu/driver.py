@@ -5,15 +5,16 @@ for the threads, so a thread that has no core costs next to nothing. It also tim
 a short one to itself.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+from evofuse.analysis.schedule import Kernel
 from evofuse.builder.control import Var, branches, loop, loop_while, when
 from evofuse.builder.memory import Buffer
 from evofuse.builder.ops import F64, I32, I64, U8, add_block, call, create, emit, function, segments, to_index, type_of
 from evofuse.builder.scalar import Like, Scalar, clip, lift, maximum, minimum, select
-from evofuse.passes.outline import Kernel
 from evofuse.targets.arena import Arena
 from evofuse.targets.atomics import atomic, is_healthy, out_of_line, pointer
 from evofuse.targets.cpu.refill import CURSOR
@@ -40,6 +41,7 @@ class Code:
     name: str
     signature: Signature
     width: int
+    item_width: int
     cost: float
     refills: bool
     strategy: str
@@ -210,23 +212,38 @@ class Driver:
                 self[COST][number] = (busy.to(F64) * units / own.get()).to(I64)
 
     def phase(self, name: str, timed: Like) -> None:
-        pauses = any(job.kernel.pauses for job in self.jobs if job.kernel.phase == name)
-        for number, job in enumerate(self.jobs):
-            if (kernel := job.kernel).phase == name:
-                units = -(-kernel.items // job.code.width)
-                due = self[kernel.guard][0] != 0 if kernel.guard else lift(True)
-                if pauses:
-                    due &= (self.resumed.get() <= number) & (self[PAUSED][0] == 0)
-                with when(due), loop(kernel.rounds) as current_round:
-                    if job.code.refills:
-                        self.shared("store", CURSOR, 0)
-                        self.call("launch", number, minimum(self[THREADS][0], units), 1, current_round, timed)
-                    else:
-                        most = min(units, int(CLAIM_COST * units / max(job.code.cost, 1)) + 1)
-                        self.call("launch", number, units, most, current_round, timed)
-                    if kernel.pauses:
-                        self[PAUSED][0] = select(self.healthy(), number + 1, 0)
+        numbers = [number for number, job in enumerate(self.jobs) if job.kernel.phase == name]
+        self.in_order(numbers, 0, timed, pauses=any(self.jobs[number].kernel.pauses for number in numbers))
         self.resumed.set(0)
+
+    def in_order(self, numbers: Iterable[int], depth: int, timed: Like, pauses: bool) -> None:
+        """The jobs within `depth` loops."""
+
+        def is_reached(number: int) -> Like:
+            return (self.resumed.get() <= number) & (self[PAUSED][0] == 0) if pauses else True
+
+        for flags, members in itertools.groupby(numbers, lambda number: self.jobs[number].kernel.loops[depth:][:1]):
+            group = list(members)
+            if flags:
+                with loop_while(lambda: (self[flags[0]][0] != 0) & self.healthy() & is_reached(group[0])):  # noqa: B023
+                    self.in_order(group, depth + 1, timed, pauses=False)
+            else:
+                for number in group:
+                    self.run_job(number, is_reached(number), timed)
+
+    def run_job(self, number: int, is_reached: Like, timed: Like) -> None:
+        kernel, code = self.jobs[number].kernel, self.jobs[number].code
+        units = -(-kernel.items // code.width)
+        due = self[kernel.guard][0] != 0 if kernel.guard else lift(True)
+        with when(due & is_reached), loop(kernel.rounds) as current_round:
+            if code.refills:
+                self.shared("store", CURSOR, 0)
+                self.call("launch", number, minimum(self[THREADS][0], units), 1, current_round, timed)
+            else:
+                most = min(units, int(CLAIM_COST * units / max(code.cost, 1)) + 1)
+                self.call("launch", number, units, most, current_round, timed)
+            if kernel.pauses:
+                self[PAUSED][0] = select(self.healthy(), number + 1, 0)
 
     def run(self, phase: Scalar, last_generation: Scalar) -> Scalar:
         """Runs a phase. `step` is repeated up to `last_generation`, a fault, or the pipeline's own stop.

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from evofuse.analysis.costs import ITEMS, VectorizationPlan
+from evofuse.analysis.schedule import kernels_of
 from evofuse.analysis.size import is_long_kernel
 from evofuse.builder.ops import functions_of
 from evofuse.passes.collectives.workers import Tuning
@@ -38,9 +39,7 @@ class Cpu(Target):
 
     def steps(self) -> Sequence[Step[Build]]:
         return [
-            Step(
-                "deduplicate-kernels", lambda build: self.twins.update(deduplicate_kernels(build.module, build.kernels))
-            ),
+            Step("deduplicate-kernels", lambda build: self.twins.update(deduplicate_kernels(build.module))),
             Step("refill-lanes", lambda build: refill_lanes(build.module, self.lanes)),
             Step("vectorize", self.vectorize, stage="vector"),
             Step("convert-to-llvm", lambda build: run_passes(build.module, *TO_LLVM_DIALECT)),
@@ -49,7 +48,8 @@ class Cpu(Target):
         ]
 
     def vectorize(self, build: Build) -> None:
-        source, phases = build.module, {kernel.name: kernel.phase for kernel in build.kernels}
+        source, kernels = build.module, kernels_of(build.module)
+        phases = {kernel.name: kernel.phase for kernel in kernels}
         build.module, build.arena = ir.Module.create(), Arena.plan(source)
         with ir.InsertionPoint(build.module.body):
             define_record_fault()
@@ -57,13 +57,15 @@ class Cpu(Target):
             functions = functions_of(source)
             emitted = {code.name: code for code in (self.emit(op, build, phases) for op in functions)}
             jobs = []
-            for kernel in build.kernels:
+            for kernel in kernels:
                 twin = self.twins.get(kernel.name, Duplicate(kernel.name, {}))
                 code = emitted[twin.original]
                 jobs.append(
                     Job(kernel, code, [(twin.buffers.get(key, key), kind) for key, kind in code.signature.buffers])
                 )
-                build.launched(kernel, code.width, code.strategy, reason=code.reason)
+                build.launched(
+                    kernel, width=code.width, item_width=code.item_width, strategy=code.strategy, reason=code.reason
+                )
             driver = Driver(build.arena, jobs, self.processor.is_x86)
             driver.emit()
         build.scratch_bytes = driver.scratch_bytes
@@ -89,7 +91,9 @@ class Cpu(Target):
         elif items:
             reason = "individuals in lanes would be no quicker"
         width = max(widths, default=1)
-        return Code(emitter.name, signature, width, choices.cost, refills, strategy + ", refilled" * refills, reason)
+        item_width = 1 if widths else max((lanes.width for lanes in choices.chosen.values()), default=1)
+        strategy += ", refilled" * refills
+        return Code(emitter.name, signature, width, item_width, choices.cost, refills, strategy, reason)
 
     def optimize(self, build: Build) -> None:
         build.optimized = translate(build.module, self.processor.machine)

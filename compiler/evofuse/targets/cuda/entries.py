@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from evofuse.analysis.schedule import Kernel
 from evofuse.builder.control import when
 from evofuse.builder.memory import Buffer
 from evofuse.builder.ops import I64, U8, add_block, call, create, emit, to_index, type_of
 from evofuse.builder.scalar import Like, Scalar, lift
-from evofuse.passes.outline import Kernel
 from evofuse.targets.arena import Arena
 from evofuse.targets.atomics import is_healthy
 from evofuse.targets.cuda import threads

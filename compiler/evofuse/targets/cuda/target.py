@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
+from evofuse.analysis.schedule import Kernel, kernels_of
 from evofuse.analysis.size import is_long_kernel
 from evofuse.builder.ops import add_block, create, ops_of
 from evofuse.passes.collectives.workers import Tuning
-from evofuse.passes.outline import Kernel
 from evofuse.targets.arena import Arena
 from evofuse.targets.atomics import define_record_fault
 from evofuse.targets.cuda.entries import Entries
@@ -47,7 +47,7 @@ class Cuda(Target):
         ]
 
     def map_to_threads(self, build: Build) -> None:
-        source, kernels = build.module, {kernel.name: kernel for kernel in build.kernels}
+        source, kernels = build.module, {kernel.name: kernel for kernel in kernels_of(build.module)}
         build.module, build.arena = ir.Module.create(), Arena.plan(source)
         with ir.InsertionPoint(build.module.body):
             body = add_block(create("gpu.module", regions=1, sym_name="kernels"))
@@ -89,7 +89,8 @@ def _emit_kernel(build: Build, kernel: Kernel, emitter: WarpEmitter, entries: En
     build.scratch_bytes = max(build.scratch_bytes, blocks * block_bytes)
     with emitter.source.location:
         entries.around(kernel, mapping, signature, blocks * block_bytes)
-    build.launched(kernel, mapping.width, mapping.strategy, grid=(blocks, mapping.block))
+    grid = blocks, mapping.block
+    build.launched(kernel, width=mapping.width, item_width=mapping.width, strategy=mapping.strategy, grid=grid)
 
 
 def _blocks(kernel: Kernel, mapping: Mapping, block_bytes: int) -> int:

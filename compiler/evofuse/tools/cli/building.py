@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from evofuse import api
+from evofuse.driver import cache, schedule
 from evofuse.driver.options import Options
 from evofuse.driver.program import ir_text
 from evofuse.tools.cli.common import AsJson, Cpu, NoFuse, PipelineFile, Settings, Target, parse_settings, print_json
@@ -59,7 +60,7 @@ def check(file: PipelineFile, settings: Settings = None, as_json: AsJson = False
 def show_ir(
     file: PipelineFile,
     stage: Annotated[
-        str, typer.Option(metavar="NAME", help="graph, fused, linalg, vector or gpu, llvm, asm or ptx.")
+        str, typer.Option(metavar="NAME", help="graph, fused, linalg, schedule, vector or gpu, llvm, asm or ptx.")
     ] = "fused",
     folder: Annotated[
         Path | None, typer.Option("--all", metavar="DIR", help="Write the IR after every pass, with each pass's time.")
@@ -77,6 +78,9 @@ def show_ir(
     from evofuse.driver.dumps import Printer
 
     given, options = parse_settings(settings), Options(target, cpu, not no_fuse)
+    if folder is None and stage == schedule.STAGE and as_json:
+        print_json(schedule.schedule_json(cache.compiled(api.source_of(file), given, options).manifest))
+        return
     if folder is None:
         text = ir_text(api.source_of(file), given, options, stage, full=full, source_lines=source_lines)
         print_json({"stage": stage, "ir": text}) if as_json else print(text)
