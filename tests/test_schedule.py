@@ -99,7 +99,10 @@ def test_rows_of_a_length_known_only_at_run_time_are_shared():
         m = 1 / (1 + arange(400)[:, None] + arange(400))
         output totals = [sum(sqrt(m[i] + i)) for i in range(min(max(rows, 0), 400))]
     """)
-    assert max(launch.items for launch in experiment.manifest.launches["setup"] if launch.span.line == 4) >= 400
+    assert (
+        max(launch.items for launch in experiment.manifest.launches["setup"] if launch.span and launch.span.line == 4)
+        >= 400
+    )
     m = 1 / (1 + np.arange(400)[:, None] + np.arange(400))
     for rows in (0, 7, 400):
         totals = experiment.run(rows=rows, threads=2).outputs["totals"]

@@ -10,7 +10,7 @@ from evofuse.analysis.uniformity import LOCALS, Uniformity
 from evofuse.builder.ops import constant_of
 from evofuse_dialects.mlir import ir
 
-ITEMS = "items"  # On the loop that is a kernel: how many passes it has over all threads.
+ITEMS = "items"  # On the loop that is a kernel: how many iterations it has over all threads.
 IN_LANES = "in_lanes"  # On a loop for which the choice has been made.
 
 _FREE = {"arith.constant", "arith.index_cast", "memref.get_global", "kernel.view", "kernel.row", "ub.poison", *LOCALS}
@@ -83,7 +83,7 @@ class VectorizationPlan:
         return in_lanes
 
     def _is_narrow(self, loop: Node) -> bool:
-        """Whether each float of a pass fits one register, so that a second pass beside it hides the latency."""
+        """Whether each float of an iteration fits one register, so that a second one beside it hides the latency."""
         types = {result.type for node in loop.blocks[0].walk() for result in node.results}
         widest = max((kind.width for kind in types if isinstance(kind, ir.FloatType)), default=64)
         return widest * self.lanes.width <= self.lanes.register_bits

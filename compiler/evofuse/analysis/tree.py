@@ -60,7 +60,7 @@ class Node:
 
     @property
     def trips(self) -> int:
-        """About how many passes a loop makes."""
+        """About how many iterations a loop makes."""
         if (exact := self.exact_trips) is not None:
             return exact
         return self.op.attributes[TRIPS].value if TRIPS in self.op.attributes else UNKNOWN_TRIPS

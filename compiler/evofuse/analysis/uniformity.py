@@ -1,4 +1,4 @@
-"""How each value differs from lane to lane, if the passes of a parallel loop run side by side.
+"""How each value differs from lane to lane, if the iterations of a parallel loop run side by side.
 
 A stride of 0 is uniform, another is a straight line, and None is varying.
 """

@@ -29,7 +29,7 @@ LOOPS = (*COUNTED_LOOPS, "scf.while")
 CONTROL_FLOW = ("scf.", PARALLEL)  # How the names of branches and loops begin.
 INDEPENDENT = "independent"  # On the `scf.for` that a parallel loop is lowered to, for the vectorizer.
 ROUNDS = "rounds"  # On a loop whose body is one parallel loop.
-TRIPS = "trips"  # On a loop: about how many passes to expect.
+TRIPS = "trips"  # On a loop: about how many iterations to expect.
 
 
 class Var:
@@ -132,7 +132,7 @@ def convert_loop(old: ir.OpView, name: str, **marks: object) -> None:
 
 @contextmanager
 def loop_while(condition: Callable[[], Like], trips: int | None = None) -> Iterator[None]:
-    """`while condition()`. `trips` tells the targets about how many passes to expect."""
+    """`while condition()`. `trips` tells the targets about how many iterations to expect."""
     op = create("scf.while", regions=2, **({} if trips is None else {TRIPS: trips}))
     with ir.InsertionPoint(add_block(op)):
         create("scf.condition", [lift(condition()).ir])

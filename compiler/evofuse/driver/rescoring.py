@@ -21,7 +21,7 @@ from evofuse_runtime.run.session import Session
 
 def rescore(session: Session, program: Program) -> bool:
     """Gives whether any score changed. If none did, the run goes on as if nothing had happened."""
-    if not (rosters := session.manifest.populations):
+    if not (layouts := session.manifest.populations):
         return False
     artifact = cache.compiled(
         program.source,
@@ -33,17 +33,17 @@ def rescore(session: Session, program: Program) -> bool:
         sibling.import_state(session.export_state())
         renewed = sibling.finish().outputs
     changed, half = False, session.generation % 2
-    for name, roster in rosters.items():
+    for name, layout in layouts.items():
         if name in renewed:
             fitness, violation = renewed[name]
             columns = {
-                manifest.objective(number): own for number, own in enumerate(fitness.reshape(roster.count, -1).T)
+                manifest.objective(number): own for number, own in enumerate(fitness.reshape(layout.count, -1).T)
             }
-            columns |= {VIOLATION: violation} if VIOLATION in roster.columns else {}
-            old = read_columns(session.device, roster, half)
+            columns |= {VIOLATION: violation} if VIOLATION in layout.columns else {}
+            old = read_columns(session.device, layout, half)
             changed |= not all(np.array_equal(own, old[part], equal_nan=True) for part, own in columns.items())
-            _write(session, roster, columns)
-        elif roster.directions and name != CHAMPION:
+            _write(session, layout, columns)
+        elif layout.directions and name != CHAMPION:
             reason = "its fitness function cannot be made again outside the loop"
             warnings.warn(f"`{name}` keeps its old scores, since {reason}", RuntimeWarning, 1)
     if changed:
@@ -54,16 +54,16 @@ def rescore(session: Session, program: Program) -> bool:
     return changed
 
 
-def _write(session: Session, roster: manifest.PopulationLayout, columns: dict[str, np.ndarray]) -> None:
+def _write(session: Session, layout: manifest.PopulationLayout, columns: dict[str, np.ndarray]) -> None:
     for part, values in columns.items():
-        session.device.write(roster.columns[part], values.copy(), session.generation % 2 * roster.count)
+        session.device.write(layout.columns[part], values.copy(), session.generation % 2 * layout.count)
 
 
 def _crown(session: Session) -> None:
     """By the new scores, someone alive may beat the best ever."""
-    rosters = session.manifest.populations
-    champion, evolving = rosters[CHAMPION], next(iter(rosters.values()))
-    both = [read_columns(session.device, roster, session.generation % 2) for roster in (champion, evolving)]
+    layouts = session.manifest.populations
+    champion, evolving = layouts[CHAMPION], next(iter(layouts.values()))
+    both = [read_columns(session.device, layout, session.generation % 2) for layout in (champion, evolving)]
     columns = {part: np.concatenate([own[part] for own in both]) for part in champion.columns}
     best = leader(columns, champion.directions[0])
     _write(session, champion, {part: values[best : best + 1] for part, values in columns.items()})
@@ -77,8 +77,8 @@ def _forget_records(session: Session) -> None:
         if call and what == "cost":
             device.write(buffer, np.full(2, np.nan))
         elif call and what == "species":
-            roster = described.populations[f"{call} representatives"]
-            count, tables = roster.count // roster.islands, device.read(buffer).reshape(2 * roster.islands, -1).copy()
+            layout = described.populations[f"{call} representatives"]
+            count, tables = layout.count // layout.islands, device.read(buffer).reshape(2 * layout.islands, -1).copy()
             for column in ("record0", "record1"):
                 tables[:, niches.table_offset(niches.MEMORY, count, column) :][:, :count] = LAST
             device.write(buffer, tables.ravel())

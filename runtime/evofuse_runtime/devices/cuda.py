@@ -130,8 +130,8 @@ class CudaDevice:
         """The address of some elements of a buffer, and an array that can hold them."""
         slot = self.manifest.buffers[buffer]
         elements = range(slot.length)[start:stop]
-        room = np.empty(len(elements), slot.dtype)
-        return self.arena + slot.offset + elements.start * room.itemsize, room
+        values = np.empty(len(elements), slot.dtype)
+        return self.arena + slot.offset + elements.start * values.itemsize, values
 
     def _read(self, stream: Any, buffer: str, start: int, stop: int | None) -> np.ndarray:
         address, values = self._window(buffer, start, stop)

@@ -40,7 +40,7 @@ def _neat(
 ) -> GenomeValue:
     """Networks whose topology evolves. Each begins with every input joined to every output.
 
-    `capacity` is the room for nodes and connections that a run begins with, and never changes a result.
+    `capacity` is the number of nodes and connections that a run begins with, and never changes a result.
 
     network = nn.neat(inputs=2, outputs=1, activation="steep_sigmoid")
     """

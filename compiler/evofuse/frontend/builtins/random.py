@@ -51,7 +51,7 @@ def _scaled(draw: Callable[[Value], Value], size: Value, formula: Callable[..., 
 def _uniform(tracer: Tracer, low: Value = 0, high: Value = 1, size: Value = None, common: Value = False) -> Value:
     """A number from `low` up to `high`, or with `size` an array of them.
 
-    Every call draws afresh, in every loop pass. With `common=True`, all individuals of a generation see the same draw.
+    Every call draws afresh, in every iteration. With `common=True`, all individuals of a generation see the same draw.
 
     angle = rng.uniform(-pi, pi)
     """

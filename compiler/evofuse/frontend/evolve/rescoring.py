@@ -158,7 +158,7 @@ class _Replay:
                     kept.append(ast.copy_location(ast.If(node.test, then, otherwise), node))
             elif isinstance(node, ast.For) and (held or changed & self.wanted - self.carried):
                 wanted = None
-                while wanted != self.wanted:  # A pass may need what the one before has left.
+                while wanted != self.wanted:  # An iteration may need what the one before has left.
                     wanted, inner = set(self.wanted), self._needed(node.body, scorers)
                 self._want(scopes.reads(node.iter))
                 kept.append(_with_body(node, inner))

@@ -64,7 +64,7 @@ def _each_item(tracer: Tracer, node: Comprehension, first: SequenceValue, nest: 
             if sequence.unrolled or lift(sequence.length).high == 0 or tracer.decides_shape():
                 raise _OnlyUnrolled
             nest.lengths.append(sequence.length)
-            nest.counters.append(inside.enter_context(loops.passes(tracer, sequence.length)))
+            nest.counters.append(inside.enter_context(loops.iterations(tracer, sequence.length)))
             assignments.assign(tracer, clause.target, sequence.item(nest.counters[-1]))
             for test in clause.ifs:
                 inside.enter_context(when(as_condition(expressions.evaluate(tracer, test))))
@@ -121,14 +121,14 @@ def _rolled(tracer: Tracer, node: Comprehension, first: SequenceValue, nest: _Ne
         inner = static_shape(part, "each item") if isinstance(part, Array) else ()
         most, counter = capacity(sized(nest.lengths)), nest.counters[0]
         with mark.before():
-            room = Array.empty(sized([most, *inner]), part.dtype)
+            storage = Array.empty(sized([most, *inner]), part.dtype)
             if any(map(allocation_of, arrays_in(item))):
                 allocation = tracer.allocate(lists.LABEL)
         place = counter if is_map else count.get().within(0, most - 1)
         if isinstance(part, Array):
-            room.row(place).assign(part)
+            storage.row(place).assign(part)
         else:
-            room[place] = part
+            storage[place] = part
         if allocation:
             aliasing.insert(allocation, item)
         is_independent = requirements == tracer.requirements and not aliasing.changes_since(*start)
@@ -140,7 +140,7 @@ def _rolled(tracer: Tracer, node: Comprehension, first: SequenceValue, nest: _Ne
     length = nest.lengths[0] if is_map else most if regular else count.get().within(0, most).weakened()
     is_small = is_reduced and isinstance(item, Scalar) and max(-item.low, item.high) * most < 2**63
     tag = replace(ListTag.of([item]), is_small=is_small)
-    array = replace(Array.over(room.buffer(), [length, *inner], writable=bool(allocation)), tag=tag)
+    array = replace(Array.over(storage.buffer(), [length, *inner], writable=bool(allocation)), tag=tag)
     if allocation:
         return tracer.stored_in(allocation, array, lists.LABEL)
     return array.snapshot() if array.is_fixed and capacity(array.shape) <= UNROLLED_SIZE else array
@@ -190,7 +190,7 @@ def _unrolled(
     tracer: Tracer, clauses: Sequence[ast.comprehension], sequence: SequenceValue, collect: Callable[[], None]
 ) -> None:
     for number in range(count := unrolled_length(sequence.length, "the length of this comprehension")):
-        with tracer.unrolled_pass(number, count):
+        with tracer.unrolled_iteration(number, count):
             assignments.assign(tracer, clauses[0].target, sequence.item(lift(number)))
             tests = (as_condition(expressions.evaluate(tracer, test)) for test in clauses[0].ifs)
             if not all(static_int(test, "this comprehension's condition") for test in tests):

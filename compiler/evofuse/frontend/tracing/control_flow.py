@@ -123,9 +123,9 @@ def rebound(env: Env, names: Names, only_augmented: Names) -> list[str]:
 def infer_loop_types(
     mark: RewindPoint, names: Sequence[str], trace: Callable[[dict[str, ValueType]], Sequence[Env]]
 ) -> None:
-    """Traces a loop again until each of its variables has a kind that holds what every pass leaves in it.
+    """Traces a loop again until each of its variables has a kind that holds what every iteration leaves in it.
 
-    `trace` gives the variables at the loop's head, and wherever a pass ends.
+    `trace` gives the variables at the loop's head, and wherever an iteration ends.
     """
     kinds = {name: join([mark.env.get(name, UNBOUND)], bounded=False) for name in names}
     for _ in range(8):
@@ -141,13 +141,13 @@ def infer_loop_types(
             return
         kinds = wider
         mark.rewind()
-    raise UserError("an array in this loop grows with every pass", help="make it at its full size before the loop")
+    raise UserError("an array in this loop grows with every iteration", help="make it at its full size before the loop")
 
 
 class LoopMismatch(Tentative):
     def __init__(self, name: str, mismatch: Mismatch) -> None:
-        message = f"`{name}` is {mismatch.first} when this loop starts, but {mismatch.second} after a pass"
-        super().__init__(message, help="a variable keeps its shape and kind from one pass to the next")
+        message = f"`{name}` is {mismatch.first} when this loop starts, but {mismatch.second} after an iteration"
+        super().__init__(message, help="a variable keeps its shape and kind from one iteration to the next")
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""`for` and `while`. A loop stays a loop, unless its passes differ in a way that only the compiler can follow."""
+"""`for` and `while`. A loop stays a loop, unless its iterations differ in a way that only the compiler can follow."""
 
 import ast
 from collections.abc import Callable, Iterator, Sequence
@@ -31,12 +31,12 @@ from evofuse.frontend.tracing.tracer import Edge, Env, Loop, Tracer
 from evofuse.frontend.tracing.values import SequenceValue, Value
 from evofuse_dialects.mlir import ir
 
-MISMATCHED_PASSES = 16  # A loop in which a variable changes its shape is unrolled, if it is no longer than this.
-UNPOLLED_PASSES = 1 << 24  # Loops that may make more passes than this ask whether the run was interrupted.
+MISMATCHED_ITERATIONS = 16  # A loop in which a variable changes its shape is unrolled, if it is no longer than this.
+UNPOLLED_ITERATIONS = 1 << 24  # Loops that may make more iterations than this ask whether the run was interrupted.
 
 
 @contextmanager
-def _pass(tracer: Tracer, counter: Scalar, unpolled: int) -> Iterator[None]:
+def _iteration(tracer: Tracer, counter: Scalar, unpolled: int) -> Iterator[None]:
     outer = tracer.context
     counters = (*outer.counters, counter.ir)
     with tracer.inside(key=outer.folded_key(), counter=counter, counters=counters, unpolled=unpolled):
@@ -44,29 +44,29 @@ def _pass(tracer: Tracer, counter: Scalar, unpolled: int) -> Iterator[None]:
 
 
 @contextmanager
-def passes(
+def iterations(
     tracer: Tracer, length: Dim | None, goes_on: Callable[[], Like] | None = None, parallel: bool = False
 ) -> Iterator[Scalar]:
-    """A loop of at most `length` passes, that ends early when `goes_on()` is false or the run is interrupted."""
-    longest = UNPOLLED_PASSES + 1 if length is None else lift(length).high
-    polls, unpolled = longest > UNPOLLED_PASSES, tracer.context.unpolled * max(longest, 1)
-    if length is not None and not polls and unpolled > UNPOLLED_PASSES:
+    """A loop of at most `length` iterations, that ends early when `goes_on()` is false or the run is interrupted."""
+    longest = UNPOLLED_ITERATIONS + 1 if length is None else lift(length).high
+    polls, unpolled = longest > UNPOLLED_ITERATIONS, tracer.context.unpolled * max(longest, 1)
+    if length is not None and not polls and unpolled > UNPOLLED_ITERATIONS:
         length, unpolled = select(alive(), length, 0), longest
     if length is not None and not polls and goes_on is None:
-        with loop(length, parallel=parallel) as counter, _pass(tracer, counter, unpolled):
+        with loop(length, parallel=parallel) as counter, _iteration(tracer, counter, unpolled):
             yield counter
         return
     count = Var(Scalar(0, I64), bounds=(0, 2**62 if length is None else max(longest - 1, 0)), weak=True)
 
     def condition() -> Scalar:
         within = True if length is None else Scalar(count.get().ir, I64) < length
-        with _pass(tracer, count.get(), 1):
+        with _iteration(tracer, count.get(), 1):
             return (alive() if polls else lift(True)) & within & (goes_on() if goes_on else True)
 
     with loop_while(condition, trips=None if polls else longest // 2 + 1):
         counter = count.get()
         count.set(counter + 1)
-        with _pass(tracer, counter, 1 if polls else unpolled):
+        with _iteration(tracer, counter, 1 if polls else unpolled):
             yield counter
 
 
@@ -128,7 +128,7 @@ def while_loop(tracer: Tracer, node: ast.While, live: Names) -> Edge | None:
             tracer.frame.env = head()
             return [as_condition(expressions.evaluate(tracer, node.test))]
 
-        with passes(tracer, None, lambda: choose(going.get() if going else True, test, lambda: [False])[0]):
+        with iterations(tracer, None, lambda: choose(going.get() if going else True, test, lambda: [False])[0]):
             tracer.frame.env = head()
             yield
 
@@ -148,7 +148,7 @@ def _for_each(tracer: Tracer, node: ast.For, sequence: SequenceValue, live: Name
 
     @contextmanager
     def begin(head: Callable[[], Env], going: Var | None) -> Iterator[None]:
-        with passes(tracer, sequence.length, going.get if going else None, sequence.is_parallel) as counter:
+        with iterations(tracer, sequence.length, going.get if going else None, sequence.is_parallel) as counter:
             counters.clear()  # That of an earlier trace is gone.
             counters.add(counter.ir)
             tracer.frame.env = head()
@@ -160,7 +160,7 @@ def _for_each(tracer: Tracer, node: ast.For, sequence: SequenceValue, live: Name
         if not (sequence.unrolled or tracer.decides_shape()) and lift(sequence.length).high > 0:
             return _rolled(tracer, node, live, begin)
     except LoopMismatch:
-        if not (isinstance(sequence.length, int) and sequence.length <= MISMATCHED_PASSES):
+        if not (isinstance(sequence.length, int) and sequence.length <= MISMATCHED_ITERATIONS):
             raise
     except NotConstant as error:
         if not error.sources & counters:
@@ -181,7 +181,7 @@ def _unrolled(tracer: Tracer, node: ast.For, sequence: SequenceValue, live_after
             tracer.frame.env = end.env
             state.continues = []
             start = RewindPoint(tracer)
-            with tracer.unrolled_pass(number, count):
+            with tracer.unrolled_iteration(number, count):
                 assignments.assign(tracer, node.target, sequence.item(lift(number)))
                 end = statements.block(tracer, node.body, live)
             ends = [*state.continues, *filter(None, [end])]

@@ -94,7 +94,7 @@ class Context:
     path: tuple[object, ...] = ()
     shared_path: int | None = None  # Within an individual's function: where its part of `path` begins.
     counters: tuple[ir.Value, ...] = ()
-    unpolled: int = 1  # Passes of the loops around, since one of them last asked whether to go on.
+    unpolled: int = 1  # Iterations of the loops around, since one of them last asked whether to go on.
     copies: int = 1  # How many times the unrolled loops around write this code out.
     violation: Var | None = None
     calls: tuple[ast.AST, ...] = ()
@@ -167,10 +167,12 @@ class Tracer:
         finally:
             self.frame, self.context = outer
 
-    def unrolled_pass(self, number: int, count: int) -> AbstractContextManager[None]:
+    def unrolled_iteration(self, number: int, count: int) -> AbstractContextManager[None]:
         if (copies := self.context.copies * count) > MAX_COPIES:
             advice = "a loop is unrolled if it decides a shape, holds operators or goes through a tuple"
-            raise UserError(f"these loops unroll to {copies:,} passes, over the limit of {MAX_COPIES:,}", help=advice)
+            raise UserError(
+                f"these loops unroll to {copies:,} iterations, over the limit of {MAX_COPIES:,}", help=advice
+            )
         return self.inside(path=(*self.context.path, number), copies=copies)
 
     def site(self, shared: bool = False) -> int:

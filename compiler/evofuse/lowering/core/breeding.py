@@ -31,7 +31,7 @@ class Breeding:
 
     def __init__(self, lowering: Lowering, population: Population) -> None:
         self.lowering = lowering
-        self.grid = lowering.grid(population.islands)
+        self.parallel = lowering.parallel(population.islands)
         self.pool = lowering.pools[population.genome]
         self.genome, self.groups = population.genome, self.pool.groups
 
@@ -42,7 +42,7 @@ class Breeding:
             return rule(op, self, i)
 
     def number(self, op: Operator, i: Scalar) -> Scalar:
-        return self.grid.number(i, Population.of(op.result).count)
+        return self.parallel.number(i, Population.of(op.result).count)
 
     def draws(self, op: Operator, i: Scalar, field: Like = -1) -> Draws:
         return Draws(Scalar.of(op.key), op.site, self.number(op, i), STREAMS * (field + 1))
@@ -52,20 +52,22 @@ class Breeding:
 def _fused(op: structure.Fused, lowering: Lowering) -> PopulationColumns:
     population, (result,) = Population.of(op.result), terminator(op.body).yielded
     breeding = Breeding(lowering, population)
-    grid, pool, last = breeding.grid, breeding.pool, defining_op(result)
+    parallel, pool, last = breeding.parallel, breeding.pool, defining_op(result)
     evaluation = last if isinstance(last, EvaluatePopulation) else None
     source = evaluation.population if evaluation else result
     gather = defining_op(source) if isinstance(defining_op(source), structure.Gather) else None
     if gather:
         # Stored, so that every evaluation with one function is the same code, which is then compiled once.
-        row = grid.tabulate(I32, population.count, lowering[gather.population].columns[ROW]).__getitem__
+        row = parallel.tabulate(I32, population.count, lowering[gather.population].columns[ROW]).__getitem__
     else:
         fresh = pool.allot(population.total)
-        row = lambda i: fresh(grid.slot(i, population.count))  # noqa: E731
+        row = lambda i: fresh(parallel.slot(i, population.count))  # noqa: E731
     scores = {
-        name: grid.column(dtype, population.count) for name, dtype in column_types(population).items() if name != ROW
+        name: parallel.column(dtype, population.count)
+        for name, dtype in column_types(population).items()
+        if name != ROW
     }
-    with grid.each(population.count, of_individuals=True) as i:
+    with parallel.each(population.count, of_individuals=True) as i:
         genes = None if gather else breeding.genes(source, i)
         rows = pool.rows(row(i)) if genes is None else pool.store(row(i), genes)
         if evaluation:
@@ -73,7 +75,7 @@ def _fused(op: structure.Fused, lowering: Lowering) -> PopulationColumns:
             for column, value in zip(scores.values(), values, strict=False):
                 column[i] = Scalar(value, F64)
     return PopulationColumns(
-        population, grid, {ROW: row} | {name: column.__getitem__ for name, column in scores.items()}
+        population, parallel, {ROW: row} | {name: column.__getitem__ for name, column in scores.items()}
     )
 
 

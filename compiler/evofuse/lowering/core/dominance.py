@@ -26,17 +26,17 @@ class Points:
     """
 
     def __init__(self, members: PopulationColumns) -> None:
-        self.grid, self.count, self.objectives = members.grid, members.count, len(members.type.directions)
+        self.parallel, self.count, self.objectives = members.parallel, members.count, len(members.type.directions)
         self.constrained = members.type.constrained
 
         def key(i: Scalar) -> Key:
             costs = [members.cost(i, number) for number in range(self.objectives)]
             return ranking_key(costs, members.read(VIOLATION, i) if self.constrained else None)
 
-        self.individual = self.grid.argsort(self.count, lambda i: key(i)[:SORTED_PARTS])
+        self.individual = self.parallel.argsort(self.count, lambda i: key(i)[:SORTED_PARTS])
         self.parts = self.constrained + self.objectives
-        self.keys = self.grid.column(I64, self.parts * self.count)
-        with self.grid.each(self.count) as point:
+        self.keys = self.parallel.column(I64, self.parts * self.count)
+        with self.parallel.each(self.count) as point:
             for number, part in enumerate(key(self.individual(point))):
                 self.keys[number * self.count + point] = part
         if self.parts > SORTED_PARTS:
@@ -44,13 +44,13 @@ class Points:
 
     def _break_ties(self) -> None:
         """Each point counts those before it, among the few that the sort could not tell from it."""
-        grid, count, rough = self.grid, self.count, self.keys
-        self.keys, individuals = grid.column(I64, self.parts * count), grid.column(I32, count)
+        parallel, count, rough = self.parallel, self.count, self.keys
+        self.keys, individuals = parallel.column(I64, self.parts * count), parallel.column(I32, count)
 
         def head(point: Scalar) -> Key:
             return [rough[number * count + point] for number in range(SORTED_PARTS)]
 
-        with grid.each(count) as point:
+        with parallel.each(count) as point:
             own = head(point)
             first = bisect(0, point, lambda other: precedes(head(other), own))
             end = bisect(point + 1, count, lambda other: precedes(head(other), own, tie=True))
@@ -82,7 +82,7 @@ class Points:
     def along(self) -> Callable[[Like, Like], Scalar]:
         """The point in each place of each objective's own order. One sort serves them all."""
         count = self.count
-        order = self.grid.argsort(
+        order = self.parallel.argsort(
             self.objectives * count, lambda i: [i // count, self.keys[self.constrained * count + i]]
         )
         return lambda number, place: (order(lift(number) * count + place) - lift(number) * count).within(0, count - 1)
@@ -101,7 +101,7 @@ class Tails:
     """With up to two objectives, a front's latest point is its best in the last, and so speaks for all of it."""
 
     def __init__(self, points: Points) -> None:
-        self.points, self.tails = points, points.grid.column(I64, points.count)
+        self.points, self.tails = points, points.parallel.column(I64, points.count)
 
     def first_open(self, point: Scalar, first: Scalar, end: Scalar) -> Scalar:
         cost = self.points.cost(self.points.objectives - 1, point)
@@ -118,13 +118,13 @@ class Trees:
     """
 
     def __init__(self, points: Points) -> None:
-        grid, count, along = points.grid, points.count, points.along
+        parallel, count, along = points.parallel, points.count, points.along
         self.depth = count.bit_length()
-        self.roots, self.branches = grid.column(I32, count), grid.column(I32, 2 * count)
-        self.places = grid.column(I32, 2 * count)
-        self.held = grid.column(I32, 2 * count)
+        self.roots, self.branches = parallel.column(I32, count), parallel.column(I32, 2 * count)
+        self.places = parallel.column(I32, 2 * count)
+        self.held = parallel.column(I32, 2 * count)
         # Ties keep the order of the sweep, so an earlier point is as good exactly if its place is less.
-        with grid.each(count) as place:
+        with parallel.each(count) as place:
             for side in range(2):
                 self.places[2 * along(side + 1, place) + side] = place
                 self.branches[2 * place + side] = NO_ONE
@@ -172,7 +172,7 @@ class Everyone:
     """With any number of objectives, a point is compared with all earlier ones, many at a time."""
 
     def __init__(self, points: Points) -> None:
-        self.points, self.next_front = points, points.grid.column(I64, points.count)
+        self.points, self.next_front = points, points.parallel.column(I64, points.count)
 
     def first_open(self, point: Scalar, first: Scalar, end: Scalar) -> Scalar:
         def demand(other: Scalar) -> Scalar:
@@ -186,10 +186,10 @@ class Everyone:
 
 def pareto_ranks(points: Points) -> Reader:
     """The front of each point, from 0."""
-    grid, count = points.grid, points.count
+    parallel, count = points.parallel, points.count
     archive: Archive = (Tails if points.objectives <= 2 else Trees if points.objectives == 3 else Everyone)(points)
-    ranks = grid.column(I32, count)
-    with grid.once():
+    ranks = parallel.column(I32, count)
+    with parallel.once():
         first, end, front = (Var(0, (0, count)) for _ in range(3))
         with loop(count) as point:
             previous = maximum(point - 1, 0)

@@ -67,7 +67,7 @@ class Lowering:
         marks = block.owner.attributes
         self.single_island_of: int = marks[SINGLE_ISLAND_OF].value if SINGLE_ISLAND_OF in marks else 0
         self.names = itertools.count()
-        self.grids: dict[int, Parallel] = {}
+        self.parallels: dict[int, Parallel] = {}
         self.members: dict[ir.Value, PopulationColumns] = {}
         self.variables: dict[ir.Value, dict[str, Column]] = {}
         self.lowered: list[GaOp] = []
@@ -96,8 +96,8 @@ class Lowering:
             self.breeds = {"step": _bred([loop], self.single_island_of), "finish": _bred(rest)}
         self.pools = {genome: Pool(f"pool.{number}", genome, needs[genome]) for number, genome in enumerate(needs)}
 
-    def grid(self, islands: int = 1) -> Parallel:
-        return self.grids.setdefault(islands, Parallel(islands, self.names, bool(self.single_island_of)))
+    def parallel(self, islands: int = 1) -> Parallel:
+        return self.parallels.setdefault(islands, Parallel(islands, self.names, bool(self.single_island_of)))
 
     def __getitem__(self, value: ir.Value) -> PopulationColumns:
         return self.members[value]
@@ -118,7 +118,7 @@ class Lowering:
                 if len(self.lowered) > before and is_parallel(op):  # Its iterations share their columns.
                     convert_loop(op, "scf.for")
 
-    def roster(self, population: Population, columns: dict[str, Column]) -> manifest.PopulationLayout:
+    def layout(self, population: Population, columns: dict[str, Column]) -> manifest.PopulationLayout:
         pool, names = self.pools[population.genome], {name: column.name for name, column in columns.items()}
         return manifest.PopulationLayout(
             population.total, pool.capacity, pool.layout(), names, population.directions, population.islands
@@ -126,15 +126,15 @@ class Lowering:
 
     def published(self, name: str, members: PopulationColumns) -> manifest.PopulationLayout:
         """Stores a population where the runtime can read it."""
-        columns = _named_columns(name, members.type, members.grid, halves=1, half=0)
+        columns = _named_columns(name, members.type, members.parallel, halves=1, half=0)
         members.store(columns)
-        return self.roster(members.type, columns)
+        return self.layout(members.type, columns)
 
 
-def _named_columns(name: str, population: Population, grid: Parallel, halves: int, half: Like) -> dict[str, Column]:
+def _named_columns(name: str, population: Population, parallel: Parallel, halves: int, half: Like) -> dict[str, Column]:
     def column(part: str, dtype: object) -> Column:
         buffer = Buffer.named(f"{name}.{part}", dtype, halves * population.total)  # type: ignore[arg-type]
-        return Column(grid, f"{name}.{part}", buffer, population.count, lift(half) * population.total)
+        return Column(parallel, f"{name}.{part}", buffer, population.count, lift(half) * population.total)
 
     return {part: column(part, dtype) for part, dtype in column_types(population).items()}
 
@@ -148,8 +148,8 @@ class _State:
 
     def _columns(self, name: str, half: Like) -> dict[str, Column]:
         population = Population.of(self.types[name])
-        columns = _named_columns(name, population, self.lowering.grid(population.islands), 2, half)
-        self.lowering.populations[name.removeprefix("state.")] = self.lowering.roster(population, columns)
+        columns = _named_columns(name, population, self.lowering.parallel(population.islands), 2, half)
+        self.lowering.populations[name.removeprefix("state.")] = self.lowering.layout(population, columns)
         return columns
 
     def _half(self, name: str, half: Like) -> Buffer:
@@ -179,14 +179,16 @@ class _State:
             if is_population(value):
                 population = Population.of(value)
                 lowering.members[value] = PopulationColumns.stored(
-                    population, lowering.grid(population.islands), self._columns(name, half)
+                    population, lowering.parallel(population.islands), self._columns(name, half)
                 )
             else:
                 current = self._half(name, half)
                 value.replace_all_uses_with(current.memref if isinstance(value.type, ir.MemRefType) else current[0].ir)
         survivors = [lowering[value] for value in (*lowering.outliving, *filter(is_population, stand_ins))]
         for genome in lowering.breeds[phase]:
-            lowering.pools[genome].collect(lowering.grid(), [part for part in survivors if part.type.genome == genome])
+            lowering.pools[genome].collect(
+                lowering.parallel(), [part for part in survivors if part.type.genome == genome]
+            )
         return half
 
 
@@ -211,7 +213,7 @@ def _evolve(op: structure.Evolve, lowering: Lowering) -> None:
 @population_rule(structure.Variable)
 def _variable(op: structure.Variable, lowering: Lowering) -> None:
     population = Population.of(op.result)
-    lowering.variables[op.result] = new_columns(population, lowering.grid(population.islands))
+    lowering.variables[op.result] = new_columns(population, lowering.parallel(population.islands))
 
 
 @population_rule(structure.Assign)
@@ -222,7 +224,9 @@ def _assign(op: structure.Assign, lowering: Lowering) -> None:
 @population_rule(structure.Current)
 def _current(op: structure.Current, lowering: Lowering) -> PopulationColumns:
     population = Population.of(op.result)
-    members = PopulationColumns.stored(population, lowering.grid(population.islands), lowering.variables[op.variable])
+    members = PopulationColumns.stored(
+        population, lowering.parallel(population.islands), lowering.variables[op.variable]
+    )
     # Columns are read lazily, and a loop assigns to its variables while their old values are still in use.
     in_loop = any(outer.name in LOOPS for outer in ancestors(op))
     return concatenate(population, [members]) if in_loop else members

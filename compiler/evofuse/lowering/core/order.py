@@ -19,9 +19,9 @@ def order_of(members: PopulationColumns) -> Order:
     return fronts_of(members).key if len(members.type.directions) > 1 else members.key
 
 
-def first_places(grid: Parallel, count: int, key: Order, wanted: int) -> Reader:
+def first_places(parallel: Parallel, count: int, key: Order, wanted: int) -> Reader:
     """The indices of the `wanted` least keys, the least first."""
-    return grid.argsort(count, key) if wanted > FEW else grid.top_k(count, key, wanted)
+    return parallel.argsort(count, key) if wanted > FEW else parallel.top_k(count, key, wanted)
 
 
 def ranking(members: PopulationColumns, wanted: int) -> Reader:
@@ -30,14 +30,14 @@ def ranking(members: PopulationColumns, wanted: int) -> Reader:
         return whole
     wanted = members.count if wanted > FEW else wanted
     return members.derive(
-        ("ranking", wanted), lambda: first_places(members.grid, members.count, order_of(members), wanted)
+        ("ranking", wanted), lambda: first_places(members.parallel, members.count, order_of(members), wanted)
     )
 
 
 def best(members: PopulationColumns, count: int) -> PopulationColumns:
     """The best first."""
     if FEW < count <= (members.recall(INCUMBENTS) or 0) and len(members.type.directions) == 1:
-        chosen = members.at(merged_places(members.grid, members.count, order_of(members), count))
+        chosen = members.at(merged_places(members.parallel, members.count, order_of(members), count))
     else:
         chosen = members.take(count, ranking(members, count))
     if len(members.type.directions) == 1:  # Crowding, in contrast, depends on who else is there.

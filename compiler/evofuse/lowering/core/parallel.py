@@ -16,7 +16,7 @@ from evofuse_dialects import collectives
 from evofuse_dialects.mlir import ir
 from evofuse_runtime.abi import manifest
 
-INDIVIDUALS = "individuals"  # On a loop whose pass i makes or scores individual i.
+INDIVIDUALS = "individuals"  # On a loop whose iteration i makes or scores individual i.
 
 Reader = Callable[[Like], Scalar]
 
@@ -25,17 +25,17 @@ Reader = Callable[[Like], Scalar]
 class Column:
     """`length` entries for each island, from `start` on in the global `name`."""
 
-    grid: "Parallel"
+    parallel: "Parallel"
     name: str
     buffer: Buffer
     length: int
     start: Like = 0
 
     def __getitem__(self, index: Like) -> Scalar:
-        return self.buffer[self.grid.slot(index, self.length) + self.start]
+        return self.buffer[self.parallel.slot(index, self.length) + self.start]
 
     def __setitem__(self, index: Like, value: Like) -> None:
-        self.buffer[self.grid.slot(index, self.length) + self.start] = value
+        self.buffer[self.parallel.slot(index, self.length) + self.start] = value
 
 
 class Parallel:

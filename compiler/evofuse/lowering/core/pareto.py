@@ -47,24 +47,24 @@ def fronts_of(members: PopulationColumns) -> Fronts:
 
 
 def _fronts(members: PopulationColumns) -> Fronts:
-    points, fronts = Points(members), Fronts(members.grid.column(I64, members.count))
+    points, fronts = Points(members), Fronts(members.parallel.column(I64, members.count))
     rank = pareto_ranks(points)
     crowding = _crowding(points, rank)
-    with members.grid.each(members.count) as point:
+    with members.parallel.each(members.count) as point:
         fronts.put(points.individual(point), rank(point), crowding(point))
     return fronts
 
 
 def _crowding(points: Points, rank: Reader) -> Callable[[Scalar], Scalar]:
     """The sum, over the objectives, of the gap between a point's neighbours in its front, over the front's extent."""
-    grid, count = points.grid, points.count
+    parallel, count = points.parallel, points.count
     # Along a front of two objectives, the second falls as the first rises, so they have the same neighbours.
     chains = points.objectives if points.objectives > 2 else 1
     along = points.along if chains > 1 else lambda _, place: lift(place)
     # Entry 0 of `after` belongs to no one, and takes what is written for the point before a front's first.
-    before, after = grid.column(I32, chains * count), grid.column(I32, chains * (count + 1))
-    firsts, lasts = grid.column(I32, chains * count), grid.tabulate(I32, chains * count, lambda _: NO_ONE)
-    with grid.each(chains) as chain, loop(count) as place:
+    before, after = parallel.column(I32, chains * count), parallel.column(I32, chains * (count + 1))
+    firsts, lasts = parallel.column(I32, chains * count), parallel.tabulate(I32, chains * count, lambda _: NO_ONE)
+    with parallel.each(chains) as chain, loop(count) as place:
         point = along(chain, place)
         front = chain * count + rank(point)
         last = before[chain * count + point] = lasts[front]

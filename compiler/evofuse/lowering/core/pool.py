@@ -68,13 +68,13 @@ class Pool:
         return lambda i: free(first + i).to(I32)
 
     @routine("free_unused_rows")
-    def collect(self, grid: Parallel, survivors: Sequence[PopulationColumns]) -> None:
+    def collect(self, parallel: Parallel, survivors: Sequence[PopulationColumns]) -> None:
         """Frees every row that none of these refers to."""
-        unused = grid.tabulate(BOOL, self.capacity, lambda _: True)
+        unused = parallel.tabulate(BOOL, self.capacity, lambda _: True)
         for members in survivors:
-            with members.grid.each(members.count) as i:
+            with members.parallel.each(members.count) as i:
                 unused[members.read(ROW, i)] = False
-        free, _ = grid.compact(unused)
+        free, _ = parallel.compact(unused)
         self.free, self.taken = free.buffer.__getitem__, 0
 
     def layout(self) -> ValueLayout:

@@ -30,14 +30,14 @@ class PopulationColumns:
     """`origins` gives, for each population that these were picked from, where each one stands in it."""
 
     type: Population
-    grid: Parallel
+    parallel: Parallel
     columns: dict[str, Reader]
     origins: dict["PopulationColumns", Reader] = field(default_factory=dict)
     known: dict[Hashable, tuple[ir.Block, Any]] = field(default_factory=dict, init=False)  # Emptied with each phase.
 
     @staticmethod
-    def stored(population: Population, grid: Parallel, columns: dict[str, Column]) -> "PopulationColumns":
-        return PopulationColumns(population, grid, {name: column.__getitem__ for name, column in columns.items()})
+    def stored(population: Population, parallel: Parallel, columns: dict[str, Column]) -> "PopulationColumns":
+        return PopulationColumns(population, parallel, {name: column.__getitem__ for name, column in columns.items()})
 
     @property
     def count(self) -> int:
@@ -72,7 +72,7 @@ class PopulationColumns:
         if NICHE not in self.columns:
             return self
         columns = {name: column for name, column in self.columns.items() if name != NICHE}
-        return PopulationColumns(self.type, self.grid, columns, {self: lift} | self.origins)
+        return PopulationColumns(self.type, self.parallel, columns, {self: lift} | self.origins)
 
     def key(self, i: Like) -> Key:
         """The order by one objective: a number before NaN, then less violation, then fitness."""
@@ -84,17 +84,17 @@ class PopulationColumns:
 
         columns = {name: through(column) for name, column in self.columns.items()}
         origins = {self: place} | {source: through(origin) for source, origin in self.origins.items()}
-        return PopulationColumns(self.type.resized(count), self.grid, columns, origins)
+        return PopulationColumns(self.type.resized(count), self.parallel, columns, origins)
 
     def at(self, indices: Column) -> "PopulationColumns":
         return self.take(indices.length, lambda i: indices[i].to(I64).within(0, self.count - 1))
 
-    def merged(self, grid: Parallel) -> "PopulationColumns":
-        """All islands as one, on a grid of one island."""
+    def merged(self, parallel: Parallel) -> "PopulationColumns":
+        """All islands as one, on a `Parallel` of one island."""
 
         def across(column: Reader) -> Reader:
             def read(i: Like) -> Scalar:
-                with self.grid.on_island(lift(i) // self.count):
+                with self.parallel.on_island(lift(i) // self.count):
                     return column(lift(i) % self.count)
 
             return read
@@ -102,33 +102,33 @@ class PopulationColumns:
         if self.type.islands == 1:
             return self
         columns = {name: across(column) for name, column in self.columns.items()}
-        return self.derive("merged", lambda: PopulationColumns(self.type.merged(), grid, columns))
+        return self.derive("merged", lambda: PopulationColumns(self.type.merged(), parallel, columns))
 
     def store(self, columns: dict[str, Column], start: int = 0) -> None:
-        with self.grid.each(self.count) as i, routine("copy_individual"):
+        with self.parallel.each(self.count) as i, routine("copy_individual"):
             for name, column in columns.items():
                 column[start + i] = self.read(name, i)
 
 
-def new_columns(population: Population, grid: Parallel) -> dict[str, Column]:
-    return {name: grid.column(dtype, population.count) for name, dtype in column_types(population).items()}
+def new_columns(population: Population, parallel: Parallel) -> dict[str, Column]:
+    return {name: parallel.column(dtype, population.count) for name, dtype in column_types(population).items()}
 
 
 def concatenate(population: Population, parts: Sequence[PopulationColumns]) -> PopulationColumns:
-    columns, start = new_columns(population, parts[0].grid), 0
+    columns, start = new_columns(population, parts[0].parallel), 0
     for part in parts:
         part.store(columns, start)
         start += part.count
-    return PopulationColumns.stored(population, parts[0].grid, columns)
+    return PopulationColumns.stored(population, parts[0].parallel, columns)
 
 
 def either(
     population: Population, first: PopulationColumns, second: PopulationColumns, takes_second: Callable[[Like], Scalar]
 ) -> PopulationColumns:
     """Individual i of the one or of the other."""
-    columns = new_columns(population, first.grid)
-    with first.grid.each(population.count) as i:
+    columns = new_columns(population, first.parallel)
+    with first.parallel.each(population.count) as i:
         chosen = takes_second(i)
         for name, column in columns.items():
             column[i] = select(chosen, second.read(name, i), first.read(name, i))
-    return PopulationColumns.stored(population, first.grid, columns)
+    return PopulationColumns.stored(population, first.parallel, columns)

@@ -42,15 +42,15 @@ def diversity(members: PopulationColumns, pool: Pool) -> Scalar:
 
 def _statistics(members: PopulationColumns) -> tuple[PopulationColumns, Callable[[], dict[str, Scalar]]]:
     """The best by the one objective, and how to read the history's columns. NaN is counted and then left out."""
-    grid, count, values = members.grid, members.count, members.columns[objective(0)]
+    parallel, count, values = members.parallel, members.count, members.columns[objective(0)]
 
     def average(term: Callable[[Scalar], Like]) -> Callable[[], Scalar]:
-        total = grid.reduce(Combine.SUM, count, F64, lambda i: select(is_nan(value := values(i)), 0.0, term(value)))
+        total = parallel.reduce(Combine.SUM, count, F64, lambda i: select(is_nan(value := values(i)), 0.0, term(value)))
         return lambda: total() / numbers()
 
-    leader, numbers = best(members, 1), grid.reduce(Combine.SUM, count, I64, lambda i: ~is_nan(values(i)))
+    leader, numbers = best(members, 1), parallel.reduce(Combine.SUM, count, I64, lambda i: ~is_nan(values(i)))
     read_mean = average(lambda value: value)
-    mean = grid.tabulate(F64, 1, lambda _: read_mean())
+    mean = parallel.tabulate(F64, 1, lambda _: read_mean())
     variance = average(lambda value: select(value == mean[0], 0.0, (value - mean[0]) * (value - mean[0])))
     return leader, lambda: {
         "best": leader.read(objective(0), 0),
@@ -60,20 +60,22 @@ def _statistics(members: PopulationColumns) -> tuple[PopulationColumns, Callable
     }
 
 
-def _statistics_of_several(members: PopulationColumns, grid: Parallel) -> tuple[PopulationColumns, dict[str, Scalar]]:
-    """Each objective stands as an island of `grid`, so that the code does not grow with their number."""
-    directions, costs = members.type.directions, grid.column(F64, members.count)
-    with members.grid.each(members.count) as i:
+def _statistics_of_several(
+    members: PopulationColumns, parallel: Parallel
+) -> tuple[PopulationColumns, dict[str, Scalar]]:
+    """Each objective stands as an island of `parallel`, so that the code does not grow with their number."""
+    directions, costs = members.type.directions, parallel.column(F64, members.count)
+    with members.parallel.each(members.count) as i:
         for number in range(len(directions)):
             cost = members.cost(i, number)
-            with grid.on_island(lift(number)):
+            with parallel.on_island(lift(number)):
                 costs[i] = cost
     alone = replace(members.type, directions=(MINIMIZE,), islands=len(directions))
-    separate = PopulationColumns(alone, grid, members.columns | {objective(0): costs.__getitem__})
+    separate = PopulationColumns(alone, parallel, members.columns | {objective(0): costs.__getitem__})
     leader, read = _statistics(separate)
     row = {}
     for number, direction in enumerate(directions):
-        with grid.on_island(lift(number)):
+        with parallel.on_island(lift(number)):
             for name, value in read().items():
                 row[f"{name}{number}"] = 0 - value if direction == MAXIMIZE and name in ("best", "mean") else value
     return members.take(1, leader.origins[separate]), row
@@ -81,7 +83,7 @@ def _statistics_of_several(members: PopulationColumns, grid: Parallel) -> tuple[
 
 def _row(members: PopulationColumns, lowering: Lowering) -> tuple[PopulationColumns, dict[str, Scalar]]:
     if (objectives := len(members.type.directions)) > 1:
-        leader, row = _statistics_of_several(members, lowering.grid(objectives))
+        leader, row = _statistics_of_several(members, lowering.parallel(objectives))
     else:
         leader, read = _statistics(members)
         row = read()
@@ -94,26 +96,28 @@ def _by_objective(members: PopulationColumns, number: int) -> PopulationColumns:
     if len(members.type.directions) == 1:
         return members
     kind = replace(members.type, directions=(members.type.directions[number],))
-    return PopulationColumns(kind, members.grid, members.columns | {objective(0): members.columns[objective(number)]})
+    return PopulationColumns(
+        kind, members.parallel, members.columns | {objective(0): members.columns[objective(number)]}
+    )
 
 
 def _islands(members: PopulationColumns, figures: Callable[[], dict[str, Scalar]]) -> Islands:
-    grid, stored = members.grid, dict[str, Column]()
-    with grid.once():
+    parallel, stored = members.parallel, dict[str, Column]()
+    with parallel.once():
         for name, value in figures().items():
-            stored[name] = grid.column(F64, 1)
+            stored[name] = parallel.column(F64, 1)
             stored[name][0] = value.to(F64)
 
     def read(name: str, island: Scalar) -> Scalar:
-        return Buffer.named(stored[name].name, F64, grid.islands)[island]
+        return Buffer.named(stored[name].name, F64, parallel.islands)[island]
 
     def total(term: Callable[[Scalar], Scalar]) -> Scalar:
         so_far = Var(0.0)
-        with loop(grid.islands) as island:
+        with loop(parallel.islands) as island:
             so_far.set(so_far.get() + term(island))
         return so_far.get()
 
-    return Islands(grid.islands, members.count, read, total, select, sqrt)
+    return Islands(parallel.islands, members.count, read, total, select, sqrt)
 
 
 def _row_of_islands(members: PopulationColumns, lowering: Lowering) -> tuple[PopulationColumns, dict[str, Scalar]]:
@@ -133,14 +137,14 @@ def _row_of_islands(members: PopulationColumns, lowering: Lowering) -> tuple[Pop
     if lowering.single_island_of:
         return local, {manifest.OWN + name: value for name, value in figures().items()}
     islands = _islands(members, figures)
-    candidates = [leader.merged(lowering.grid()) for leader in leaders]
+    candidates = [leader.merged(lowering.parallel()) for leader in leaders]
     winners, row = [best(each, 1) for each in candidates], dict[str, Scalar]()
     for number, winner in enumerate(winners):
         columns = {"best": winner.read(objective(0), 0)} | islands.moments(number)
         row |= {statistic(name, number, len(views)): value for name, value in columns.items()}
     if members.type.constrained:
         row[VIOLATION] = winners[0].read(VIOLATION, 0)
-    leader = local.merged(lowering.grid()).take(1, winners[0].origins[candidates[0]])
+    leader = local.merged(lowering.parallel()).take(1, winners[0].origins[candidates[0]])
     return leader, row | {"diversity": islands.diversity()}
 
 
@@ -177,18 +181,18 @@ def _winner(op: structure.Result, members: PopulationColumns, lowering: Lowering
 @routine("store_result")
 def _result(op: structure.Result, lowering: Lowering) -> None:
     lowering.last = lowering.published("last", lowering[op.population])
-    members = lowering[op.population].merged(lowering.grid())
+    members = lowering[op.population].merged(lowering.parallel())
     if len(members.type.directions) == 1:
         lowering.winners = lowering.published("winners", _winner(op, members, lowering))
     else:
         fronts = fronts_of(members)
-        first = members.grid.tabulate(I32, members.count, lambda i: fronts.rank(i) == 0)
+        first = members.parallel.tabulate(I32, members.count, lambda i: fronts.rank(i) == 0)
         lowering.winners = replace(lowering.last, columns=lowering.last.columns | {FRONT: first.name})
 
 
 @population_rule(structure.Read)
 def _read(op: structure.Read, lowering: Lowering) -> None:
-    members, destination = lowering[op.population].merged(lowering.grid()), Buffer.of(op.destination)
+    members, destination = lowering[op.population].merged(lowering.parallel()), Buffer.of(op.destination)
     pool, objectives = lowering.pools[members.type.genome], len(members.type.directions)
     if op.what == "diversity":
         separate = lowering[op.population]
@@ -198,7 +202,7 @@ def _read(op: structure.Read, lowering: Lowering) -> None:
     if op.what in ("pareto_rank", "crowding_distance"):
         fronts = fronts_of(members)
         columns = {"pareto_rank": fronts.rank, "crowding_distance": fronts.crowding}
-    with members.grid.each(members.count) as i:
+    with members.parallel.each(members.count) as i:
         if op.what == "genes":
             genes = pool.row(pool.groups[op.group], members.read(ROW, i))
             destination.view(i * len(genes), len(genes)).fill(genes.__getitem__)

@@ -13,12 +13,12 @@ from evofuse.lowering.core.parallel import Column, Parallel
 INCUMBENTS = "incumbents"  # Known of a joined population: the size of its first part.
 
 
-def merged_places(grid: Parallel, count: int, key: Callable[[Like], Key], wanted: int) -> Column:
+def merged_places(parallel: Parallel, count: int, key: Callable[[Like], Key], wanted: int) -> Column:
     """The indices of the `wanted` least keys, the least first.
 
     If the first `wanted` keys are in order, only those that beat the last of them are sorted. If not, all are.
     """
-    disorder = grid.reduce(Combine.MAX, wanted - 1, I32, lambda i: precedes(key(lift(i) + 1), key(i)))
+    disorder = parallel.reduce(Combine.MAX, wanted - 1, I32, lambda i: precedes(key(lift(i) + 1), key(i)))
 
     def settled() -> Scalar:
         return select(disorder() == 0, wanted, 0)
@@ -26,14 +26,14 @@ def merged_places(grid: Parallel, count: int, key: Callable[[Like], Key], wanted
     def challenges(i: Scalar) -> Scalar:
         return (disorder() != 0) | ((i >= wanted) & precedes(key(i), key(wanted - 1)))
 
-    challengers, total = grid.compact(grid.tabulate(I32, count, challenges))
+    challengers, total = parallel.compact(parallel.tabulate(I32, count, challenges))
 
     def challenger_count() -> Scalar:
         return total[0].to(I64).within(0, count)
 
-    ranked = grid.argsort(count, lambda j: key(challengers[j].to(I64)), total)
-    places, winners = grid.column(I32, wanted), grid.column(I32, wanted)
-    with grid.each(wanted) as j, when(j < challenger_count()):
+    ranked = parallel.argsort(count, lambda j: key(challengers[j].to(I64)), total)
+    places, winners = parallel.column(I32, wanted), parallel.column(I32, wanted)
+    with parallel.each(wanted) as j, when(j < challenger_count()):
         own = key(winner := challengers[ranked(j)].to(I64))
         places[j], winners[j] = j + bisect(0, settled(), lambda i: precedes(key(i), own, tie=True)), winner
 
@@ -42,4 +42,4 @@ def merged_places(grid: Parallel, count: int, key: Callable[[Like], Key], wanted
         ahead = bisect(0, entered, lambda j: places[j] < place)
         return select((ahead < entered) & (places[ahead] == place), winners[ahead], place - ahead)
 
-    return grid.tabulate(I32, wanted, holder)
+    return parallel.tabulate(I32, wanted, holder)

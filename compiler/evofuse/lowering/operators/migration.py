@@ -26,19 +26,23 @@ def _copy(source: Pool, row: Scalar, target: Pool, new_row: Scalar) -> None:
 @population_rule(Migrate)
 def _migrate(op: Migrate, lowering: Lowering) -> PopulationColumns:
     members = lowering[op.population]
-    grid, pool, last = members.grid, lowering.pools[members.type.genome], members.count - 1
-    islands = lowering.single_island_of or grid.islands
+    parallel, pool, last = members.parallel, lowering.pools[members.type.genome], members.count - 1
+    islands = lowering.single_island_of or parallel.islands
     if not (arrivals := op.count * op.senders(islands)):
         return members
-    columns, name, generation = new_columns(members.type, grid), f"{manifest.MAIL}{op.site}.", Scalar.of(op.generation)
+    columns, name, generation = (
+        new_columns(members.type, parallel),
+        f"{manifest.MAIL}{op.site}.",
+        Scalar.of(op.generation),
+    )
     mail = Pool(f"{name}genomes", pool.genome, islands * op.count)
     scores = {part: Buffer.named(name + part, F64, mail.capacity) for part in columns if part != ROW}
-    fresh = pool.allot(grid.islands * arrivals)
+    fresh = pool.allot(parallel.islands * arrivals)
     members.store(columns)
     with when(generation % maximum(Scalar.of(op.every), 1) == 0):
         emigrants, key = best(members, op.count), order_of(members)
-        with grid.each(op.count) as i:
-            letter = grid.number(i, op.count)
+        with parallel.each(op.count) as i:
+            letter = parallel.number(i, op.count)
             _copy(pool, emigrants.read(ROW, i), mail, letter)
             for part, buffer in scores.items():
                 buffer[letter] = emigrants.read(part, i)
@@ -49,12 +53,12 @@ def _migrate(op: Migrate, lowering: Lowering) -> PopulationColumns:
                 op.site,
                 code=FaultCode.AWAITS_MIGRANTS,
             )
-        worst = first_places(grid, members.count, lambda i: [~part for part in key(last - lift(i))], arrivals)
-        with grid.each(arrivals) as i:
-            sender = (grid.number(0, 1) + islands - 1 - i // op.count) % islands
-            letter, place, row = sender * op.count + i % op.count, last - worst(i), fresh(grid.slot(i, arrivals))
+        worst = first_places(parallel, members.count, lambda i: [~part for part in key(last - lift(i))], arrivals)
+        with parallel.each(arrivals) as i:
+            sender = (parallel.number(0, 1) + islands - 1 - i // op.count) % islands
+            letter, place, row = sender * op.count + i % op.count, last - worst(i), fresh(parallel.slot(i, arrivals))
             _copy(mail, letter, pool, row)
             columns[ROW][place] = row
             for part, buffer in scores.items():
                 columns[part][place] = buffer[letter]
-    return PopulationColumns.stored(members.type, grid, columns)
+    return PopulationColumns.stored(members.type, parallel, columns)

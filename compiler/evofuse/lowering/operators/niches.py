@@ -27,12 +27,12 @@ Needed = Callable[[Scalar], Like]
 
 
 def _genomic(op: niches.Niching, pool: Pool, members: PopulationColumns, needed: Needed) -> Metric:
-    grid, by = members.grid, Coefficients(Scalar.of(op.c1), Scalar.of(op.c2), Scalar.of(op.c3), op.normalize)
+    parallel, by = members.parallel, Coefficients(Scalar.of(op.c1), Scalar.of(op.c2), Scalar.of(op.c3), op.normalize)
     summaries: dict[StructuredKind, list[Column]] = {}
     for group in pool.groups:
         if isinstance(kind := group.kind, StructuredKind) and kind.summary_dtypes:
-            summaries[kind] = [grid.column(dtype, members.count) for dtype in kind.summary_dtypes]
-            with grid.each(members.count) as i, when(needed(i)):
+            summaries[kind] = [parallel.column(dtype, members.count) for dtype in kind.summary_dtypes]
+            with parallel.each(members.count) as i, when(needed(i)):
                 summary = kind.summary(pool.row(group, members.read(ROW, i)))
                 for column, value in zip(summaries[kind], summary, strict=True):
                     column[i] = value
@@ -51,18 +51,18 @@ def _genomic(op: niches.Niching, pool: Pool, members: PopulationColumns, needed:
 
 def metric(op: niches.Niching, lowering: Lowering, members: PopulationColumns, needed: Needed) -> Metric:
     """What it takes to compare a member is computed once, for those that are `needed`."""
-    grid, pool = members.grid, lowering.pools[members.type.genome]
+    parallel, pool = members.parallel, lowering.pools[members.type.genome]
     if not op.cases:
         return _genomic(op, pool, members, needed)
     length = len(Buffer.of(terminator(op.distance).yielded[0]))
-    behaviours = grid.column(F64, members.count * length).buffer
+    behaviours = parallel.column(F64, members.count * length).buffer
 
     def behaviour(i: Scalar) -> Buffer:
-        return behaviours.view(grid.slot(i, members.count) * length, length)
+        return behaviours.view(parallel.slot(i, members.count) * length, length)
 
-    with grid.each(members.count) as i, when(needed(i)):
+    with parallel.each(members.count) as i, when(needed(i)):
         genes = pool.arguments(pool.rows(members.read(ROW, i)))
-        (response,) = inline(op.distance, [grid.number(i, members.count).to(I64).ir, *genes])
+        (response,) = inline(op.distance, [parallel.number(i, members.count).to(I64).ir, *genes])
         behaviour(i).fill(Buffer.of(response).__getitem__)
     return lambda a, b, _: behavioural_distance(behaviour(a), behaviour(b), op.cases)
 
@@ -79,8 +79,8 @@ def _sharing(op: niches.FitnessSharing, lowering: Lowering) -> PopulationColumns
             total.set(total.get() + select(gap < radius, 1 - gap / radius, 0.0))
         return maximum(total.get(), 1.0)
 
-    crowds = members.grid.tabulate(F64, members.count, crowd)
+    crowds = members.parallel.tabulate(F64, members.count, crowd)
     same = members.take(members.count, lift)
     return PopulationColumns(
-        Population.of(op.result), members.grid, members.columns | {NICHE: crowds.__getitem__}, same.origins
+        Population.of(op.result), members.parallel, members.columns | {NICHE: crowds.__getitem__}, same.origins
     )

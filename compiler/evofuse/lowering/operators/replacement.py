@@ -38,12 +38,12 @@ def _both(result: Population, old: PopulationColumns, new: PopulationColumns) ->
 def _steady_state(op: replacement.SteadyStateReplacement, lowering: Lowering) -> PopulationColumns:
     old, new = lowering[op.population], lowering[op.children]
     both = _both(Population.of(op.result), old, new)
-    grid, key, last, duels = both.grid, order_of(both), old.count - 1, min(old.count, new.count)
+    parallel, key, last, duels = both.parallel, order_of(both), old.count - 1, min(old.count, new.count)
     # The best child meets the worst individual, the second best the second worst, and so on.
-    worst = first_places(grid, old.count, lambda i: [~part for part in key(last - lift(i))], duels)
-    fittest = first_places(grid, new.count, lambda i: key(old.count + lift(i)), duels)
-    holders = grid.tabulate(I32, old.count, lift)
-    with grid.each(duels) as duel:
+    worst = first_places(parallel, old.count, lambda i: [~part for part in key(last - lift(i))], duels)
+    fittest = first_places(parallel, new.count, lambda i: key(old.count + lift(i)), duels)
+    holders = parallel.tabulate(I32, old.count, lift)
+    with parallel.each(duels) as duel:
         place, child = last - worst(duel), old.count + fittest(duel)
         with when(precedes(key(child), key(place))):
             holders[place] = child
@@ -54,4 +54,4 @@ def _steady_state(op: replacement.SteadyStateReplacement, lowering: Lowering) ->
 def _pairwise(op: replacement.PairwiseReplacement, lowering: Lowering) -> PopulationColumns:
     both = _both(Population.of(op.result), lowering[op.old], lowering[op.new])
     key, count = order_of(both), both.count // 2
-    return both.at(both.grid.tabulate(I32, count, lambda i: select(precedes(key(i), key(count + i)), i, count + i)))
+    return both.at(both.parallel.tabulate(I32, count, lambda i: select(precedes(key(i), key(count + i)), i, count + i)))

@@ -27,10 +27,12 @@ def anyone(draws: Draws, count: int, barred: Scalar) -> Scalar:
 class Wheel:
     """Each individual owns an arc. `share(i)` is from 0 to 1, and is 1 for someone."""
 
-    def __init__(self, grid: Parallel, count: int, share: Callable[[Scalar], Scalar]) -> None:
+    def __init__(self, parallel: Parallel, count: int, share: Callable[[Scalar], Scalar]) -> None:
         self.count = count
-        self.arcs = grid.tabulate(I64, count, lambda i: (share(i) * 2.0 ** (TOTAL_BITS - count.bit_length())).to(I64))
-        self.ends = grid.scan(self.arcs).__getitem__
+        self.arcs = parallel.tabulate(
+            I64, count, lambda i: (share(i) * 2.0 ** (TOTAL_BITS - count.bit_length())).to(I64)
+        )
+        self.ends = parallel.scan(self.arcs).__getitem__
 
     def total(self) -> Scalar:
         return self.ends(self.count - 1).within(0, 2**TOTAL_BITS)
@@ -50,24 +52,24 @@ class Wheel:
         return select(rest > 0, winner, anyone(draws, self.count, barred))
 
 
-def _over_largest(grid: Parallel, count: int, weight: Reader) -> Callable[[Scalar], Scalar]:
+def _over_largest(parallel: Parallel, count: int, weight: Reader) -> Callable[[Scalar], Scalar]:
     """Each weight over the largest, which may be 0 or infinite. A negative one counts only if it is the largest."""
-    weights = grid.tabulate(F64, count, weight)
-    largest = grid.reduce(Combine.MAX, count, F64, weights.__getitem__)
+    weights = parallel.tabulate(F64, count, weight)
+    largest = parallel.reduce(Combine.MAX, count, F64, weights.__getitem__)
     return lambda i: select(weights[i] == largest(), 1.0, select(weights[i] > 0, weights[i] / largest(), 0.0))
 
 
 def _fitness_weights(members: PopulationColumns, window: bool) -> Reader:
     """Negative for those that are picked only if there is no one else."""
-    grid, count = members.grid, members.count
+    parallel, count = members.parallel, members.count
 
     def counts(i: Like) -> Scalar:
         return (members.cost(i) < math.inf) & (members.read(VIOLATION, i) == 0)
 
     if window:
-        worst = grid.reduce(Combine.MAX, count, F64, lambda i: select(counts(i), members.cost(i), -math.inf))
+        worst = parallel.reduce(Combine.MAX, count, F64, lambda i: select(counts(i), members.cost(i), -math.inf))
     if members.type.constrained:
-        anyone_counts = grid.reduce(Combine.MAX, count, I32, counts)
+        anyone_counts = parallel.reduce(Combine.MAX, count, I32, counts)
 
     def weight(i: Like) -> Scalar:
         cost, violation = members.cost(i), members.read(VIOLATION, i)
@@ -87,21 +89,21 @@ def _fitness_weights(members: PopulationColumns, window: bool) -> Reader:
 
 def fitness_wheel(members: PopulationColumns, window: bool) -> Wheel:
     """While no one is feasible, the weight is one over the violation."""
-    grid, count = members.grid, members.count
+    parallel, count = members.parallel, members.count
     return members.derive(
         ("fitness wheel", window),
-        lambda: Wheel(grid, count, _over_largest(grid, count, _fitness_weights(members, window))),
+        lambda: Wheel(parallel, count, _over_largest(parallel, count, _fitness_weights(members, window))),
     )
 
 
 def rank_wheel(members: PopulationColumns, pressure: Scalar) -> Wheel:
-    grid, count = members.grid, members.count
+    parallel, count = members.parallel, members.count
 
     def build() -> Wheel:
-        ranked, places = ranking(members, count), grid.column(I32, count)
-        with grid.each(count) as place:
+        ranked, places = ranking(members, count), parallel.column(I32, count)
+        with parallel.each(count) as place:
             places[ranked(place)] = place
         step = (1 - 1 / pressure) / max(count - 1, 1)
-        return Wheel(grid, count, lambda i: maximum(lift(1.0) - places[i].to(F64) * step, 0.0))
+        return Wheel(parallel, count, lambda i: maximum(lift(1.0) - places[i].to(F64) * step, 0.0))
 
     return members.derive(("rank wheel", pressure.constant if pressure.is_constant else pressure.value), build)

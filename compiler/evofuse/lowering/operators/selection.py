@@ -38,10 +38,10 @@ def _places(lowering: Lowering, others: PopulationColumns, source: PopulationCol
             here and Span(here.filename, here.start_line, here.start_col),
             "pick both from the same population, or run without `--cluster`",
         )
-    grid = source.grid
+    parallel = source.parallel
     # No two islands share a row, so one table serves them all.
-    place_of_row = lowering.grid().column(I32, lowering.pools[source.type.genome].capacity).buffer
-    with grid.once(), loop(source.count) as i:
+    place_of_row = lowering.parallel().column(I32, lowering.pools[source.type.genome].capacity).buffer
+    with parallel.once(), loop(source.count) as i:
         place_of_row[source.read(ROW, i)] = i
 
     def place(i: Like) -> Scalar:
@@ -62,7 +62,7 @@ def _barred(op: selection.RandomSelection, lowering: Lowering) -> Reader:
 
 
 def _draws(op: selection.RandomSelection, source: PopulationColumns, i: Like, first_stream: int = 0) -> Draws:
-    return Draws(Scalar.of(op.key), op.site, source.grid.number(i, Population.of(op.result).count), first_stream)
+    return Draws(Scalar.of(op.key), op.site, source.parallel.number(i, Population.of(op.result).count), first_stream)
 
 
 def picks(
@@ -70,7 +70,7 @@ def picks(
 ) -> PopulationColumns:
     """`pick(draws, barred)` gives an index other than `barred`."""
     source, count, barred = lowering[op.population], Population.of(op.result).count, _barred(op, lowering)
-    return source.at(source.grid.tabulate(I32, count, lambda i: pick(_draws(op, source, i), barred(i))))
+    return source.at(source.parallel.tabulate(I32, count, lambda i: pick(_draws(op, source, i), barred(i))))
 
 
 @population_rule(selection.TournamentSelect)
@@ -133,20 +133,20 @@ def _rank(op: selection.RankSelect, lowering: Lowering) -> PopulationColumns:
 @population_rule(selection.SusSelect)
 def _universal(op: selection.SusSelect, lowering: Lowering) -> PopulationColumns:
     source, count = lowering[op.population], Population.of(op.result).count
-    grid, wheel = source.grid, fitness_wheel(source, op.window)
+    parallel, wheel = source.parallel, fitness_wheel(source, op.window)
 
     def lot(i: Scalar) -> Key:
         return [_draws(op, source, i, SHUFFLE_STREAM).unit().bits_as(I64)]
 
-    shuffled = grid.argsort(count, lot)
-    offset = grid.tabulate(I64, 1, lambda _: below(_draws(op, source, 0, OFFSET_STREAM).words(), wheel.total()))
+    shuffled = parallel.argsort(count, lot)
+    offset = parallel.tabulate(I64, 1, lambda _: below(_draws(op, source, 0, OFFSET_STREAM).words(), wheel.total()))
 
     def under_pointer(i: Scalar) -> Scalar:
         # (offset + pointer * total) // count, without overflow.
         pointer, total = shuffled(i), wheel.total()
         return wheel.owner(pointer * (total // count) + (offset[0] + pointer * (total % count)) // count)
 
-    chosen = grid.tabulate(I32, count, under_pointer)
+    chosen = parallel.tabulate(I32, count, under_pointer)
     if op.unlike is not None:
         _part_twins(chosen, _barred(op, lowering), wheel, lambda i: _draws(op, source, i))
     return source.at(chosen)
@@ -155,7 +155,7 @@ def _universal(op: selection.SusSelect, lowering: Lowering) -> PopulationColumns
 def _part_twins(chosen: Column, barred: Reader, wheel: Wheel, draws: Callable[[Scalar], Draws]) -> None:
     """Swaps each barred pick with another, which keeps the shares. Where no swap can help, it spins the wheel."""
     count = chosen.length
-    with chosen.grid.once():
+    with chosen.parallel.once():
         partner, refusals = Var(0, (0, count - 1)), Var(0)
         with loop(count) as i, when((repeated := chosen[i].to(I64)) == barred(i)):
             # Once every place has refused, all of them hold or bar this individual, and no other is left to part.
@@ -184,4 +184,4 @@ def _truncation(op: selection.Truncation, lowering: Lowering) -> PopulationColum
 
 @population_rule(selection.Best)
 def _best(op: selection.Best, lowering: Lowering) -> PopulationColumns:
-    return best(lowering[op.population].merged(lowering.grid()).raw(), 1)
+    return best(lowering[op.population].merged(lowering.parallel()).raw(), 1)

@@ -34,7 +34,7 @@ Table = dict[str, Column]
 def _table(layout: niches.Layout, memref: ir.Value, members: PopulationColumns) -> Table:
     buffer, length = Buffer.of(memref), niches.table_length(layout, members.count)
     return {
-        name: Column(members.grid, name, buffer, length, niches.table_offset(layout, members.count, name))
+        name: Column(members.parallel, name, buffer, length, niches.table_offset(layout, members.count, name))
         for names in layout
         for name in names
     }
@@ -60,10 +60,10 @@ def _assign(
     members: PopulationColumns, known: Callable[[], Scalar], is_near: Callable[[Scalar, Scalar], Scalar]
 ) -> tuple[Column, Column, Column]:
     """Each individual's species, the size of each, and their number, before those that died out are dropped."""
-    grid, count = members.grid, members.count
-    labels = grid.tabulate(I32, count, lambda i: _first(0, known(), lambda species: is_near(i, count + species)))
-    sizes, founders, total = grid.column(I32, 2 * count), grid.column(I32, 2 * count), grid.column(I64, 1)
-    with grid.once():
+    parallel, count = members.parallel, members.count
+    labels = parallel.tabulate(I32, count, lambda i: _first(0, known(), lambda species: is_near(i, count + species)))
+    sizes, founders, total = parallel.column(I32, 2 * count), parallel.column(I32, 2 * count), parallel.column(I64, 1)
+    with parallel.once():
         total[0] = known()
         with loop(known()) as species:
             sizes[species] = 0
@@ -79,7 +79,7 @@ def _assign(
 @population_rule(niches.Speciate)
 def _speciate(op: niches.Speciate, lowering: Lowering) -> PopulationColumns:
     members = lowering[op.population].raw()
-    grid, count = members.grid, members.count
+    parallel, count = members.parallel, members.count
     old, new = (_table(niches.MEMORY, memref, members) for memref in (op.old_memory, op.memory))
     census = _table(niches.CENSUS, op.census, members)
 
@@ -97,15 +97,15 @@ def _speciate(op: niches.Speciate, lowering: Lowering) -> PopulationColumns:
         return distance(a, b, threshold) < threshold
 
     labels, sizes, total = _assign(members, known, is_near)
-    order = grid.argsort(count, lambda i: [labels[i].to(I64), *members.key(i)])
-    representatives = grid.column(I32, count)
-    with grid.each(count) as i:
+    order = parallel.argsort(count, lambda i: [labels[i].to(I64), *members.key(i)])
+    representatives = parallel.column(I32, count)
+    with parallel.each(count) as i:
         census["order"][i], representatives[i] = order(i), i
         for name in niches.MEMORY[1]:
             new[name][i] = 0
-    with grid.once():
+    with parallel.once():
         kept, start, founded, champion = Var(0), Var(0), Var(old["founded"][0]), Var(order(0))
-        words = Draws(Scalar.of(op.key), op.site, grid.number(0, 1)).stream()
+        words = Draws(Scalar.of(op.key), op.site, parallel.number(0, 1)).stream()
         with loop(total[0].within(0, 2 * count)) as label, when((size := sizes[label].to(I64).within(0, count)) > 0):
             species, first, is_new, before = kept.get(), start.get(), label >= known(), minimum(label, count - 1)
             leader = census["order"][first]
@@ -135,7 +135,7 @@ def _speciate(op: niches.Speciate, lowering: Lowering) -> PopulationColumns:
         step = select(kept.get() > target, THRESHOLD_STEP, select(kept.get() < target, 1 / THRESHOLD_STEP, 1.0))
         new["scale"][0] = _scale_bits(clip(scale() * step, 1 / SCALE_LIMIT, SCALE_LIMIT).bits_as(I64))
     chosen = members.at(representatives)
-    return PopulationColumns(Population.of(op.result), grid, chosen.columns)
+    return PopulationColumns(Population.of(op.result), parallel, chosen.columns)
 
 
 def _worth(members: PopulationColumns) -> Callable[[Scalar], Scalar]:
@@ -147,16 +147,16 @@ def _worth(members: PopulationColumns) -> Callable[[Scalar], Scalar]:
     def finite_cost(i: Like) -> Scalar:
         return select(counts(i) & (members.cost(i) < math.inf), members.cost(i), -math.inf)
 
-    worst = members.grid.reduce(Combine.MAX, members.count, F64, finite_cost)
+    worst = members.parallel.reduce(Combine.MAX, members.count, F64, finite_cost)
     least = 0.0 if members.type.directions[0] == MAXIMIZE else -LARGEST_WORTH
     return lambda i: select(counts(i), clip(maximum(worst(), least) - members.cost(i), 0.0, LARGEST_WORTH), 0.0)
 
 
 def _share_out(op: niches.SpeciesSelect, members: PopulationColumns, memory: Table, census: Table) -> Column:
     """Sets each species' brood, and gives the species of each child. One child is the best species' in any case."""
-    grid, count, worth = members.grid, members.count, _worth(members)
-    running, heads, owners = grid.column(F64, count), grid.column(F64, count), grid.column(I32, count)
-    with grid.once():
+    parallel, count, worth = members.parallel, members.count, _worth(members)
+    running, heads, owners = parallel.column(F64, count), parallel.column(F64, count), parallel.column(I32, count)
+    with parallel.once():
         number, champion = memory["count"][0].within(1, count), census["champion"][0]
         total, breeders = Var(0.0), Var(0.0)
         with loop(number) as species:
@@ -168,7 +168,7 @@ def _share_out(op: niches.SpeciesSelect, members: PopulationColumns, memory: Tab
             breeders.set(breeders.get() + select(breeds, size, 0))
             running[species], heads[species] = total.get(), breeders.get()
         # One random offset rounds every share up or down, so that none is favoured and the sum is exact.
-        offset, child = Draws(Scalar.of(op.key), op.site, grid.number(0, 1), first_stream=1).unit(), Var(0)
+        offset, child = Draws(Scalar.of(op.key), op.site, parallel.number(0, 1), first_stream=1).unit(), Var(0)
         with loop(number) as species:
             part = select(total.get() > 0, running[species] / total.get(), heads[species] / breeders.get())
             end = minimum(floor(part * (count - 1) + offset).to(I64), count - 1) + (species >= champion)
@@ -182,12 +182,12 @@ def _share_out(op: niches.SpeciesSelect, members: PopulationColumns, memory: Tab
 @population_rule(niches.SpeciesSelect)
 def _select(op: niches.SpeciesSelect, lowering: Lowering) -> PopulationColumns:
     members = lowering[op.species].raw()
-    grid, count = members.grid, members.count
+    parallel, count = members.parallel, members.count
     memory, census = _table(niches.MEMORY, op.memory, members), _table(niches.CENSUS, op.census, members)
-    owners, mothers = _share_out(op, members, memory, census), grid.column(I32, count)
-    fathers = Column(grid, "fathers", Buffer.of(op.fathers), count)
-    with grid.each(count) as i:
-        words, species = Draws(Scalar.of(op.key), op.site, grid.number(i, count)).words(), owners[i].to(I64)
+    owners, mothers = _share_out(op, members, memory, census), parallel.column(I32, count)
+    fathers = Column(parallel, "fathers", Buffer.of(op.fathers), count)
+    with parallel.each(count) as i:
+        words, species = Draws(Scalar.of(op.key), op.site, parallel.number(i, count)).words(), owners[i].to(I64)
         start, number = census["start"][species], memory["count"][0].within(1, count)
         # The slack keeps 0.1 of 30 at 3, though that product is a little more.
         parents = maximum(ceil(Scalar.of(op.survival) * census["size"][species] - 1e-9).to(I64), 1).within(1, count)
@@ -202,26 +202,26 @@ def _select(op: niches.SpeciesSelect, lowering: Lowering) -> PopulationColumns:
 @population_rule(niches.Vacant)
 def _vacant(op: niches.Vacant, lowering: Lowering) -> PopulationColumns:
     population = Population.of(op.result)
-    return PopulationColumns(population, lowering.grid(population.islands), {ROW: lambda _: Scalar(0, I32)})
+    return PopulationColumns(population, lowering.parallel(population.islands), {ROW: lambda _: Scalar(0, I32)})
 
 
 @population_rule(niches.Take)
 def _take(op: niches.Take, lowering: Lowering) -> PopulationColumns:
     members = lowering[op.population]
-    return members.at(Column(members.grid, "indices", Buffer.of(op.indices), members.count))
+    return members.at(Column(members.parallel, "indices", Buffer.of(op.indices), members.count))
 
 
 @population_rule(niches.SpeciesReplacement)
 def _replacement(op: niches.SpeciesReplacement, lowering: Lowering) -> PopulationColumns:
     old, children = lowering[op.species].raw(), lowering[op.children].raw()
-    grid, count = old.grid, old.count
+    parallel, count = old.parallel, old.count
     memory, census = _table(niches.MEMORY, op.memory, old), _table(niches.CENSUS, op.census, old)
-    elite_in = grid.tabulate(I32, count, lambda _: -1)
+    elite_in = parallel.tabulate(I32, count, lambda _: -1)
 
     def key(child: Scalar) -> list[Scalar]:
         return list(children.key(child)) if children.type.directions else []
 
-    with grid.once(), loop(memory["count"][0].within(1, count)) as species:
+    with parallel.once(), loop(memory["count"][0].within(1, count)) as species:
         size, brood, first = (census[name][species].within(0, count) for name in ("size", "brood", "first_child"))
         has_elites = (size >= op.min_size) | (species == census["champion"][0])
         with loop(select(has_elites, minimum(minimum(size, brood), op.elitism), 0)) as rank:

@@ -19,7 +19,7 @@ class Duplicate:
 
 
 def deduplicate_kernels(module: ir.Module) -> dict[str, Duplicate]:
-    functions, twins = ir.SymbolTable(module.operation), {}
+    functions, duplicates = ir.SymbolTable(module.operation), {}
     originals: dict[object, tuple[str, list[str]]] = {}
     for kernel in reversed([kernel for kernel in kernels_of(module) if kernel.items > 1]):
         function = functions[kernel.name]
@@ -30,6 +30,6 @@ def deduplicate_kernels(module: ir.Module) -> dict[str, Duplicate]:
         shape = text.replace(f"@{kernel.name}(", "("), tuple(map(names.index, names)), faults
         original, its_names = originals.setdefault(shape, (kernel.name, names))
         if original != kernel.name:
-            twins[kernel.name] = Duplicate(original, dict(zip(its_names, names, strict=True)))
+            duplicates[kernel.name] = Duplicate(original, dict(zip(its_names, names, strict=True)))
             function.erase()
-    return twins
+    return duplicates

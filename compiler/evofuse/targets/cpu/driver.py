@@ -23,7 +23,7 @@ from evofuse_dialects.mlir import ir
 from evofuse_runtime.abi import manifest
 from evofuse_runtime.abi.thread_pool import DISMISSED, ELAPSED, PAUSED, PROFILED, RUN, THREADS, WORK
 
-TICKET, DONE, GRAIN, COST = "team.ticket", "team.done", "team.grain", "team.cost"
+TICKET, DONE, GRAIN, COST = "threads.ticket", "threads.done", "threads.grain", "threads.cost"
 UNIT_BITS, ROUND_BITS = 32, 8
 
 SHARED_NANOSECONDS = 3_000  # A shorter kernel loses more by moving between caches than it gains.

@@ -1,4 +1,4 @@
-"""Running the passes of a parallel loop side by side, one in each SIMD lane, with masks for branches and loops.
+"""Running the iterations of a parallel loop side by side, one in each SIMD lane, with masks for branches and loops.
 
 A value with a stride is held as lane 0's scalar, and only a varying one as a vector. Code runs only while at least one
 lane is active, so whatever is uniform stays plain scalar code.
@@ -22,8 +22,8 @@ from evofuse_dialects.mlir import ir
 
 _LESS_THAN = 2
 SPECULATED_OPS = 12  # A side of a branch with no more arithmetic than this runs without asking whether a lane needs it.
-MIXED_OPS = 800  # The most ops in the passes of an inner loop that are mixed.
-PEELED_OPS = 60  # A loop with no more ops than this gets a second, masked copy for its last pass.
+MIXED_OPS = 800  # The most ops in the iterations of an inner loop that are mixed.
+PEELED_OPS = 60  # A loop with no more ops than this gets a second, masked copy for its last iteration.
 
 SELDOM = "seldom"
 
@@ -38,7 +38,7 @@ class LaneEmitter(Emitter):
     def __init__(self, source: ir.OpView, sites: dict[Site, int]) -> None:
         super().__init__(source, sites)
         self.chosen: dict[Node, Uniformity] = {}
-        self.mixes_passes = False  # It takes time to compile, which code that runs once does not win back.
+        self.interleaves = False  # It takes time to compile, which code that runs once does not win back.
         self.strides: Uniformity | None = None  # None outside the loops that run in lanes.
         self.width = 1
         self.mask: ir.Value | None = None  # None when all lanes are active.
@@ -146,7 +146,7 @@ class LaneEmitter(Emitter):
     def for_loop(self, node: Node) -> Sequence[ir.Value]:
         if self.strides is None:
             return self._in_lanes(node) if node in self.chosen else super().for_loop(node)
-        if (together := self._passes_together(node)) > 1:
+        if (together := self._interleaving(node)) > 1:
             return self._interleaved(node, together)
         if not self.strides.diverges(node):
             return super().for_loop(node)
@@ -167,9 +167,9 @@ class LaneEmitter(Emitter):
         start = self.all_like([first, *initial], body.arguments)
         return self._until_all_leave(node, start, self.types(body.arguments), carried, test, advance)
 
-    def _passes_together(self, node: Node) -> int:
-        """One pass is mostly a chain in which each op waits for the last, so a few are mixed to keep the units busy."""
-        if not (self.mixes_passes and node.is_parallel) or node.results or (trips := node.exact_trips) is None:
+    def _interleaving(self, node: Node) -> int:
+        """An iteration is mostly a chain of dependent ops, so a few are interleaved to keep the units busy."""
+        if not (self.interleaves and node.is_parallel) or node.results or (trips := node.exact_trips) is None:
             return 1
         inside = list(node.blocks[0].walk())
         if any(inner.is_parallel for inner in inside):
@@ -182,13 +182,13 @@ class LaneEmitter(Emitter):
     def _interleaved(self, node: Node, together: int) -> Sequence[ir.Value]:
         (body,), (first, end) = node.blocks, (Scalar.of(self.values[bound]) for bound in node.operands[:2])
         with loop(end, first, together) as start:
-            passes = [
+            iterations = [
                 (self.values | {body.arguments[0]: (start + step).ir}, dict(self.places)) for step in range(together)
             ]
             for inner in body.nodes:
-                for self.values, self.places in passes:
+                for self.values, self.places in iterations:
                     self.visit(inner)
-            for self.values, self.places in passes:
+            for self.values, self.places in iterations:
                 self.leave(body)
         return []
 
@@ -245,10 +245,10 @@ class LaneEmitter(Emitter):
         count = node.exact_trips
         if ITEMS in node.op.attributes:
             count = node.op.attributes[ITEMS].value
-        if REFILLS in self.source.attributes:  # The passes are the lanes themselves.
+        if REFILLS in self.source.attributes:  # The iterations are the lanes themselves.
             count = width
 
-        def one_pass(start: Scalar, mask: ir.Value | None) -> None:
+        def one_iteration(start: Scalar, mask: ir.Value | None) -> None:
             with self.masked(mask):
                 self.run(body, [start.ir])
 
@@ -258,10 +258,10 @@ class LaneEmitter(Emitter):
             last = end - (end - first) % width
             with loop(last, first, width) as start:
                 if last.constant != first.constant:
-                    one_pass(start, None)
-            one_pass(last, first_lanes(end - last, width))
+                    one_iteration(start, None)
+            one_iteration(last, first_lanes(end - last, width))
         else:
             with loop(end, first, width) as start:
-                one_pass(start, None if whole else first_lanes(end - start, width))
+                one_iteration(start, None if whole else first_lanes(end - start, width))
         self.strides, self.width = None, 1
         return []

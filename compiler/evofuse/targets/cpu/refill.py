@@ -1,7 +1,7 @@
 """Giving a lane a new individual as soon as its last one is done.
 
 Simulations end at different times, and a lane that has ended would wait for the slowest. So the code of one individual
-is made resumable: its main loop runs a slice of passes at a time, and between slices each lane goes on from wherever
+is made resumable: its main loop runs a few iterations at a time, and in between each lane goes on from wherever
 it is, claiming the next individual when it has finished one. This is still scalar code, which lanes run like any other.
 """
 
@@ -33,13 +33,13 @@ from evofuse.builder.scalar import Scalar
 from evofuse.targets.cpu.time_slice import SAVED_ELEMENTS, Context, Queue, copy_row
 from evofuse_dialects.mlir import PassManager, ir
 
-CURSOR = "team.cursor"  # The next item that no lane has claimed.
+CURSOR = "threads.cursor"  # The next item that no lane has claimed.
 REFILLS = "refills"  # On a kernel that claims its own items.
 
 SLICE = 16
 LONG_LOOP = 64
 TURN_COST, LONGEST_TURN = 1_000_000, 16  # The work, and the most slices, between two changes of turn.
-TOLERATED_COST = 1.5  # Lanes that are at different passes can no longer share what depends on the pass.
+TOLERATED_COST = 1.5  # Lanes that are at different iterations can no longer share what depends on the iteration.
 
 Path = list[tuple[Node, Block]]  # From the loop over items inwards: each op, and its block that holds the next.
 
@@ -63,7 +63,7 @@ def _divergent_loops(node: Node, strides: Uniformity) -> list[Path]:
 
 
 def _main_loop(body: Block, lanes: Lanes) -> tuple[Path, float] | None:
-    """The loop to run in slices, if there is one, and the cost of one pass."""
+    """The loop to run in slices, if there is one, and the cost of one iteration."""
     if not any(node.name == "scf.while" and node.trips >= LONG_LOOP for node in body.walk()):
         return None
     choices = VectorizationPlan(body, lanes)
@@ -72,8 +72,8 @@ def _main_loop(body: Block, lanes: Lanes) -> tuple[Path, float] | None:
         return None
     path = max(paths, key=lambda path: work(path[-1][0]))
     main, (child, _) = path[-1][0], path[1]
-    passes = [argument for node, _ in path[1:] for block in node.blocks for argument in block.arguments]
-    apart = Uniformity(items, strides.width, False, varying=passes)
+    iterations = [argument for node, _ in path[1:] for block in node.blocks for argument in block.arguments]
+    apart = Uniformity(items, strides.width, False, varying=iterations)
     early = (node for (_, block), (inner, _) in pairwise(path) for node in block.nodes[: block.nodes.index(inner)])
     cost = choices.in_lanes(main.blocks[-1], apart)
     worthwhile = (

@@ -32,14 +32,14 @@ class Cpu(Target):
         self.processor = processor
         self.triple, self.cpu, self.features = processor.triple, processor.name, processor.features
         self.lanes, self.tiling = processor.lanes, processor.tiling
-        self.twins: dict[str, Duplicate] = {}
+        self.duplicates: dict[str, Duplicate] = {}
 
     def is_large(self, items: int, work: float) -> bool:
         return work >= KERNEL_WORK
 
     def steps(self) -> Sequence[Step[Build]]:
         return [
-            Step("deduplicate-kernels", lambda build: self.twins.update(deduplicate_kernels(build.module))),
+            Step("deduplicate-kernels", lambda build: self.duplicates.update(deduplicate_kernels(build.module))),
             Step("refill-lanes", lambda build: refill_lanes(build.module, self.lanes)),
             Step("vectorize", self.vectorize, stage="vector"),
             Step("convert-to-llvm", lambda build: run_passes(build.module, *TO_LLVM_DIALECT)),
@@ -58,10 +58,10 @@ class Cpu(Target):
             emitted = {code.name: code for code in (self.emit(op, build, phases) for op in functions)}
             jobs = []
             for kernel in kernels:
-                twin = self.twins.get(kernel.name, Duplicate(kernel.name, {}))
-                code = emitted[twin.original]
+                duplicate = self.duplicates.get(kernel.name, Duplicate(kernel.name, {}))
+                code = emitted[duplicate.original]
                 jobs.append(
-                    Job(kernel, code, [(twin.buffers.get(key, key), kind) for key, kind in code.signature.buffers])
+                    Job(kernel, code, [(duplicate.buffers.get(key, key), kind) for key, kind in code.signature.buffers])
                 )
                 build.launched(
                     kernel, width=code.width, item_width=code.item_width, strategy=code.strategy, reason=code.reason
@@ -75,7 +75,7 @@ class Cpu(Target):
         emitter = CpuEmitter(function, build.sites)
         choices, refills = VectorizationPlan(emitter.body, self.lanes), REFILLS in function.attributes
         is_long = is_long_kernel(emitter.body)
-        emitter.chosen, emitter.mixes_passes = choices.chosen, phases.get(emitter.name) == "step" and not is_long
+        emitter.chosen, emitter.interleaves = choices.chosen, phases.get(emitter.name) == "step" and not is_long
         signature = emitter.emit(cold=emitter.name not in phases)
         if is_long:
             outline_loops(emitter.entry.owner)

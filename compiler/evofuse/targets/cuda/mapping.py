@@ -17,7 +17,7 @@ REUSE = 4  # A row is worth a copy if each gene is touched more often than this.
 
 @dataclass(frozen=True)
 class Mapping:
-    """`width` threads share an item, and share out the passes of the `spread` loops. A block has `block` threads."""
+    """`width` threads share an item, and share out the iterations of the `spread` loops. A block has `block`."""
 
     width: int = 1
     spread: frozenset[Node] = frozenset()
@@ -58,8 +58,8 @@ class Accesses:
     def _visit(self, block: Block, times: int, is_spread: bool) -> None:
         for node in block.nodes:
             for inner in node.blocks:
-                passes = 1 if node.name == "scf.if" else max(node.trips, 1)
-                self._visit(inner, times * passes, is_spread or node in self.spread)
+                iterations = 1 if node.name == "scf.if" else max(node.trips, 1)
+                self._visit(inner, times * iterations, is_spread or node in self.spread)
             if node.name in VIEWS:
                 self.parents[node.results[0]], self.made[node.results[0]] = node.operands[0], times
             elif node.name in ("memref.load", "memref.store", "kernel.load_record", "kernel.atomic"):

@@ -48,7 +48,7 @@ class ThreadEmitter(Emitter):
         return ir.Operation.create(node.name, [type_of(BOOL)], sides, attributes_of(node)).results
 
     def strided(self, node: Node, first: Scalar, step: Scalar) -> Sequence[ir.Value]:
-        """Some passes of a parallel loop."""
+        """Some iterations of a parallel loop."""
         (body,), end = node.blocks, self.values[node.operands[1]]
         with self.region(create("scf.for", [first.ir, end, step.ir], regions=1), self.types(body.arguments)) as counter:
             self.run(body, counter)

@@ -1,6 +1,6 @@
 """A warp for each item.
 
-The spread loops share their passes out among its threads. All other code runs in every thread, with the same values,
+The spread loops share their iterations among its threads. All other code runs in every thread, with the same values,
 and only the first thread stores to what they share. The threads of a warp need not be in step, so a barrier stands
 between any two accesses to shared memory of which one writes, unless the first thread makes both.
 """
