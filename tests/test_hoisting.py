@@ -85,6 +85,20 @@ VARYING = {
             t += sum(tanh(m))
             m[j] = x[j]
         return t""",
+    "long, in a branch": """
+        t = x[0]
+        if x[0] > 2:
+            s = 0.0
+            for i in range(10**7):
+                s += sum(tanh(G + i))
+            t += s
+        return t""",
+    "long for all counters, in a branch": """
+        t = x[0]
+        for j in range(10**6):
+            if x[0] > 2 + j:
+                t += sum(tanh(G + j))
+        return t""",
     "may not end": """
         t = G[0, 0]
         if x[0] > 2:

@@ -140,7 +140,7 @@ class Invariance:
         if effects.op.name == "linalg.fill":  # It begins a reduction or a product, and goes only with that.
             return False
         copied = sum(elements(memory) for memory in effects.writes if self.locals[memory].varies)
-        return _work(effects.op) - COPY_COST * copied >= WORTH_HOISTING
+        return work(effects.op) - COPY_COST * copied >= WORTH_HOISTING
 
 
 def elements(memref: ir.Value) -> int:
@@ -154,10 +154,10 @@ def fixed_range(loop: ir.OpView) -> range | None:
     return None if None in bounds else range(*bounds)
 
 
-def _work(op: ir.OpView) -> float:
+def work(op: ir.OpView) -> float:
     if op.name in (*_FREE, "memref.load", "memref.store"):
         return op.name not in _FREE
-    inside = sum(_work(inner) for block in blocks_of(op) for inner in block.operations)
+    inside = sum(work(inner) for block in blocks_of(op) for inner in block.operations)
     if op.name == "scf.if":
         return inside
     if op.name.startswith(CONTROL_FLOW):

@@ -12,7 +12,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 
 from evofuse.analysis.effects import Memory
-from evofuse.analysis.invariance import Counters, Invariance, Invariant, elements, fixed_range
+from evofuse.analysis.invariance import Counters, Invariance, Invariant, elements, fixed_range, work
 from evofuse.builder.control import CONTROL_FLOW, branches, loop, when
 from evofuse.builder.linalg import GENERIC
 from evofuse.builder.memory import ARGUMENT, Buffer
@@ -25,6 +25,7 @@ from evofuse_dialects.mlir import ir, nested_ops
 from evofuse_runtime.abi import manifest
 
 MOST_ENTRIES = 1 << 22  # Elements of the buffers that hold an outcome for each value of a counter.
+MOST_SPECULATIVE_WORK = 1 << 26  # In simple instructions, of ops that the body may never reach.
 
 
 def hoist_invariants(module: ir.Module) -> None:
@@ -55,6 +56,7 @@ class _Hoister:
     owner: ir.OpView
     invariance: Invariance
     new_name: Callable[[], str]
+    is_speculative: bool = False  # The block is in a branch or a loop that only some runs of the body enter.
 
     def visit(self, block: ir.Block, guards: tuple[_Guard, ...], is_sure_to_run: bool) -> None:
         invariant, varying = self.invariance.analyse(block, is_sure_to_run)
@@ -78,7 +80,8 @@ class _Hoister:
                 self.visit(block, guards, is_sure_to_run)
             else:
                 invariance.ranges |= _axes(op) if op.name == GENERIC else {}
-                self.visit(block, guards, is_sure_to_run=False)
+                inner = _Hoister(self.owner, invariance, self.new_name, self.is_speculative or op.name != GENERIC)
+                inner.visit(block, guards, is_sure_to_run=False)
 
     def next_group(self, block: ir.Block, invariant: list[Invariant], guards: tuple[_Guard, ...]) -> "_Group | None":
         """The ops that depend on the fewest counters go first, so that the others find their outcome ready."""
@@ -87,7 +90,7 @@ class _Hoister:
             roots.setdefault(part.counters, []).append(part)
         attempts = (some for parts in roots.values() for some in (parts, *([part] for part in parts if parts[1:])))
         groups = (_Group(self.invariance, block, parts, guards) for parts in attempts)
-        return next((group for group in groups if group.can_be_hoisted()), None)
+        return next((group for group in groups if group.can_be_hoisted(self.is_speculative)), None)
 
 
 def _axes(generic: ir.OpView) -> dict[ir.Value, range]:
@@ -133,10 +136,11 @@ class _Group:
         self.ranges = {counter: values for counter, values in invariance.ranges.items() if counter in counters}
         self.entries = math.prod(map(len, self.ranges.values()))
 
-    def can_be_hoisted(self) -> bool:
+    def can_be_hoisted(self, is_speculative: bool) -> bool:
         effects = [part.effects for part in self.parts]
         return not (
             (self.entries > 1 and self.entries * (1 + sum(map(elements, self.buffers))) > MOST_ENTRIES)
+            or (is_speculative and self.entries * sum(work(part.op) for part in effects) > MOST_SPECULATIVE_WORK)
             # A fault that is only noted would not end a loop.
             or (any(part.may_fault for part in effects) and any(part.may_not_end for part in effects))
             or any(part.is_worth_hoisting and part not in self.moved for part in self.parts)
