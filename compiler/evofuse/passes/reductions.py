@@ -1,19 +1,18 @@
 """The loops of a reduction. They all keep the order that `builder/summation.py` states."""
 
-import functools
 import math
-import operator
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 
-from evofuse.builder.array import capacity, ravel, unravel
+from evofuse.builder.array import capacity, ravel
 from evofuse.builder.control import Var, branches, loop, when
 from evofuse.builder.linalg import Index, parallel_loops
 from evofuse.builder.memory import Buffer, Combine
 from evofuse.builder.ops import DType
 from evofuse.builder.scalar import Like, Scalar, lift, minimum
 from evofuse.builder.summation import BLOCK, MOST_PARTS, PARTIAL_RESULTS, depends_on_order, halves, partial_results
+from evofuse.passes.loop_nests import collapsed_loops
 
 LARGE_MATRIX = 1 << 16  # With fewer elements, a matrix stays in the cache however it is read.
 MANY_ROWS = 256  # With fewer, the processor can follow all rows at once.
@@ -82,19 +81,10 @@ class Schedule:
         self._sweep(of_blocks, length_of, parts, is_even, in_blocks=True)
         self.lower(replace(reduction, length=blocks, step=join, down_columns=bool(kept)))
 
-    @contextmanager
-    def _items(self, shape: Sequence[Like]) -> Iterator[Index]:
-        """Parallel loops over a shape. Outermost, they are one loop of a fixed length, which can be a kernel."""
-        most = [lift(size).high for size in shape]
-        if not (self.is_outermost and most and all(most)):
-            with parallel_loops(shape) as index:
-                yield index
-            return
-        with loop(math.prod(most), parallel=True) as item:
-            index = unravel(item, most)
-            within = [part < size for part, size in zip(index, shape, strict=True) if not lift(size).is_constant]
-            with when(functools.reduce(operator.and_, within)) if within else nullcontext():
-                yield index
+    def _items(self, shape: Sequence[Like]) -> AbstractContextManager[Index]:
+        """Parallel loops over a shape. Outermost, they are one loop, which can be a kernel."""
+        is_collapsed = self.is_outermost and all(lift(size).high for size in shape)
+        return collapsed_loops(shape) if is_collapsed else parallel_loops(shape)
 
     def _sweep(
         self, reduction: Reduction, length_of: Callable[[Index], Scalar], parts: int, is_even: bool, in_blocks: bool

@@ -2,16 +2,16 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
-from evofuse.builder.array import unravel
 from evofuse.builder.control import Var, loop, when
 from evofuse.builder.linalg import PRODUCTS
 from evofuse.builder.memory import Buffer
 from evofuse.builder.ops import DType, descendants
 from evofuse.builder.products import Strided, multiply_add
 from evofuse.builder.scalar import Like, Scalar, lift, maximum, minimum
+from evofuse.passes.loop_nests import collapsed_loops, loop_unless_single, unless_certain
 from evofuse_dialects.mlir import ir
 
 UNTILED_TERMS = 4096  # A smaller product is a plain nest of loops, which also suits individuals in lanes.
@@ -46,7 +46,7 @@ def tile_products(module: ir.Module, tiling: Tiling | None) -> None:
             if tiling and rows * columns * a.capacities[2] > UNTILED_TERMS:
                 _tiled(a, b, result, tiling)
             else:
-                with (_nest if tiling else _grid)(result.shape) as index:
+                with (_nest if tiling else collapsed_loops)(result.shape) as index:
                     _one_element(a, b, result, index)
         # The fill goes too, since each sum starts from 0 in a register.
         for used in [*(use.owner for use in views[2].uses), *(view.owner for view in views)]:
@@ -69,30 +69,10 @@ def _count(length: Like, size: int) -> Scalar:
     return (lift(length) + (size - 1)) // size
 
 
-def _unless_certain(condition: Like) -> AbstractContextManager[object]:
-    return nullcontext() if lift(condition).constant is True else when(condition)
-
-
-def _range(stop: Like, parallel: bool = False) -> AbstractContextManager[Scalar]:
-    return nullcontext(lift(0)) if lift(stop).constant == 1 else loop(stop, parallel=parallel)
-
-
 @contextmanager
 def _nest(shape: Sequence[Like]) -> Iterator[list[Scalar]]:
     with ExitStack() as loops:
-        yield [loops.enter_context(_range(dim, parallel=True)) for dim in shape]
-
-
-@contextmanager
-def _grid(shape: Sequence[Like]) -> Iterator[list[Scalar]]:
-    """One parallel loop over all indices. Its length is fixed, as that of a kernel must be."""
-    most = [lift(dim).high for dim in shape]
-    with _range(math.prod(most), parallel=True) as position:
-        index, is_inside = unravel(position, most), lift(True)
-        for part, dim in zip(index, shape, strict=True):
-            is_inside &= part < dim
-        with _unless_certain(is_inside):
-            yield index
+        yield [loops.enter_context(loop_unless_single(dim, parallel=True)) for dim in shape]
 
 
 Panels = Callable[[Scalar, Scalar, Scalar, Like], Scalar]  # By matrix of the stack, panel, term and place in the panel.
@@ -105,9 +85,9 @@ def _packed(stack: Strided, width: int, dtype: DType) -> Panels:
     extents = [1 if is_shared else count, _count(columns, width)]
     shape = [*(lift(extent).high for extent in extents), lift(depth).high, width]
     copy = Strided.row_major(Buffer.local(dtype, math.prod(shape)), shape)
-    with _grid(extents) as (number, panel), loop(depth) as k, loop(width, parallel=True) as place:
+    with collapsed_loops(extents) as (number, panel), loop(depth) as k, loop(width, parallel=True) as place:
         value, column = Var(Scalar(0, dtype)), panel * width + place
-        with _unless_certain(column < columns):
+        with unless_certain(column < columns):
             value.set(stack[number, k, column])
         copy[number, panel, k, place] = value.get()
     return lambda number, panel, k, place: copy[0 if is_shared else number, panel, k, place]
@@ -138,17 +118,19 @@ def _tiled(a: Strided, b: Strided, result: Strided, tiling: Tiling) -> None:
     tile_count, panel_count = _count(rows, height), _count(columns, width)
     blocks = [count, _count(tile_count, block_height), _count(panel_count, block_width)]
     with (
-        _grid(blocks) as (number, block_row, block_column),
-        _range(maximum(_count(depth, step), 1)) as stage,
+        collapsed_loops(blocks) as (number, block_row, block_column),
+        loop_unless_single(maximum(_count(depth, step), 1)) as stage,
         _piece(block_column, block_width, panel_count) as panel,
         _piece(block_row, block_height, tile_count) as tile,
-        _range(width if packs_right or width == 1 else minimum(columns - panel * width, width), parallel=True) as place,
+        loop_unless_single(
+            width if packs_right or width == 1 else minimum(columns - panel * width, width), parallel=True
+        ) as place,
     ):
         column = panel * width + place
         is_inside = column < columns if packs_right else lift(True)
         totals = [Var(Scalar(0, dtype)) for _ in range(height)]
         if (is_resumed := stage > 0).constant is not False:
-            with when(is_resumed), _unless_certain(is_inside):
+            with when(is_resumed), unless_certain(is_inside):
                 for i, total in enumerate(totals):
                     total.set(result[number, row_of(tile, i), column])
 
@@ -161,9 +143,9 @@ def _tiled(a: Strided, b: Strided, result: Strided, tiling: Tiling) -> None:
         else:
             with _piece(stage, step, depth) as k:
                 take_in(k, right(number, panel, k, place))
-        with _unless_certain(is_inside):
+        with unless_certain(is_inside):
             for i, total in enumerate(totals):
-                with _unless_certain(tile * height + i < rows):
+                with unless_certain(tile * height + i < rows):
                     result[number, tile * height + i, column] = total.get()
 
 
@@ -177,7 +159,7 @@ def _each_element(line: Strided, visit: Callable[[Scalar, Scalar], None]) -> Non
     whole, rest = divmod(length, ROW_LENGTH)
     for first, count, size in ((0, whole, ROW_LENGTH), (length - rest, 1, rest)):
         if count and size:
-            with _range(count) as number:
+            with loop_unless_single(count) as number:
                 start = first + number * size
                 row = line.buffer.row(start + line.offset, size)
                 with loop(size) as k:
@@ -188,5 +170,5 @@ def _each_element(line: Strided, visit: Callable[[Scalar, Scalar], None]) -> Non
 def _piece(number: Scalar, size: int, length: Like) -> Iterator[Scalar]:
     """A loop over one piece of a range that is cut into pieces of this size."""
     start = number * size
-    with _range(1 if size == 1 else minimum(length - start, size)) as offset:
+    with loop_unless_single(1 if size == 1 else minimum(length - start, size)) as offset:
         yield (start + offset).within(0, lift(length).high - 1)
