@@ -5,6 +5,7 @@ from scipy import stats
 from evofuse.builder.ops import U64
 from evofuse.builder.random import philox
 from evofuse.builder.scalar import Scalar
+from evofuse.driver.pipeline import compiling
 from support import run
 
 
@@ -12,8 +13,9 @@ def test_philox_gives_the_known_answers(public_data):
     lines = [line.split() for line in (public_data / "rng/kat_vectors").read_text().splitlines()]
     cases = [[int(word, 16) for word in line[2:]] for line in lines if line[:2] == ["philox4x32", "10"]]
     assert cases
-    for case in cases:
-        assert [word.constant for word in philox(case[:4], Scalar(case[4] | case[5] << 32, U64))] == case[6:]
+    with compiling():
+        for case in cases:
+            assert [word.constant for word in philox(case[:4], Scalar(case[4] | case[5] << 32, U64))] == case[6:]
 
 
 def plain_philox(counter, key):
