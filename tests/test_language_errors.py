@@ -43,7 +43,7 @@ REFUSED = [
     ("a = [1, 2]\na.append(3)", "a.append", "comprehension"),
     ("a = [2, 1]\nsort(a)", "sort(a)", "a = sort(a)"),
     ("n = 0\ndef count():\n    n += 1\n    return n\nm = count()", "n", "return the new value"),
-    ("a = np.sin(1)", "np", "built in"),
+    ("a = np.sin(1)", "np", "import numpy as np"),
     ("print(1)", "print", "output name"),
     ("def g(n):\n    return g(n - 1)\na = g(2)", "g(n - 1)", "write a loop"),
     (scored("y = x * 2\nz = y\nif x[0] > 0.5:\n    z = x + 1\nz[0] = 1\nreturn y[0]"), "if x[0] > 0.5:", ".copy()"),

@@ -64,10 +64,11 @@ def small_library(tmp_path, monkeypatch):
     for name, text in FILES.items():
         (tmp_path / name).write_text(text)
     monkeypatch.setattr(stdlib, "FOLDER", tmp_path)
-    for cached in (stdlib.files, stdlib.public, library.parsed):
+    indices = (stdlib.files, stdlib.modules, stdlib.public, stdlib.shared)
+    for cached in (*indices, library.parsed):
         cached.cache_clear()
     yield
-    for cached in (stdlib.files, stdlib.public):
+    for cached in indices:
         cached.cache_clear()
 
 
@@ -144,10 +145,20 @@ assert stdlib.files.cache_info().misses == 0
 
 
 def test_every_definition_parses_and_knows_its_names():
-    public = [name for file in stdlib.files().values() for name in file.definitions if not name.startswith("_")]
-    assert sorted(public) == sorted(stdlib.public().keys() - BUILTINS.keys())
+    names = [(file.module, name) for file in stdlib.files().values() for name in file.definitions if name[0] != "_"]
+    assert len(names) == len(set(names)) and not stdlib.modules()[""].keys() & BUILTINS.keys()
     for file in stdlib.files().values():
-        known = {*BUILTINS, *INTRINSICS, *public, *file.definitions, "generation"}
+        private = [name for name in file.definitions if name.startswith("_")]
+        known = {
+            *BUILTINS,
+            *INTRINSICS,
+            *stdlib.public(),
+            *stdlib.shared(),
+            *stdlib.modules(),
+            *private,
+            "np",
+            "generation",
+        }
         for definition in file.definitions.values():
             assert scopes.reads(library.parsed(definition)) <= known
 

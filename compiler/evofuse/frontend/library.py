@@ -2,6 +2,7 @@
 
 import ast
 import functools
+from collections.abc import Callable
 from pathlib import Path
 
 from evofuse import stdlib
@@ -11,38 +12,66 @@ from evofuse.frontend.syntax.parser import parse
 from evofuse.frontend.tracing import expressions
 from evofuse.frontend.tracing.joins import UNBOUND
 from evofuse.frontend.tracing.tracer import Frame, Tracer
-from evofuse.frontend.tracing.values import Value
+from evofuse.frontend.tracing.values import ObjectValue, Value
 
 
 @functools.cache
-def parsed(definition: stdlib.Definition) -> ast.FunctionDef:
+def parsed(definition: stdlib.Definition) -> ast.FunctionDef | ast.Assign:
     (node,) = parse(Source(str(definition.file), "\n" * (definition.line - 1) + definition.text))
-    assert isinstance(node, ast.FunctionDef)
+    assert isinstance(node, ast.FunctionDef | ast.Assign)
     return node
 
 
+class Module(ObjectValue):
+    """A module of the library, such as `numpy`."""
+
+    def __init__(self, library: "Library", name: str) -> None:
+        self.library, self.name, self.noun = library, name, f"`{name}`"
+
+    def attributes(self) -> dict[str, Callable[[], Value]]:
+        inner = (name.removeprefix(f"{self.name}.") for name in stdlib.modules() if name.startswith(f"{self.name}."))
+        modules = {name: functools.partial(self.library.module, f"{self.name}.{name}") for name in inner}
+        own = stdlib.modules()[self.name]
+        return modules | {name: functools.partial(self.library.value, own[name]) for name in own}
+
+
 class Library:
-    """The library within one trace. Its files see the built-ins, and none of the user's names."""
+    """The library within one trace.
+
+    Its files see the built-ins, the modules (`numpy` as `np`) and the shared helpers, and none of the user's names. In
+    a module's file, `sum` is the built-in even where that file defines `np.sum`.
+    """
 
     def __init__(self, tracer: Tracer, builtins: Frame) -> None:
         self.tracer, self.builtins = tracer, builtins
         self.frames: dict[Path, Frame] = {}
+        self.values: dict[stdlib.Definition, Value] = {}
+        self.modules: dict[str, Module] = {}
 
     def public(self, name: str) -> Value:
-        definition = stdlib.public().get(name)
-        return self._frame(definition.file).find(name) if definition else UNBOUND
+        return self.value(definition) if (definition := stdlib.public().get(name)) else UNBOUND
+
+    def module(self, name: str) -> Module | None:
+        return self.modules.setdefault(name, Module(self, name)) if name and name in stdlib.modules() else None
+
+    def value(self, definition: stdlib.Definition) -> Value:
+        if definition not in self.values:
+            with self.tracer.inside(self._frame(definition.file)):
+                if isinstance(node := parsed(definition), ast.Assign):
+                    self.values[definition] = expressions.evaluate(self.tracer, node.value)
+                else:
+                    self.values[definition] = expressions.define(self.tracer, node)
+        return self.values[definition]
 
     def _frame(self, file: Path) -> Frame:
         if file not in self.frames:
             source = LibrarySource.called_at(self.tracer.frame.source.span(self.tracer.node))
-            define = functools.partial(self._define, file)
+            define = functools.partial(self._find, stdlib.files()[file])
             self.frames[file] = Frame(source, self.builtins, frozenset(), env=dict(INTRINSICS), define=define)
         return self.frames[file]
 
-    def _define(self, file: Path, name: str) -> Value:
-        if (definition := stdlib.files()[file].definitions.get(name)) is None:
-            return UNBOUND
-        frame = self.frames[file]
-        with self.tracer.inside(frame):
-            frame.env[name] = expressions.define(self.tracer, parsed(definition))
-        return frame.env[name]
+    def _find(self, file: stdlib.File, name: str) -> Value:
+        if not name.startswith("_"):
+            return self.module("numpy" if name == "np" else name) or UNBOUND
+        definition = file.definitions.get(name) or stdlib.shared().get(name)
+        return self.value(definition) if definition else UNBOUND

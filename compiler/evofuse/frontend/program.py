@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from evofuse import stdlib
 from evofuse.builder.memory import Buffer
 from evofuse.builder.ops import I64, add_block, create, function
 from evofuse.builder.scalar import Scalar, lift
@@ -22,6 +23,7 @@ from evofuse.frontend.syntax.nodes import Evolve, Output, Param, Source, read_so
 from evofuse.frontend.syntax.parser import parse
 from evofuse.frontend.tracing import expressions, statements
 from evofuse.frontend.tracing.aliasing import Traits
+from evofuse.frontend.tracing.attributes import attribute
 from evofuse.frontend.tracing.control_flow import RewindPoint
 from evofuse.frontend.tracing.errors import CascadingError, NotConstant, together
 from evofuse.frontend.tracing.inputs import Inputs, argument
@@ -104,7 +106,8 @@ class _Program:
         self.outcome: Outcome | None = None
         self.builtins = Frame(source, None, frozenset(), env=dict(BUILTINS))
         self.tracer = Tracer(self.builtins, Context(lift(0)), inputs, traits)
-        self.builtins.define = Library(self.tracer, self.builtins).public
+        self.library = Library(self.tracer, self.builtins)
+        self.builtins.define = self.library.public
 
     def trace(self, source: Source) -> None:
         inputs = self.tracer.inputs
@@ -165,6 +168,8 @@ class _Program:
                 pass  # What follows the loop runs where the islands are joined.
             case Param():
                 tracer.bind(node.name, tracer.inputs.declare(node.name, expressions.evaluate(tracer, node.value)))
+            case ast.Import():
+                self.import_modules(node)
             case ast.ImportFrom():
                 self.take_from(node)
             case Evolve() | Output() if not main:
@@ -191,14 +196,24 @@ class _Program:
                 if main and self.outcome and not self.rescore:
                     self.outcome.follow()
 
+    def import_modules(self, node: ast.Import) -> None:
+        for alias in node.names:
+            if (module := self.library.module(alias.name)) is None:
+                advice = (
+                    f"it has {', '.join(filter(None, stdlib.modules()))}; for a .ga file, write `from name import f`"
+                )
+                raise UserError(f"the standard library has no module `{alias.name}`", help=advice)
+            package = alias.name.partition(".")[0]
+            self.tracer.bind(alias.asname or package, module if alias.asname else self.library.module(package))
+
     def take_from(self, node: ast.ImportFrom) -> None:
         frame = self.tracer.frame
         path = Path(frame.source.file).with_name(f"{node.module}.ga")
+        if not path.exists() and (built_in := self.library.module(str(node.module))):
+            for alias in node.names:
+                self.tracer.bind(alias.asname or alias.name, attribute(built_in, alias.name))
+            return
         if path.resolve() not in self.modules:
-            if node.module in ("math", "numpy") and not path.exists():
-                raise UserError(
-                    f"there is no {path.name} to import", help="its functions are built in: remove this line"
-                )
             self.modules[path.resolve()] = None
             self.modules[path.resolve()] = self.file(read_source(path), main=False)
         if (module := self.modules[path.resolve()]) is None:

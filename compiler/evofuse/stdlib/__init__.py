@@ -1,7 +1,9 @@
-"""The standard library: functions written in the language, in the `.ga` files of this folder.
+"""The standard library: functions written in the language, in the `.ga` files below this folder.
 
-A file holds a docstring, whose first line is its title in the reference, and `def`s. Each of those is a built-in name,
-unless it begins with `_`, which keeps it to its file. This module only finds them, and parses none.
+A folder is the Python module of that name, such as `numpy/linalg`, and its files are topics. The files of this folder
+itself belong to no module. A file holds a docstring, whose first line is its title in the reference, `def`s, and lines
+such as `arcsin = asin`. A name that begins with `_` is kept to its file, unless the file's name begins with `_` too.
+This module only finds the definitions, and parses none.
 """
 
 import functools
@@ -10,8 +12,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 FOLDER = Path(__file__).parent
+BUILT_IN_MODULES = ("", "builtins", "numpy", "scipy.special")  # Their names need no import. The first has precedence.
 
-_DEF = re.compile(r"^(?=def (\w+))", re.MULTILINE)
+_DEFINITION = re.compile(r"^(?=(?:def )?(\w+)(?:\(| = ))", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -24,25 +27,45 @@ class Definition:
 
 @dataclass(frozen=True)
 class File:
+    module: str
     header: str
     definitions: dict[str, Definition]
 
 
 @functools.cache
 def files() -> dict[Path, File]:
-    return {path: _split(path) for path in sorted(FOLDER.glob("*.ga"))}
+    return {path: _split(path) for path in sorted(FOLDER.rglob("*.ga"))}
 
 
 def _split(path: Path) -> File:
-    header, *parts = _DEF.split(path.read_text("utf-8"))
+    header, *parts = _DEFINITION.split(path.read_text("utf-8"))
     definitions, line = {}, 1 + header.count("\n")
     for name, text in zip(parts[::2], parts[1::2], strict=True):
         definitions[name] = Definition(name, path, line, text)
         line += text.count("\n")
-    return File(header, definitions)
+    return File(".".join(path.parent.relative_to(FOLDER).parts), header, definitions)
+
+
+@functools.cache
+def modules() -> dict[str, dict[str, Definition]]:
+    """The public names of each module. A package that only holds others has none."""
+    found: dict[str, dict[str, Definition]] = {}
+    for file in files().values():
+        parts = file.module.split(".")
+        for depth in range(len(parts)):
+            names = found.setdefault(".".join(parts[: depth + 1]), {})
+        names |= {name: definition for name, definition in file.definitions.items() if not name.startswith("_")}
+    return found
 
 
 @functools.cache
 def public() -> dict[str, Definition]:
-    definitions = (definition for file in files().values() for definition in file.definitions.values())
-    return {definition.name: definition for definition in definitions if not definition.name.startswith("_")}
+    """The names that need no import."""
+    return {name: one for module in reversed(BUILT_IN_MODULES) for name, one in modules().get(module, {}).items()}
+
+
+@functools.cache
+def shared() -> dict[str, Definition]:
+    """The helpers that every file of the library can use."""
+    own = (file for path, file in files().items() if path.name.startswith("_"))
+    return {name: definition for file in own for name, definition in file.definitions.items()}

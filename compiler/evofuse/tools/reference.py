@@ -7,7 +7,7 @@ import sys
 import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import evofuse.frontend.program  # noqa: F401  (It fills the table of built-ins.)
 from evofuse import stdlib
@@ -117,7 +117,7 @@ def _entry(function: Builtin, op: type[Operator] | None) -> Entry:
 
 
 def _library_entry(definition: stdlib.Definition) -> Entry:
-    node = parsed(definition)
+    node = cast(ast.FunctionDef, parsed(definition))
     (title, *notes), _ = _description(ast.literal_eval(stdlib.files()[definition.file].header))
     signature = f"{node.name}({', '.join(_parameters(node.args))})".replace("'", '"')
     return Entry(node.name, signature, *_description(ast.get_docstring(node)), [], title.removesuffix("."), notes)
@@ -134,7 +134,7 @@ def sections() -> dict[str, list[Entry]]:
     grouped: dict[str, list[Entry]] = {title: [] for title in TITLES.values()}
     functions = (member for space in NAMESPACES for member in BUILTINS[space].members.values())
     entries = [_entry(function, ops.get(function.name)) for function in functions]
-    for entry in (*entries, *map(_library_entry, stdlib.public().values())):
+    for entry in (*entries, *map(_library_entry, stdlib.modules()[""].values())):
         grouped.setdefault(entry.section, []).append(entry)
     # The order of definition follows the order of imports, which differs from one process to another.
     order = [*TITLES.values(), *sorted(grouped.keys() - set(TITLES.values()))]

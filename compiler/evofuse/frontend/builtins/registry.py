@@ -28,6 +28,6 @@ def builtin(name: str, *, traced: bool = False, on_syntax: bool = False) -> Call
 
 
 def intrinsic(body: Body) -> Body:
-    """Makes a function callable from the standard library alone, under its own name."""
-    INTRINSICS[body.__name__] = Builtin(body.__name__, body)
+    """Makes a function callable from the standard library alone, under its own name. It may take the `tracer` first."""
+    INTRINSICS[body.__name__] = Builtin(body.__name__, body, body.__code__.co_varnames[:1] == ("tracer",))
     return body

@@ -175,6 +175,7 @@ _FORMS = {
     "def": "def name(a, b=1):",
     "for": "for name in values:",
     "from": "from problems import sphere, rastrigin",
+    "import": "import numpy as np",
 }
 _LINE_ENDS = ("_NEWLINE", "_INDENT", "_DEDENT", "$END")
 _VALUE_ENDS = ("NAME", "NUMBER", "STRING", "RPAR", "RSQB", "TRUE", "FALSE", "NONE")
@@ -248,9 +249,6 @@ def _bad_start(tokens: Sequence[Token], index: int, expected: Collection[str]) -
         return SyntaxFault(
             "an indented block must follow this `:`", tokens[index - 2], "indent the lines that belong to it"
         )
-    if token == "import":
-        advice = "`ga`, `nn`, `rng` and the mathematics need no import; for a .ga file, write `from name import f`"
-        return SyntaxFault("`import name` is not part of the language", token, advice)
     if token.value in ("else", "elif"):
         if token == "else" and _opener_of_last_block(tokens, index) in ("for", "while"):
             return SyntaxFault(

@@ -250,11 +250,17 @@ class _Builder(Transformer[Token, Any]):
     def word(self, word: Token) -> ast.stmt:
         return {"pass": ast.Pass, "break": ast.Break, "continue": ast.Continue}[word]()
 
-    def import_(self, module: Token, *names: ast.alias) -> ast.stmt:
-        return ast.ImportFrom(_identifier(module), list(names), 0)
+    def import_from(self, module: str, *names: ast.alias) -> ast.stmt:
+        return ast.ImportFrom(module, list(names), 0)
 
-    def alias(self, name: Token, new_name: Token | None = None) -> ast.alias:
-        return ast.alias(_identifier(name), _identifier(new_name) if new_name else None)
+    def import_(self, *names: ast.alias) -> ast.stmt:
+        return ast.Import(list(names))
+
+    def alias(self, name: str, new_name: Token | None = None) -> ast.alias:
+        return ast.alias(name, _identifier(new_name) if new_name else None)
+
+    def dotted(self, *names: Token) -> str:
+        return ".".join(map(_identifier, names))
 
     def tuple_(self, *elements: ast.expr) -> ast.expr:
         return ast.Tuple(list(elements), ast.Load())

@@ -48,7 +48,7 @@ def bound(nodes: Iterable[ast.AST], augmented: bool = True) -> Names:
             case Log():
                 names.add(LOGGED + node.name)
             case ast.alias():
-                names.add(node.asname or node.name)
+                names.add(node.asname or node.name.partition(".")[0])
     return frozenset(names)
 
 

@@ -12,7 +12,8 @@ from evofuse.frontend.tracing.values import Builtin, Namespace
 from evofuse_runtime.errors import UserError, suggest
 
 _HABITS = {
-    **dict.fromkeys(("np", "numpy", "math"), "its functions are built in: write `sin(x)`"),
+    "np": "write `import numpy as np`, or call the built-in, as in `sin(x)`",
+    **{module: f"write `import {module}`" for module in ("numpy", "math")},
     **dict.fromkeys(("list", "tuple"), "write `array(…)`"),
     "random": "write `rng.uniform()`, `rng.normal()` or `rng.integer(n)`",
     "print": "write `log name = value` in the loop, or `output name = value` after it",
