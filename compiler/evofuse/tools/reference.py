@@ -43,6 +43,14 @@ Every `ga`, `nn`, `physics` and `rng` name of the language, and the standard lib
 entry, and `evofuse ops --markdown` writes this page from the declarations. To write a new operator, see
 [adding an operator](adding-an-operator.md).
 """
+LIBRARY_INTRODUCTION = """\
+# Library
+
+The names of Python, NumPy and SciPy that compile, in a [pipeline](language.md#imports) and in a
+[Python function](python-fitness.md) alike. Each means what it does there. An argument that it does not take is refused.
+The language's own [built-in functions](language.md#built-in-functions) need no import.
+`evofuse ops --library` writes this page.
+"""
 WIDTH = 100
 
 
@@ -189,3 +197,12 @@ def markdown() -> str:
                 entry.example and f"```python\n{entry.example}\n```",
             ]
     return "\n\n".join(filter(None, parts))
+
+
+def library_markdown() -> str:
+    """The page `docs/library.md`."""
+    parts = [LIBRARY_INTRODUCTION.rstrip()]
+    for module, names in sorted(stdlib.modules().items()):
+        if module and names:
+            parts += [f"## {module}", textwrap.fill(" ".join(f"`{name}`" for name in sorted(names)), 120)]
+    return "\n\n".join(parts)
