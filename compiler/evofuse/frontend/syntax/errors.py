@@ -43,7 +43,7 @@ def too_deep(where: Token) -> SyntaxFault:
     return SyntaxFault(f"this is nested more than {MAX_DEPTH} levels deep", where, advice)
 
 
-_CLOSERS = {"(": ")", "[": "]"}
+_CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _INDENT_ADVICE = "only the lines under one that ends in `:` are indented"
 
 
@@ -51,7 +51,7 @@ class Layout(Indenter):
     """Turns indentation into tokens, and checks it together with brackets and characters."""
 
     NL_type, INDENT_type, DEDENT_type, tab_len = "_NEWLINE", "_INDENT", "_DEDENT", 8
-    OPEN_PAREN_types, CLOSE_PAREN_types = ["LPAR", "LSQB"], ["RPAR", "RSQB"]
+    OPEN_PAREN_types, CLOSE_PAREN_types = ["LPAR", "LSQB", "LBRACE"], ["RPAR", "RSQB", "RBRACE"]
 
     def process(self, stream: Iterator[Token]) -> Iterator[Token]:
         self.margins = [""]
@@ -99,7 +99,7 @@ def _balanced(tokens: Iterator[Token]) -> Iterator[Token]:
             openers.append(token)
             if len(openers) > MAX_DEPTH:
                 raise too_deep(token)
-        elif token.value in (")", "]"):
+        elif token.value in _CLOSERS.values():
             if not openers:
                 raise SyntaxFault(f"this `{token}` closes nothing", token, "remove it, or add the opening bracket")
             opener = openers.pop()
@@ -131,9 +131,6 @@ def _stray(character: str, line: Any, column: int) -> SyntaxFault:
     where = _marker("", line, column, 1)
     if character in "\"'":
         return SyntaxFault("this string is never closed", where, "end it with the quotes that it starts with")
-    if character in "{}":
-        advice = "use a list, a tuple or `ga.record(...)`; blocks are made by indentation"
-        return SyntaxFault("dictionaries, sets and braces are not part of the language", where, advice)
     if character == "\\":
         return SyntaxFault("a `\\` outside a string must end its line", where, "remove it, or what follows it")
     if character == "\0":
@@ -152,18 +149,9 @@ def _stray(character: str, line: Any, column: int) -> SyntaxFault:
     return SyntaxFault(f"the character {shown} is not part of the language", where, advice)
 
 
-_NO_EXCEPTIONS = "test with `if`, or end the run with `assert`"
-_NO_SHARING = "pass the value as an argument, and return the new one"
 _FOREIGN_WORDS = {
     "class": "use functions, and `ga.record(...)` for a genome with named fields",
-    "try": _NO_EXCEPTIONS,
-    "except": _NO_EXCEPTIONS,
-    "finally": _NO_EXCEPTIONS,
-    "raise": _NO_EXCEPTIONS,
-    "with": "read files with `data.csv` or `data.array`",
-    "global": _NO_SHARING,
-    "nonlocal": _NO_SHARING,
-    "del": "leave it out: variables need not be deleted",
+    "global": "pass the value as an argument, and return the new one",
     "yield": "return a list",
 }
 _FORMS = {
@@ -178,7 +166,7 @@ _FORMS = {
     "import": "import numpy as np",
 }
 _LINE_ENDS = ("_NEWLINE", "_INDENT", "_DEDENT", "$END")
-_VALUE_ENDS = ("NAME", "NUMBER", "STRING", "RPAR", "RSQB", "TRUE", "FALSE", "NONE")
+_VALUE_ENDS = ("NAME", "NUMBER", "STRING", "RPAR", "RSQB", "RBRACE", "TRUE", "FALSE", "NONE")
 
 
 def unexpected(tokens: Sequence[Token], index: int, expected: Collection[str]) -> SyntaxFault:
@@ -191,7 +179,7 @@ def unexpected(tokens: Sequence[Token], index: int, expected: Collection[str]) -
         return _bad_start(tokens, index, expected)
     line = tokens[start:index]
     first, previous, following = line[0], line[-1], tokens[index + 1]
-    in_brackets = sum((word.value in _CLOSERS) - (word.value in (")", "]")) for word in line) > 0
+    in_brackets = sum((word.value in _CLOSERS) - (word.value in _CLOSERS.values()) for word in line) > 0
     second = tokens[start + 1]
     if first == "stop" and second.type in ("IF", "WHILE", "NAME"):
         return SyntaxFault("`stop` must be followed by `when`", second, f"write `{_FORMS['stop']}`")
@@ -200,18 +188,16 @@ def unexpected(tokens: Sequence[Token], index: int, expected: Collection[str]) -
             return SyntaxFault(f"`{word}` is a reserved word, so it cannot be a name", word, f"call it `{word}_`")
     if token.type == "RESERVED":
         return _foreign(token)
-    if token == "=" and (previous == ":" or previous.type == "COMPARE"):
+    if token == "=" and previous.type == "COMPARE":
         return SyntaxFault(f"`{previous}=` is not an operator", previous, "assign with `=`, and compare with `==`")
     only_reads = first != "def" if in_brackets else first.value in ("if", "elif", "while", "assert", "return", "stop")
     if token == "=" and previous.type in _VALUE_ENDS and only_reads:
         return SyntaxFault("`=` cannot assign here", token, "compare with `==`")
-    opens_block = first.value in ("def", "if", "elif", "else", "for", "while", "evolve")
+    opens_block = first.value in ("def", "if", "elif", "else", "for", "while", "with", "try", "except", "evolve")
     if token.type == "_NEWLINE" and opens_block and "COLON" in expected and previous.type in (*_VALUE_ENDS, "ELSE"):
         return SyntaxFault(f"missing `:` at the end of this `{first}` line", token, "add `:` here")
     if (previous.value, token.value) == ("else", "if"):
         return SyntaxFault("`else if` is not part of the language", previous, "write `elif`")
-    if (token.value in ("*", "**", "/") and first == "def") or (token == "**" and previous.value in ("(", ",")):
-        return SyntaxFault(f"`{token}` before parameters or arguments is not supported", token, "name each one")
     if previous == token and token.value in ("&", "|"):
         return SyntaxFault(
             f"`{token}{token}` is not an operator", previous, f"write `{'and' if token == '&' else 'or'}`"
@@ -250,10 +236,6 @@ def _bad_start(tokens: Sequence[Token], index: int, expected: Collection[str]) -
             "an indented block must follow this `:`", tokens[index - 2], "indent the lines that belong to it"
         )
     if token.value in ("else", "elif"):
-        if token == "else" and _opener_of_last_block(tokens, index) in ("for", "while"):
-            return SyntaxFault(
-                "a loop cannot have an `else`", token, "set a variable before `break`, and test it afterwards"
-            )
         return SyntaxFault(
             f"this `{token}` has no `if`", token, "indent it exactly as far as its `if`, before any `else`"
         )
@@ -266,17 +248,6 @@ def _bad_start(tokens: Sequence[Token], index: int, expected: Collection[str]) -
     )
 
 
-def _opener_of_last_block(tokens: Sequence[Token], index: int) -> str:
-    """The first word of the statement before the one at `index`, in the same block."""
-    depth = 0
-    for position in reversed(range(index)):
-        kind = tokens[position].type
-        depth += (kind == "_DEDENT") - (kind == "_INDENT")
-        if depth == 0 and kind not in _LINE_ENDS and tokens[position - 1].type in _LINE_ENDS:
-            return tokens[position]
-    return ""
-
-
 def _foreign(word: Token) -> SyntaxFault:
     advice = _FOREIGN_WORDS.get(word, 'for code that needs all of Python, use `python("file.py:function")`')
     return SyntaxFault(f"`{word}` is not part of the language", word, advice)
@@ -287,28 +258,42 @@ def _shortened(text: str) -> str:
     return text if head == text else head + "..."
 
 
-def checked_number(token: Token) -> int | float:
+def checked_number(token: Token) -> complex:
     is_integer = re.fullmatch(r"0[xXoObB]\w*|[0-9_]+", token)
     large = SyntaxFault("this integer is too large", token, "integers have 64 bits; write a float such as `1e30`")
     if is_integer and len(token) > sys.float_info.max_exp:
         raise large
     try:
-        value = int(token, 0) if is_integer else float(token)
+        value = int(token, 0) if is_integer else complex(token) if token[-1] in "jJ" else float(token)
     except ValueError:
         advice = "write numbers like `7` (no leading zero), `0.5`, `1e-3` or `0xff`, and products like `2 * x`"
         raise SyntaxFault(f"`{_shortened(token)}` is not a number", token, advice) from None
-    if is_integer and value > sys.float_info.max:
+    if is_integer and value.real > sys.float_info.max:
         raise large
     return value
 
 
+def prefix_of(string: Token) -> str:
+    return string[: string.index(string[-1])].lower()
+
+
+def checked_f_string(tokens: Sequence[Token]) -> ast.expr:
+    """Every part has the place of the whole."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            string = ast.parse(" ".join(tokens), mode="eval").body
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        raise SyntaxFault("this f-string is not valid", tokens[0], "write each value as `{name}`") from None
+    for part in ast.walk(string):
+        if part._attributes:
+            place(part, tokens[0], tokens[-1])
+    return string
+
+
 def checked_string(token: Token) -> str:
-    prefix = token[: token.index(token[-1])].lower()
-    if prefix not in ("", "r", "u"):
-        kind = "f-strings" if "f" in prefix else f"strings with the prefix `{prefix}`"
-        raise SyntaxFault(
-            f"{kind} are not part of the language", token, "use a plain string; show values with `output`"
-        )
+    if (prefix := prefix_of(token)) not in ("", "r", "u"):
+        message = f"strings with the prefix `{prefix}` are not part of the language"
+        raise SyntaxFault(message, token, "use a plain string")
     try:
         with warnings.catch_warnings(action="ignore"):  # As in Python, an unknown escape keeps its backslash.
             value: str = ast.literal_eval(token.value)
@@ -354,12 +339,20 @@ def check_statements(statements: Sequence[ast.stmt]) -> None:
         if isinstance(node, ast.Break | ast.Continue) and not in_loop:
             message = f"`{type(node).__name__.lower()}` is outside a `for` or `while` loop"
             raise SyntaxFault(message, node, "to end an `evolve` loop, write `stop when condition`")
+        if isinstance(node, ast.Expr) and isinstance(node.value, ast.NamedExpr):
+            raise SyntaxFault("`:=` assigns only within an expression", node, "assign with `=`")
+        if isinstance(node, ast.Nonlocal) and not in_function:
+            raise SyntaxFault("`nonlocal` is outside a function", node, "leave it out")
+        in_outer_loop = in_loop
         if isinstance(node, ast.FunctionDef):
             in_function, in_loop = True, False
         elif isinstance(node, ast.For | ast.While | Evolve):
             in_loop = not isinstance(node, Evolve)
         for child in reversed(list(ast.iter_child_nodes(node))):
-            unpacks = isinstance(node, ast.Tuple | ast.List) or (isinstance(node, ast.Call) and child is not node.func)
+            unpacks = isinstance(node, ast.Tuple | ast.List | ast.Set | ast.Call) and child is not getattr(
+                node, "func", None
+            )
             if isinstance(child, ast.Starred) and not unpacks:
                 raise SyntaxFault("`*` can unpack only in a list, a tuple or a call", child, "write `[*values]`")
-            pending.append((child, in_function, in_loop))
+            is_loop_else = isinstance(node, ast.For | ast.While) and child in node.orelse
+            pending.append((child, in_function, in_outer_loop if is_loop_else else in_loop))

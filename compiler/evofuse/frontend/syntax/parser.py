@@ -16,6 +16,7 @@ import lark
 from lark import Lark, Token, Transformer, UnexpectedToken, v_args
 
 from evofuse.frontend.syntax import errors as syntax_errors
+from evofuse.frontend.syntax import parameters as signatures
 from evofuse.frontend.syntax.errors import MAX_DEPTH, Layout, SyntaxFault, place
 from evofuse.frontend.syntax.nodes import Evolve, Log, Output, Param, Source, Stop
 from evofuse.installation import cache_folder
@@ -119,8 +120,9 @@ class _Piece(NamedTuple):
 
 
 _PUNCTUATION = {
-    *("(", ")", "[", "]", ",", ":", ";", ".", "=", "->", "|>"),
+    *("(", ")", "[", "]", "{", "}", ":=", ",", ":", ";", ".", "=", "->", "|>"),
     *("def", "if", "elif", "else", "for", "while", "return", "assert", "from", "import", "as", "lambda"),
+    *("with", "try", "except", "finally", "raise", "del", "nonlocal"),
 }
 
 
@@ -154,14 +156,14 @@ def _identifier(token: Token) -> str:
     return unicodedata.normalize("NFKC", token.value)
 
 
-def _stored(target: Any) -> Any:
-    """The same expression, as the target of an assignment."""
+def _stored(target: Any, context: type[ast.expr_context] = ast.Store) -> Any:
+    """The same expression, as the target of an assignment or of `del`."""
     syntax_errors.check_target(target)
-    target.ctx = ast.Store()
+    target.ctx = context()
     if isinstance(target, ast.Starred):
-        _stored(target.value)
+        _stored(target.value, context)
     for element in getattr(target, "elts", ()):
-        _stored(element)
+        _stored(element, context)
     return target
 
 
@@ -174,7 +176,7 @@ _RELATIONS: dict[str, type[ast.cmpop]] = {
     "==": ast.Eq, "!=": ast.NotEq, "<": ast.Lt, "<=": ast.LtE, ">": ast.Gt, ">=": ast.GtE,
     "in": ast.In, "not in": ast.NotIn, "is": ast.Is, "is not": ast.IsNot,
 }  # fmt: skip
-_Parameter = tuple[ast.arg, ast.expr | None]
+_Entry = tuple[ast.expr | None, ast.expr]
 _Block = list[ast.stmt]
 
 
@@ -194,17 +196,14 @@ class _Builder(Transformer[Token, Any]):
     def function(self, name: Token, parameters: ast.arguments, returns: ast.expr | None, body: _Block) -> ast.stmt:
         return ast.FunctionDef(_identifier(name), parameters, body, [], returns)
 
-    def parameters(self, *parameters: _Parameter) -> ast.arguments:
-        names = [name for name, _ in parameters]
-        syntax_errors.check_distinct(names, "parameter")
-        for (_, earlier), (name, default) in pairwise(parameters):
-            if earlier and not default:
-                message = f"parameter `{name.arg}` has no default but follows one that has"
-                raise SyntaxFault(message, name, "put the parameters with defaults last")
-        return ast.arguments([], names, None, [], [], None, [default for _, default in parameters if default])
+    def parameters(self, *parameters: signatures.Parameter) -> ast.arguments:
+        return signatures.arranged(parameters)
 
-    def parameter(self, name: ast.arg, default: ast.expr | None) -> _Parameter:
-        return name, default
+    def parameter(self, name: ast.arg, default: ast.expr | None) -> signatures.Parameter:
+        return signatures.Parameter(None, name, default)
+
+    def marked_parameter(self, mark: Token, name: ast.arg | None = None) -> signatures.Parameter:
+        return signatures.Parameter(mark, name, None)
 
     def parameter_name(self, name: Token, annotation: ast.expr | None = None) -> ast.arg:
         return ast.arg(_identifier(name), annotation)
@@ -212,11 +211,39 @@ class _Builder(Transformer[Token, Any]):
     def if_(self, test: ast.expr, body: _Block, otherwise: ast.stmt | _Block | None) -> ast.stmt:
         return ast.If(test, body, [otherwise] if isinstance(otherwise, ast.stmt) else otherwise or [])
 
-    def for_(self, target: ast.expr, _in: Token, values: ast.expr, body: _Block) -> ast.stmt:
-        return ast.For(_stored(target), values, body, [])
+    def for_(self, target: ast.expr, _in: Token, values: ast.expr, body: _Block, otherwise: _Block | None) -> ast.stmt:
+        return ast.For(_stored(target), values, body, otherwise or [])
 
-    def while_(self, test: ast.expr, body: _Block) -> ast.stmt:
-        return ast.While(test, body, [])
+    def while_(self, test: ast.expr, body: _Block, otherwise: _Block | None) -> ast.stmt:
+        return ast.While(test, body, otherwise or [])
+
+    def with_(self, *parts: Any) -> ast.stmt:
+        return ast.With(list(parts[:-1]), parts[-1])
+
+    def context(self, value: ast.expr, target: ast.expr | None) -> ast.withitem:
+        return ast.withitem(value, target and _stored(target))
+
+    def try_(
+        self, body: _Block, handlers: list[ast.ExceptHandler], otherwise: _Block | None, final: _Block | None
+    ) -> ast.stmt:
+        if not handlers and (otherwise or not final):
+            raise SyntaxFault("the `try` around this has no `except`", body[0], "add one, or leave out the `try`")
+        return ast.Try(body, handlers, otherwise or [], final or [])
+
+    def handler(self, kind: ast.expr | None, name: Token | None, body: _Block) -> ast.ExceptHandler:
+        return ast.ExceptHandler(kind, _identifier(name) if name else None, body)
+
+    def raise_(self, exception: ast.expr | None = None, cause: ast.expr | None = None) -> ast.stmt:
+        return ast.Raise(exception, cause)
+
+    def delete(self, *targets: ast.expr) -> ast.stmt:
+        return ast.Delete([_stored(target, ast.Del) for target in targets])
+
+    def nonlocal_(self, *names: Token) -> ast.stmt:
+        return ast.Nonlocal(list(map(_identifier, names)))
+
+    def named_expression(self, target: ast.Name, value: ast.expr) -> ast.expr:
+        return ast.NamedExpr(_stored(target), value)
 
     def evolve(self, target: ast.Name, count: ast.expr | None, body: _Block) -> ast.stmt:
         return Evolve(target, count, body)
@@ -268,6 +295,24 @@ class _Builder(Transformer[Token, Any]):
     def list_(self, *elements: ast.expr) -> ast.expr:
         return ast.List(list(elements), ast.Load())
 
+    def set_(self, *elements: ast.expr) -> ast.expr:
+        return ast.Set(list(elements))
+
+    def dict_(self, *entries: _Entry) -> ast.expr:
+        return ast.Dict([key for key, _ in entries], [value for _, value in entries])
+
+    def entry(self, key: ast.expr | Token, value: ast.expr) -> _Entry:
+        return None if isinstance(key, Token) else key, value
+
+    def set_comprehension(self, element: ast.expr, *clauses: ast.comprehension) -> ast.expr:
+        return ast.SetComp(element, list(clauses))
+
+    def dict_comprehension(self, entry: _Entry, *clauses: ast.comprehension) -> ast.expr:
+        key, value = entry
+        if key is None:
+            raise SyntaxFault("`**` cannot unpack in a comprehension", value, "write `key: value`")
+        return ast.DictComp(key, value, list(clauses))
+
     def starred(self, _star: Token, value: ast.expr) -> ast.expr:
         return ast.Starred(value, ast.Load())
 
@@ -307,10 +352,12 @@ class _Builder(Transformer[Token, Any]):
         return ast.Constant(syntax_errors.checked_number(token))
 
     def string(self, *tokens: Token) -> ast.expr:
+        if any("f" in syntax_errors.prefix_of(token) for token in tokens):
+            return syntax_errors.checked_f_string(tokens)
         return ast.Constant("".join(map(syntax_errors.checked_string, tokens)), "u" if tokens[0][0] == "u" else None)
 
     def singleton(self, word: Token) -> ast.expr:
-        return ast.Constant({"True": True, "False": False, "None": None}[word])
+        return ast.Constant({"True": True, "False": False, "None": None, "...": ...}[word])
 
     def comprehension(self, element: ast.expr, *clauses: ast.comprehension) -> ast.expr:
         return ast.ListComp(element, list(clauses))
@@ -331,13 +378,13 @@ class _Builder(Transformer[Token, Any]):
         return ast.Slice(lower, upper, step)
 
     def keyword(self, name: Token, value: ast.expr) -> ast.keyword:
-        return ast.keyword(_identifier(name), value)
+        return ast.keyword(None if name == "**" else _identifier(name), value)
 
     def call(self, function: ast.expr, *arguments: ast.expr | ast.keyword) -> ast.expr:
         keywords = [argument for argument in arguments if isinstance(argument, ast.keyword)]
-        syntax_errors.check_distinct(keywords, "argument")
+        syntax_errors.check_distinct([keyword for keyword in keywords if keyword.arg], "argument")
         for earlier, argument in pairwise(arguments):
             if isinstance(earlier, ast.keyword) and not isinstance(argument, ast.keyword):
-                message = f"an argument without a name follows `{earlier.arg}=`"
+                message = f"an argument without a name follows `{earlier.arg + '=' if earlier.arg else '**'}`"
                 raise SyntaxFault(message, argument, "give it a name, or put it before the named ones")
         return ast.Call(function, [argument for argument in arguments if isinstance(argument, ast.expr)], keywords)

@@ -10,7 +10,7 @@ Names = frozenset[str]
 
 LOGGED = "log "  # A logged value is a variable with this before its name, which no name in a program can have.
 
-_COMPREHENSIONS = ast.ListComp | ast.GeneratorExp
+_COMPREHENSIONS = ast.ListComp | ast.GeneratorExp | ast.SetComp | ast.DictComp
 
 
 def _union(sets: Iterable[Names]) -> Names:
@@ -26,7 +26,16 @@ def _own_nodes(node: ast.AST) -> Iterator[ast.AST]:
 
 
 def parameters(function: ast.FunctionDef | ast.Lambda) -> list[str]:
-    return [argument.arg for argument in function.args.args]
+    given = function.args
+    every = (*given.posonlyargs, *given.args, given.vararg, *given.kwonlyargs, given.kwarg)
+    return [parameter.arg for parameter in every if parameter]
+
+
+def defaults(function: ast.FunctionDef | ast.Lambda) -> dict[str, ast.expr]:
+    given = function.args
+    positional = [*given.posonlyargs, *given.args]
+    names = [*positional[len(positional) - len(given.defaults) :], *given.kwonlyargs]
+    return {name.arg: value for name, value in zip(names, [*given.defaults, *given.kw_defaults], strict=True) if value}
 
 
 def body_of(function: ast.FunctionDef | ast.Lambda) -> list[ast.stmt]:
@@ -55,13 +64,13 @@ def bound(nodes: Iterable[ast.AST], augmented: bool = True) -> Names:
 def free_reads(node: ast.AST) -> Iterator[ast.Name]:
     """Every read of a name that no function or comprehension within the node binds."""
     inner: Names = frozenset()
-    if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load):
+    if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load | ast.Del):
         yield node
     elif isinstance(node, ast.AugAssign) and isinstance(node.target, ast.Name):
         yield node.target
     elif isinstance(node, ast.FunctionDef | ast.Lambda):
         inner = bound(body_of(node)).union(parameters(node))
-        yield from (name for default in node.args.defaults for name in free_reads(default))
+        yield from (name for default in defaults(node).values() for name in free_reads(default))
         yield from (name for line in body_of(node) for name in free_reads(line) if name.id not in inner)
         return
     elif isinstance(node, _COMPREHENSIONS):

@@ -12,6 +12,7 @@ from evofuse.builder.scalar import Scalar, lift
 from evofuse.frontend.syntax import scopes
 from evofuse.frontend.tracing import arithmetic, comprehensions, indexing, iterators, lists, overflow, statements
 from evofuse.frontend.tracing.aliasing import is_nested_list, settled
+from evofuse.frontend.tracing.arguments import named_arguments
 from evofuse.frontend.tracing.attributes import attribute
 from evofuse.frontend.tracing.control_flow import RewindPoint, merge_values
 from evofuse.frontend.tracing.conversions import as_condition, within_limit
@@ -157,7 +158,7 @@ def _call(tracer: Tracer, node: ast.Call) -> Value:
     if isinstance(callee, Builtin) and comprehensions.is_reduction(callee, node):
         return comprehensions.reduce(tracer, callee, node)
     for keyword in node.keywords:
-        if isinstance(callee, Builtin) and (error := no_such_argument(callee, str(keyword.arg))):
+        if isinstance(callee, Builtin) and (error := no_such_argument(callee, keyword.arg)):
             error.span = tracer.frame.source.span(keyword)
             raise error
     values = in_order(tracer, arguments, evaluate_lazily if isinstance(callee, Function) else evaluate)
@@ -165,13 +166,14 @@ def _call(tracer: Tracer, node: ast.Call) -> Value:
 
 
 def _apply(tracer: Tracer, callee: Value, node: ast.Call, values: Sequence[Value]) -> Value:
-    named = {str(keyword.arg): value for keyword, value in zip(node.keywords, values[len(node.args) :], strict=True)}
+    named = named_arguments(node.keywords, values[len(node.args) :])
     return call(tracer, callee, _spread(node.args, values), named)
 
 
 def define(tracer: Tracer, node: ast.FunctionDef | ast.Lambda) -> Function:
-    defaults = tracer.named("a default", tuple(in_order(tracer, node.args.defaults)))
-    return Function(node, tracer.frame, dict(zip(reversed(scopes.parameters(node)), reversed(defaults), strict=False)))
+    defaults = scopes.defaults(node)
+    values = tracer.named("a default", tuple(in_order(tracer, list(defaults.values()))))
+    return Function(node, tracer.frame, dict(zip(defaults, values, strict=True)))
 
 
 def call(tracer: Tracer, callee: Value, positional: Sequence[Value], named: dict[str, Value]) -> Value:

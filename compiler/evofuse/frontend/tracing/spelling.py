@@ -37,7 +37,9 @@ def unknown_names(tree: Sequence[ast.stmt]) -> list[tuple[ast.Name, ast.stmt]]:
     return [(name, statement) for name, statement in reads if name.id not in known and name.id not in stdlib.public()]
 
 
-def no_such_argument(callee: Builtin, name: str) -> UserError | None:
+def no_such_argument(callee: Builtin, name: str | None) -> UserError | None:
+    if name is None:
+        return None
     parameters = list(inspect.signature(callee.body).parameters.values())[callee.traced :]
     names = [parameter.name for parameter in parameters]
     if callee.on_syntax or name in names or any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters):
@@ -69,6 +71,6 @@ def misspellings(source: Source, tree: Sequence[ast.stmt]) -> Iterator[UserError
             case ast.Call(func=ast.Attribute() as function) if space := _namespace(function.value, hidden):
                 callee = space.members.get(function.attr)
                 for keyword in node.keywords:
-                    if isinstance(callee, Builtin) and (error := no_such_argument(callee, str(keyword.arg))):
+                    if isinstance(callee, Builtin) and (error := no_such_argument(callee, keyword.arg)):
                         error.span = source.span(keyword)
                         yield error

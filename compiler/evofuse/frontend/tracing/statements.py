@@ -14,6 +14,7 @@ from evofuse.frontend.syntax import scopes
 from evofuse.frontend.syntax.nodes import LibrarySource, Log, Stop
 from evofuse.frontend.syntax.scopes import LOGGED, Names
 from evofuse.frontend.tracing import assignments, expressions, loops
+from evofuse.frontend.tracing.arguments import bind_arguments
 from evofuse.frontend.tracing.constants import static_string
 from evofuse.frontend.tracing.control_flow import RewindPoint, merge, merge_values
 from evofuse.frontend.tracing.conversions import as_condition
@@ -22,7 +23,7 @@ from evofuse.frontend.tracing.joins import Mismatch
 from evofuse.frontend.tracing.tracer import Edge, Env, Frame, Tracer
 from evofuse.frontend.tracing.values import Function, Unusable, Value, describe, is_from_library, is_tied, leaves
 from evofuse_dialects.mlir import ir
-from evofuse_runtime.errors import UserError, suggest
+from evofuse_runtime.errors import UserError
 
 STOPPED = "stop when"
 
@@ -171,29 +172,11 @@ def _stop(tracer: Tracer, node: Stop) -> Edge:
         return tracer.here()
 
 
-def _arguments(function: Function, positional: Sequence[Value], named: dict[str, Value]) -> dict[str, Value]:
-    names = scopes.parameters(function.node)
-    if len(positional) > len(names):
-        raise UserError(
-            f"`{function.name}` takes {len(names)} argument{'s' * (len(names) != 1)}, but is given {len(positional)}"
-        )
-    given = dict(zip(names, positional, strict=False))
-    for name in named:
-        if name not in names:
-            raise UserError(f"`{function.name}` has no argument `{name}`", help=suggest(name, names))
-        if name in given:
-            raise UserError(f"`{function.name}` is given `{name}` twice")
-    given = function.defaults | given | named
-    if missing := [name for name in names if name not in given]:
-        raise UserError(f"`{function.name}` needs its argument `{missing[0]}`")
-    return given
-
-
 def call(tracer: Tracer, function: Function, positional: Sequence[Value], named: dict[str, Value]) -> Value:
     node, context, caller = function.node, tracer.context, tracer.frame.source.span(tracer.node)
     if node in context.calls:
         raise UserError(f"`{function.name}` calls itself", help="recursion is not in the language: write a loop")
-    given, body = _arguments(function, positional, named), scopes.body_of(node)
+    given, body = bind_arguments(function, positional, named), scopes.body_of(node)
     local = scopes.bound(body).union(given)
     source = LibrarySource.called_at(caller) if is_from_library(function) else function.frame.source
     frame = Frame(source, function.frame, local, scopes.written(body), scopes.captured(body))

@@ -76,6 +76,12 @@ class Record(ObjectValue):
         return {name: partial(self.fields.__getitem__, name) for name in self.fields}
 
 
+class Keywords(Record):
+    """What `**kwargs` collects."""
+
+    noun = "a dict"
+
+
 class Label(Record):
     """A gene that chooses between the strings `fixed`, by its field `index`."""
 
