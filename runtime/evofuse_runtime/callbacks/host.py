@@ -105,7 +105,7 @@ def _write_rows(device: Device, layouts: list[ValueLayout], answers: Rows) -> No
     for layout, values in zip(layouts, answers, strict=True):
         tables.setdefault(layout.buffer, []).append(values.reshape(len(values), -1))
     for name, columns in tables.items():
-        device.write(name, np.hstack(columns))
+        device.write(name, np.concatenate(columns, axis=1))
 
 
 def _keys(layouts: list[ValueLayout], genes: Rows) -> list[bytes]:

@@ -113,8 +113,10 @@ class Task:
             values = values.astype(float)
         if values.dtype.kind not in "biuf" or values.shape not in (shape, shown):
             raise self._wrong(answer, wanted)
+        if values.dtype == layout.dtype:
+            return values.reshape(shape)
         with np.errstate(invalid="ignore", over="ignore"):
-            stored = values.astype(layout.dtype, copy=False)
+            stored = values.astype(layout.dtype)
         if stored.dtype.kind != "f" and (stored != values).any():
             raise self._wrong(answer, ("booleans" if stored.dtype.kind == "b" else "whole numbers") + role)
         return stored.reshape(shape)
