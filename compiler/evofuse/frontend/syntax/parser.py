@@ -220,7 +220,7 @@ class _Builder(Transformer[Token, Any]):
     def with_(self, *parts: Any) -> ast.stmt:
         return ast.With(list(parts[:-1]), parts[-1])
 
-    def context(self, value: ast.expr, target: ast.expr | None) -> ast.withitem:
+    def context(self, value: ast.expr, target: ast.expr | None = None) -> ast.withitem:
         return ast.withitem(value, target and _stored(target))
 
     def try_(
