@@ -13,6 +13,7 @@ from evofuse import UserError, ga
 from evofuse.tools.minimize import referee
 from evofuse.tools.minimize.lifting import Lifted
 from evofuse.tools.minimize.meanings import MEANINGS, Meaning
+from support import build
 
 W, V = np.arange(1, 21), np.arange(20.0, 0, -1)
 COST = np.array([[0.5, 2.0, 3.0], [0.5, 5.0, 6.0]])
@@ -218,7 +219,33 @@ def adds_masks(x):
         return a + b
 
     positive = x > 0
-    return np.sum(both(positive, MASK))
+    positive += MASK
+    a, b = float(x[0]), float(x[1])
+    counted = (a > 0) + (b > 0), (not x[0] > 5) + True, bool(x[0] > 0) + bool(x[1] > 0), (x[0] > 0) + 1
+    return both(positive, MASK), both(x, x), MASK @ positive, ~(MASK * positive), MASK + (x[0] > 0), *counted
+
+
+def test_booleans_add_as_in_numpy_and_python():
+    for got, wanted in zip(
+        compiled_value(adds_masks, [1.0, 2.0, -3.0]), adds_masks(np.array([1, 2, -3.0])), strict=True
+    ):
+        assert np.asarray(got).dtype == np.asarray(wanted).dtype and np.array_equal(got, wanted)
+
+
+def test_bits_count_until_numpy_makes_booleans_of_them():
+    def counts(x):
+        m, (a, b) = x.reshape(2, 2), x[:2]
+        return sum(~x + ~x) + x @ x + (m[0, 0] + m[1, 1]) + ((a ^ b) + (a & b)) + ((a == 1) + (b == 1)) + np.dot(x, x)
+
+    def check(f):
+        lifted = Lifted(f, has_bits=True)
+        score = f"scored = ga.evaluate_population(ga.init(4, ga.binary(4)), minimize={lifted.name})"
+        build("\n".join([*lifted.written_out()[0], score]))
+
+    check(counts)
+    for f in (lambda x: sum(np.array(x) + np.array(x)), lambda x: sum((x == 1) + (x == 1))):
+        with pytest.raises(UserError, match="adds two booleans"):
+            check(f)
 
 
 @pytest.mark.parametrize(
@@ -233,9 +260,11 @@ def adds_masks(x):
         lambda x: np.any(v > 5 for v in x),
         lambda x: NARROW * 2**30 * 2,
         lambda x: (x[0] > 0) + (x[1] > 0),
-        lambda x: MASK @ MASK,
+        lambda x: (x[0] > 0 and x[1] > 0) + (x[1] > 0 or x[2] > 0),
+        lambda x: (x > 0) - MASK,
+        lambda x: np.dot(MASK, MASK),
+        lambda x: MASK.dot(MASK),
         lambda x: sqrt(x),  # noqa: F821
-        adds_masks,
         writes_through_asarray,
     ],
 )

@@ -83,7 +83,9 @@ class Buffer:
     def __getitem__(self, index: Like) -> Scalar:
         marks = {BOUNDS: self.bounds} if self.bounds else {}
         loaded = emit("memref.load", [self.memref, as_index(index)], self.memref.type.element_type, **marks)
-        return Scalar(loaded, U8) != 0 if self.dtype == BOOL else Scalar(loaded, self.dtype, bounds=self.bounds)
+        if self.dtype == BOOL:
+            return (Scalar(loaded, U8) != 0).to(self.dtype)
+        return Scalar(loaded, self.dtype, bounds=self.bounds)
 
     def __setitem__(self, index: Like, value: Like) -> None:
         create("memref.store", [self.stored(value), self.memref, as_index(index)])

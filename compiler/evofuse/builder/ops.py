@@ -13,6 +13,7 @@ from evofuse_dialects.mlir import ir
 DType = np.dtype[Any]
 
 BOOL: DType = np.dtype("bool")
+BIT: DType = np.dtype("bool", metadata={"counts": True})  # A binary gene. It equals BOOL, and only `is` tells.
 U8: DType = np.dtype("uint8")
 I32: DType = np.dtype("int32")
 I64: DType = np.dtype("int64")

@@ -231,7 +231,7 @@ def lift(value: Like) -> Scalar:
 def common_type(*kinds: tuple[DType, bool]) -> tuple[DType, bool]:
     """The dtype, and whether it is weak, in which values of these meet."""
     stand_ins = [dtype.type(0).item() if weak else dtype for dtype, weak in kinds]
-    return np.result_type(*stand_ins), all(weak or dtype == BOOL for dtype, weak in kinds)
+    return np.dtype(np.result_type(*stand_ins).name), all(weak or dtype == BOOL for dtype, weak in kinds)
 
 
 def convert(value: Like, dtype: DType, weak: bool) -> Scalar:

@@ -8,7 +8,7 @@ import numpy as np
 
 from evofuse.builder.array import Array
 from evofuse.builder.memory import Buffer
-from evofuse.builder.ops import F32, I32, I64
+from evofuse.builder.ops import BIT, BOOL, F32, I32, I64
 from evofuse.builder.scalar import Scalar, lift
 from evofuse.frontend.builtins.data import Table
 from evofuse.frontend.builtins.numbers import as_dtype
@@ -177,7 +177,10 @@ def _present(genome: Genome, stored: Sequence[Array]) -> Value:
 def present_arguments(genome: Genome, memrefs: Sequence[ir.Value]) -> Value:
     """One genome, from a memref for each field."""
     kinds = zip(map(kind_of, genome.fields), memrefs, strict=True)
-    return _present(genome, [Array.over(Buffer(own, kind.dtype, kind.value_range), kind.shape) for kind, own in kinds])
+    rows = (
+        (Buffer(own, BIT if kind.dtype == BOOL else kind.dtype, kind.value_range), kind.shape) for kind, own in kinds
+    )
+    return _present(genome, [Array.over(*row) for row in rows])
 
 
 def present_rows(genome: Genome, buffers: Sequence[Buffer], count: int | None) -> Value:

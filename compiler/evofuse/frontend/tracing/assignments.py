@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from evofuse.builder.array import Array
 from evofuse.builder.scalar import Scalar, lift
-from evofuse.frontend.tracing import arithmetic, expressions, indexing, iterators, lists
+from evofuse.frontend.tracing import arithmetic, booleans, expressions, indexing, iterators, lists
 from evofuse.frontend.tracing.aliasing import allocation_of, is_nested_list, settled
 from evofuse.frontend.tracing.conversions import as_array, differ, fit
 from evofuse.frontend.tracing.errors import require
@@ -91,7 +91,9 @@ def augment(tracer: Tracer, node: ast.AugAssign) -> None:
     else:
         old = expressions.evaluate(tracer, target)
     old = expressions.before(tracer, old, [node.value])
-    new = arithmetic.binary(node.op, old, operand := expressions.evaluate(tracer, node.value))
+    operand = expressions.evaluate(tracer, node.value)
+    if (new := booleans.binary(tracer, node.op, old, operand)) is None:
+        new = arithmetic.binary(node.op, old, operand)
     if isinstance(old, Array) and old.base and not (is_list(old) and isinstance(operand, Array)):
         _store(tracer, old, (), new)
     elif isinstance(target, ast.Subscript):

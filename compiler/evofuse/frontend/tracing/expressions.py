@@ -10,7 +10,16 @@ from evofuse.builder.folding import limits
 from evofuse.builder.ops import I64
 from evofuse.builder.scalar import Scalar, lift
 from evofuse.frontend.syntax import scopes
-from evofuse.frontend.tracing import arithmetic, comprehensions, indexing, iterators, lists, overflow, statements
+from evofuse.frontend.tracing import (
+    arithmetic,
+    booleans,
+    comprehensions,
+    indexing,
+    iterators,
+    lists,
+    overflow,
+    statements,
+)
 from evofuse.frontend.tracing.aliasing import is_nested_list, settled
 from evofuse.frontend.tracing.arguments import named_arguments
 from evofuse.frontend.tracing.attributes import attribute
@@ -98,7 +107,7 @@ def _evaluate(tracer: Tracer, node: ast.expr, of: Callable[[ast.expr], Value]) -
             overflow.require_fit(fits)
             return result
         case ast.UnaryOp():
-            return arithmetic.unary(node.op, of(node.operand))
+            return booleans.unary(tracer, node.op, of(node.operand))
         case ast.BoolOp():
             return _connect(tracer, isinstance(node.op, ast.And), node.values)
         case ast.Compare():
@@ -132,6 +141,8 @@ def _binary(tracer: Tracer, node: ast.BinOp) -> tuple[Value, Scalar]:
     left, left_fits = operand(node.left, is_modular or isinstance(op, ast.Mod))
     left = before(tracer, left, [node.right])
     right, right_fits = operand(node.right, is_modular and not isinstance(op, ast.LShift))
+    if (result := booleans.binary(tracer, op, left, right)) is not None:
+        return result, lift(True)
     result, exact = arithmetic.wrapping(op, left, right), left_fits & right_fits
     if not overflow.is_python_integer(result):
         overflow.require_fit(exact)
@@ -167,7 +178,7 @@ def _call(tracer: Tracer, node: ast.Call) -> Value:
 
 def _apply(tracer: Tracer, callee: Value, node: ast.Call, values: Sequence[Value]) -> Value:
     named = named_arguments(node.keywords, values[len(node.args) :])
-    return call(tracer, callee, _spread(node.args, values), named)
+    return booleans.called(tracer, callee, values, call(tracer, callee, _spread(node.args, values), named))
 
 
 def define(tracer: Tracer, node: ast.FunctionDef | ast.Lambda) -> Function:
@@ -229,7 +240,7 @@ def _connect(tracer: Tracer, conjunction: bool, nodes: Sequence[ast.expr]) -> Va
 def _compare(tracer: Tracer, left: Value, ops: Sequence[ast.cmpop], nodes: Sequence[ast.expr]) -> Value:
     left = before(tracer, left, nodes[:1])
     right = before(tracer, evaluate(tracer, nodes[0]), nodes[1:])
-    holds = arithmetic.compare(ops[0], left, right)
+    holds = booleans.compared(tracer, left, right, arithmetic.compare(ops[0], left, right))
     if len(ops) == 1:
         return holds
     return _either(

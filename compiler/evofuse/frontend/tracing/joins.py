@@ -116,7 +116,7 @@ def join(values: Sequence[Value], *, bounded: bool = True) -> ValueType:
         dtype, weak = common_type(*{(value.dtype, value.weak) for value in values})
         # Zero is what storage holds if a fault ends a loop before any path has arrived.
         bounds = (min(0, *(value.low for value in values)), max(0, *(value.high for value in values)))
-        return NumberType(dtype, weak, bounds if bounded and dtype.kind == "i" else None)
+        return NumberType(dtype, weak and dtype.kind != "b", bounds if bounded and dtype.kind == "i" else None)
     if isinstance(first, Array):
         columns = zip(*([lift(dim) for dim in value.shape] for value in values), strict=True)
         ranges = [(min(dim.low for dim in column), max(dim.high for dim in column)) for column in columns]

@@ -11,10 +11,8 @@ import numpy as np
 
 from evofuse.tools.minimize.sources import NotLiftable
 
-_TESTS = (np.isnan, np.isfinite, np.bool_)
 _KEEPING_DTYPE = (np.array, np.asarray, np.concatenate, np.reshape, np.sort, np.outer, np.any, np.all, np.abs)
 _KEEPING_DTYPE_METHODS = ("copy", "flatten", "reshape", "any", "all")
-_LOGIC = (ast.BitAnd, ast.BitOr, ast.BitXor, ast.Mult)
 
 Test = Callable[[ast.AST, set[str]], bool]
 
@@ -43,33 +41,6 @@ class Hazards:
                     self.functions[name] = function
         self.flows = [flow for node in self.nodes for flow in self._flows(node)]
 
-    def refuse_sums_of_booleans(self, fitness: str, has_bits: bool) -> None:
-        """NumPy adds two booleans as `or`, unless they are genes. `np.array` makes plain booleans of those."""
-        genes = set(_parameters(self.functions[fitness])[:1] if has_bits and fitness in self.functions else ())
-        bits = self._spread(genes, self._is_among)
-
-        def is_boolean(node: ast.AST, names: set[str]) -> bool:
-            match node:
-                case ast.Compare():
-                    return True
-                case ast.Call(func=function, args=arguments, keywords=keywords):
-                    if self._is(function, *_TESTS):
-                        return True
-                    given = [*arguments, *(keyword.value for keyword in keywords)]
-                    if any(self._is(part, bool, np.bool_) or getattr(part, "value", 0) == "bool" for part in given):
-                        return True
-                    if self._is(function, np.array, np.asarray) and len(given) == 1 and self._is_among(given[0], bits):
-                        return True
-                case ast.BinOp(op=op, left=left, right=right) if isinstance(op, _LOGIC):
-                    return is_boolean(left, names) and is_boolean(right, names)
-            return self._is_among(node, names, is_boolean)
-
-        given = {name for name, value in self.outside.items() if getattr(value, "dtype", None) == np.bool_}
-        booleans = self._spread(given, is_boolean)
-        for node in self.nodes:
-            if (terms := self._terms(node)) and all(is_boolean(term, booleans) for term in terms):
-                raise NotLiftable("it may add two booleans, which NumPy does as `or`: write `|`, or convert one to int")
-
     def refuse_writes_through_asarray(self) -> None:
         """The language has no conversion that copies a list and keeps an array."""
 
@@ -87,19 +58,6 @@ class Hazards:
 
     def _is(self, node: ast.AST, *values: Any) -> bool:
         return isinstance(node, ast.Name) and any(self.outside.get(node.id) is value for value in values)
-
-    def _terms(self, node: ast.AST) -> list[ast.expr]:
-        """The two sides of a sum, or of a sum of products."""
-        match node:
-            case ast.BinOp(op=ast.Add() | ast.MatMult()):
-                return [node.left, node.right]
-            case ast.AugAssign(op=ast.Add()):
-                return [node.target, node.value]
-            case ast.Call(func=ast.Attribute(attr="dot", value=owner)):
-                return [owner, *node.args]
-            case ast.Call() if self._is(node.func, np.dot, np.matmul):
-                return node.args
-        return []
 
     def _flows(self, node: ast.AST) -> Iterator[tuple[str, ast.AST]]:
         """Each name that the node gives a value, with that value. A function's name stands for what it returns."""

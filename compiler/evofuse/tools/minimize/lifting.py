@@ -34,7 +34,7 @@ class Lifted:
     """
 
     def __init__(self, function: Callable[..., Any], has_bits: bool = False) -> None:
-        self.lines: list[str] = []
+        self.lines = [f'__booleans__ = "{"numpy and bits" if has_bits else "numpy"}"']  # See tracing/booleans.py.
         self.params: dict[str, Any] = {}
         self._places: dict[str, int] = {}  # The line of each param.
         self._names: dict[tuple[str, int], tuple[str, Any]] = {}
@@ -42,7 +42,6 @@ class Lifted:
         self._watched: list[tuple[str, Reader, Any]] = []
         self.name = self.define("fitness", function)
         hazards = Hazards(ast.parse("\n".join(self._functions)), dict(self._names.values()))
-        hazards.refuse_sums_of_booleans(self.name, has_bits)
         hazards.refuse_writes_through_asarray()
 
     def written_out(self) -> tuple[list[str], dict[str, Any]]:
