@@ -47,6 +47,7 @@ class Library:
         self.frames: dict[Path, Frame] = {}
         self.values: dict[stdlib.Definition, Value] = {}
         self.modules: dict[str, Module] = {}
+        tracer.library_value = self.value
 
     def public(self, name: str) -> Value:
         return self.value(definition) if (definition := stdlib.public().get(name)) else UNBOUND

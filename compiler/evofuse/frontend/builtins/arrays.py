@@ -29,6 +29,7 @@ from evofuse.frontend.tracing.conversions import (
     fit,
     sized,
 )
+from evofuse.frontend.tracing.errors import require
 from evofuse.frontend.tracing.indexing import difference, step_count
 from evofuse.frontend.tracing.scope import ARRAY_PROPERTIES
 from evofuse.frontend.tracing.sequences import as_sequence, items_of
@@ -47,6 +48,17 @@ def as_shape(value: Value, low: int = 0) -> tuple[int, ...]:
         raise UserError("an array needs at least one axis", help="use a plain number")
     sized([abs(dim) for dim in dims])
     return dims
+
+
+def as_bounded_shape(value: Value) -> tuple[Dim, ...]:
+    """A shape whose lengths may be known only at run time, if they have a bound."""
+    lengths = items_of(value, "a shape's length") if not isinstance(value, Scalar | int) else [value]
+    dims = [as_integer(length, "an array's length") for length in lengths]
+    if all(dim.is_constant for dim in dims) or any(dim.high > MAX_ELEMENTS for dim in dims):
+        return as_shape(tuple(dims))
+    for dim in dims:
+        require(dim >= 0, "an array's length cannot be {}", dim)
+    return sized([as_dim(dim if dim.low >= 0 else maximum(dim, 0)) for dim in dims])
 
 
 @builtin("len")
@@ -123,14 +135,16 @@ def _eye(n: Value, m: Value = None, *, dtype: Value = None) -> Array:
 
 
 @builtin("array")
-def array(values: Value, dtype: Value = None) -> Array:
+def array(values: Value, dtype: Value = None) -> Value:
+    if isinstance(values, Scalar):  # It stands for an array with no axes.
+        return (values if dtype is None else cast(values, as_dtype(dtype))).weakened(False)
     given = as_array(values, "the argument")
     converted = given if dtype is None else as_array(elementwise(lambda x: cast(x, as_dtype(dtype)), given))
     return replace(converted.detached(), tag=None)
 
 
 @builtin("arange")
-def _arange(start: Value, stop: Value = None, step: Value = 1, dtype: Value = None) -> Array:
+def arange(start: Value, stop: Value = None, step: Value = 1, dtype: Value = None) -> Value:
     start, stop = (0, start) if stop is None else (start, stop)
     first, end, stride = (static_number(part, "each argument of `arange`") for part in (start, stop, step))
     if stride == 0 or not math.isfinite(count := (end - first) / stride):
@@ -153,8 +167,12 @@ def _linspace(start: Value, stop: Value, num: Value = 50) -> Array:
 
 @builtin("reshape")
 def reshape(a: Value, shape: Value, *more: Value) -> Array:
-    source, dims = as_array(a, "the argument"), list(as_shape((shape, *more) if more else shape, low=-1))
+    source = Array.of_items([a]) if isinstance(a, Scalar) else as_array(a, "the argument")
+    dims = list(as_shape((shape, *more) if more else shape, low=-1))
     if dims.count(-1) == 1 and (known := -math.prod(dims)):
+        if not source.is_fixed and math.prod(dim for dim in source.shape if isinstance(dim, int)) % known == 0:
+            shaped = source.reshape([as_dim(lift(source.size) // known) if dim == -1 else dim for dim in dims])
+            return shaped if source.rank == 1 and not is_list(source) else shaped.detached()
         dims[dims.index(-1)] = static_int(source.size, "the size of this array") // known
     if -1 in dims or differ(source.size, math.prod(dims)):
         raise UserError(f"{describe(source)} cannot take the shape {shape_text(tuple(dims))}")
@@ -179,13 +197,13 @@ def _is_viewable(array: Array, dims: list[int]) -> bool:
     )
 
 
-def _moved(array: Array, axes: list[int]) -> Array:
+def permuted(array: Array, axes: list[int]) -> Array:
     shape: list[Dim] = [array.shape[axis] for axis in axes]
     return array.remap(shape, lambda index: [index[axes.index(axis)] for axis in range(array.rank)])
 
 
 def transpose(array: Array) -> Array:
-    return _moved(array, list(reversed(range(array.rank))))
+    return permuted(array, list(reversed(range(array.rank))))
 
 
 ARRAY_PROPERTIES["T"] = transpose
@@ -200,7 +218,7 @@ def _concatenate(arrays: Value, axis: Value = 0, dtype: Value = None) -> Array:
         return conversions.concatenate(parts)
     swap = list(range(parts[0].rank))
     swap[0], swap[number] = number, 0
-    return _moved(conversions.concatenate([_moved(part, swap) for part in parts]), swap)
+    return permuted(conversions.concatenate([permuted(part, swap) for part in parts]), swap)
 
 
 @builtin("dot")

@@ -3,15 +3,20 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from evofuse.builder.array import Array, capacity
+from evofuse.builder import collectives
+from evofuse.builder.array import Array, Dim, capacity
 from evofuse.builder.control import check, loop
-from evofuse.builder.memory import Buffer
+from evofuse.builder.math.calls import elementary
+from evofuse.builder.memory import Buffer, Combine
 from evofuse.builder.ops import F64, I64, DType, type_of
 from evofuse.builder.scalar import Like, Scalar, lift, maximum
-from evofuse.frontend.builtins.arrays import as_shape
+from evofuse.builder.search import bisect
+from evofuse.frontend.builtins.arrays import arange, as_shape
 from evofuse.frontend.builtins.registry import builtin
 from evofuse.frontend.tracing.constants import static_int
 from evofuse.frontend.tracing.conversions import as_array, as_integer, elementwise, fit
+from evofuse.frontend.tracing.errors import require
+from evofuse.frontend.tracing.indexing import subscript
 from evofuse.frontend.tracing.tracer import Tracer
 from evofuse.frontend.tracing.values import Value
 from evofuse_dialects import rng
@@ -88,3 +93,64 @@ def _integer(tracer: Tracer, n: Value, *, size: Value = None, common: Value = Fa
     return elementwise(
         lambda x: x.within(0, bound.high - 1), _draw(tracer, rng.Integer, I64, size, common, bound=bound.ir)
     )
+
+
+def _population(a: Value) -> Array:
+    return as_array(arange(as_integer(a, "`a`")) if isinstance(a, Scalar) else a, "`a`")
+
+
+@builtin("rng.permutation", traced=True)
+def _permutation(tracer: Tracer, x: Value, *, common: Value = False) -> Value:
+    """The items of an array in a random order, or those of `arange(x)`. `common` is as for `rng.uniform`.
+
+    order = rng.permutation(30)
+    """
+    items = _population(x)
+    keys = _draw(tracer, rng.Uniform, F64, max(capacity(items.shape[:1]), 1), common)
+    return subscript(items, collectives.argsort(keys.remap(items.shape[:1], lambda index: index)))
+
+
+@builtin("rng.choice", traced=True)
+def _choice(
+    tracer: Tracer, a: Value, size: Value = None, replace: Value = True, p: Value = None, *, common: Value = False
+) -> Value:
+    """An item of an array, or of `arange(a)`, with the probabilities `p` or else with equal ones.
+
+    With `replace=False`, no item is drawn twice. `size` and `common` are as for `rng.uniform`.
+
+    sample = rng.choice(30, size=5, replace=False)
+    """
+    items = _population(a)
+    count, chances = lift(items.shape[0]), None if p is None else _probabilities(p, items.shape[0])
+    require(count > 0, "there is nothing to choose from")
+    if size is not None and not static_int(replace, "`replace`", high=1):
+        places: Value = _distinct_places(tracer, items.shape[0], as_shape(size), chances, common)
+    elif chances is None:
+        places = _integer(tracer, count, size=size, common=common)
+    else:
+        totals, last = collectives.cumsum(chances), maximum(count - 1, 0)
+        draws = _draw(tracer, rng.Uniform, F64, size, common)
+        places = elementwise(lambda unit: bisect(0, last, lambda i: totals[i] <= unit * totals[last]), draws)
+    chosen = subscript(items, places)
+    return chosen.detached() if isinstance(chosen, Array) else chosen
+
+
+def _probabilities(p: Value, count: Dim) -> Array:
+    chances = as_array(p, "`p`")
+    require(lift(chances.size) == count, "`p` must have a probability for each item")
+    slack = 1e-8 if chances.dtype == F64 else 1e-4
+    chances = fit(chances, [count]).astype(F64).stored()
+    is_valid = (chances.reduce(Combine.MIN) >= 0) & (abs(chances.reduce(Combine.SUM) - 1) <= slack)
+    require(is_valid, "the probabilities `p` must be at least 0, and add up to 1")
+    return chances
+
+
+def _distinct_places(tracer: Tracer, count: Dim, shape: tuple[int, ...], chances: Array | None, common: Value) -> Array:
+    """The first to finish a race of exponential times, which are shorter for likelier items."""
+    times = _draw(tracer, rng.Uniform, F64, capacity([count]), common).remap([count], lambda index: index)
+    available = lift(count)
+    if chances is not None:
+        times = elementwise(lambda unit, chance: abs(elementary("log", 1 - unit) / chance), times, chances)
+        available = as_array(elementwise(lambda chance: chance > 0, chances)).reduce(Combine.SUM, I64)
+    require(available >= capacity(shape), "there are too few items to draw so many with `replace=False`")
+    return collectives.argsort(times).remap([capacity(shape)], lambda index: index).reshape(shape)

@@ -5,16 +5,13 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from evofuse.builder.array import Array
-from evofuse.builder.scalar import lift
-from evofuse.frontend.tracing import lists
+from evofuse.builder.scalar import Scalar, lift
+from evofuse.frontend.tracing import lists, methods
 from evofuse.frontend.tracing.constants import static_string
 from evofuse.frontend.tracing.scope import ARRAY_PROPERTIES, BUILTINS
 from evofuse.frontend.tracing.tracer import Tracer
 from evofuse.frontend.tracing.values import Builtin, Label, ObjectValue, Record, Value, describe, is_list
 from evofuse_runtime.errors import UserError, suggest
-
-_REDUCTIONS = ("sum", "mean", "std", "var", "prod", "any", "all", "argmin", "argmax")
-_METHODS = (*_REDUCTIONS, "argsort", "cumsum", "dot", "clip", "round", "reshape")
 
 
 def _copy(array: Array, tracer: Tracer) -> Array:
@@ -23,28 +20,38 @@ def _copy(array: Array, tracer: Tracer) -> Array:
     return lists.holding(tracer, copy, spread=array) if is_list(array) else copy
 
 
-def _of_array(array: Array) -> dict[str, Callable[[], Value]]:
-    plain = replace(array, tag=None)
-
-    def extreme(name: str) -> Callable[[], Value]:
-        body = BUILTINS[name].body
-        return method(name, lambda a, axis=None, keepdims=False: body(a, axis=axis, keepdims=keepdims))
-
-    def method(name: str, body: Callable[..., Value]) -> Callable[[], Value]:
-        return lambda: Builtin(name, functools.partial(body, plain))
-
-    return {name: method(name, BUILTINS[name].body) for name in _METHODS} | {
-        "min": extreme("min"),
-        "max": extreme("max"),
-        **{name: functools.partial(read, array) for name, read in ARRAY_PROPERTIES.items()},
-        "shape": lambda: tuple(map(lift, array.shape)),
-        "size": lambda: lift(array.size),
-        "ndim": lambda: lift(array.rank),
-        "dtype": lambda: BUILTINS[array.dtype.name],
-        "astype": method("astype", lambda array, dtype: BUILTINS["array"].body(array, dtype)),
-        "copy": lambda: Builtin("copy", functools.partial(_copy, array), traced=True),
-        "flatten": method("flatten", lambda array: array.flattened().detached()),
+def _of_numbers(value: Array | Scalar) -> dict[str, Callable[[], Value]]:
+    """A number has the attributes of an array with no axes."""
+    shape = value.shape if isinstance(value, Array) else ()
+    return methods.of(value) | {
+        "shape": lambda: tuple(map(lift, shape)),
+        "size": lambda: lift(value.size if isinstance(value, Array) else 1),
+        "ndim": lambda: lift(len(shape)),
+        "dtype": lambda: BUILTINS[value.dtype.name],
+        "astype": lambda: Builtin("astype", functools.partial(_astype, value)),
     }
+
+
+def _astype(value: Array | Scalar, dtype: Value) -> Value:
+    return BUILTINS["array"].body(value, dtype)
+
+
+def _of_array(array: Array) -> dict[str, Callable[[], Value]]:
+    return _of_numbers(array) | {
+        **{name: functools.partial(read, array) for name, read in ARRAY_PROPERTIES.items()},
+        "copy": lambda: Builtin("copy", functools.partial(_copy, array), traced=True),
+        "flatten": lambda: Builtin("flatten", functools.partial(_flatten, array)),
+    }
+
+
+def _flatten(array: Array) -> Array:
+    return replace(array, tag=None).flattened().detached()
+
+
+def _attributes(value: Value) -> dict[str, Callable[[], Value]]:
+    if isinstance(value, Array | Scalar):
+        return _of_array(value) if isinstance(value, Array) else _of_numbers(value)
+    return value.attributes() if isinstance(value, ObjectValue) else {}
 
 
 def _replace(record: Record, /, **changes: Value) -> Record:
@@ -58,9 +65,7 @@ def _replace(record: Record, /, **changes: Value) -> Record:
 
 
 def attribute(value: Value, name: str) -> Value:
-    known = (
-        _of_array(value) if isinstance(value, Array) else value.attributes() if isinstance(value, ObjectValue) else {}
-    )
+    known = _attributes(value)
     if name in known:
         return known[name]()
     if name == "replace" and isinstance(value, Record):
@@ -68,6 +73,4 @@ def attribute(value: Value, name: str) -> Value:
     advice = suggest(name, known)
     if name in ("append", "extend", "pop", "insert") and isinstance(value, Array):
         advice = "arrays have a fixed size: use a comprehension, or make it with `zeros(n)` and assign its items"
-    elif name == "sort" and isinstance(value, Array):
-        advice = "write `a = sort(a)`"
     raise UserError(f"{describe(value)} has no `{name}`", help=advice)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from evofuse.builder import collectives
-from evofuse.builder.array import Array, Dim, Index, as_dim, capacity
+from evofuse.builder.array import Array, Dim, Index, as_dim, capacity, unravel
 from evofuse.builder.control import loop
 from evofuse.builder.ops import BOOL, I64, constant_of, defining_op
 from evofuse.builder.scalar import Scalar, clip, lift, maximum, select
@@ -32,6 +32,9 @@ class Slice:
     start: Value
     stop: Value
     step: Value
+
+
+WHOLE = Slice(None, None, None)
 
 
 def checked_index(value: Value, length: Dim) -> Scalar:
@@ -108,15 +111,36 @@ def _picks(part: Value, length: Dim) -> Array:
     return as_array(elementwise(lambda index: checked_index(index, length), picks))
 
 
+def _axes_taken(part: Value) -> int:
+    return part.rank if isinstance(part, Array) and part.dtype == BOOL else int(part is not None)
+
+
+def _mask_indices(mask: Array, shape: Sequence[Dim]) -> list[Array]:
+    """For each axis of a mask, the indices at which it holds."""
+    if any(map(differ, mask.shape, shape)):
+        raise UserError(f"a mask of shape {shape_text(mask.shape)} does not fit {shape_text(tuple(shape))}")
+    places = collectives.nonzero(fit(mask, shape).flattened())
+
+    def along(axis: int) -> Array:
+        return Array.generate(places.shape, lambda index: unravel(places.element(index), shape)[axis])
+
+    return [along(axis) for axis in range(mask.rank)]
+
+
 def view(array: Array, parts: Sequence[Value]) -> Array:
     """What `array[parts]` refers to, as an array that may have no axes."""
-    if len(parts) == 1 and isinstance(mask := parts[0], Array) and mask.dtype == BOOL and mask.rank > 1:
+    if len(parts) == 1 and isinstance(mask := parts[0], Array) and mask.dtype == BOOL and mask.rank == array.rank > 1:
         return view(array.flattened(), [fit(mask, array.shape).flattened()])
-    if (given := sum(part is not None for part in parts)) > array.rank:
+    if (given := sum(map(_axes_taken, parts))) > array.rank:
         raise UserError(f"{describe(array)} cannot take {given} indices")
+    for number, part in enumerate(parts):
+        if (rank := _axes_taken(part)) > 1:
+            first = sum(map(_axes_taken, parts[:number]))
+            indices = _mask_indices(part, array.shape[first : first + rank])
+            return view(array, [*parts[:number], *indices, *parts[number + 1 :]])
     if len(parts) == 1 and isinstance(parts[0], Scalar):
         return replace(array.row(checked_index(parts[0], array.shape[0])), tag=array.tag)
-    parts = [*parts, *[Slice(None, None, None)] * (array.rank - given)]
+    parts = [*parts, *[WHOLE] * (array.rank - given)]
     lengths = iter(array.shape)
     shape: list[Dim] = []
     axes: list[Scalar | tuple[Scalar, int, int] | None] = []
@@ -157,10 +181,21 @@ def view(array: Array, parts: Sequence[Value]) -> Array:
     return replace(result, cheap=False, reads=result.reads.union(*(pick.reads for pick in picks))) if picks else result
 
 
+def _parts(key: Value, array: Array) -> tuple[Value, ...]:
+    """The indices in a subscript, with `...` spelt out."""
+    parts = key if isinstance(key, tuple) else (key,)
+    if not (places := [number for number, part in enumerate(parts) if part is ...]):
+        return parts
+    if len(places) > 1:
+        raise UserError("an index can have only one `...`")
+    taken = sum(_axes_taken(part) for part in parts if part is not ...)
+    return (*parts[: places[0]], *[WHOLE] * (array.rank - taken), *parts[places[0] + 1 :])
+
+
 def subscript(container: Value, key: Value) -> Value:
     match container:
         case Array():
-            parts = key if isinstance(key, tuple) else (key,)
+            parts = _parts(key, container)
             part = view(container, parts)
             tag = container.tag if isinstance(container.tag, ListTag) else None
             if part.rank == 0:
@@ -195,7 +230,7 @@ def subscript(container: Value, key: Value) -> Value:
 
 def store(container: Array, key: Value, value: Value) -> None:
     key = map_arrays(lambda picks: picks.snapshot() if picks.reads & container.reads else picks, key)
-    parts = key if isinstance(key, tuple) else (key,)
+    parts = _parts(key, container)
     target = view(container, parts)
     if isinstance(value, str) and len(value) == 1:
         value = lift(ord(value))

@@ -30,6 +30,7 @@ from evofuse.frontend.tracing.values import (
     leaves,
     map_arrays,
 )
+from evofuse.stdlib import Definition
 from evofuse_dialects import rng
 from evofuse_dialects.mlir import ir
 from evofuse_runtime.errors import Span, UserError
@@ -109,6 +110,8 @@ def fold(key: Scalar, number: Like) -> Scalar:
 
 
 class Tracer:
+    library_value: Callable[[Definition], Value]  # What a definition of the standard library stands for.
+
     def __init__(self, frame: Frame, context: Context, inputs: "Inputs", traits: Traits) -> None:
         self.frame = frame
         self.context = context
