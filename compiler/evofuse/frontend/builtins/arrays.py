@@ -210,7 +210,7 @@ ARRAY_PROPERTIES["T"] = transpose
 
 
 @builtin("concatenate")
-def _concatenate(arrays: Value, axis: Value = 0, dtype: Value = None) -> Array:
+def concatenate(arrays: Value, axis: Value = 0, dtype: Value = None) -> Array:
     given = [as_array(part, "each part") for part in items_of(arrays, "the number of arrays")]
     if not (parts := [array(part.flattened() if axis is None else part, dtype) for part in given]):
         raise UserError("there is nothing to join")

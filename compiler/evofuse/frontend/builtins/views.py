@@ -1,6 +1,6 @@
 """What the library's `numpy` needs of arrays and the language cannot say, which is mostly views with other axes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,14 +8,15 @@ import numpy as np
 from evofuse.builder.array import Array, Index, as_dim, capacity
 from evofuse.builder.control import probe
 from evofuse.builder.ops import I64
-from evofuse.builder.scalar import Scalar, is_nan, lift, maximum, minimum
+from evofuse.builder.scalar import Scalar, common_type, is_nan, lift, maximum, minimum
 from evofuse.builder.search import bisect
-from evofuse.frontend.builtins.arrays import arange, array, as_bounded_shape, permuted, reshape
+from evofuse.frontend.builtins.arrays import arange, array, as_bounded_shape, as_shape, concatenate, permuted, reshape
 from evofuse.frontend.builtins.numbers import as_dtype, cast
 from evofuse.frontend.builtins.registry import intrinsic
 from evofuse.frontend.tracing import expressions
-from evofuse.frontend.tracing.constants import static_int
+from evofuse.frontend.tracing.constants import static_int, static_string
 from evofuse.frontend.tracing.conversions import MAX_ELEMENTS, as_array, as_scalar, elementwise, fit, sized
+from evofuse.frontend.tracing.errors import require
 from evofuse.frontend.tracing.indexing import WHOLE, Slice, step_count, subscript
 from evofuse.frontend.tracing.sequences import items_of
 from evofuse.frontend.tracing.tracer import Tracer
@@ -29,6 +30,29 @@ def _asarray(a: Value, dtype: Value = None) -> Value:
     if isinstance(a, Array) and not is_list(a) and (dtype is None or as_dtype(dtype) == a.dtype):
         return a
     return array(a, dtype)
+
+
+@intrinsic
+def _array(object: Value, dtype: Value = None, *, copy: Value = True, ndmin: Value = 0) -> Value:
+    made = array(object, dtype) if copy is not None and static_int(copy, "`copy`") else _asarray(object, dtype)
+    missing = static_int(ndmin, "`ndmin`") - (made.rank if isinstance(made, Array) else 0)
+    return _expand_dims(made, tuple(range(missing))) if missing > 0 else made
+
+
+@intrinsic
+def _concatenate(arrays: Value, axis: Value = 0, *, dtype: Value = None) -> Array:
+    """In NumPy, even an empty array has a say in the dtype."""
+    if (
+        isinstance(arrays, Array)
+        and arrays.rank > 1
+        and arrays.is_fixed
+        and lift(1 if axis is None else axis).constant == 0
+    ):
+        return reshape(array(arrays, dtype), (arrays.shape[0] * arrays.shape[1], *arrays.shape[2:]))
+    parts = tuple(as_array(part, "each part") for part in items_of(arrays, "the number of arrays"))
+    if dtype is None and not all(capacity(part.shape) for part in parts):
+        dtype = common_type(*{(part.dtype, False) for part in parts})[0].name
+    return concatenate(parts, axis, dtype)
 
 
 def _with_axes(a: Value) -> Array:
@@ -103,8 +127,8 @@ def _flip(m: Value, axis: Value = None) -> Value:
 
 
 @intrinsic
-def _ravel(a: Value) -> Array:
-    source = _with_axes(a)
+def _ravel(a: Value, order: Value = "C") -> Array:
+    source = _with_axes(a if static_string(order, "`order`", ("C", "F")) == "C" else _transpose(a))
     return source if source.rank == 1 else reshape(source, lift(-1))
 
 
@@ -217,10 +241,7 @@ def _tuple_of(tracer: Tracer, function: Value, items: Value) -> tuple[Value, ...
 @dataclass(frozen=True)
 class _Indexer(ObjectValue):
     noun = "a function that takes square brackets"
-    function: Callable[[Sequence[Value]], Value]
-
-    def subscript(self, key: Value) -> Value:
-        return self.function(tuple(map(_spelt_out, key if isinstance(key, tuple) else (key,))))
+    subscript: Callable[[Value], Value]
 
 
 def _spelt_out(part: Value) -> Value:
@@ -233,8 +254,36 @@ def _spelt_out(part: Value) -> Value:
 
 @intrinsic
 def _indexer(tracer: Tracer, function: Value) -> _Indexer:
-    """Calls `function` with what stands in square brackets, where a slice is a range of numbers."""
-    return _Indexer(lambda parts: expressions.call(tracer, function, [parts], {}))
+    """Calls `function` with all that stands in square brackets, where a slice is a range of numbers."""
+
+    def apply(key: Value) -> Value:
+        parts = tuple(map(_spelt_out, key if isinstance(key, tuple) else (key,)))
+        return expressions.call(tracer, function, [parts], {})
+
+    return _Indexer(apply)
+
+
+@intrinsic
+def _is_number(value: Value) -> Scalar:
+    return lift(isinstance(value, Scalar))
+
+
+@intrinsic
+def _windows(x: Value, window_shape: Value, axis: Value = None) -> Array:
+    source = _with_axes(x)
+    widths, shape = as_shape(window_shape, low=1), list(source.shape)
+    axes = list(range(source.rank)) if axis is None else _axes(axis, source.rank)
+    if len(axes) != len(widths):
+        raise UserError("`window_shape` must have a length for each `axis`")
+    for number, width in zip(axes, widths, strict=True):
+        require(lift(shape[number]) >= width, "a window cannot be longer than the array")
+        shape[number] = as_dim(maximum(lift(shape[number]) - width + 1, 0))
+
+    def place(index: Index) -> Index:
+        within = dict(zip(axes, index[source.rank :], strict=True))
+        return [part + within.get(number, 0) for number, part in enumerate(index[: source.rank])]
+
+    return _read_only(source.remap(sized([*shape, *widths]), place))
 
 
 @intrinsic

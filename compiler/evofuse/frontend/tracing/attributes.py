@@ -40,17 +40,12 @@ def _of_array(array: Array) -> dict[str, Callable[[], Value]]:
     return _of_numbers(array) | {
         **{name: functools.partial(read, array) for name, read in ARRAY_PROPERTIES.items()},
         "copy": lambda: Builtin("copy", functools.partial(_copy, array), traced=True),
-        "flatten": lambda: Builtin("flatten", functools.partial(_flatten, array)),
     }
-
-
-def _flatten(array: Array) -> Array:
-    return replace(array, tag=None).flattened().detached()
 
 
 def _attributes(value: Value) -> dict[str, Callable[[], Value]]:
     if isinstance(value, Array | Scalar):
-        return _of_array(value) if isinstance(value, Array) else _of_numbers(value)
+        return _of_array(value) if isinstance(value, Array) else _of_numbers(value) | {"T": lambda: value}
     return value.attributes() if isinstance(value, ObjectValue) else {}
 
 

@@ -92,7 +92,7 @@ def called(tracer: Tracer, callee: Value, arguments: Sequence[Value], result: Va
     """The result of a call, unless that has added booleans which do not count."""
     if not (isinstance(callee, Builtin) or is_from_library(callee)):
         return result
-    if callee.name in ("array", "asarray") and _is_bit(result) and _marker(tracer):
+    if callee.name.lstrip("_") in ("array", "asarray") and _is_bit(result) and _marker(tracer):
         return _retyped(result, BOOL)
     if isinstance(result, Scalar) and _is_boolean(result) and _marker(tracer):
         return result.weakened(callee.name == "bool")

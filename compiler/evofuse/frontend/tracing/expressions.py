@@ -201,7 +201,8 @@ def call(tracer: Tracer, callee: Value, positional: Sequence[Value], named: dict
         signature.bind(*arguments, **named)
     except TypeError as fault:
         names = ", ".join(list(signature.parameters)[callee.traced :])
-        raise UserError(f"`{callee.name}`: {fault}".replace("'", "`"), help=f"it takes ({names})") from None
+        message = f"`{callee.name.lstrip('_')}`: {fault}".replace("'", "`")
+        raise UserError(message, help=f"it takes ({names})") from None
     return callee.body(*arguments, **named)
 
 

@@ -31,6 +31,8 @@ def _definitions() -> dict[str, stdlib.Definition]:
 def _built_in(name: str) -> Callable[..., Value] | None:
     if name in ("min", "max"):
         return lambda a, axis=None, keepdims=False: BUILTINS[name].body(a, axis=axis, keepdims=keepdims)
+    if name == "flatten":
+        return lambda a: a.flattened().detached()
     return BUILTINS[name].body if name in _BUILT_IN else None
 
 

@@ -45,7 +45,7 @@ def no_such_argument(callee: Builtin, name: str | None) -> UserError | None:
     if callee.on_syntax or name in names or any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters):
         return None
     advice = suggest(name, names) or f"it takes ({', '.join(names)})"
-    return UserError(f"`{callee.name}` has no argument `{name}`", help=advice)
+    return UserError(f"`{callee.name.lstrip('_')}` has no argument `{name}`", help=advice)
 
 
 def _namespace(node: ast.AST, hidden: Collection[str]) -> Namespace | None:
