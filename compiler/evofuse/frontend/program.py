@@ -27,6 +27,7 @@ from evofuse.frontend.tracing.attributes import attribute
 from evofuse.frontend.tracing.control_flow import RewindPoint
 from evofuse.frontend.tracing.errors import CascadingError, NotConstant, together
 from evofuse.frontend.tracing.inputs import Inputs, argument
+from evofuse.frontend.tracing.list_storage import learn_capacities
 from evofuse.frontend.tracing.outputs import publish
 from evofuse.frontend.tracing.scope import BUILTINS
 from evofuse.frontend.tracing.spelling import misspellings, unknown_names
@@ -80,6 +81,7 @@ def build_graph(
             except _Fix as fix:
                 wanted = fix.args[0]
             create("func.return")
+        learn_capacities(tracer.aliasing.resizes)
         # What was traced after a write that had no storage to go to is wrong, and so are its errors.
         if (learnt := tracer.aliasing.learnt()) != traits:
             traits = learnt

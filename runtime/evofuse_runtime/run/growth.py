@@ -24,7 +24,8 @@ class GrowingCode(NamedTuple):
         factor = 2 * self.capacity_factor
         builds = self.compile(factor)
         old, new = self.builds[0].manifest, builds[0].manifest
-        if new.arena_bytes == old.arena_bytes or list(new.sources.values()) != list(old.sources.values()):
+        has_grown = new.arena_bytes != old.arena_bytes or new.sites != old.sites  # A list's fault names its capacity.
+        if not has_grown or list(new.sources.values()) != list(old.sources.values()):
             return None
         return GrowingCode(self.compile, builds, factor)
 

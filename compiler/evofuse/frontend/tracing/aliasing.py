@@ -8,6 +8,7 @@ then have storage, and `alias_analysis` checks that no copy can be told from its
 import enum
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, TypeVar
 
 from evofuse.builder.array import Array, Base, Index, ravel
 from evofuse.builder.memory import Buffer
@@ -40,7 +41,8 @@ class Trait(enum.Enum):
     REFERENCES = enum.auto()  # It is a list that must hold its arrays themselves, as a tuple does.
 
 
-Traits = frozenset[tuple[Hashable, Trait]]
+Traits = frozenset[tuple[Hashable, Hashable]]  # A site, and a `Trait` or a fact of `list_storage`.
+Fact = TypeVar("Fact")
 
 
 @dataclass(eq=False)
@@ -54,6 +56,23 @@ class Allocation:
     operator: ir.OpView | None  # The operator in whose function it is made.
     is_in_loop: bool
     serial: int
+    trips: tuple[int, ...] = ()  # Of the loops around the place where it is made.
+    storage: Any = None  # The `ListStorage` of a list that is resized.
+    first_length: int = 0
+
+    def facts(self, kind: type[Fact]) -> list[Fact]:
+        return [fact for fact in self.aliasing.facts.get(self.site, ()) if isinstance(fact, kind)]
+
+    def learn(self, fact: Hashable) -> None:
+        self.aliasing.found.add((self.site, fact))
+
+
+class Resize(NamedTuple):
+    """A list gains `most` items at most, over all iterations. Its length changes by `exact`, if that is known."""
+
+    allocation: Allocation
+    most: int
+    exact: int | None
 
 
 @dataclass(frozen=True)
@@ -92,23 +111,24 @@ def attach(array: Array, allocation: Allocation) -> Array:
     return tracked(replace(array, reads=array.reads | {allocation}, base=base))
 
 
+def note_read(allocation: Allocation, rows: Sequence[object] = ()) -> None:
+    for source in (allocation, _rows(allocation), *rows):
+        allocation.aliasing.emit(Read(source, allocation.aliasing.span()), allocation)
+
+
 def tracked(array: Array) -> Array:
     """The same view, each read of which is an event."""
     if array.base is None or Trait.TRACKED not in (allocation := array.base.owner.allocation).traits:
         return array
     rows, flat = array.base.owner.rows, array.flat
 
-    def read() -> None:
-        for source in (allocation, _rows(allocation), *rows):
-            allocation.aliasing.emit(Read(source, allocation.aliasing.span()), allocation)
-
     def element(index: Index) -> Scalar:
-        read()
+        note_read(allocation, rows)
         return array.element(index)
 
     def buffer() -> Buffer:
         assert flat
-        read()
+        note_read(allocation, rows)
         return flat()
 
     return replace(array, element=element, flat=buffer if flat else None)
@@ -131,8 +151,12 @@ def _rows(allocation: Allocation) -> Object:
 
 
 class Aliasing:
-    def __init__(self, known: Traits, span: Callable[[], Span]) -> None:
-        self.known, self.span = known, span
+    def __init__(self, known: Traits, span: Callable[[], Span], capacity_factor: int = 1) -> None:
+        self.known, self.span, self.capacity_factor = known, span, capacity_factor
+        self.facts: dict[Hashable, list[Hashable]] = {}
+        for site, fact in known:
+            self.facts.setdefault(site, []).append(fact)
+        self.resizes: list[Resize] = []
         self.found = set(known)
         self.events: list[Event] = []
         self.allocations = 0

@@ -13,7 +13,7 @@ from evofuse.builder.memory import Combine, accumulate
 from evofuse.builder.ops import BOOL, I64
 from evofuse.builder.scalar import Scalar, convert, copysign, floats, floor, fma, lift, minimum, numbers, select, sqrt
 from evofuse.builder.summation import SEQUENTIAL_LENGTH, unrolled
-from evofuse.frontend.tracing import overflow
+from evofuse.frontend.tracing import list_comparisons, overflow
 from evofuse.frontend.tracing.conversions import (
     as_array,
     as_condition,
@@ -154,13 +154,6 @@ def wrapping(op: ast.operator, left: Value, right: Value) -> Value:
         return matmul(left, right)
     if isinstance(op, ast.Add) and isinstance(left, str | tuple) and type(left) is type(right):
         return within_limit(operator.add(left, right))
-    if isinstance(op, ast.Add) and is_list(left) and is_list(right):
-        advice = "join them with `[*a, *b]`, or add their elements with `array(a) + b`"
-        raise UserError("`+` between two lists could join them or add their elements", help=advice)
-    for repeated, count in ((left, right), (right, left)):
-        if isinstance(op, ast.Mult) and is_list(repeated) and isinstance(count, Scalar) and not count.is_float:
-            advice = "repeat with `zeros(n)` or `[x for _ in range(n)]`, or multiply the elements with `array(a) * n`"
-            raise UserError("a list times an integer could repeat it or multiply its elements", help=advice)
     for operand in (left, right):
         if not isinstance(operand, Scalar | Array | tuple):
             raise UserError(f"cannot do arithmetic with {describe(operand)}")
@@ -193,8 +186,7 @@ def compare(op: ast.cmpop, left: Value, right: Value) -> Value:
         return equal ^ isinstance(op, ast.NotEq)
     letters = [lift(ord(side)) if isinstance(side, str) and len(side) == 1 else side for side in (left, right)]
     if is_list(left) and is_list(right):
-        advice = "write `array(a)` on one side, and reduce the result with `all(…)` or `any(…)`"
-        raise UserError("two lists or tuples could be compared as wholes or element by element", help=advice)
+        return list_comparisons.compare(op, left, right)
     return elementwise(relation, *letters)
 
 
@@ -222,6 +214,8 @@ def _contains(container: Value, item: Value) -> Scalar:
         return functools.reduce(
             operator.or_, (as_condition(compare(ast.Eq(), item, one)) for one in container), lift(False)
         )
+    if is_list(container) and is_list(item):
+        return list_comparisons.contains(container, item)
     if not isinstance(item, Scalar | str) or not isinstance(container, Array | str | SequenceValue):
         raise UserError(f"cannot look for {describe(item)} in {describe(container)}")
     return compare(ast.Eq(), as_array(container), item).reduce(Combine.MAX)

@@ -4,14 +4,23 @@ import ast
 from collections.abc import Sequence
 
 from evofuse.builder.array import Array
-from evofuse.builder.scalar import Scalar, lift
-from evofuse.frontend.tracing import arithmetic, booleans, expressions, indexing, iterators, lists
+from evofuse.builder.scalar import Scalar, lift, select
+from evofuse.frontend.tracing import (
+    arithmetic,
+    booleans,
+    expressions,
+    indexing,
+    iterators,
+    list_methods,
+    list_storage,
+    lists,
+)
 from evofuse.frontend.tracing.aliasing import allocation_of, is_nested_list, settled
 from evofuse.frontend.tracing.conversions import as_array, differ, fit
 from evofuse.frontend.tracing.errors import require
 from evofuse.frontend.tracing.sequences import items_of
 from evofuse.frontend.tracing.tracer import Tracer
-from evofuse.frontend.tracing.values import Value, arrays_in, describe, is_list
+from evofuse.frontend.tracing.values import ListTag, SequenceValue, Value, arrays_in, describe, is_list
 from evofuse_runtime.errors import UserError
 
 
@@ -102,6 +111,36 @@ def augment(tracer: Tracer, node: ast.AugAssign) -> None:
         assign(tracer, target, new)
 
 
+def _resizes(tracer: Tracer, op: ast.operator, old: Array, operand: Value) -> bool:
+    """Does `+=` or `*=` if it changes the length of a list."""
+    if isinstance(op, ast.Add) and (is_list(operand) or isinstance(operand, SequenceValue)):
+        list_methods.extend(old, tracer, operand)
+    elif lists.is_list_operation(op, old, operand):
+        list_methods.extend(old, tracer, lists.operate(tracer, op, old, operand - 1))
+        list_methods.splice(tracer, old, None, select(operand > 0, 0, old.shape[0]))
+    elif list_storage.storage_of(old) and isinstance(operand, Array):
+        raise UserError("this would make an array of a list that grows", help="write `a.extend(b)` or `a = a + b`")
+    else:
+        return False
+    return True
+
+
+def _holds(container: Array, key: Value, value: Value) -> bool:
+    """Whether a list has the type for what is stored in it. If not, it will in the next trace."""
+    if not (isinstance(value, Scalar | Array) or (isinstance(value, tuple) and lists.is_numeric(value))):
+        return True
+    dtype = value.dtype if isinstance(value, Scalar) else as_array(value).dtype
+    integers = container.tag.integers
+    if isinstance(key, Scalar) and container.rank > 1:
+        integers = ListTag.of([value]).integers
+    elif isinstance(key, indexing.Slice) and container.rank > 1 and not isinstance(value, Scalar):
+        integers = lists.items_as_array(value).tag.integers
+    elif dtype.kind == "f":
+        integers = ()
+    wide = dtype if dtype.kind == "f" and container.dtype.kind != "f" else container.dtype
+    return list_storage.note_contents(container, list_storage.Contents(None, wide, ListTag(integers=integers)))
+
+
 def _store(tracer: Tracer, container: Value, key: Value, value: Value) -> None:
     if not isinstance(container, Array):
         advice = "make it a list, with `[…]`" if isinstance(container, tuple) else None
@@ -109,9 +148,17 @@ def _store(tracer: Tracer, container: Value, key: Value, value: Value) -> None:
     by_item = is_list(container) and isinstance(key, Scalar | indexing.Slice)
     if replaces_rows := by_item and container.rank > 1:
         as_array(value, "an item of this list")
+    is_splice = isinstance(key, indexing.Slice) and key.step is None and isinstance(value, Array | tuple)
+    if is_splice and list_storage.is_whole_list(container):
+        start, _, count = indexing.slice_range(key, container.shape[0])
+        if list_storage.storage_of(container) or differ(count, as_array(value, "the right side").shape[0]):
+            length = lift(container.shape[0])
+            is_past_end = key.start is not None and key.start >= length
+            list_methods.replace_part(tracer, container, select(is_past_end, length, start), count, value)
+            return
     if by_item and not isinstance(value, Scalar | str):
         _require_same_lengths(indexing.view(container, [key]), as_array(value, "the right side"))
-    if container.put:
+    if (not is_list(container) or _holds(container, key, value)) and container.put:
         indexing.store(container, key, value)
     tracer.aliasing.write(container, tracer.context.operator, tracer.context.generation is not None, replaces_rows)
     if replaces_rows and (allocation := allocation_of(container)):

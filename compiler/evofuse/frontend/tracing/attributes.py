@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from evofuse.builder.array import Array
 from evofuse.builder.scalar import Scalar, lift
-from evofuse.frontend.tracing import lists, methods
+from evofuse.frontend.tracing import list_methods, lists, methods
 from evofuse.frontend.tracing.constants import static_string
 from evofuse.frontend.tracing.scope import ARRAY_PROPERTIES, BUILTINS
 from evofuse.frontend.tracing.tracer import Tracer
@@ -60,6 +60,8 @@ def _replace(record: Record, /, **changes: Value) -> Record:
 
 
 def attribute(value: Value, name: str) -> Value:
+    if is_list(value) and name in (list_methods.SEARCHES if isinstance(value, tuple) else list_methods.METHODS):
+        return Builtin(name, functools.partial(list_methods.METHODS[name], value), traced=True)
     known = _attributes(value)
     if name in known:
         return known[name]()
@@ -67,5 +69,5 @@ def attribute(value: Value, name: str) -> Value:
         return Builtin("replace", functools.partial(_replace, value))
     advice = suggest(name, known)
     if name in ("append", "extend", "pop", "insert") and isinstance(value, Array):
-        advice = "arrays have a fixed size: use a comprehension, or make it with `zeros(n)` and assign its items"
+        advice = "an array has a fixed size: make it a list, as in `[*a]`"
     raise UserError(f"{describe(value)} has no `{name}`", help=advice)

@@ -9,10 +9,11 @@ from evofuse.builder.control import Var, when
 from evofuse.builder.ops import ops_of
 from evofuse.builder.scalar import Scalar, lift
 from evofuse.frontend.syntax.scopes import Names
+from evofuse.frontend.tracing import list_storage
 from evofuse.frontend.tracing.errors import NotConstant, Tentative
-from evofuse.frontend.tracing.joins import UNBOUND, Mismatch, Same, Storage, ValueType, join, put_all
+from evofuse.frontend.tracing.joins import UNBOUND, ArrayType, Mismatch, Same, Storage, ValueType, join, put_all
 from evofuse.frontend.tracing.tracer import Edge, Env, Loop, Tracer
-from evofuse.frontend.tracing.values import Unusable, Value, arrays_in, is_list
+from evofuse.frontend.tracing.values import ListTag, Unusable, Value, arrays_in, is_list
 from evofuse_dialects.mlir import ir
 from evofuse_runtime.errors import UserError
 
@@ -27,6 +28,7 @@ class RewindPoint:
         self.env = dict(tracer.frame.env)
         self.jumps = [(jumps, len(jumps)) for loop in self.frame.loops for jumps in (loop.breaks, loop.continues)]
         self.jumps.append((self.frame.returns, len(self.frame.returns)))
+        self.tracer, self.resizes = tracer, len(tracer.aliasing.resizes)
 
     def before(self) -> ir.InsertionPoint:
         return ir.InsertionPoint(self.op)
@@ -38,6 +40,10 @@ class RewindPoint:
     def holds(self, values: Sequence[Value]) -> bool:
         """Whether all of these are one array that was there before this mark, and that so needs no copy."""
         earlier = (array for value in self.env.values() for array in arrays_in(value))
+        if storage := list_storage.storage_of(values[0]):
+            return all(list_storage.storage_of(value) is storage for value in values) and any(
+                list_storage.storage_of(array) is storage for array in earlier
+            )
         same = isinstance(values[0], Array) and all(value is values[0] for value in values)
         return same and any(array is values[0] for array in earlier)
 
@@ -48,10 +54,21 @@ class RewindPoint:
         self.frame.env = dict(self.env)
         for jumps, count in self.jumps:
             del jumps[count:]
+        del self.tracer.aliasing.resizes[self.resizes :]
 
 
 def variable(tracer: Tracer, name: str, kind: ValueType) -> Storage:
     return Storage(kind, partial(tracer.allocate, name))
+
+
+def _join_paths(tracer: Tracer, values: Sequence[Value], causes: Sequence[Scalar]) -> ValueType:
+    """Lists may differ in length, unless the path can be chosen while compiling, which keeps their shapes fixed."""
+    try:
+        return join(values)
+    except Mismatch:
+        if causes and not NotConstant("", [cause.ir for cause in causes]).evolves:
+            raise
+        return join(values, ragged=True)
 
 
 def merge(
@@ -72,7 +89,7 @@ def merge(
         try:
             if name in live:
                 with mark.before():
-                    storages[name] = variable(tracer, name, join(values))
+                    storages[name] = variable(tracer, name, _join_paths(tracer, values, causes))
         except Mismatch as mismatch:
             advice = "give it one shape and kind on every path"
             env[name] = Unusable(NotConstant(f"`{name}` is {mismatch}", [cause.ir for cause in causes], advice))
@@ -87,14 +104,16 @@ def merge(
         return Edge(ir.InsertionPoint.current, env | load(storages))
 
 
-def merge_values(tracer: Tracer, mark: RewindPoint, edges: Sequence[Edge]) -> Value:
+def merge_values(tracer: Tracer, mark: RewindPoint, edges: Sequence[Edge], causes: Sequence[Scalar] = ()) -> Value:
     """The value that arrives by one of these paths from the mark. Raises Mismatch."""
     values = [edge.value for edge in edges]
     if (len(edges) == 1 and edges[0].point.block == mark.point.block) or mark.holds(values):
         tracer.aliasing.connect(edge.point for edge in edges)
-        return values[0]
+        return (
+            list_storage.current(values[0]) if len(edges) > 1 or edges[0].point.block != mark.point.block else values[0]
+        )
     with mark.before():
-        storage = variable(tracer, "the result", join(values))
+        storage = variable(tracer, "the result", _join_paths(tracer, values, causes))
     for edge in edges:
         with edge.point:
             storage.put(edge.value)
@@ -115,13 +134,17 @@ def store(tracer: Tracer, edge: Edge, storages: dict[str, Storage]) -> None:
 
 
 def rebound(env: Env, names: Names, only_augmented: Names) -> list[str]:
-    """Those of the names that get a new value. `+=` changes an array in place, unless it is a list."""
-    in_place = {name for name in only_augmented if isinstance(env.get(name), Array) and not is_list(env[name])}
+    """Those of the names that get a new value. `+=` changes an array in place, unless it is a list of fixed length."""
+    arrays = {name: env[name] for name in only_augmented if isinstance(env.get(name), Array)}
+    in_place = {name for name, array in arrays.items() if not is_list(array) or list_storage.storage_of(array)}
     return sorted(names - in_place)
 
 
 def infer_loop_types(
-    mark: RewindPoint, names: Sequence[str], trace: Callable[[dict[str, ValueType]], Sequence[Env]]
+    mark: RewindPoint,
+    names: Sequence[str],
+    trace: Callable[[dict[str, ValueType]], Sequence[Env]],
+    ragged: bool = False,
 ) -> None:
     """Traces a loop again until each of its variables has a kind that holds what every iteration leaves in it.
 
@@ -132,15 +155,18 @@ def infer_loop_types(
         ends, wider = trace(kinds), {}
         for name in names:
             try:
-                wider[name] = join([end.get(name, UNBOUND) for end in ends], bounded=False)
+                wider[name] = join([end.get(name, UNBOUND) for end in ends], bounded=False, ragged=ragged)
             except Mismatch as mismatch:
                 raise LoopMismatch(name, mismatch) from None
             if isinstance(kind := wider[name], Same) and isinstance(kind.value, Unusable):
                 raise kind.value.error
         if wider == kinds:
             return
-        kinds = wider
+        growing, kinds = [name for name in names if wider[name] != kinds[name]], wider
         mark.rewind()
+    for name in growing:  # As by `a = a + [x]`. The next trace gives it room.
+        if isinstance(kind := kinds[name], ArrayType) and isinstance(kind.tag, ListTag):
+            mark.tracer.allocate(name).learn(list_storage.Capacity(max(list_storage.GUESSED_CAPACITY, kind.dims[0][1])))
     raise UserError("an array in this loop grows with every iteration", help="make it at its full size before the loop")
 
 

@@ -44,8 +44,7 @@ def as_integer(value: Value, what: str) -> Scalar:
 def as_condition(value: Value) -> Scalar:
     if isinstance(value, Array):
         if is_list(value):
-            advice = "write `len(a) > 0`, `any(a)` or `all(a)`"
-            raise UserError("a list as a condition could ask for its length or for its elements", help=advice)
+            return lift(value.shape[0]) > 0
         if value.is_single:
             return as_condition(next(value.items()))
         raise UserError(f"{describe(value)} is neither true nor false", help="use `any(…)` or `all(…)`")

@@ -5,6 +5,7 @@ import functools
 import inspect
 from collections.abc import Callable, Sequence
 
+from evofuse.builder.array import Array
 from evofuse.builder.control import branches
 from evofuse.builder.folding import limits
 from evofuse.builder.ops import I64
@@ -16,6 +17,7 @@ from evofuse.frontend.tracing import (
     comprehensions,
     indexing,
     iterators,
+    list_methods,
     lists,
     overflow,
     statements,
@@ -143,6 +145,9 @@ def _binary(tracer: Tracer, node: ast.BinOp) -> tuple[Value, Scalar]:
     right, right_fits = operand(node.right, is_modular and not isinstance(op, ast.LShift))
     if (result := booleans.binary(tracer, op, left, right)) is not None:
         return result, lift(True)
+    if lists.is_list_operation(op, left, right):
+        overflow.require_fit(left_fits & right_fits)
+        return lists.operate(tracer, op, left, right), lift(True)
     result, exact = arithmetic.wrapping(op, left, right), left_fits & right_fits
     if not overflow.is_python_integer(result):
         overflow.require_fit(exact)
@@ -161,7 +166,10 @@ def _call(tracer: Tracer, node: ast.Call) -> Value:
     arguments = _arguments(node)
     if isinstance(node.func, ast.Attribute):
         with tracer.at(node.func):
-            callee = attribute(before(tracer, evaluate(tracer, node.func.value), arguments), node.func.attr)
+            owner = before(tracer, evaluate(tracer, node.func.value), arguments)
+            callee = attribute(owner, node.func.attr)
+            if node.func.attr in list_methods.RESIZES and isinstance(owner, Array):
+                list_methods.will_resize(tracer, owner)  # Its arguments may be faulty until that is known.
     else:
         callee = evaluate(tracer, node.func)
     if isinstance(callee, Builtin) and callee.on_syntax:
@@ -222,7 +230,7 @@ def _either(tracer: Tracer, condition: Scalar, if_true: Callable[[], Value], if_
         with side:
             edges.append(tracer.here(value()))
     try:
-        return merge_values(tracer, mark, edges)
+        return merge_values(tracer, mark, edges, [condition])
     except Mismatch as mismatch:
         raise NotConstant(f"this is {mismatch}", [condition.ir], "give it one shape and kind on both") from None
 

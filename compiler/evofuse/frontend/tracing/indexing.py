@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from evofuse.builder import collectives
 from evofuse.builder.array import Array, Dim, Index, as_dim, capacity, unravel
 from evofuse.builder.control import loop
-from evofuse.builder.ops import BOOL, I64, constant_of, defining_op
+from evofuse.builder.ops import BOOL, F64, I64, constant_of, defining_op
 from evofuse.builder.scalar import Scalar, clip, lift, maximum, select
 from evofuse.frontend.tracing.aliasing import as_item
 from evofuse.frontend.tracing.constants import static_int
@@ -80,7 +80,7 @@ def step_count(start: Scalar, stop: Scalar, step: int) -> Dim:
     return as_dim((maximum(distance, 0) + (abs(step) - 1)) // abs(step))
 
 
-def _slice(part: Slice, length: Dim) -> tuple[Scalar, int, Dim]:
+def slice_range(part: Slice, length: Dim) -> tuple[Scalar, int, Dim]:
     step = 1 if part.step is None else static_int(part.step, "a slice's step", -(2**30))
     if step == 0:
         raise UserError("a slice's step cannot be 0")
@@ -150,7 +150,7 @@ def view(array: Array, parts: Sequence[Value]) -> Array:
         if part is None:
             shape.append(1)
         elif isinstance(part, Slice):
-            start, step, count = _slice(part, next(lengths))
+            start, step, count = slice_range(part, next(lengths))
             axes.append((start, step, len(shape)))
             shape.append(count)
         elif isinstance(part, Scalar):
@@ -192,6 +192,12 @@ def _parts(key: Value, array: Array) -> tuple[Value, ...]:
     return (*parts[: places[0]], *[WHOLE] * (array.rank - taken), *parts[places[0] + 1 :])
 
 
+def _is_integer_column(rows: Array, tag: ListTag, column: Value) -> bool:
+    """A list of tuples such as `(0.5, 3)` stores floats, and gives the integers back as they were."""
+    is_known = bool(tag.integers) and rows.dtype == F64 and isinstance(column, Scalar) and column.is_constant
+    return is_known and -len(tag.integers) <= column.constant < len(tag.integers) and tag.integers[column.low]
+
+
 def subscript(container: Value, key: Value) -> Value:
     match container:
         case Array():
@@ -199,11 +205,13 @@ def subscript(container: Value, key: Value) -> Value:
             part = view(container, parts)
             tag = container.tag if isinstance(container.tag, ListTag) else None
             if part.rank == 0:
+                if tag and _is_integer_column(container, tag, parts[-1]):
+                    return part[()].to(I64).weakened(tag.weak)
                 return part[()].weakened() if tag and tag.weak and part.dtype == I64 else part[()]
             if not all(item is None or isinstance(item, Scalar | Slice) for item in parts):
                 return part.detached()
             if tag and isinstance(key, Slice):  # A copy, where the slice of an array is a view.
-                return replace(part.detached(), tag=tag)
+                return replace(part.detached(), tag=tag if part.rank > 1 else replace(tag, integers=()))
             if tag and isinstance(key, Scalar):
                 return as_item(replace(part, tag=replace(tag, depth=tag.depth - 1) if tag.depth > 1 else None))
             return part

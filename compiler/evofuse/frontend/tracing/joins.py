@@ -12,6 +12,7 @@ from evofuse.builder.control import Var
 from evofuse.builder.memory import Buffer
 from evofuse.builder.ops import I64, DType
 from evofuse.builder.scalar import Bounds, Scalar, common_type, lift
+from evofuse.frontend.tracing import list_storage
 from evofuse.frontend.tracing.aliasing import Allocation, attach
 from evofuse.frontend.tracing.conversions import sized
 from evofuse.frontend.tracing.values import (
@@ -23,6 +24,8 @@ from evofuse.frontend.tracing.values import (
     Unusable,
     Value,
     describe,
+    is_empty_list,
+    is_list,
     is_tied,
     map_arrays,
 )
@@ -96,8 +99,10 @@ def _parts(value: Value) -> tuple[Value, tuple[str, ...], Sequence[Value]]:
     return (), ("",) * len(value), value
 
 
-def join(values: Sequence[Value], *, bounded: bool = True) -> ValueType:
-    """The kind that can hold all of these."""
+def join(values: Sequence[Value], *, bounded: bool = True, ragged: bool = False) -> ValueType:
+    """The kind that can hold all of these. With `ragged`, lists of fixed lengths need not have the same."""
+    if all(isinstance(value, Array) and is_list(value) for value in values):
+        values = _comparable_lists(values, ragged)
     first = values[0]
     if unusable := [value for value in values if isinstance(value, Unusable)]:
         return Same(unusable[0])
@@ -108,7 +113,7 @@ def join(values: Sequence[Value], *, bounded: bool = True) -> ValueType:
         given = [value.value if isinstance(value, MaybeUnbound) else value for value in values if value is not UNBOUND]
         if tied := [value for value in given if is_tied(value)]:
             raise Mismatch(tied[0], None)
-        return OptionalType(join(given, bounded=False))
+        return OptionalType(join(given, bounded=False, ragged=ragged))
     for value in values:
         if type(value) is not type(first) or not _alike(first, value):
             raise Mismatch(first, value)
@@ -130,7 +135,20 @@ def join(values: Sequence[Value], *, bounded: bool = True) -> ValueType:
         return replace(first.type, constrained=constrained, shared=shared)
     template, names, _ = _parts(first)
     columns = zip(*(_parts(value)[2] for value in values), strict=True)
-    return GroupType(Same(template), names, tuple(join(column, bounded=bounded) for column in columns))
+    return GroupType(Same(template), names, tuple(join(column, bounded=bounded, ragged=ragged) for column in columns))
+
+
+def _comparable_lists(lists: Sequence[Array], ragged: bool) -> Sequence[Array]:
+    """Stand-ins with the lengths that these may have. `[]` is given the items of the others."""
+    rooms = [storage.capacity if (storage := list_storage.storage_of(one)) else None for one in lists]
+    lengths = [lift(one.shape[0]) for one in lists]
+    differ = len({(length.low, length.high) for length in lengths}) > 1
+    if not (any(rooms) or (differ and (ragged or not all(one.is_fixed for one in lists)))):
+        return lists
+    low = 0 if any(rooms) else min(length.low for length in lengths)
+    high = max(room or length.high for room, length in zip(rooms, lengths, strict=True))
+    length = Var(Scalar(low, I64), (low, high), True).get()
+    return [replace(one, shape=(length, *one.shape[1:])) for one in lists if not is_empty_list(one)]
 
 
 def _alike(first: Value, second: Value) -> bool:
@@ -156,7 +174,16 @@ class Storage:
         self.kind = kind
         self.allocation = allocate() if allocate and isinstance(kind, ArrayType) else None
         self.parts: list[Storage] = []
+        self.lengths: Sequence[int | Var] = ()
+        self.growing: list_storage.ListStorage | None = None
+        if self.allocation and isinstance(kind, ArrayType):
+            dtype, tag = list_storage.widened(self.allocation, kind.dtype, kind.tag)
+            self.kind = kind = replace(kind, dtype=dtype, tag=tag)
         match kind:
+            case ArrayType(tag=ListTag()) if self.allocation and list_storage.is_resized(self.allocation):
+                like = Array(tuple(high for _, high in kind.dims), kind.dtype, lambda _: lift(0), tag=kind.tag)
+                self.growing = list_storage.ListStorage(self.allocation, like)
+                self.array, self.lengths = self.growing.room, [self.growing.length]
             case NumberType():
                 self.number = Var(Scalar(0, kind.dtype), kind.bounds, kind.weak)
             case ArrayType():
@@ -202,7 +229,12 @@ class Storage:
         match self.kind:
             case NumberType():
                 self.number.set(value)
+            case ArrayType() if self.growing:
+                self.growing.put(value)
+            case ArrayType() if is_empty_list(value) and isinstance(self.lengths[0], Var):
+                self.lengths[0].set(0)
             case ArrayType():
+                value = list_storage.current(value)
                 for length, dim in zip(self.lengths, value.shape, strict=True):
                     if isinstance(length, Var):
                         length.set(dim)
@@ -221,6 +253,8 @@ class Storage:
         match kind := self.kind:
             case NumberType():
                 return self.number.get()
+            case ArrayType() if self.growing:
+                return self.growing.get()
             case ArrayType():
                 array = self._shaped([length.get() if isinstance(length, Var) else length for length in self.lengths])
                 array = replace(array, tag=kind.tag)
@@ -244,6 +278,7 @@ def put_all(pairs: Sequence[tuple[Storage, Value]]) -> None:
     def read_first(storage: Storage, value: Value) -> Value:
         # An array that reads only its own storage is taken care of by `Array.assign`.
         others = buffers - storage.array.reads if isinstance(storage.kind, ArrayType) else buffers
+        value = map_arrays(list_storage.current, value)
         return map_arrays(lambda array: array.snapshot() if array.reads & others else array, value)
 
     for storage, value in [(storage, read_first(storage, value)) for storage, value in pairs]:

@@ -1,16 +1,26 @@
 """Lists. One of numbers, or of arrays of one shape, is an array that holds copies of them."""
 
+import ast
 from collections.abc import Sequence
 from dataclasses import replace
 
-from evofuse.builder.array import Array, capacity
+from evofuse.builder.array import UNROLLED_SIZE, Array, as_dim, capacity
 from evofuse.builder.ops import BOOL
-from evofuse.builder.scalar import Scalar, common_type
+from evofuse.builder.scalar import Scalar, common_type, lift, maximum, minimum
 from evofuse.frontend.tracing.aliasing import Trait, allocation_of
-from evofuse.frontend.tracing.conversions import as_array, concatenate, stack, within_limit
-from evofuse.frontend.tracing.sequences import items_of
+from evofuse.frontend.tracing.constants import static_int
+from evofuse.frontend.tracing.conversions import (
+    MAX_ITEMS,
+    as_array,
+    as_integer,
+    concatenate,
+    sized,
+    stack,
+    within_limit,
+)
+from evofuse.frontend.tracing.sequences import as_sequence, items_of
 from evofuse.frontend.tracing.tracer import Tracer
-from evofuse.frontend.tracing.values import ListTag, Value, arrays_in, is_list
+from evofuse.frontend.tracing.values import ListTag, Value, arrays_in, is_empty_list, is_list
 
 LABEL = "the list"  # No variable has this name.
 
@@ -50,6 +60,8 @@ def list_of(tracer: Tracer, items: Sequence[Value]) -> Value:
 
 def display(tracer: Tracer, values: Sequence[Value], starred: set[int]) -> Value:
     """`[a, *b]`, where `starred` has the positions of the values that are spread."""
+    if starred and (filled := [n for n, value in enumerate(values) if n not in starred or not is_empty_list(value)]):
+        values, starred = [values[n] for n in filled], {place for place, n in enumerate(filled) if n in starred}
     tuples = [values[number] for number in starred if isinstance(values[number], tuple)]
     if (
         not starred
@@ -68,6 +80,44 @@ def display(tracer: Tracer, values: Sequence[Value], starred: set[int]) -> Value
         return stack([value])
 
     singles = tuple(value for number, value in enumerate(values) if number not in starred)
-    tags = [ListTag.of(singles), *(array.tag for array in arrays.values() if isinstance(array.tag, ListTag))]
+    tags = [items_as_array(values[number]).tag if is_list(values[number]) else ListTag() for number in starred]
+    tags += [ListTag.of(singles)] if singles else []
     joined = concatenate([arrays.get(number) or alone(value) for number, value in enumerate(values)])
     return holding(tracer, replace(joined, tag=ListTag.joined(tags)), singles, tuple(arrays.values()))
+
+
+def items_as_array(iterable: Value) -> Array:
+    """The items of a list that is made of this, as an array with that list's tag."""
+    if isinstance(iterable, Array):
+        tag = iterable.tag if is_list(iterable) else ListTag()
+        return replace(iterable.detached(), tag=tag if iterable.rank > 1 else replace(tag, integers=()))
+    if isinstance(iterable, tuple):
+        return replace(stack(iterable), tag=ListTag.of(iterable))
+    return replace(as_array(as_sequence(iterable)), tag=ListTag(weak=True))
+
+
+def is_list_operation(op: ast.operator, left: Value, right: Value) -> bool:
+    """Whether this joins or repeats lists, where arrays would be added or multiplied."""
+    if isinstance(op, ast.Add):
+        return is_list(left) and is_list(right) and not (isinstance(left, tuple) and isinstance(right, tuple))
+    sides = ((left, right), (right, left))
+    return isinstance(op, ast.Mult) and any(is_list(a) and isinstance(n, Scalar) and not n.is_float for a, n in sides)
+
+
+def operate(tracer: Tracer, op: ast.operator, left: Value, right: Value) -> Value:
+    if isinstance(op, ast.Add):
+        return display(tracer, [left, right], {0, 1})
+    items, times = (left, right) if is_list(left) else (right, left)
+    times = maximum(as_integer(times, "the count"), 0)
+    if isinstance(items, tuple):
+        return within_limit(tracer.named("the repeated list", items) * static_int(times, "the count", 0, MAX_ITEMS))
+    length = items.shape[0]
+    source = tracer.named("the repeated list", items) if items.rank > 1 else items.stored()
+    shape = sized([as_dim(lift(length) * minimum(times, 2**31)), *items.shape[1:]])
+    period = as_dim(maximum(length, 1))
+    is_single = isinstance(period, int) and period == 1
+    repeated = source.remap(shape, lambda at: [lift(0) if is_single else at[0] % period, *at[1:]]).detached()
+    is_short = repeated.is_fixed and capacity(shape) <= UNROLLED_SIZE
+    repeated = replace(repeated, tag=items_as_array(items).tag, unrolled=repeated.unrolled and is_short)
+    repeated = replace(repeated, constant=repeated.constant and repeated.is_fixed)
+    return holding(tracer, repeated, spread=(source,) * min(times.high, 2))  # Python repeats the rows themselves.

@@ -11,7 +11,7 @@ from evofuse.builder.scalar import Like, Scalar, lift, select
 from evofuse.frontend.syntax import scopes
 from evofuse.frontend.syntax.nodes import Stop
 from evofuse.frontend.syntax.scopes import Names
-from evofuse.frontend.tracing import assignments, expressions, iterators, statements
+from evofuse.frontend.tracing import assignments, expressions, iterators, list_methods, statements
 from evofuse.frontend.tracing.control_flow import (
     LoopMismatch,
     RewindPoint,
@@ -39,7 +39,8 @@ UNPOLLED_ITERATIONS = 1 << 24  # Loops that may make more iterations than this a
 def _iteration(tracer: Tracer, counter: Scalar, unpolled: int) -> Iterator[None]:
     outer = tracer.context
     counters = (*outer.counters, counter.ir)
-    with tracer.inside(key=outer.folded_key(), counter=counter, counters=counters, unpolled=unpolled):
+    trips = (*outer.trips, counter.high + 1)
+    with tracer.inside(key=outer.folded_key(), counter=counter, counters=counters, trips=trips, unpolled=unpolled):
         yield
 
 
@@ -80,6 +81,7 @@ def _rolled(
     node: ast.For | ast.While,
     live_after: Names,
     begin: Callable[[Callable[[], Env], Var | None], AbstractContextManager[None]],
+    may_unroll: bool = False,
 ) -> Edge | None:
     frame, mark = tracer.frame, RewindPoint(tracer)
     live = _live_in(tracer, node, live_after)
@@ -106,7 +108,7 @@ def _rolled(
         result.update(storages=storages, edges=edges, body=body, broke=bool(state.breaks))
         return [heads[0], heads[-1], *(edge.env for edge in edges)]
 
-    infer_loop_types(mark, names, trace)
+    infer_loop_types(mark, names, trace, ragged=not may_unroll)
     for edge in result["edges"]:
         store(tracer, edge, result["storages"])
     with result["body"]:
@@ -156,11 +158,13 @@ def _for_each(tracer: Tracer, node: ast.For, sequence: SequenceValue, live: Name
             yield
 
     mark = RewindPoint(tracer)
+    is_short = isinstance(sequence.length, int) and sequence.length <= MISMATCHED_ITERATIONS
     try:
         if not (sequence.unrolled or tracer.decides_shape()) and lift(sequence.length).high > 0:
-            return _rolled(tracer, node, live, begin)
+            with list_methods.keeping_length(tracer, node, sequence):
+                return _rolled(tracer, node, live, begin, is_short)
     except LoopMismatch:
-        if not (isinstance(sequence.length, int) and sequence.length <= MISMATCHED_ITERATIONS):
+        if not is_short:
             raise
     except NotConstant as error:
         if not error.sources & counters:

@@ -91,7 +91,9 @@ def _simple(tracer: Tracer, node: ast.stmt) -> None:
         case ast.AugAssign():
             assignments.augment(tracer, node)
         case ast.Expr():
-            if expressions.evaluate(tracer, node.value) is not None and not isinstance(node.value, ast.Constant):
+            writes, allocations = len(tracer.aliasing.writes), tracer.aliasing.allocations
+            is_lost = expressions.evaluate(tracer, node.value) is not None and not isinstance(node.value, ast.Constant)
+            if is_lost and not tracer.aliasing.changes_since(writes, allocations):
                 _refuse_lost_result(tracer, node.value)
         case ast.Assert():
             given = expressions.evaluate(tracer, node.msg) if node.msg else "this assertion fails"

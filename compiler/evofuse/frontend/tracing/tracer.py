@@ -14,6 +14,7 @@ from evofuse.builder.ops import I64, type_of
 from evofuse.builder.scalar import Like, Scalar, lift
 from evofuse.frontend.syntax.nodes import LibrarySource, Source
 from evofuse.frontend.syntax.scopes import Names
+from evofuse.frontend.tracing import list_storage
 from evofuse.frontend.tracing.aliasing import Aliasing, Allocation, Traits, allocation_of, attach, settled
 from evofuse.frontend.tracing.constants import static_array
 from evofuse.frontend.tracing.errors import CascadingError, NotConstant, place_name
@@ -27,6 +28,7 @@ from evofuse.frontend.tracing.values import (
     Value,
     arrays_in,
     is_from_library,
+    is_list,
     leaves,
     map_arrays,
 )
@@ -95,6 +97,7 @@ class Context:
     path: tuple[object, ...] = ()
     shared_path: int | None = None  # Within an individual's function: where its part of `path` begins.
     counters: tuple[ir.Value, ...] = ()
+    trips: tuple[int, ...] = ()  # The most iterations of each loop around.
     unpolled: int = 1  # Iterations of the loops around, since one of them last asked whether to go on.
     copies: int = 1  # How many times the unrolled loops around write this code out.
     violation: Var | None = None
@@ -119,7 +122,7 @@ class Tracer:
         self.node: ast.AST = ast.Pass()
         self.sites: dict[tuple[object, ...], int] = {}
         self.common_draws: dict[tuple[object, ...], dict[tuple[object, ...], int]] = {}
-        self.aliasing = Aliasing(traits, lambda: self.frame.source.span(self.node))
+        self.aliasing = Aliasing(traits, lambda: self.frame.source.span(self.node), inputs.capacity_factor)
         self.lists: set[Hashable] = set()  # The sites of the lists that could hold references.
         self.written_by: dict[ast.stmt, set[str]] = {}  # The variables whose arrays each statement has changed.
         self.traced = 0
@@ -211,11 +214,23 @@ class Tracer:
         if isinstance(value, MaybeUnbound):
             check(value.bound, f"`{name}` is used before it has a value", advice="assign it on every path")
             value = value.value
+        if self.aliasing.facts and any(map(list_storage.storage_of, arrays_in(value))):
+            value = map_arrays(self._with_current_length, value)
         self.aliasing.uses += filter(None, (allocation_of(array) for array in arrays_in(value) if array.put))
         return value
 
+    def _with_current_length(self, array: Array) -> Array:
+        """Within a loop, a list may be resized by code that has not been traced yet."""
+        if (storage := list_storage.storage_of(array)) is None:
+            return array
+        allocation, context = storage.allocation, self.context
+        is_settled = allocation.operator is not context.operator or len(allocation.trips) == len(context.trips)
+        return storage.get(storage.known_length() if is_settled else None)
+
     def is_built_in(self, callee: ast.expr) -> bool:
         """Whether what is called is certain to be no function of the user's."""
+        if isinstance(callee, ast.Attribute) and callee.attr in ("pop", "popleft", "heappop"):
+            return False  # These write, and give a value.
         while isinstance(callee, ast.Attribute):
             callee = callee.value
         frame: Frame | None = self.frame
@@ -254,10 +269,20 @@ class Tracer:
         """A new array, which the `label` tells from others at this node. A label begins with its variable's name."""
         context, is_written = self.context, label[0] in self.frame.written
         in_loop |= context.generation is not None
-        return self.aliasing.allocate(self.allocation_site(*label), is_written, context.operator, in_loop)
+        allocation = self.aliasing.allocate(self.allocation_site(*label), is_written, context.operator, in_loop)
+        allocation.trips = context.trips
+        return allocation
 
     def stored_in(self, allocation: Allocation, array: Array, name: str) -> Array:
         """A new array as that allocation: computed now, and with storage of its own if it is mutable."""
+        if is_list(array) and list_storage.is_resized(allocation):
+            storage = list_storage.ListStorage(allocation, array)
+            storage.put(array)
+            storage.fixed_length = array.shape[0] if isinstance(array.shape[0], int) else None
+            return storage.get(storage.known_length())
+        dtype, tag = list_storage.widened(allocation, array.dtype, array.tag)
+        if (dtype, tag) != (array.dtype, array.tag):
+            array = replace(array.astype(dtype), tag=tag)
         if array.put and array.cheap:
             return attach(array, allocation)
         if allocation.is_mutable:

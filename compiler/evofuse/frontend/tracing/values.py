@@ -35,17 +35,31 @@ class ListTag:
     depth: int = 1
     weak: bool = False  # It holds Python's integers, which do not wrap.
     is_small: bool = False  # Their sum is known to fit in 64 bits.
+    integers: tuple[bool, ...] = ()  # Of tuples that it holds as rows: which of their items are integers.
 
     @staticmethod
     def of(items: Sequence[Value]) -> "ListTag":
         tags = [ListTag.of(item) if isinstance(item, tuple) else getattr(item, "tag", None) for item in items]
         inner = [tag for tag in tags if isinstance(tag, ListTag)]
         weak = [item.weak and item.dtype.kind == "i" for item in items if isinstance(item, Scalar)]
-        return ListTag(1 + max((tag.depth for tag in inner), default=0), any([*weak, *(tag.weak for tag in inner)]))
+        depth, is_weak = 1 + max((tag.depth for tag in inner), default=0), any([*weak, *(tag.weak for tag in inner)])
+        return ListTag(depth, is_weak, integers=_in_all([_integers(item) for item in items]))
 
     @staticmethod
     def joined(tags: Sequence["ListTag"]) -> "ListTag":
-        return ListTag(max(tag.depth for tag in tags), any(tag.weak for tag in tags))
+        integers = _in_all([tag.integers for tag in tags])
+        return ListTag(max(tag.depth for tag in tags), any(tag.weak for tag in tags), integers=integers)
+
+
+def _integers(row: Value) -> tuple[bool, ...]:
+    if isinstance(row, tuple) and all(isinstance(item, Scalar) for item in row):
+        return tuple(item.dtype.kind in "ib" for item in row)
+    return row.tag.integers if isinstance(row, Array) and isinstance(row.tag, ListTag) else ()
+
+
+def _in_all(rows: Sequence[tuple[bool, ...]]) -> tuple[bool, ...]:
+    common = tuple(map(all, zip(*rows, strict=True))) if len(set(map(len, rows))) == 1 else ()
+    return common if any(common) else ()
 
 
 class ObjectValue:
@@ -228,6 +242,11 @@ def is_from_library(value: Value) -> bool:
 def is_list(value: Value) -> bool:
     """Whether Python would see a list or a tuple here."""
     return isinstance(value, tuple) or (isinstance(value, Array) and isinstance(value.tag, ListTag))
+
+
+def is_empty_list(value: Value) -> bool:
+    """Whether this is `[]`, whose items have no shape or type yet."""
+    return isinstance(value, Array) and is_list(value) and value.rank == 1 and value.is_fixed and value.shape == (0,)
 
 
 def shape_text(shape: tuple[Dim, ...]) -> str:

@@ -1,0 +1,190 @@
+"""The storage of lists that change their length or their type.
+
+A trace records what each list is given, and how often. If that is news, the program is traced again. A list that is
+resized then has a buffer with room to spare and a variable for its length, which every name for it reads.
+"""
+
+import math
+from dataclasses import dataclass, replace
+
+from evofuse.builder.array import Array, Dim, as_dim, capacity
+from evofuse.builder.control import COUNTED_LOOPS, Var, check
+from evofuse.builder.ops import I64, DType, ancestors, constant_of
+from evofuse.builder.scalar import Like, Scalar, common_type, lift, minimum
+from evofuse.frontend.tracing.aliasing import Allocation, Resize, allocation_of, attach, note_read
+from evofuse.frontend.tracing.conversions import fit, sized
+from evofuse.frontend.tracing.values import ListTag, Value, describe, is_empty_list, is_list
+from evofuse_dialects.mlir import ir
+from evofuse_runtime.abi.faults import FaultCode
+from evofuse_runtime.errors import UserError
+
+GUESSED_CAPACITY = 256  # Where no loop tells. A run that needs more compiles again.
+MAX_INFERRED = 1 << 16
+MAX_ELEMENTS = 1 << 24
+MAX_ESTIMATES = 3  # A capacity that depends on itself would rise with every trace.
+
+
+@dataclass(frozen=True)
+class Contents:
+    """What a list has been given: items of this shape and type."""
+
+    shape: tuple[int, ...] | None  # None if it is the list's own.
+    dtype: DType
+    tag: ListTag
+
+
+@dataclass(frozen=True)
+class Capacity:
+    items: int
+
+
+def _joined(known: list[Contents]) -> Contents:
+    shape = max((one.shape for one in known if one.shape is not None), key=lambda dims: (len(dims), dims), default=None)
+    dtype = common_type(*{(one.dtype, False) for one in known})[0]
+    return Contents(shape, dtype, ListTag.joined([one.tag for one in known]))
+
+
+def _contents_of(array: Array) -> Contents:
+    shape = tuple(lift(dim).high for dim in array.shape[1:])
+    return Contents(shape, array.dtype, array.tag if isinstance(array.tag, ListTag) else ListTag())
+
+
+def widened(allocation: Allocation, dtype: DType, tag: Value) -> tuple[DType, Value]:
+    """The type of a new array, such that a list can hold all that it will be given."""
+    if not (isinstance(tag, ListTag) and (known := allocation.facts(Contents))):
+        return dtype, tag
+    wide = _joined([Contents(None, dtype, tag), *known])
+    return wide.dtype, wide.tag
+
+
+def note_contents(target: Array, given: Contents) -> bool:
+    """Whether a list, or a row of one, can hold these items. If not, it can in the next trace."""
+    own = Contents(None, target.dtype, target.tag)
+    fits = _joined([own, replace(given, shape=None)]) == _joined([own])
+    if not fits and (allocation := allocation_of(target)):
+        allocation.learn(given)
+    return fits
+
+
+def is_resized(allocation: Allocation) -> bool:
+    return bool(allocation.facts(Capacity))
+
+
+def is_whole_list(array: Value) -> bool:
+    """As opposed to a row of one."""
+    return isinstance(array, Array) and is_list(array) and bool(array.base and array.base.owner.rank == array.rank)
+
+
+def storage_of(array: Value) -> "ListStorage | None":
+    return array.base.owner.allocation.storage if is_whole_list(array) else None
+
+
+def current(value: Value) -> Value:
+    """A list with the length that it has now. Any other value stays as it is."""
+    return storage.get() if (storage := storage_of(value)) else value
+
+
+def note_resize(array: Array, trips: tuple[int, ...], added: Dim, exact: int | None) -> None:
+    """A list gains at most `added` items, in loops of so many `trips`. `exact` is the change of its length, if known."""
+    allocation, storage = array.base.owner.allocation, storage_of(array)  # type: ignore[union-attr]
+    most = lift(added).high * math.prod(trips[len(allocation.trips) :])
+    repeats = _repeats(storage.home) if storage and exact is not None else None
+    resizes = allocation.aliasing.resizes
+    resizes.append(Resize(allocation, most, None if exact is None or repeats is None else exact * repeats))
+    allocation.first_length = storage.first_length if storage else lift(array.shape[0]).high
+
+
+def learn_capacities(resizes: list[Resize]) -> None:
+    """At the end of a trace."""
+    for allocation in {resize.allocation for resize in resizes}:
+        gains = [resize.most for resize in resizes if resize.allocation is allocation]
+        needed = allocation.first_length + sum(gain for gain in gains if gain <= MAX_INFERRED)
+        needed = max(needed, GUESSED_CAPACITY if max(gains) > MAX_INFERRED else 1)
+        known = [one.items for one in allocation.facts(Capacity)]
+        if needed > max(known, default=0) and len(known) < MAX_ESTIMATES:
+            allocation.learn(Capacity(needed))
+
+
+def _repeats(home: ir.Block) -> int | None:
+    """How often the code here runs each time that the block `home` does, if that is always the same."""
+    block, count = ir.InsertionPoint.current.block, 1
+    for op in (block.owner, *ancestors(block.owner)):
+        if block == home:
+            return count
+        bounds = [constant_of(bound) for bound in op.operands] if op.name in COUNTED_LOOPS else [None]
+        if None in bounds:
+            break
+        count, block = count * len(range(*bounds)), op.block  # type: ignore[arg-type]
+    return None
+
+
+class ListStorage:
+    """Room for a list that is resized. It is shaped like `first`, unless it is known to be given more."""
+
+    def __init__(self, allocation: Allocation, first: Array) -> None:
+        self.allocation, self.home = allocation, ir.InsertionPoint.current.block
+        known = allocation.facts(Contents) + ([] if is_empty_list(first) else [_contents_of(first)])
+        contents = _joined(known or [Contents((), I64, ListTag())])
+        self.is_typed, self.tag, self.first_length = bool(known), contents.tag, lift(first.shape[0]).high
+        self.fixed_length: int | None = None  # Its length at first, if only resizes change that.
+        row = contents.shape or ()
+        items = max(one.items for one in allocation.facts(Capacity))
+        grown = items * allocation.aliasing.capacity_factor**2  # Each step costs a compile, so they are large.
+        self.capacity = max(items, min(grown, MAX_ELEMENTS // max(capacity(row), 1)))
+        self.room = Array.empty(sized([self.capacity, *row]), contents.dtype)
+        self.length = Var(Scalar(0, I64), (0, self.capacity), weak=True)
+        allocation.storage, allocation.is_mutable = self, True
+
+    def resize(self, length: Like) -> Scalar:
+        """Gives the new length, which is less than was asked for only after a fault."""
+        message = f"a list has outgrown its room for {self.capacity:,} items"
+        check(lift(length) <= self.capacity, message, advice="does the loop end?", code=FaultCode.CAPACITY)
+        self.length.set(kept := minimum(length, self.capacity))
+        return kept
+
+    def takes(self, items: Array) -> bool:
+        """Whether it can hold these items. If not, it can in the next trace."""
+        given, own = _contents_of(items), _contents_of(replace(self.room, tag=self.tag))
+        if self.is_typed and given.shape != own.shape:
+            old, new = (describe(side.row(lift(0))) if side.rank > 1 else "a number" for side in (self.room, items))
+            raise UserError(f"the items of a list that grows have one shape, but here {new} follows {old}")
+        if self.is_typed and _joined([own, given]) == _joined([own]):
+            return True
+        self.allocation.learn(given)
+        return False
+
+    def put(self, items: Array) -> None:
+        if storage_of(items) is self:
+            return
+        items = current(items)
+        length = self.resize(items.shape[0])
+        if not is_empty_list(items) and self.takes(items):
+            shape = (as_dim(length), *self.row_shape)
+            source = fit(items, (items.shape[0], *self.row_shape))
+            Array.over(self.room.buffer(), shape, writable=True).assign(source.remap(shape, lambda index: index))
+
+    @property
+    def row_shape(self) -> tuple[Dim, ...]:
+        return self.room.shape[1:]
+
+    def known_length(self) -> int | None:
+        """Its length after all the resizes that have been traced."""
+        changes = [one.exact for one in self.allocation.aliasing.resizes if one.allocation is self.allocation]
+        if self.fixed_length is None or None in changes:
+            return None
+        length = self.fixed_length + sum(filter(None, changes))
+        return length if 0 < length <= self.capacity else None
+
+    def get(self, length: int | None = None) -> Array:
+        note_read(self.allocation)
+        buffer = self.room.buffer()
+        array = Array.over(buffer, (length or self.length.get(), *self.row_shape), writable=True)
+        if length and length < self.capacity:
+            array = replace(array, flat=lambda: buffer.view(lift(0), capacity((length, *self.row_shape))))
+        return attach(replace(array, tag=self.tag), self.allocation)
+
+
+def learn_items(array: Array, items: Array) -> None:
+    """Of a list that has no room to grow yet."""
+    if (allocation := allocation_of(array)) and not is_empty_list(items):
+        allocation.learn(_contents_of(items))

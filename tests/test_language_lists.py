@@ -1,0 +1,138 @@
+"""Lists mean what they do in Python: each function here is run by both, on the same data."""
+
+import collections
+import heapq
+import inspect
+
+import numpy as np
+import pytest
+
+import evofuse
+from evofuse_runtime.errors import UserError
+
+
+def repeats_and_joins(x, k):
+    counts, table = [0] * 5, [[0] * 3 for _ in range(2)]
+    for i in range(len(k)):
+        counts[k[i]] += x[i]
+        table[i % 2][k[i] % 3] += 0.5
+    return [-1] + counts + 2 * table[1] + [] + [7] * k[0]
+
+
+def methods(x, k):
+    a = []
+    for v in k:
+        if v != 2:
+            a.append(v)
+    a.extend([9, 8])
+    a += [7]
+    a.insert(1, 6)
+    a.insert(-100, a.pop())
+    a.remove(9)
+    a.pop(2)
+    a.reverse()
+    a[1:2] = [4, 4, 4]
+    b = a[:]
+    b.sort(reverse=True)
+    c = [1]
+    c.clear()
+    return a + b + [a.index(6), a.count(4), x[a[1]], len(c), 1 if c else 2]
+
+
+def fixed_length(x, k):
+    rows = []
+    for i in range(3):
+        rows.append(x[i : i + 2] * 2)
+    return np.array(rows).reshape(6)
+
+
+def helpers_and_rebinding(x, k):
+    def push(target, value):
+        target.append(value)
+
+    run, best, path = [], [], []
+    for i in range(20):
+        if x[i % 9] < 0:
+            run = []
+        else:
+            push(run, i)
+        if len(run) > len(best):
+            best = run.copy()
+        path = path + [i]
+    return best + run + path
+
+
+def comparisons(x, k):
+    a, b = [v for v in k if v > 0], [v for v in k if v > 1]
+    seen = [(k[0], k[1])]
+    seen.append((7, 8))
+    return [a < b, a == b, a >= a[:2], a != a[:], (k[0], x[0]) < (k[0], x[1]), (7, 8) in seen, (8, 7) in seen]
+
+
+def sorting(x, k):
+    pairs = sorted([(k[i], x[i]) for i in range(len(k))])
+    order = sorted(range(len(k)), key=lambda i: k[i], reverse=True)
+    return [x[i] + v for i, v in pairs] + order + heapq.nlargest(2, x)
+
+
+def heaps(x, k):
+    heap, out = [], []
+    for i in range(len(x)):
+        heapq.heappush(heap, (x[i], i))
+    out.append(heapq.heapreplace(heap, (0.25, 0))[0])
+    while heap:
+        value, i = heapq.heappop(heap)
+        out.append(value + k[i])
+    return out
+
+
+def outgrows_its_room(x, k):
+    queue, seen = collections.deque([1]), []
+    while queue:
+        n = queue.popleft()
+        seen.append(n)
+        if n < 200 + k[0]:
+            queue.extend([2 * n, 2 * n + 1])
+    return [len(seen), sum(seen), seen[-1]]
+
+
+CASES = [
+    repeats_and_joins,
+    methods,
+    fixed_length,
+    helpers_and_rebinding,
+    comparisons,
+    sorting,
+    heaps,
+    outgrows_its_room,
+]
+
+
+@pytest.mark.parametrize("function", CASES)
+def test_lists_agree_with_python(function, tmp_path):
+    random = np.random.default_rng(3)
+    x, k = random.normal(size=9), random.integers(5, size=9)
+    file = tmp_path / "lists.ga"
+    file.write_text(
+        f"import collections\nimport heapq\nimport numpy as np\n{inspect.getsource(function)}\n"
+        f"zero = int(rng.uniform())\nx, k = array({x.tolist()}) + zero, clip(array({k.tolist()}) + zero, 0, 4)\n"
+        f"output result = {function.__name__}(x, k)\n"
+    )
+    result = evofuse.compile(file).run().outputs["result"]
+    np.testing.assert_array_equal(result, function(x, k.tolist()))
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        ("m = [[0] * 2] * 3\nm[0][0] = 1\noutput a = m[1][0]", "would be shared"),
+        ("a, b = [1], [2]\nc = a if rng.uniform() < 0.5 else b\nc.append(3)\noutput n = len(a)", "would be shared"),
+        ("row, m = [1], []\nm.append(row)\nrow[0] = 2\noutput a = m[0][0]", "would be shared"),
+        ("a = [1, 2]\nfor v in a:\n    a.append(v)", "resizes the list"),
+        ("a = [1]\na.append((1, 2))", "have one shape"),
+    ],
+)
+def test_what_would_differ_from_python_is_refused(source, message, tmp_path):
+    (file := tmp_path / "lists.ga").write_text(source + "\n")
+    with pytest.raises(UserError, match=message):
+        evofuse.check(file)
