@@ -30,7 +30,10 @@ def methods(x, k):
     a.insert(-100, a.pop())
     a.remove(9)
     a.pop(2)
+    del a[-2], a[:1]
     a.reverse()
+    a *= 2
+    a.append(6)
     a[1:2] = [4, 4, 4]
     b = a[:]
     b.sort(reverse=True)
@@ -58,7 +61,7 @@ def helpers_and_rebinding(x, k):
             push(run, i)
         if len(run) > len(best):
             best = run.copy()
-        path = path + [i]
+        path = path + [i]  # noqa: RUF005
     return best + run + path
 
 

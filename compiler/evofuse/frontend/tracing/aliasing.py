@@ -38,6 +38,7 @@ class Trait(enum.Enum):
     WRITTEN = enum.auto()  # Elements are written, of it or of an array that it may be a copy of.
     ROWS_REPLACED = enum.auto()  # It is a list of arrays or lists, whose items are assigned to.
     CARRIED = enum.auto()  # It is made before the `evolve` loop, and written in it.
+    RESIZED = enum.auto()  # It may be a copy of a list that is resized, so even its length counts as a read.
     REFERENCES = enum.auto()  # It is a list that must hold its arrays themselves, as a tuple does.
 
 
@@ -248,9 +249,11 @@ class Aliasing:
         for pair in self.copies:
             group = groups.get(pair[0], {pair[0]}) | groups.get(pair[1], {pair[1]})
             groups.update(dict.fromkeys(group, group))
+        resized = {resize.allocation for resize in self.resizes}
         for group in (groups[allocation] for allocation in set(self.writes)):
             replaced = any((member.site, Trait.ROWS_REPLACED) in self.found for member in group)
             traits = [Trait.TRACKED] * (len(group) > 1)
+            traits += [Trait.RESIZED] * (len(group) > 1 and not resized.isdisjoint(group))
             traits += [Trait.WRITTEN] * (replaced and not self.written.isdisjoint(group))
             self.found.update((member.site, trait) for member in group for trait in traits)
         return frozenset(self.found)

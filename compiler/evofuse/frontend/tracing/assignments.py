@@ -101,7 +101,11 @@ def augment(tracer: Tracer, node: ast.AugAssign) -> None:
         old = expressions.evaluate(tracer, target)
     old = expressions.before(tracer, old, [node.value])
     operand = expressions.evaluate(tracer, node.value)
-    if (new := booleans.binary(tracer, node.op, old, operand)) is None:
+    if isinstance(old, Array) and is_list(old) and _resizes(tracer, node.op, old, operand):
+        return
+    if lists.is_list_operation(node.op, old, operand):
+        new = lists.operate(tracer, node.op, old, operand)
+    elif (new := booleans.binary(tracer, node.op, old, operand)) is None:
         new = arithmetic.binary(node.op, old, operand)
     if isinstance(old, Array) and old.base and not (is_list(old) and isinstance(operand, Array)):
         _store(tracer, old, (), new)
@@ -109,6 +113,17 @@ def augment(tracer: Tracer, node: ast.AugAssign) -> None:
         _store(tracer, container, key, new)
     else:
         assign(tracer, target, new)
+
+
+def delete(tracer: Tracer, target: ast.expr) -> None:
+    with tracer.at(target):
+        if not isinstance(target, ast.Subscript):
+            raise UserError("`del` takes an item, as in `del a[i]`", help="leave it out: variables need not be deleted")
+        container, key = expressions.in_order(tracer, [target.value, target.slice])
+        if hasattr(container, "delete"):
+            container.delete(tracer, key)
+        else:
+            list_methods.delete(tracer, container, key)
 
 
 def _resizes(tracer: Tracer, op: ast.operator, old: Array, operand: Value) -> bool:

@@ -107,11 +107,10 @@ def merge(
 def merge_values(tracer: Tracer, mark: RewindPoint, edges: Sequence[Edge], causes: Sequence[Scalar] = ()) -> Value:
     """The value that arrives by one of these paths from the mark. Raises Mismatch."""
     values = [edge.value for edge in edges]
-    if (len(edges) == 1 and edges[0].point.block == mark.point.block) or mark.holds(values):
+    is_straight = len(edges) == 1 and edges[0].point.block == mark.point.block
+    if is_straight or mark.holds(values):
         tracer.aliasing.connect(edge.point for edge in edges)
-        return (
-            list_storage.current(values[0]) if len(edges) > 1 or edges[0].point.block != mark.point.block else values[0]
-        )
+        return values[0] if is_straight else list_storage.current(values[0])
     with mark.before():
         storage = variable(tracer, "the result", _join_paths(tracer, values, causes))
     for edge in edges:
@@ -134,7 +133,7 @@ def store(tracer: Tracer, edge: Edge, storages: dict[str, Storage]) -> None:
 
 
 def rebound(env: Env, names: Names, only_augmented: Names) -> list[str]:
-    """Those of the names that get a new value. `+=` changes an array in place, unless it is a list of fixed length."""
+    """The names that get a new value. `+=` changes an array in place, unless it is a list that never grows."""
     arrays = {name: env[name] for name in only_augmented if isinstance(env.get(name), Array)}
     in_place = {name for name, array in arrays.items() if not is_list(array) or list_storage.storage_of(array)}
     return sorted(names - in_place)

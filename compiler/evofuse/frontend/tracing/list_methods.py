@@ -225,4 +225,4 @@ SEARCHES: dict[str, Callable[..., Value]] = {"index": index, "count": count}
 RESIZES: dict[str, Callable[..., Value]] = {
     method.__name__: method for method in (append, appendleft, insert, extend, pop, popleft, remove, clear)
 }
-METHODS = SEARCHES | RESIZES | {"reverse": reverse, "rotate": rotate, "sort": sort}
+METHODS: dict[str, Callable[..., Value]] = SEARCHES | RESIZES | {"reverse": reverse, "rotate": rotate, "sort": sort}

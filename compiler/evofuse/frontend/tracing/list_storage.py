@@ -11,7 +11,7 @@ from evofuse.builder.array import Array, Dim, as_dim, capacity
 from evofuse.builder.control import COUNTED_LOOPS, Var, check
 from evofuse.builder.ops import I64, DType, ancestors, constant_of
 from evofuse.builder.scalar import Like, Scalar, common_type, lift, minimum
-from evofuse.frontend.tracing.aliasing import Allocation, Resize, allocation_of, attach, note_read
+from evofuse.frontend.tracing.aliasing import Allocation, Resize, Trait, allocation_of, attach, note_read
 from evofuse.frontend.tracing.conversions import fit, sized
 from evofuse.frontend.tracing.values import ListTag, Value, describe, is_empty_list, is_list
 from evofuse_dialects.mlir import ir
@@ -79,13 +79,19 @@ def storage_of(array: Value) -> "ListStorage | None":
     return array.base.owner.allocation.storage if is_whole_list(array) else None
 
 
+def may_be_resized(array: Array) -> bool:
+    """Itself, or a list that it is a copy of."""
+    allocation = allocation_of(array) if is_list(array) else None
+    return allocation is not None and (allocation.storage is not None or Trait.RESIZED in allocation.traits)
+
+
 def current(value: Value) -> Value:
     """A list with the length that it has now. Any other value stays as it is."""
     return storage.get() if (storage := storage_of(value)) else value
 
 
 def note_resize(array: Array, trips: tuple[int, ...], added: Dim, exact: int | None) -> None:
-    """A list gains at most `added` items, in loops of so many `trips`. `exact` is the change of its length, if known."""
+    """A list gains at most `added` items, in loops of so many `trips`. Its length changes by `exact`, if known."""
     allocation, storage = array.base.owner.allocation, storage_of(array)  # type: ignore[union-attr]
     most = lift(added).high * math.prod(trips[len(allocation.trips) :])
     repeats = _repeats(storage.home) if storage and exact is not None else None
@@ -114,7 +120,7 @@ def _repeats(home: ir.Block) -> int | None:
         bounds = [constant_of(bound) for bound in op.operands] if op.name in COUNTED_LOOPS else [None]
         if None in bounds:
             break
-        count, block = count * len(range(*bounds)), op.block  # type: ignore[arg-type]
+        count, block = count * len(range(*bounds)), op.operation.block  # type: ignore[arg-type]
     return None
 
 

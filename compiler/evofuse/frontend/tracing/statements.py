@@ -90,6 +90,9 @@ def _simple(tracer: Tracer, node: ast.stmt) -> None:
                 assignments.assign_all(tracer, [node.target], node.value)
         case ast.AugAssign():
             assignments.augment(tracer, node)
+        case ast.Delete():
+            for target in node.targets:
+                assignments.delete(tracer, target)
         case ast.Expr():
             writes, allocations = len(tracer.aliasing.writes), tracer.aliasing.allocations
             is_lost = expressions.evaluate(tracer, node.value) is not None and not isinstance(node.value, ast.Constant)

@@ -15,7 +15,7 @@ from evofuse.builder.scalar import Like, Scalar, lift
 from evofuse.frontend.syntax.nodes import LibrarySource, Source
 from evofuse.frontend.syntax.scopes import Names
 from evofuse.frontend.tracing import list_storage
-from evofuse.frontend.tracing.aliasing import Aliasing, Allocation, Traits, allocation_of, attach, settled
+from evofuse.frontend.tracing.aliasing import Aliasing, Allocation, Traits, allocation_of, attach, note_read, settled
 from evofuse.frontend.tracing.constants import static_array
 from evofuse.frontend.tracing.errors import CascadingError, NotConstant, place_name
 from evofuse.frontend.tracing.joins import UNBOUND
@@ -214,7 +214,7 @@ class Tracer:
         if isinstance(value, MaybeUnbound):
             check(value.bound, f"`{name}` is used before it has a value", advice="assign it on every path")
             value = value.value
-        if self.aliasing.facts and any(map(list_storage.storage_of, arrays_in(value))):
+        if self.aliasing.facts and any(map(list_storage.may_be_resized, arrays_in(value))):
             value = map_arrays(self._with_current_length, value)
         self.aliasing.uses += filter(None, (allocation_of(array) for array in arrays_in(value) if array.put))
         return value
@@ -222,6 +222,8 @@ class Tracer:
     def _with_current_length(self, array: Array) -> Array:
         """Within a loop, a list may be resized by code that has not been traced yet."""
         if (storage := list_storage.storage_of(array)) is None:
+            if list_storage.may_be_resized(array) and (copy := allocation_of(array)):
+                note_read(copy)
             return array
         allocation, context = storage.allocation, self.context
         is_settled = allocation.operator is not context.operator or len(allocation.trips) == len(context.trips)
