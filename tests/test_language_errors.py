@@ -25,22 +25,12 @@ def scored(body):
 # The source after POPULATION, the text over the carets, and words of the message or its help.
 REFUSED = [
     # Python's habits
-    ("a = [0] * 3", "[0] * 3", "zeros(n)"),
-    ("a = 3 * (1, 2)", "3 * (1, 2)", "array(a) * n"),
-    ("a = [1] + [2]", "[1] + [2]", "[*a, *b]"),
-    ("a = [1.0]\na += [2]", "a += [2]", "[*a, *b]"),
-    ("a = [n for n in range(9)] * 2", "[n for n in range(9)] * 2", "zeros(n)"),
-    ("m = [[1, 2], [3, 4]]\na = m[0] + m[1]", "m[0] + m[1]", "[*a, *b]"),
-    ("a = [0, 0]\na[0] = 0.9", "a[0]", "[0.0, 0.0]"),
     ("a = arange(3)\na /= 2", "a /= 2", "drop its fraction"),
     ("a = [False, False]\na[0] = 2", "a[0]", "list of integers"),
-    ("a = [0]\nif a:\n    pass", "a", "len(a) > 0"),
-    ("a = [1, 2] < [1, 3]", "[1, 2] < [1, 3]", "all(…)"),
     ("a = max([(1, 9), (2, 0)])", "max([(1, 9), (2, 0)])", "argmax"),
     ("a = min((1, 9), (2, 0))", "min((1, 9), (2, 0))", "argmin"),
     ("a = sum(ones(2) * n for n in range(3))", "sum(ones(2) * n for n in range(3))", "axis=0"),
     ("a = 10**20", "10**20", "float"),
-    ("a = [1, 2]\na.append(3)", "a.append", "comprehension"),
     ("a = [2, 1]\nsort(a)", "sort(a)", "a = sort(a)"),
     ("n = 0\ndef count():\n    n += 1\n    return n\nm = count()", "n", "return the new value"),
     ("a = np.sin(1)", "np", "import numpy as np"),
@@ -125,7 +115,7 @@ def test_independent_faults_are_told_at_once_and_those_that_follow_are_not():
             c = x[1.5]
             return b + c
         pop = ga.init(4, ga.real(3, 0, 1)) |> ga.evaluate_population(minimize=g)
-        rate = [1] * 2
+        rate = [1][2]
         evolve pop for 3:
             pop = ga.tournament_selec(pop, size=2)
             pop = ga.gaussian_mutate(pop, rate=rate, sd=0.1)

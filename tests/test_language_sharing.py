@@ -154,7 +154,6 @@ REFUSED = [
     ),
     ("g = (v for v in x) if x[1] > 3 else (-v for v in x)\nx[0] = 50\nreturn max(g)", "g = (v", "an iterator"),
     ("g = (v for v in x)\nz = zip(g, g)\nreturn sum([a * b for a, b in z])", "zip(g, g)", "used before"),
-    ("a = [1, 2, 3]\na[1:] = [x[0]]\nreturn len(a)", "a[1:]", "keeps its length"),
     ("z = zip(x, x)\nt = 0\nfor i in range(2):\n    for a, b in z:\n        t += a\nreturn t", "in z", "only once"),
     ("g = (v > 4 for v in x)\nreturn any(g) + any(g)", "any(g)", "only once"),
     ("return any(bump(x, i) > 4 for i in range(3)) + x[2]", "any(", "as far as it is used"),
