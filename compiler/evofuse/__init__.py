@@ -8,7 +8,8 @@ if TYPE_CHECKING:
     from evofuse.api import check, compile, resume
     from evofuse.driver.program import Program
     from evofuse.tools.export.networks import export_onnx
-    from evofuse.tools.minimize.search import Outcome, maximize, minimize
+    from evofuse.tools.minimize.outcome import Outcome
+    from evofuse.tools.minimize.search import maximize, minimize
     from evofuse_runtime import load
     from evofuse_runtime.errors import UserError
     from evofuse_runtime.results.populations import Individual

@@ -1,14 +1,21 @@
-"""Genomes for `evofuse.minimize` and `evofuse.maximize`, with the names and arguments that they have in a pipeline."""
+"""Genomes and constraints for `evofuse.minimize` and `evofuse.maximize`, as a pipeline writes them."""
 
 from __future__ import annotations
 
+import sys
+from collections.abc import Callable
+from contextvars import ContextVar
 from dataclasses import dataclass
+from types import FrameType
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from evofuse_runtime.errors import UserError
+
+Recorder = Callable[[FrameType, Any, Any, Any], None]  # It takes the caller's frame and the arguments of `require`.
+RECORDER: ContextVar[Recorder | None] = ContextVar("recorder", default=None)
 
 
 @dataclass(frozen=True)
@@ -61,9 +68,20 @@ def text(n: int, alphabet: str) -> Genome:
 
 
 def choice(values: ArrayLike, n: int | None = None) -> Genome:
+    if isinstance(values, list | tuple) and not any(
+        all(isinstance(value, kind) for value in values) for kind in (str, (int, float, np.number, np.bool_))
+    ):
+        advice = f"search `ga.integer(low=0, high={len(values) - 1})`, and look the value up in your function"
+        raise UserError("the values of `ga.choice` must be all numbers or all strings", help=advice)
     return _genome("choice", values=values, n=n)
 
 
 def record(**fields: Genome) -> Genome:
     """A function gets a dict of the fields."""
     return _genome("record", **fields)
+
+
+def require(holds: Any, /, *, tolerance: ArrayLike = 0, scale: ArrayLike = 1) -> None:
+    """A constraint, such as `ga.require(weight <= capacity)`. Outside a search it does nothing."""
+    if recorder := RECORDER.get():
+        recorder(sys._getframe(1), holds, tolerance, scale)

@@ -102,12 +102,19 @@ class Task:
         shown = each if layout.kind == SCORES and layout.shape == (1,) else shape
         wanted = (f"numbers of shape {shown}" if shown else "a number") + role
         try:
-            values = np.asarray(kind_of(layout).encode(layout, answer))
+            is_nested = layout.kind == SCORES and _is_nested(answer, count)
+            values = _joined(answer, count) if is_nested else np.asarray(kind_of(layout).encode(layout, answer))
         except (ValueError, TypeError, RuntimeError):
             raise self._wrong(
                 answer, wanted if layout.kind in (SCORES, "array") else f"a valid {layout.kind}"
             ) from None
-        if layout.kind == SCORES and isinstance(answer, tuple) and count and values.shape == shape[::-1]:
+        if (
+            layout.kind == SCORES
+            and isinstance(answer, tuple)
+            and count
+            and not is_nested
+            and values.shape == shape[::-1]
+        ):
             values = values.T  # A tuple has one array for each objective.
         if values.dtype.kind == "O" and all(isinstance(item, int | float) for item in values.flat):
             values = values.astype(float)
@@ -141,6 +148,19 @@ class Task:
     def _shown(self, genes: Rows, index: int | None) -> str:
         given = ", ".join(map(_brief, self.arguments(genes, index)))
         return f"the genome was {given}" if index is not None else f"the batch of {len(genes[0])} was {given}"
+
+
+def _is_nested(answer: Any, count: int | None) -> bool:
+    """Whether a part of these scores has several numbers for an individual, such as an array of constraints."""
+    if count is not None:
+        return isinstance(answer, tuple) and any(getattr(part, "ndim", 0) > 1 for part in answer)
+    return isinstance(answer, tuple | list) and not all(map(np.isscalar, answer))
+
+
+def _joined(parts: Any, count: int | None) -> np.ndarray:
+    if count is not None:
+        return np.column_stack(parts)
+    return np.hstack([_joined(part, None) if _is_nested(part, None) else np.ravel(part) for part in parts])
 
 
 def _brief(value: Any) -> str:

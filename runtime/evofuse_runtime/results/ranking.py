@@ -18,6 +18,11 @@ def feasible_costs(fitness: np.ndarray, violation: np.ndarray | float, direction
     return np.where(violation == 0, as_cost(fitness, direction), np.nan)
 
 
+def violation_of(excess: np.ndarray) -> np.ndarray:
+    """From what each constraint is exceeded by, along the last axis."""
+    return np.where(np.isnan(excess), np.inf, np.maximum(excess, 0)).sum(axis=-1)
+
+
 def order_keys(fitness: np.ndarray, violation: np.ndarray | float, direction: str) -> np.ndarray:
     """From the least to the most telling key, as `np.lexsort` takes them."""
     cost, missing = as_cost(fitness, direction), np.isnan(fitness)

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from evofuse_runtime.abi.manifest import Launch
+from evofuse_runtime.results.display import Shown
 from evofuse_runtime.results.populations import Individual, Population
 
 
@@ -19,8 +20,8 @@ class KernelTime(NamedTuple):
     seconds: float
 
 
-@dataclass(eq=False)
-class Result:
+@dataclass(eq=False, repr=False)
+class Result(Shown):
     """`stopped_by` is generations, condition, time, interrupt or callback. `population` is the last one.
 
     `winners` is the best individual ever, or the last population's if the fitness changes during the run. With several
@@ -57,11 +58,11 @@ class Result:
         """The SHA-256 of the last population's genomes and scores."""
         return self.population.digest() if self.population else hashlib.sha256().hexdigest()
 
-    def __repr__(self) -> str:
-        found = f"front=<{len(self.front)} individuals>" if self.front else f"best={self.best}"
-        return (
-            f"Result({found}, outputs={self.outputs}, generations={self.generations}, stopped_by={self.stopped_by!r})"
-        )
+    def facts(self) -> dict[str, Any]:
+        """What its text and HTML forms show."""
+        found = {"front": self.front} if self.front else {"best": self.best}
+        counts = {"generations": self.generations, "evaluations": self.evaluations, "stopped_by": self.stopped_by}
+        return found | ({"outputs": self.outputs} if self.outputs else {}) | counts
 
     def to_json(self) -> dict[str, Any]:
         """Strict JSON: NaN and the infinities are strings."""

@@ -9,7 +9,7 @@ from evofuse_runtime.callbacks.host import Host
 from evofuse_runtime.callbacks.tasks import Stopped, Task
 from evofuse_runtime.errors import UserError
 from evofuse_runtime.results.populations import Population
-from evofuse_runtime.results.ranking import best_of
+from evofuse_runtime.results.ranking import best_of, violation_of
 from evofuse_runtime.results.result import Result
 
 ROUNDING = 1e-9
@@ -43,7 +43,7 @@ def _with_scores(population: Population, answers: np.ndarray) -> Population:
     objectives, excess = np.hsplit(answers, [len(population.directions)])
     columns = {objective(number): column for number, column in enumerate(objectives.T)}
     if VIOLATION in population.columns:
-        columns[VIOLATION] = np.where(np.isnan(excess), np.inf, np.maximum(excess, 0)).sum(axis=1)
+        columns[VIOLATION] = violation_of(excess)
     return replace(population, columns=population.columns | columns)
 
 

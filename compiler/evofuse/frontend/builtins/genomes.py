@@ -152,8 +152,10 @@ def _record(**fields: Value) -> GenomeValue | Record:
     if not any(isinstance(part, GenomeValue) for part in fields.values()):
         return Record(fields)
     for name, part in fields.items():
-        if not isinstance(part, GenomeValue) or part.genome.is_record:
-            raise UserError(f"the field `{name}` must be a kind of genome other than a record, not {describe(part)}")
+        if not isinstance(part, GenomeValue):
+            raise UserError(f"the field `{name}` must be a kind of genome, not {describe(part)}")
+        if part.genome.is_record:
+            raise UserError("records cannot be nested", help=f"put the fields of `{name}` in the outer record")
     return GenomeValue(
         Genome(tuple(dataclasses.replace(part.genome.fields[0], name=name) for name, part in fields.items()))
     )

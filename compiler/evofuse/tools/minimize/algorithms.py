@@ -3,13 +3,14 @@
 import ast
 from dataclasses import dataclass
 
+from evofuse.tools.minimize.space import Space
 from evofuse_runtime.errors import UserError
 
 _PIPELINE = """\
 param population = {population}
 param generations = {generations}
 {definitions}
-pop = ga.init(population, {genome}, start={start}) |> ga.evaluate_population({goal})
+pop = ga.init(population, {genome}, start={start}){rounded} |> ga.evaluate_population({goal})
 {within}{loop}"""
 
 _WITHIN = """
@@ -17,6 +18,18 @@ _WITHIN = """
 def within(step, parent, low, high, dtype):
     halfway = dtype(0.5 * parent + 0.5 * where(step <= low, low, high))
     return where((low < step) & (step < high), step, where((low < halfway) & (halfway < high), halfway, parent))
+"""
+
+_WHOLE = """
+def whole(x):
+    return where(array({marks}), floor(x + 0.5), x)
+"""
+
+_UNPACKED = """
+def unpacked(x):
+    values = concatenate([array([part]).reshape(-1) for part in {call}])
+    assert len(values) == {count}, "it must return {count} numbers"{require}
+    return {objectives}
 """
 
 _DIFFERENTIAL = """
@@ -41,7 +54,7 @@ def trial(x, base, a, b):
 evolve pop for generations:
     others = ga.random_select(pop)
     trials = ga.map(pop, ga.tournament_select(pop, size=3), others, ga.random_select(pop, unlike=others), trial)
-    pop = ga.pairwise_replacement(pop, ga.evaluate_population(trials, {goal}))
+    pop = ga.pairwise_replacement(pop, ga.evaluate_population(trials{rounded}, {goal}))
 """
 
 _GENETIC = """
@@ -100,42 +113,56 @@ def _changed(genome: str, values: dict[str, str]) -> str:
 
 
 class Algorithm:
-    """All the arguments are as a pipeline writes them."""
+    """The function returns `objectives` numbers, and then `constraints` more."""
 
-    def __init__(self, direction: str, genome: str, start: str, objectives: int) -> None:
-        self.direction, self.genome, self.start, self.objectives = direction, genome, start, objectives
+    def __init__(self, direction: str, space: Space, objectives: int = 1, constraints: int = 0) -> None:
+        self.direction, self.space, self.objectives, self.constraints = direction, space, objectives, constraints
         try:
-            self.fields = _fields(ast.parse(genome.strip(), mode="eval").body)
+            self.fields = _fields(ast.parse(space.genome.strip(), mode="eval").body)
         except SyntaxError:
-            raise UserError(f"{genome!r} is not a genome", help="use one of `evofuse.ga`") from None
+            raise UserError(f"{space.genome!r} is not a genome", help="use one of `evofuse.ga`") from None
 
     @property
     def has_bits(self) -> bool:
         return any(field.kind == "ga.binary" for field in self.fields)
 
-    def as_python_calls(self, function: str) -> str:
-        """A compiled function, which is given lone numbers as Python's own `int` and `float`."""
+    def as_python_calls(self, function: str) -> tuple[list[str], str]:
+        """Definitions, and a fitness that treats a compiled function as it would one in Python.
+
+        It is given lone numbers as Python's own `int` and `float`, and may return its numbers in lists or arrays.
+        """
         numbers = {field.name: f"{kind}({field.of('x')})" for field in self.fields if (kind := field.python_type())}
-        return f"lambda x: {function}({_changed('x', numbers)})" if numbers else function
+        call = f"{function}({_changed('x', numbers) if numbers else 'x'})"
+        if (count := self.objectives + self.constraints) == 1:
+            return [], f"lambda x: {call}" if numbers else function
+        require = f"\n    ga.require(values[{self.objectives}:] <= 0)" if self.constraints else ""
+        objectives = ", ".join(f"values[{number}]" for number in range(self.objectives))
+        return [_UNPACKED.format(call=call, count=count, require=require, objectives=objectives)], "unpacked"
 
     def pipeline(self, definitions: list[str], function: str, population: int = 50, generations: int = 1000) -> str:
         goal = f"{self.direction}={function}"
+        starts = [f'param {name} = path("{name}.npy")' for name in self.space.params]
+        rounding = [_WHOLE.format(marks=self.space.whole)] if self.space.whole else []
+        rounded = " |> ga.map(whole)" if rounding else ""
         reals = [field for field in self.fields if field.kind == "ga.real" and {"low", "high"} <= {*field.arguments}]
         if reals and not reals[0].name and "n" in reals[0].arguments and self.objectives == 1:
-            loop = _DIFFERENTIAL.format(**reals[0].arguments | {"dtype": reals[0].dtype, "goal": goal})
+            loop = _DIFFERENTIAL.format(
+                **reals[0].arguments | {"dtype": reals[0].dtype, "goal": goal, "rounded": rounded}
+            )
         else:
             survivors = "ga.generational_replacement(pop, children, elitism=2)"
             if self.objectives > 1:
                 survivors = "ga.concat(pop, children) |> ga.nsga2_select(count=population)"
             child = _changed("child", {field.name: field.within() for field in reals})
             repair = f"\n    children = ga.map(children, mothers, lambda child, mother: {child})" if reals else ""
-            loop = _GENETIC.format(goal=goal, survivors=survivors, repair=repair)
+            loop = _GENETIC.format(goal=goal, survivors=survivors, repair=repair + rounded)
         return _PIPELINE.format(
             population=population,
             generations=generations,
-            definitions="\n".join(definitions),
-            genome=self.genome,
-            start=self.start,
+            definitions="\n".join(definitions + starts + rounding),
+            genome=self.space.genome,
+            start=self.space.start,
+            rounded=rounded,
             goal=goal,
             within=_WITHIN if reals else "",
             loop=loop,

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from evofuse.ga import literal
+from evofuse.ga import literal, require
 from evofuse.tools.minimize.hazards import Hazards
 from evofuse.tools.minimize.meanings import MEANINGS, NAME, Meaning, built_in
 from evofuse.tools.minimize.sources import NotLiftable, syntax_of
@@ -79,6 +79,8 @@ class Lifted:
         return self._names[hint, id(value)][0]
 
     def _definition(self, name: str, hint: str, value: Any) -> str:
+        if value is require:
+            return f"{name} = ga.require"
         if isinstance(meaning := MEANINGS.get(id(value), value), Meaning):
             return meaning.definition.replace(NAME, name)
         if isinstance(value, types.FunctionType) and not str(value.__module__).startswith("numpy"):

@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 
 from evofuse.tools.minimize.lifting import Lifted
-from evofuse_runtime.abi.manifest import objective
+from evofuse.tools.minimize.requirements import WithViolation
+from evofuse_runtime.abi.manifest import VIOLATION, objective
 from evofuse_runtime.results.populations import Population
+from evofuse_runtime.results.ranking import leader, violation_of
 from evofuse_runtime.results.result import Result
 from evofuse_runtime.run.interrupts import INTERRUPT
 from evofuse_runtime.run.loop import Callback, Observer
@@ -54,15 +56,18 @@ class Referee(Observer):
         tolerance: Tolerance,
         callback: Callable[[Session], object] | None,
     ) -> None:
-        self.function, self.lifted, self.tolerance = function, lifted, tolerance
+        self.function, self.lifted, self.tolerance = WithViolation(function), lifted, tolerance
         self.callback = Callback(callback) if callback else None
         self.next_check = GROWTH
         self.slack: np.ndarray | None = None
+        self.violation_slack = tolerance.relative
         self.changed_afterwards = False  # By the callback, once the last generation was scored.
         self.doubt: str | None = None  # A disagreement that was found after Ctrl-C.
 
     def begin(self, session: Session) -> None:
         first = session.population
+        violations = _violations(first)  # The largest hints at the size of the terms that are compared.
+        self.violation_slack *= violations.max(initial=1, where=np.isfinite(violations))
         self._require_agreement(first.take(range(0, len(first), -(-len(first) // RANDOM_GENOMES))))
 
     def due(self, session: Session) -> int:
@@ -109,12 +114,14 @@ class Referee(Observer):
         """Python's values, a row for each individual, and what is wrong with the compiled ones."""
         native = individuals.fitness.reshape(len(individuals), -1)
         own, is_whole = np.full(native.shape, np.nan), np.zeros(native.shape, bool)
+        violations, count = np.zeros(len(individuals)), native.shape[1]
         try:
             for index in range(len(individuals)):
-                answer = self.function(individuals.genome(index))
-                parts = answer if isinstance(answer, tuple) else [answer]
-                own[index] = np.array(parts, float).reshape(native.shape[1])
-                is_whole[index] = [isinstance(part, int | np.integer) for part in parts]
+                *parts, required = self.function(individuals.genome(index))
+                numbers = _numbers(parts)
+                own[index] = np.array(numbers[:count], float).reshape(count)
+                is_whole[index] = [isinstance(number, int | np.integer) for number in numbers[:count]]
+                violations[index] = required + violation_of(np.array(numbers[count:], float))
         except Exception as error:
             return own, f"trying it in Python raised {type(error).__name__}"
         if self.slack is None:
@@ -123,11 +130,21 @@ class Referee(Observer):
         relative = np.where(is_whole, 0, self.tolerance.relative)
         with np.errstate(all="ignore"):
             agrees = np.isclose(native, own, relative, self.slack, equal_nan=True).all()
+            agrees &= np.allclose(_violations(individuals), violations, self.tolerance.relative, self.violation_slack)
         return own, None if agrees else DIFFERS
+
+
+def _numbers(answer: Any) -> list[Any]:
+    """Each number in it, with the type that it has."""
+    if isinstance(answer, list | tuple):
+        return [number for part in answer for number in _numbers(part)]
+    return list(np.ravel(answer))
+
+
+def _violations(population: Population) -> np.ndarray:
+    return population.columns.get(VIOLATION, np.zeros(len(population)))
 
 
 def _good(population: Population, generation: int) -> Population:
     """The best by the first objective, and another that differs from one check to the next."""
-    first = population.fitness.reshape(len(population), -1)[:, 0]
-    best = np.argsort(first if population.directions[0] == "min" else -first)[0]
-    return population.take([int(best), generation % len(population)])
+    return population.take([leader(population.columns, population.directions[0]), generation % len(population)])
