@@ -22,31 +22,31 @@ odd = np.array([1.0, np.nan, -np.inf, 1.0, np.nan, 0.0]) * one
 some = v[v > 0]
 """
 MAKING = """
-np.array(v, ndmin=3); np.ascontiguousarray(m.T); np.isscalar(p); np.mgrid[:2, 1:4]
-np.fromfunction(lambda a, b: a * p + b, (2, 3)); np.asarray([i, p]); np.asarray(k, dtype=np.double); np.array(p)
-np.zeros((2, 3), np.bool_); np.ones(len(some), int); np.empty(3).shape; np.full((2, 7), v); np.full(2, i)
-np.zeros_like(k); np.ones_like(some); np.full_like(k, p); np.empty_like(m).shape; np.eye(2, 3, 1); np.identity(2, int)
-np.arange(len(some)); np.arange(k[0], k[0] + 3); np.linspace(j, p, 4, endpoint=False); np.linspace(v, 1, 3)
-np.linspace(j, p, 5, dtype=int); np.logspace(j, p, 3); np.geomspace(-p, j, 4); np.meshgrid(v, v[:2])
-np.meshgrid(k, k[:2], k[:3], indexing="ij"); np.indices((2, 3)); np.diag(v, -1); np.diag(m, 1)
-np.diagonal(cube, -1, 2, 0); np.tri(2, 3, -1); np.triu(cube, 1); np.tril(m); np.copy(v); np.r_[p, v, 1:4]
-np.c_[m, v[:3]]; np.fromiter((x * x for x in k), float)
+np.r_[1.0, np.float32(v), 2]; np.linspace(np.float32(0), i, 3); np.array(v, ndmin=3); np.ascontiguousarray(m.T)
+np.isscalar(p); np.mgrid[:2, 1:4]; np.fromfunction(lambda a, b: a * p + b, (2, 3)); np.asarray([i, p])
+np.asarray(k, dtype=np.double); np.array(p); np.zeros((2, 3), np.bool_); np.ones(len(some), int); np.empty(3).shape
+np.full((2, 7), v); np.full(2, i); np.zeros_like(k); np.ones_like(some); np.full_like(k, p); np.empty_like(m).shape
+np.eye(2, 3, 1); np.identity(2, int); np.arange(len(some)); np.arange(k[0], k[0] + 3)
+np.linspace(j, p, 4, endpoint=False); np.linspace(v, 1, 3); np.linspace(j, p, 5, dtype=int); np.logspace(j, p, 3)
+np.geomspace(-p, j, 4); np.meshgrid(v, v[:2]); np.meshgrid(k, k[:2], k[:3], indexing="ij"); np.indices((2, 3))
+np.diag(v, -1); np.diag(m, 1); np.diagonal(cube, -1, 2, 0); np.tri(2, 3, -1); np.triu(cube, 1); np.tril(m); np.copy(v)
+np.r_[p, v, 1:4]; np.c_[m, v[:3]]; np.fromiter((x * x for x in k), float)
 """
 SHAPING = """
-np.append(np.zeros(0), k); np.concatenate(cube); np.concatenate(m, axis=None); m.flatten("F")
-m.reshape(5, 3, order="F"); np.resize(v, (3, 3)); np.ediff1d(m); np.lib.stride_tricks.sliding_window_view(m, (2, 3))
-v[0].T; np.reshape(m, (5, -1)); some.reshape(-1, 1); np.ravel(m.T); np.transpose(cube, (1, -1, 0))
-np.swapaxes(cube, 0, -1); np.moveaxis(cube, 0, -1); np.squeeze(m[None, :, :1]); np.expand_dims(v, (0, 2))
-np.atleast_1d(p); np.atleast_2d(v); np.broadcast_to(v, (2, 7)); np.stack([m, -m], axis=-1); np.hstack([p, v, k])
-np.hstack((m, m[:, :1])); np.vstack([m, v[:5]]); np.dstack([v, v]); np.column_stack([v[:3], m]); np.append(some, 1)
-np.append(m, m, axis=1); np.insert(v, k[0], p); np.insert(m, 1, v[:3], axis=1); np.insert(k, [3, -1, 3], [7, 8, 9])
-np.delete(v, k[1]); np.delete(m, [0, -1], 1); np.split(k, 3); np.split(v, [2, 5])[1]; np.array_split(m, 3, axis=1)[2]
-np.hsplit(m, [2])[1]; np.vsplit(m, 3); np.tile(v, 2); np.tile(m, (2, 1, 2)); np.repeat(m, 2, axis=1)
-np.repeat(v[:3], k[:3]); np.repeat(p, 3); np.roll(v, j); np.roll(m, 1); np.roll(m, (1, -7), (0, 1)); np.roll(some, 1)
-np.flip(cube); np.fliplr(m); np.flipud(m); np.rot90(m); np.rot90(m, 2); np.rot90(cube, -1, (2, 1))
-np.pad(m, ((1, 0), (2, 1)), constant_values=p); np.pad(v, 9, "reflect"); np.pad(v, (1, 8), "symmetric")
-np.pad(m, 1, "edge"); np.pad(v, 2, mode="wrap"); np.diff(cube, 2, axis=1); np.diff(v > 0)
-np.diff(m, prepend=0, append=m); np.diff(some); np.shape(m); np.size(m, 1); np.ndim(p)
+np.repeat(v, np.arange(7)); np.hstack([0, v, p]); np.append(np.zeros(0), k); np.concatenate(cube)
+np.concatenate(m, axis=None); m.flatten("F"); m.reshape(5, 3, order="F"); np.resize(v, (3, 3)); np.ediff1d(m)
+np.lib.stride_tricks.sliding_window_view(m, (2, 3)); v[0].T; np.reshape(m, (5, -1)); some.reshape(-1, 1); np.ravel(m.T)
+np.transpose(cube, (1, -1, 0)); np.swapaxes(cube, 0, -1); np.moveaxis(cube, 0, -1); np.squeeze(m[None, :, :1])
+np.expand_dims(v, (0, 2)); np.atleast_1d(p); np.atleast_2d(v); np.broadcast_to(v, (2, 7)); np.stack([m, -m], axis=-1)
+np.hstack([p, v, k]); np.hstack((m, m[:, :1])); np.vstack([m, v[:5]]); np.dstack([v, v]); np.column_stack([v[:3], m])
+np.append(some, 1); np.append(m, m, axis=1); np.insert(v, k[0], p); np.insert(m, 1, v[:3], axis=1)
+np.insert(k, [3, -1, 3], [7, 8, 9]); np.delete(v, k[1]); np.delete(m, [0, -1], 1); np.split(k, 3)
+np.split(v, [2, 5])[1]; np.array_split(m, 3, axis=1)[2]; np.hsplit(m, [2])[1]; np.vsplit(m, 3); np.tile(v, 2)
+np.tile(m, (2, 1, 2)); np.repeat(m, 2, axis=1); np.repeat(v[:3], k[:3]); np.repeat(p, 3); np.roll(v, j); np.roll(m, 1)
+np.roll(m, (1, -7), (0, 1)); np.roll(some, 1); np.flip(cube); np.fliplr(m); np.flipud(m); np.rot90(m); np.rot90(m, 2)
+np.rot90(cube, -1, (2, 1)); np.pad(m, ((1, 0), (2, 1)), constant_values=p); np.pad(v, 9, "reflect")
+np.pad(v, (1, 8), "symmetric"); np.pad(m, 1, "edge"); np.pad(v, 2, mode="wrap"); np.diff(cube, 2, axis=1)
+np.diff(v > 0); np.diff(m, prepend=0, append=m); np.diff(some); np.shape(m); np.size(m, 1); np.ndim(p)
 """
 INDEXING = """
 np.extract(m > 0, m); np.where(m > 0); np.where(v > 0, v, 0); np.nonzero(cube); np.flatnonzero(odd); np.argwhere(m > 0)
@@ -59,8 +59,8 @@ m.tolist(); m.item(7); v[:1].item(); cube.transpose(1, 0, 2); v.nonzero(); v.rep
 m.take([1], axis=1); m.diagonal(); v[0].item(); v[0].astype(int); v[0].sum(); v[0].size
 """
 SEARCHING = """
-np.sort(odd); np.sort(m, axis=None); np.argsort(v); np.argsort(k, kind="stable"); np.lexsort((v, k[:7]))
-np.partition(k, 3)[3]; np.argpartition(m, 2)[:, 2]; np.searchsorted(np.sort(odd), odd)
+np.bincount(np.arange(4)); np.sort(odd); np.sort(m, axis=None); np.argsort(v); np.argsort(k, kind="stable")
+np.lexsort((v, k[:7])); np.partition(k, 3)[3]; np.argpartition(m, 2)[:, 2]; np.searchsorted(np.sort(odd), odd)
 np.searchsorted(np.sort(k), i, "right"); np.searchsorted(np.sort(some), m); np.digitize(k, [1, 3])
 np.digitize(k, [3, 1], right=True); np.unique(odd); np.unique(cube, return_index=True, return_counts=True)
 np.unique(cube, return_inverse=True)[1]; np.unique(v[v > 99]); np.unique(cube[0] > 0, axis=1); np.bincount(k)

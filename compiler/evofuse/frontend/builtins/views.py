@@ -201,7 +201,7 @@ def _upper_bound(a: Value) -> Scalar:
     if not capacity(source.shape):
         return lift(0)
     with probe() as nowhere:
-        high = source.element([nowhere] * source.rank).high
+        high = source.element([Scalar(nowhere.ir, I64, bounds=(0, lift(dim).high - 1)) for dim in source.shape]).high
     return lift(high)
 
 

@@ -53,7 +53,7 @@ def list_of(tracer: Tracer, items: Sequence[Value]) -> Value:
     arrays = [item for item in items if isinstance(item, Array)]
     regular = all(array.is_fixed for array in arrays) and len({array.shape for array in arrays}) <= 1
     masks = {array.dtype == BOOL for array in arrays if not is_list(array)}  # Among numbers, a mask would be indices.
-    if regular and len(masks) <= 1 and all(map(is_numeric, items)) and not holds_references(tracer):
+    if regular and len(masks) <= 1 and is_numeric(tuple(items)) and not holds_references(tracer):
         return holding(tracer, replace(stack(items), tag=ListTag.of(items)), tuple(items))
     return within_limit(tuple(items))
 
