@@ -9,7 +9,7 @@ from evofuse.builder.array import UNROLLED_SIZE, Array, Dim, capacity
 from evofuse.builder.control import PARALLEL, Var, check, convert_loop, when
 from evofuse.builder.memory import Combine
 from evofuse.builder.ops import BOOL, I64
-from evofuse.builder.scalar import Scalar, lift, numbers
+from evofuse.builder.scalar import Scalar, is_nan, lift, numbers, select
 from evofuse.frontend.syntax import scopes
 from evofuse.frontend.tracing import arithmetic, assignments, expressions, lists, loops
 from evofuse.frontend.tracing.aliasing import allocation_of, settled
@@ -147,7 +147,8 @@ def _rolled(tracer: Tracer, node: Comprehension, first: SequenceValue, nest: _Ne
 
 
 def is_reduction(callee: Builtin, call: ast.Call) -> bool:
-    alone = len(call.args) == 1 and not call.keywords and isinstance(call.func, ast.Name)
+    is_function = isinstance(call.func, ast.Name) or callee.traced  # Python's own can be `builtins.sum`.
+    alone = len(call.args) == 1 and not call.keywords and is_function
     return alone and callee.name in _REDUCTIONS and not isinstance(call.args[0], ast.Starred)
 
 
@@ -156,21 +157,22 @@ def reduce(tracer: Tracer, callee: Builtin, call: ast.Call) -> Value:
     node = call.args[0]
     exhausts = callee.name not in ("any", "all")
     if not isinstance(node, Comprehension):
-        return callee.body(expressions.evaluate(tracer, node, exhausts))
+        return expressions.call(tracer, callee, [expressions.evaluate(tracer, node, exhausts)], {})
     mark = RewindPoint(tracer)
     try:
-        return callee.body(generator(tracer, node, exhausts)())
+        return expressions.call(tracer, callee, [generator(tracer, node, exhausts)()], {})
     except Unbounded as error:
         if tracer.inputs.remedy(error):
             raise
         mark.rewind()
         try:
-            return _one_by_one(tracer, callee.name, node)
+            return _one_by_one(tracer, callee, node)
         except _OnlyUnrolled:
             raise error from None
 
 
-def _one_by_one(tracer: Tracer, name: str, node: Comprehension) -> Scalar:
+def _one_by_one(tracer: Tracer, callee: Builtin, node: Comprehension) -> Scalar:
+    name = callee.name
     combine, count, mark = _REDUCTIONS[name], Var(0, weak=True), RewindPoint(tracer)
     frame, first = _scope(tracer, node)
     with tracer.inside(frame), _each_item(tracer, node, first, _Nest()) as item:
@@ -178,6 +180,8 @@ def _one_by_one(tracer: Tracer, name: str, node: Comprehension) -> Scalar:
         number = given.to(BOOL) if name in ("any", "all") else numbers(given)[0]
         with mark.before():
             total = Var(combine.identity(number.dtype), weak=number.weak and not number.is_float)
+        if callee.traced and name in ("min", "max"):  # Python keeps the best so far unless it is beaten.
+            number = select(is_nan(number) & (count.get() > 0), total.get(), number)
         operator = {Combine.SUM: ast.Add(), Combine.PRODUCT: ast.Mult()}.get(combine)
         total.set(arithmetic.binary(operator, total.get(), number) if operator else combine(total.get(), number))
         count.set(count.get() + 1)

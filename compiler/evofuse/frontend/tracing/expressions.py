@@ -51,7 +51,7 @@ def evaluate_lazily(tracer: Tracer, node: ast.expr) -> Value:
             return within_limit(tuple(_spread(node.elts, in_order(tracer, node.elts, evaluate_lazily))))
         if isinstance(node, ast.IfExp):
             sides = (functools.partial(evaluate_lazily, tracer, side) for side in (node.body, node.orelse))
-            return _either(tracer, as_condition(evaluate(tracer, node.test)), *sides)
+            return either(tracer, as_condition(evaluate(tracer, node.test)), *sides)
         if isinstance(node, ast.Call) and iterators.wraps_generator(tracer, node):
             return _wrapped(tracer, node)
         return iterators.kept(tracer, _evaluate(tracer, node, functools.partial(evaluate, tracer)))
@@ -115,7 +115,7 @@ def _evaluate(tracer: Tracer, node: ast.expr, of: Callable[[ast.expr], Value]) -
         case ast.Compare():
             return _compare(tracer, of(node.left), node.ops, node.comparators)
         case ast.IfExp():
-            return _either(tracer, as_condition(of(node.test)), lambda: of(node.body), lambda: of(node.orelse))
+            return either(tracer, as_condition(of(node.test)), lambda: of(node.body), lambda: of(node.orelse))
         case ast.Tuple():
             return within_limit(tuple(_spread(node.elts, in_order(tracer, node.elts))))
         case ast.List():
@@ -222,7 +222,7 @@ def _spread(nodes: Sequence[ast.expr], values: Sequence[Value]) -> list[Value]:
     return [item for group in groups for item in group]
 
 
-def _either(tracer: Tracer, condition: Scalar, if_true: Callable[[], Value], if_false: Callable[[], Value]) -> Value:
+def either(tracer: Tracer, condition: Scalar, if_true: Callable[[], Value], if_false: Callable[[], Value]) -> Value:
     if condition.is_constant:
         return if_true() if condition else if_false()
     mark, edges = RewindPoint(tracer), []
@@ -241,7 +241,7 @@ def _connect(tracer: Tracer, conjunction: bool, nodes: Sequence[ast.expr]) -> Va
         return first
     with tracer.at(nodes[0]):
         holds = as_condition(first)
-    return _either(
+    return either(
         tracer, holds if conjunction else ~holds, lambda: _connect(tracer, conjunction, nodes[1:]), lambda: first
     )
 
@@ -252,6 +252,4 @@ def _compare(tracer: Tracer, left: Value, ops: Sequence[ast.cmpop], nodes: Seque
     holds = booleans.compared(tracer, left, right, arithmetic.compare(ops[0], left, right))
     if len(ops) == 1:
         return holds
-    return _either(
-        tracer, as_condition(holds), lambda: _compare(tracer, right, ops[1:], nodes[1:]), lambda: lift(False)
-    )
+    return either(tracer, as_condition(holds), lambda: _compare(tracer, right, ops[1:], nodes[1:]), lambda: lift(False))

@@ -36,3 +36,8 @@ def unrolled_length(length: Dim, what: str) -> int:
 def items_of(value: Value, what: str) -> list[Value]:
     sequence = as_sequence(value)
     return [sequence.item(lift(number)) for number in range(unrolled_length(sequence.length, what))]
+
+
+def in_any_order(value: Value) -> Value:
+    """For a use that does not depend on the order of the items, which is the only use that a set allows."""
+    return value.members() if hasattr(value, "members") and callable(value.members) else value

@@ -14,11 +14,9 @@ from evofuse_runtime.errors import UserError, suggest
 _HABITS = {
     "np": "write `import numpy as np`, or call the built-in, as in `sin(x)`",
     **{module: f"write `import {module}`" for module in ("numpy", "math")},
-    **dict.fromkeys(("list", "tuple"), "write `array(…)`"),
     "random": "write `rng.uniform()`, `rng.normal()` or `rng.integer(n)`",
     "print": "write `log name = value` in the loop, or `output name = value` after it",
     "sorted": "write `sort(…)`",
-    "pow": "write `a ** b`",
     "true": "write `True`",
     "false": "write `False`",
 }
