@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from evofuse.tools.export.networks import export_onnx
     from evofuse.tools.minimize.outcome import Outcome
     from evofuse.tools.minimize.search import maximize, minimize
+    from evofuse.tools.sweeps import sweep
     from evofuse_runtime import load
     from evofuse_runtime.errors import UserError
     from evofuse_runtime.results.populations import Individual
@@ -34,6 +35,7 @@ __all__ = [
     "maximize",
     "minimize",
     "resume",
+    "sweep",
 ]
 
 _MODULES = (
@@ -44,6 +46,7 @@ _MODULES = (
     "evofuse.tools.minimize.search",
     "evofuse.tools.export.networks",
     "evofuse_runtime.store.writer",
+    "evofuse.tools.sweeps",
 )
 
 

@@ -11,6 +11,7 @@ from evofuse.driver.program import Program
 from evofuse.frontend.syntax.nodes import Source, decode_source, read_source
 from evofuse_runtime.results.result import Result
 from evofuse_runtime.run.loop import Callback, Observer, require_time_limit
+from evofuse_runtime.run.progress import notebook_observers
 from evofuse_runtime.run.session import Session
 
 if TYPE_CHECKING:
@@ -91,7 +92,8 @@ def resume(
 
     require_time_limit(time_limit)
     require_interval(checkpoint_every)
-    everyone = [*observers, Callback(callback)] if callback else observers
+    everyone = [*observers, Callback(callback)] if callback else list(observers)
+    everyone += notebook_observers(time_limit)
     with RunFolder.reopen(Path(folder)) as kept:
 
         def open_session(program: Program) -> Session:

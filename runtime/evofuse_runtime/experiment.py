@@ -14,6 +14,7 @@ from evofuse_runtime.params import binding
 from evofuse_runtime.results.result import Result
 from evofuse_runtime.run.growth import GrowingSession
 from evofuse_runtime.run.loop import Callback, Observer, require_time_limit, run_to_end
+from evofuse_runtime.run.progress import notebook_observers
 from evofuse_runtime.run.session import Session
 from evofuse_runtime.store import evx
 
@@ -116,6 +117,7 @@ class Experiment:
         chosen = self.with_params({**(params or {}), **settings}) if params or settings else self
         chosen = chosen.frozen()
         everyone = [*observers, Callback(callback)] if callback else list(observers)
+        everyone += notebook_observers(time_limit)
         with chosen.session(seed, threads, profile, workers) as session, ExitStack() as stack:
             if out is not None:
                 from evofuse_runtime.store.folder import RunFolder

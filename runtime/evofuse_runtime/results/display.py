@@ -32,12 +32,19 @@ def brief(value: Any) -> str:
     return text if len(text) <= LONGEST_TEXT else f"{text[:LONGEST_TEXT]}…"
 
 
+def duration(seconds: float) -> str:
+    if seconds < 60:
+        return f"{seconds * 1000:.3g} ms" if seconds < 0.9995 else f"{seconds:.3g} s"
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes // 60}:{minutes % 60:02}:{rest:02}"
+
+
 def html_table(caption: str, header: Sequence[str], rows: Iterable[Iterable[Any]]) -> str:
     """Its first rows. The classes keep a notebook from reading text between dollar signs as mathematics."""
     from html import escape
 
     def cell(value: Any) -> str:
-        if isinstance(value, Shown):
+        if hasattr(value, "_repr_html_"):
             return value._repr_html_()
         return escape(value[:LONGEST_TEXT] if isinstance(value, str) else brief(value))
 

@@ -5,10 +5,12 @@ tenth up to ten times that, then every hundredth, and so on. The latest row is a
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from evofuse_runtime.abi.manifest import GENERATION
+from evofuse_runtime.results.extras import data_frame
 
 DENSE = 100_000
 
@@ -19,6 +21,13 @@ def _is_kept(generations: np.ndarray) -> np.ndarray:
         stride *= 10
         kept &= ~beyond | (generations % stride == 0)
     return kept
+
+
+class Columns(dict[str, np.ndarray]):
+    """A history, as an array for each column."""
+
+    def to_pandas(self) -> Any:
+        return data_frame(dict(self))
 
 
 class History:
@@ -63,6 +72,6 @@ class History:
     def latest(self) -> dict[str, float]:
         return dict(zip(self.columns, self._rows[self._count - 1].tolist(), strict=True)) if self._count else {}
 
-    def table(self) -> dict[str, np.ndarray]:
+    def table(self) -> Columns:
         table = dict(zip(self.columns, self.rows().T.copy(), strict=True))
-        return table | {GENERATION: table[GENERATION].astype(np.int64)}
+        return Columns(table | {GENERATION: table[GENERATION].astype(np.int64)})

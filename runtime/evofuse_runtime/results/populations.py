@@ -23,12 +23,14 @@ from evofuse_runtime.devices.device import Device
 from evofuse_runtime.genomes import kind_of
 from evofuse_runtime.genomes.bits import counting
 from evofuse_runtime.genomes.kind import widened
+from evofuse_runtime.results.display import SHOWN_ITEMS, Shown, brief, html_table
+from evofuse_runtime.results.extras import data_frame
 
 BLOCK_BYTES = 1 << 18
 
 
-@dataclass(frozen=True)
-class Individual:
+@dataclass(frozen=True, repr=False)
+class Individual(Shown):
     """`fitness` is a number, or a tuple with several objectives."""
 
     fitness: Any
@@ -39,8 +41,44 @@ class Individual:
     def feasible(self) -> bool:
         return self.violation == 0
 
+    def facts(self) -> dict[str, Any]:
+        return {"fitness": self.fitness, "violation": self.violation, "genome": self.genome}
 
-@dataclass(frozen=True, eq=False)
+
+class Front(list[Individual]):
+    def __repr__(self) -> str:
+        return f"Front({len(self):,} individuals, fitness={brief(np.array([one.fitness for one in self]))})"
+
+    def _repr_html_(self) -> str:
+        return _html(f"Front of {len(self):,}", self)
+
+    def to_pandas(self) -> Any:
+        return _frame(self)
+
+
+def _html(caption: str, individuals: Sequence[Individual]) -> str:
+    return html_table(caption, ["fitness", "violation", "genome"], (one.facts().values() for one in individuals))
+
+
+def _frame(individuals: Sequence[Individual]) -> Any:
+    """A column for each gene, under its field's name or else `x`, and then the scores."""
+    genomes = [one.genome if isinstance(one.genome, dict) else {"x": one.genome} for one in individuals]
+    columns: dict[str, Any] = {}
+    for name in genomes[0] if genomes else ():
+        label = f"genome.{name}" if name in ("fitness", "violation") else name
+        columns |= _spread(label, [genome[name] for genome in genomes])
+    columns |= _spread("fitness", [one.fitness for one in individuals])
+    return data_frame(columns | {"violation": [one.violation for one in individuals]})
+
+
+def _spread(name: str, values: list[Any]) -> dict[str, Any]:
+    if values and all(isinstance(value, np.ndarray | tuple) and len(value) == len(values[0]) for value in values):
+        table = np.array(values).reshape(len(values), -1)
+        return {f"{name}[{number}]": column for number, column in enumerate(table.T)}
+    return {name: values}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Population:
     """A copy of a population. `genes` has an array for each field, and each of `columns` an entry for everyone."""
 
@@ -51,6 +89,17 @@ class Population:
 
     def __len__(self) -> int:
         return len(self.genes[0])
+
+    def __repr__(self) -> str:
+        scores = f", fitness={brief(self.fitness)}" if self.directions else ""
+        return f"Population({len(self):,} individuals{scores})"
+
+    def _repr_html_(self) -> str | None:
+        first = self.take(range(min(len(self), SHOWN_ITEMS + 1)))
+        return _html(f"Population of {len(self):,}", first.individuals()) if self.directions else None
+
+    def to_pandas(self) -> Any:
+        return _frame(self.individuals())
 
     @property
     def fitness(self) -> np.ndarray:

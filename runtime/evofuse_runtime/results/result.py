@@ -11,7 +11,8 @@ import numpy as np
 
 from evofuse_runtime.abi.manifest import Launch
 from evofuse_runtime.results.display import Shown
-from evofuse_runtime.results.populations import Individual, Population
+from evofuse_runtime.results.history import Columns
+from evofuse_runtime.results.populations import Front, Individual, Population
 
 
 class KernelTime(NamedTuple):
@@ -33,7 +34,7 @@ class Result(Shown):
     stopped_by: str
     outputs: dict[str, Any]
     seconds: float
-    history: dict[str, np.ndarray]
+    history: Columns
     winners: Population | None
     population: Population | None
     profile: list[KernelTime] = field(default_factory=list)
@@ -50,8 +51,8 @@ class Result(Shown):
         return self.winners.individuals()[0] if self.winners and len(self.winners.directions) == 1 else None
 
     @cached_property
-    def front(self) -> list[Individual] | None:
-        return self.winners.individuals() if self.winners and len(self.winners.directions) > 1 else None
+    def front(self) -> Front | None:
+        return Front(self.winners.individuals()) if self.winners and len(self.winners.directions) > 1 else None
 
     @cached_property
     def digest(self) -> str:
@@ -63,6 +64,12 @@ class Result(Shown):
         found = {"front": self.front} if self.front else {"best": self.best}
         counts = {"generations": self.generations, "evaluations": self.evaluations, "stopped_by": self.stopped_by}
         return found | ({"outputs": self.outputs} if self.outputs else {}) | counts
+
+    def plot(self) -> Any:
+        """A Plotly figure of the best and the mean fitness by generation or, with several objectives, of the front."""
+        from evofuse_runtime.results.plots import figure_of
+
+        return figure_of(self.history, self.winners)
 
     def to_json(self) -> dict[str, Any]:
         """Strict JSON: NaN and the infinities are strings."""

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from evofuse_runtime.results.display import duration
 from evofuse_runtime.results.populations import Individual
 from evofuse_runtime.results.result import Result
 
@@ -36,13 +37,6 @@ def brief(value: Any) -> str:
         case dict():
             return f"{{{', '.join(f'{name}: {brief(item)}' for name, item in value.items())}}}"
     return repr(value)
-
-
-def duration(seconds: float) -> str:
-    if seconds < 60:
-        return f"{seconds * 1000:.3g} ms" if seconds < 0.9995 else f"{seconds:.3g} s"
-    minutes, rest = divmod(round(seconds), 60)
-    return f"{minutes // 60}:{minutes % 60:02}:{rest:02}"
 
 
 def _counted(count: int, noun: str) -> str:

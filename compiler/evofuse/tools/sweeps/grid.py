@@ -3,7 +3,8 @@
 import hashlib
 import itertools
 import math
-from collections.abc import Mapping, Sequence
+import os
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -18,15 +19,24 @@ from evofuse_runtime.params.binding import NeedsCompile, rebind
 
 MAX_SETTINGS, MAX_RUNS = 10_000, 1_000_000
 
+Binder = Callable[[Mapping[str, Any]], Experiment]  # Gives the code for a point of the grid.
 
-@dataclass(frozen=True, eq=False)
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Setting:
     """`key` stands for all that its runs depend on, so that a run is only ever reused for the same experiment."""
 
-    values: dict[str, str]
+    point: Mapping[str, Any]
     experiment: Experiment
     snapshots: dict[str, Snapshot]
     key: str
+
+    def __repr__(self) -> str:
+        return f"Setting({self.label})"
+
+    @property
+    def values(self) -> dict[str, str]:
+        return {name: _text(value) for name, value in self.point.items()}
 
     @property
     def label(self) -> str:
@@ -40,8 +50,12 @@ class Setting:
         return best_columns(directions)
 
 
+def _text(value: object) -> str:
+    return getattr(value, "__name__", str(value)) if callable(value) else str(value)
+
+
 def _label(values: Mapping[str, object]) -> str:
-    return ", ".join(f"{name}={value}" for name, value in values.items()) or "defaults"
+    return ", ".join(f"{name}={_text(value)}" for name, value in values.items()) or "defaults"
 
 
 def combinations(grid: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
@@ -55,17 +69,21 @@ def combinations(grid: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
     return [dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())]
 
 
-def settings_of(base: Experiment, points: Sequence[Mapping[str, Any]], time_limit: float | None) -> list[Setting]:
-    shapes, settings, taken = [base], dict[str, Setting](), dict[str, Snapshot]()
+def binder(base: Experiment) -> Binder:
+    shapes = [base]
+    return lambda point: _bound(shapes, point)
+
+
+def settings_of(bind: Binder, points: Sequence[Mapping[str, Any]], time_limit: float | None) -> list[Setting]:
+    settings, taken = dict[str, Setting](), dict[str, Snapshot]()
     for point in points:
         try:
-            experiment = _bound(shapes, point)
+            experiment = bind(point)
             snapshots = _snapshots(experiment, taken)
         except UserError as error:
             error.notes.append(f"this is for {_label(point)}")
             raise
-        values = {name: str(value) for name, value in point.items()}
-        setting = Setting(values, experiment, snapshots, _key(experiment, snapshots, time_limit))
+        setting = Setting(point, experiment, snapshots, _key(experiment, snapshots, time_limit))
         if (same := settings.setdefault(setting.key, setting)) is not setting:
             raise WrongSetting(f"{same.label} and {setting.label} are the same setting", help="leave one of them out")
     return list(settings.values())
@@ -83,9 +101,6 @@ def _bound(shapes: list[Experiment], point: Mapping[str, Any]) -> Experiment:
 
 def _snapshots(experiment: Experiment, taken: dict[str, Snapshot]) -> dict[str, Snapshot]:
     """Each function is read once for the whole sweep."""
-    if experiment.artifact.functions:
-        advice = 'put it in a file, and name it as `python("file.py:name")`'
-        raise WrongSetting("a sweep cannot tell later whether a callable from Python is the same", help=advice)
     references = {call.param: experiment.params[call.param] for call in experiment.manifest.calls}
     for reference in set(references.values()) - {None, functions.PASSED, *taken}:
         taken[reference] = functions.snapshot(reference)
@@ -97,6 +112,8 @@ def _key(experiment: Experiment, snapshots: Mapping[str, Snapshot], time_limit: 
     described = experiment.manifest  # A `.evx` file may hold the code of another release.
     parts = [release(), described.release, list(described.sources.values()), experiment.params, python, time_limit]
     hashed = hashlib.sha256(ascii(parts).encode())
+    if experiment.artifact.functions:  # Nothing can tell later whether a callable is the same, so no run is reused.
+        hashed.update(os.urandom(16))
     for original in experiment.artifact.originals:
         hashed.update(hashlib.sha256(original.content).digest())
     return hashed.hexdigest()[:16]

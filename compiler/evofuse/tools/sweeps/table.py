@@ -9,6 +9,8 @@ import numpy as np
 
 from evofuse.tools.sweeps.grid import Setting
 from evofuse_runtime.errors import UserError, WrongSetting, suggest
+from evofuse_runtime.results.display import SHOWN_ITEMS, html_table
+from evofuse_runtime.results.extras import data_frame
 from evofuse_runtime.results.ranking import as_cost
 
 Run = Mapping[str, Any]
@@ -28,7 +30,7 @@ class Row:
     figures: dict[str, float]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Table:
     """For each setting, `curves` has columns of one length, and `runs` a short record of each seed."""
 
@@ -36,6 +38,34 @@ class Table:
     curves: dict[Setting, dict[str, np.ndarray]]
     runs: dict[Setting, list[dict[str, Any]]]
     faults: list[UserError]
+
+    def __repr__(self) -> str:
+        lines = [f"{row.setting.label}: {row.measure} has the median {row.figures['median']:.6g}" for row in self.rows]
+        return "\n  ".join([self._caption, *lines[:SHOWN_ITEMS], *"…" * (len(lines) > SHOWN_ITEMS)])
+
+    def _repr_html_(self) -> str:
+        rows = ([row.setting.label, row.measure, row.runs, *row.figures.values()] for row in self.rows)
+        return html_table(self._caption, ["setting", "measure", "runs", *FIGURES], rows)
+
+    @property
+    def _caption(self) -> str:
+        faults = f", {len(self.faults):,} of them with a fault" if self.faults else ""
+        return f"Sweep of {sum(map(len, self.runs.values())):,} runs in {len(self.runs):,} settings{faults}"
+
+    def to_pandas(self, runs: bool = False) -> Any:
+        """A row for each setting and measure or, with `runs`, for each run."""
+        if runs:
+            return data_frame([_with_point(setting, run) for setting, own in self.runs.items() for run in own])
+        counts = ({"measure": row.measure, "runs": row.runs, "scored": row.scored} for row in self.rows)
+        return data_frame(
+            [_with_point(row.setting, own | row.figures) for row, own in zip(self.rows, counts, strict=True)]
+        )
+
+
+def _with_point(setting: Setting, record: dict[str, Any]) -> dict[str, Any]:
+    """Where a param has a column's name, such as `generations`, the column is `result.generations`."""
+    point = {name: value if np.isscalar(value) else setting.values[name] for name, value in setting.point.items()}
+    return point | {f"result.{name}" if name in point else name: value for name, value in record.items()}
 
 
 def quartiles(values: np.ndarray, direction: str) -> dict[str, np.ndarray]:
