@@ -8,7 +8,7 @@ import pytest
 from evofuse.driver import pipeline
 from evofuse.frontend.syntax.nodes import Source
 from evofuse_runtime.errors import UserError
-from reference import sharing
+from reference import lists, sharing
 from reference.functions import as_python
 from support import build, run
 
@@ -17,7 +17,7 @@ POPULATION = "pop = ga.init(21, ga.integer(6, 0, 9))\noutput genomes = ga.genome
 
 def program(functions, names):
     scores = (f"output {name} = ga.fitness(ga.evaluate_population(pop, minimize={name}))\n" for name in names)
-    return sharing.HELPERS + functions + POPULATION + "".join(scores)
+    return sharing.HELPERS + lists.HELPERS + functions + POPULATION + "".join(scores)
 
 
 def refusal(text):
@@ -31,7 +31,7 @@ def refusal(text):
 def differences(functions):
     """The names of those that do not give Python's values."""
     text = "".join(functions.values())
-    outputs, python = run(program(text, functions)).outputs, as_python(sharing.HELPERS + text)
+    outputs, python = run(program(text, functions)).outputs, as_python(sharing.HELPERS + lists.HELPERS + text)
     return [
         name
         for name in functions
@@ -48,6 +48,13 @@ def accepted(seeds):
 def test_generated_functions(start):
     functions = accepted(range(start, start + 12))
     assert len(functions) >= 6
+    assert differences(functions) == []
+
+
+def test_generated_functions_that_resize_lists():
+    functions = {f"lists{seed}": lists.generate(seed) for seed in range(5)}
+    functions = {name: text for name, text in functions.items() if not refusal(program(text, [name]))}
+    assert len(functions) >= 3
     assert differences(functions) == []
 
 
