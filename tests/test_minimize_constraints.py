@@ -69,6 +69,20 @@ def test_the_referee_compares_violations():
     assert not result.success and result.best.violation == 1 and "constraints" in result.message
 
 
+def test_a_constrained_search_goes_on_in_python_when_a_limit_changes():
+    limit = np.array([-3.0])
+
+    def f(x):
+        ga.require(x[0] >= limit[0])
+        return distance(x)
+
+    def callback(session):
+        limit[0] = -3 if session.generation < 2 else -2.5
+
+    result = evofuse.minimize(f, BOX, callback=callback, generations=5)
+    assert not result.compiled and "changed" in result.reason and result.success and result.nit == 5
+
+
 def test_objectives_in_an_array():
     result = evofuse.minimize(lambda x: np.array([x[0], x[1] - x[0]]), BOX, objectives=2, generations=5, compile=True)
     assert result.fun.tolist() == [[a, b - a] for a, b in result.x]

@@ -54,7 +54,7 @@ def _bounded(function: Function, constraint: Function, least: Any, most: Any) ->
     low, high = np.squeeze(least - slack)[()], np.squeeze(most + slack)[()]
 
     def constrained(x: Any) -> Any:
-        values = np.array([constraint(x)])[0]
+        values = np.array(constraint(x))
         ga.require(values >= low)
         ga.require(values <= high)
         return function(x)

@@ -24,6 +24,7 @@ class Retry(Observer):
     spent: float | None = None
     state: State | None = None
     rescore: Callable[[Result], object] | None = None
+    is_constrained: bool = False  # Whether the compiled search had constraints.
     _aside: Path | None = None
 
     def run(self, program: Experiment) -> Result:

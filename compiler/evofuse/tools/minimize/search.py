@@ -16,6 +16,7 @@ from evofuse.tools.minimize.outcome import Outcome
 from evofuse.tools.minimize.requirements import Unannounced, Unconstrained, WithViolation, unconstrained
 from evofuse.tools.minimize.retry import Retry
 from evofuse.tools.minimize.space import GenomeLike, Space
+from evofuse_runtime.abi.manifest import VIOLATION
 from evofuse_runtime.errors import UserError, require_whole
 from evofuse_runtime.results.result import Interrupted, Result
 
@@ -62,7 +63,8 @@ def _search(
     if len(starts) > 1:
         raise UserError("give only one of `start` and `x0`", help="with `bounds=`, the second argument is `x0`")
     space = Space.of(genome if bounds is None else bounds, integrality, starts[0] if starts else None)
-    f, returned = with_constraints(with_arguments(f, args), constraints)
+    objective = with_arguments(f, args)
+    f, returned = with_constraints(objective, constraints)
     algorithm = Algorithm(direction, space, require_whole("`objectives`", objectives, 1, MAX_RETURNED), returned)
     sizes = {"population": require_whole("`population`", population, 4, 2**27), "generations": generations}
     running = run_options(running)
@@ -82,12 +84,13 @@ def _search(
         facts = {"reason": retry.reason, "pipeline": text, "params": params, "seed": running["seed"]}
         return _outcome(lambda: retry.run(program), lambda: facts)
 
-    try:  # Only a call can tell whether the function reaches `ga.require`.
-        with unconstrained():
-            return python_search(f if running.get("workers") is None else Unconstrained(f), returned, retry)
-    except Unannounced:
-        again = dataclasses.replace(retry, spent=retry.spent or 0.0)
-    return python_search(WithViolation(f, bool(batch)), returned + 1, again)
+    if f is objective and not retry.is_constrained:
+        try:  # Only a call can tell whether the function reaches `ga.require`.
+            with unconstrained():
+                return python_search(f if running.get("workers") is None else Unconstrained(f), returned, retry)
+        except Unannounced:
+            retry = Retry(retry.reason, running, retry.spent or 0.0)
+    return python_search(WithViolation(f, bool(batch)), returned + 1, retry)
 
 
 def _compiled_search(
@@ -115,7 +118,8 @@ def _compiled_search(
     try:
         return _outcome(lambda: program.run(**options), lambda: facts | {"reason": referee.doubt})
     except Overruled as ruling:
-        return Retry(ruling.reason, running, time.monotonic() - began, ruling.state, referee.rescore)
+        is_constrained = VIOLATION in program.manifest.columns
+        return Retry(ruling.reason, running, time.monotonic() - began, ruling.state, referee.rescore, is_constrained)
     except UserError as error:
         if error.span is None or error.span.file != api.UNNAMED:  # It is about the options, not the function.
             raise
