@@ -7,8 +7,8 @@ from pathlib import Path
 
 from evofuse import stdlib
 from evofuse.frontend.builtins.registry import INTRINSICS
+from evofuse.frontend.syntax.desugaring import statements_of
 from evofuse.frontend.syntax.nodes import LibrarySource, Source
-from evofuse.frontend.syntax.parser import parse
 from evofuse.frontend.tracing import expressions
 from evofuse.frontend.tracing.joins import UNBOUND
 from evofuse.frontend.tracing.tracer import Frame, Tracer
@@ -17,7 +17,7 @@ from evofuse.frontend.tracing.values import ObjectValue, Value
 
 @functools.cache
 def parsed(definition: stdlib.Definition) -> ast.FunctionDef | ast.Assign:
-    (node,) = parse(Source(str(definition.file), "\n" * (definition.line - 1) + definition.text))
+    (node,) = statements_of(Source(str(definition.file), "\n" * (definition.line - 1) + definition.text))
     assert isinstance(node, ast.FunctionDef | ast.Assign)
     return node
 

@@ -19,8 +19,8 @@ from evofuse.frontend.evolve.loop import enter_generation, evolve, record
 from evofuse.frontend.evolve.outcome import Outcome
 from evofuse.frontend.library import Library
 from evofuse.frontend.syntax import scopes
+from evofuse.frontend.syntax.desugaring import statements_of
 from evofuse.frontend.syntax.nodes import Evolve, Output, Param, Source, read_source
-from evofuse.frontend.syntax.parser import parse
 from evofuse.frontend.tracing import expressions, statements
 from evofuse.frontend.tracing.aliasing import Traits
 from evofuse.frontend.tracing.attributes import attribute
@@ -136,7 +136,7 @@ class _Program:
 
     def file(self, source: Source, main: bool) -> Frame:
         if source not in self.trees:
-            self.trees[source] = parse(source)
+            self.trees[source] = statements_of(source)
         tree, tracer = self.trees[source], self.tracer
         self.sources[source.file] = source
         self.errors += itertools.islice(misspellings(source, tree), MAX_MISSPELT)

@@ -10,19 +10,19 @@ Names = frozenset[str]
 
 LOGGED = "log "  # A logged value is a variable with this before its name, which no name in a program can have.
 
-_COMPREHENSIONS = ast.ListComp | ast.GeneratorExp | ast.SetComp | ast.DictComp
+COMPREHENSIONS = ast.ListComp | ast.GeneratorExp | ast.SetComp | ast.DictComp
 
 
 def _union(sets: Iterable[Names]) -> Names:
     return frozenset[str]().union(*sets)
 
 
-def _own_nodes(node: ast.AST) -> Iterator[ast.AST]:
+def own_nodes(node: ast.AST) -> Iterator[ast.AST]:
     """The node and all below it that are in its scope."""
     yield node
-    if not isinstance(node, ast.FunctionDef | ast.Lambda | _COMPREHENSIONS):
+    if not isinstance(node, ast.FunctionDef | ast.Lambda | COMPREHENSIONS):
         for child in ast.iter_child_nodes(node):
-            yield from _own_nodes(child)
+            yield from own_nodes(child)
 
 
 def parameters(function: ast.FunctionDef | ast.Lambda) -> list[str]:
@@ -47,7 +47,7 @@ def body_of(function: ast.FunctionDef | ast.Lambda) -> list[ast.stmt]:
 def bound(nodes: Iterable[ast.AST], augmented: bool = True) -> Names:
     """The names that these may bind; with `augmented`, by `+=` and the like too."""
     names, skipped = set(), set()
-    for node in (inner for outer in nodes for inner in _own_nodes(outer)):
+    for node in (inner for outer in nodes for inner in own_nodes(outer)):
         match node:
             case ast.AugAssign(target=target) if not augmented:
                 skipped.add(target)
@@ -59,6 +59,10 @@ def bound(nodes: Iterable[ast.AST], augmented: bool = True) -> Names:
             case ast.alias():
                 names.add(node.asname or node.name.partition(".")[0])
     return frozenset(names)
+
+
+def assignment_expressions(node: ast.AST) -> list[ast.NamedExpr]:
+    return [inner for inner in ast.walk(node) if isinstance(inner, ast.NamedExpr)]
 
 
 def free_reads(node: ast.AST) -> Iterator[ast.Name]:
@@ -73,8 +77,8 @@ def free_reads(node: ast.AST) -> Iterator[ast.Name]:
         yield from (name for default in defaults(node).values() for name in free_reads(default))
         yield from (name for line in body_of(node) for name in free_reads(line) if name.id not in inner)
         return
-    elif isinstance(node, _COMPREHENSIONS):
-        inner = bound(clause.target for clause in node.generators)
+    elif isinstance(node, COMPREHENSIONS):
+        inner = bound(clause.target for clause in node.generators) | bound(assignment_expressions(node))
         yield from free_reads(node.generators[0].iter)
     elif isinstance(node, ast.AnnAssign):
         yield from (name for part in (node.target, node.value) if part for name in free_reads(part))
@@ -101,7 +105,7 @@ def _kept_generators(value: ast.AST | None) -> list[ast.AST]:
 
 def captured(body: Sequence[ast.stmt]) -> Names:
     """The names that functions and generators defined here may read whenever they are used."""
-    nodes = [inner for outer in body for inner in _own_nodes(outer)]
+    nodes = [inner for outer in body for inner in own_nodes(outer)]
     kept = (node.value for node in nodes if isinstance(node, ast.Assign | ast.AnnAssign | ast.Return))
     functions = (node for node in nodes if isinstance(node, ast.FunctionDef | ast.Lambda))
     return _union(map(reads, [*functions, *(inner for value in kept for inner in _kept_generators(value))]))
@@ -149,7 +153,7 @@ def exposed(body: Sequence[ast.stmt]) -> Names:
 def written(body: Sequence[ast.stmt]) -> Names:
     """The names that stand before an index that is assigned to, or before `+=` and the like."""
     names = set()
-    for node in (inner for outer in body for inner in _own_nodes(outer)):
+    for node in (inner for outer in body for inner in own_nodes(outer)):
         if isinstance(node, ast.AugAssign) or (isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Store)):
             target = getattr(node, "target", node)
             while isinstance(target, ast.Subscript | ast.Attribute):

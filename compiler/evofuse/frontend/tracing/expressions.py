@@ -123,6 +123,11 @@ def _evaluate(tracer: Tracer, node: ast.expr, of: Callable[[ast.expr], Value]) -
             return lists.display(tracer, in_order(tracer, node.elts), starred)
         case ast.ListComp() | ast.GeneratorExp():
             return comprehensions.comprehend(tracer, node)
+        case ast.NamedExpr():
+            tracer.bind(node.target.id, of(node.value))
+            return tracer.lookup(node.target.id)
+        case ast.JoinedStr():
+            raise UserError("an f-string can only be the message of `raise` or `assert`", help="use a plain string")
         case ast.Lambda():
             return define(tracer, node)
         case ast.Call():

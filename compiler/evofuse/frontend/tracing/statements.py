@@ -7,15 +7,14 @@ import ast
 from collections.abc import Sequence
 from contextlib import ExitStack
 
-from evofuse.builder.control import Var, branches, check
+from evofuse.builder.control import Var, branches, when
 from evofuse.builder.ops import F64
 from evofuse.builder.scalar import Scalar, lift
 from evofuse.frontend.syntax import scopes
 from evofuse.frontend.syntax.nodes import LibrarySource, Log, Stop
 from evofuse.frontend.syntax.scopes import LOGGED, Names
-from evofuse.frontend.tracing import assignments, expressions, loops
+from evofuse.frontend.tracing import assignments, expressions, loops, raising
 from evofuse.frontend.tracing.arguments import bind_arguments
-from evofuse.frontend.tracing.constants import static_string
 from evofuse.frontend.tracing.control_flow import RewindPoint, merge, merge_values
 from evofuse.frontend.tracing.conversions import as_condition
 from evofuse.frontend.tracing.errors import CascadingError, NotConstant, Tentative, separately, together
@@ -26,6 +25,13 @@ from evofuse_dialects.mlir import ir
 from evofuse_runtime.errors import UserError
 
 STOPPED = "stop when"
+MAX_RECURSION = 40
+
+_UNSUPPORTED = {
+    ast.With: "`with` can only hide warnings, as in `with np.errstate(all='ignore')`",
+    ast.Try: "`return`, `break` and `continue` cannot leave a `try` that has a `finally`",
+    ast.Nonlocal: "`nonlocal` needs a variable that a function around it first assigns outside any branch or loop",
+}
 
 
 def block(tracer: Tracer, body: Sequence[ast.stmt], live: Names) -> Edge | None:
@@ -75,6 +81,10 @@ def statement(tracer: Tracer, node: ast.stmt, live: Names) -> Edge | None:
             case ast.Break() | ast.Continue() | ast.Return():
                 _jump(tracer, node)
                 return None
+            case ast.Raise():
+                raising.fault_unless(tracer, False, node.exc)
+                # A function need give no value on this path. The file's statements go on, as after any fault.
+                return None if frame.returned else tracer.here()
             case Stop() if frame.loops and STOPPED in frame.loops[0].live:
                 return _stop(tracer, node)
         _simple(tracer, node)
@@ -99,9 +109,9 @@ def _simple(tracer: Tracer, node: ast.stmt) -> None:
             if is_lost and not tracer.aliasing.changes_since(writes, allocations):
                 _refuse_lost_result(tracer, node.value)
         case ast.Assert():
-            given = expressions.evaluate(tracer, node.msg) if node.msg else "this assertion fails"
-            message = static_string(given, "the message")
-            check(as_condition(expressions.evaluate(tracer, node.test)), message.replace("{}", "{ }"))
+            raising.fault_unless(tracer, as_condition(expressions.evaluate(tracer, node.test)), node.msg)
+        case ast.With() | ast.Try() | ast.Nonlocal():
+            raise UserError(_UNSUPPORTED[type(node)])
         case ast.FunctionDef():
             tracer.frame.env[node.name] = expressions.define(tracer, node)
         case Log() if LOGGED + node.name in tracer.frame.env:
@@ -132,6 +142,14 @@ def _branch(tracer: Tracer, node: ast.If, live: Names) -> Edge | None:
         condition = as_condition(expressions.evaluate(tracer, node.test))
     if condition.is_constant:
         return block(tracer, node.body if condition else node.orelse, live)
+    for failing, other in ((node.body, node.orelse), (node.orelse, node.body)):
+        if raising.always_raises(failing):
+            # As after `assert`, what follows is in no branch.
+            env = dict(tracer.frame.env)
+            with when(condition if failing is node.body else ~condition):
+                block(tracer, failing, frozenset())
+            tracer.frame.env = env
+            return block(tracer, other, live)
     if tracer.context.shared_path is None:
         # Params that choose between pipelines choose at compile time, so the sides may differ in shape.
         undecided = NotConstant("", [condition.ir])
@@ -179,8 +197,11 @@ def _stop(tracer: Tracer, node: Stop) -> Edge:
 
 def call(tracer: Tracer, function: Function, positional: Sequence[Value], named: dict[str, Value]) -> Value:
     node, context, caller = function.node, tracer.context, tracer.frame.source.span(tracer.node)
-    if node in context.calls:
-        raise UserError(f"`{function.name}` calls itself", help="recursion is not in the language: write a loop")
+    if context.calls.count(node) >= MAX_RECURSION:
+        numbers = [value for value in (*positional, *named.values()) if isinstance(value, Scalar)]
+        advice = "the depth of a recursion must be known when compiling: write a loop"
+        causes = [number.ir for number in numbers if not number.is_float]
+        raise NotConstant(f"`{function.name}` calls itself more than {MAX_RECURSION} levels deep", causes, advice)
     given, body = bind_arguments(function, positional, named), scopes.body_of(node)
     local = scopes.bound(body).union(given)
     source = LibrarySource.called_at(caller) if is_from_library(function) else function.frame.source
@@ -204,6 +225,8 @@ def _run(tracer: Tracer, function: Function, body: Sequence[ast.stmt]) -> Value:
     frame.returned = Var(False)
     mark = RewindPoint(tracer)
     end = block(tracer, body, frozenset())
+    if not (end or frame.returns):
+        return None  # Every path raises.
     for edge in frame.returns:
         is_closure = any(isinstance(leaf, Function) and leaf.frame is frame for leaf in leaves(edge.value))
         if edge.point.block != mark.point.block and (is_closure or is_tied(edge.value)):

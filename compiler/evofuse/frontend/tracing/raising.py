@@ -1,0 +1,36 @@
+"""`raise` and `assert`, which end the run with a fault."""
+
+import ast
+
+from evofuse.builder.control import check
+from evofuse.builder.scalar import Like, Scalar
+from evofuse.frontend.syntax import scopes
+from evofuse.frontend.tracing import expressions
+from evofuse.frontend.tracing.constants import static_string
+from evofuse.frontend.tracing.errors import require
+from evofuse.frontend.tracing.tracer import Tracer
+
+
+def always_raises(body: list[ast.stmt]) -> bool:
+    return bool(body) and isinstance(body[-1], ast.Raise) and not scopes.exits(body)
+
+
+def fault_unless(tracer: Tracer, holds: Like, message: ast.expr | None) -> None:
+    """A fault carries one number. In an f-string, others that are known only at run time are shown by name."""
+    if not isinstance(message, ast.JoinedStr):
+        given = expressions.evaluate(tracer, message) if message else "this assertion fails"
+        check(holds, static_string(given, "the message").replace("{}", "{ }"))
+        return
+    text, carried = "", None
+    for part in message.values:
+        node = part.value if isinstance(part, ast.FormattedValue) else part
+        value = expressions.evaluate(tracer, node)
+        if isinstance(value, str):
+            text += value.replace("{}", "{ }")
+        elif isinstance(value, Scalar) and value.is_constant:
+            text += str(value.constant)
+        elif isinstance(value, Scalar) and carried is None:
+            text, carried = text + "{}", value
+        else:
+            text += f"{{{ast.unparse(node)}}}"
+    (require if holds is False else check)(holds, text, 0 if carried is None else carried)
