@@ -74,8 +74,7 @@ class NotebookProgress(Progress):
         return False
 
     def end(self, session: Session) -> None:
-        share = session.generation / session.limit if session.limit > 0 else 1
-        self.bar.show(share, f"{session.generation:,} generations in {duration(session.seconds)}", is_last=True)
+        self.bar.show(1, f"{session.generation:,} generations in {duration(session.seconds)}", is_last=True)
 
 
 def notebook_observers(time_limit: float | None) -> list[Observer]:
