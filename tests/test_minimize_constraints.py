@@ -6,6 +6,7 @@ from scipy import optimize
 
 import evofuse
 from evofuse import UserError, ga
+from ptx.compare import assert_same, gpu_for
 
 BOX = [(-2, 2)] * 2
 
@@ -81,6 +82,14 @@ def test_a_constrained_search_goes_on_in_python_when_a_limit_changes():
 
     result = evofuse.minimize(f, BOX, callback=callback, generations=5)
     assert not result.compiled and "changed" in result.reason and result.success and result.nit == 5
+
+
+def test_a_gpu_makes_the_same_search():
+    options = {"population": 4, "generations": 2, "compile": True}
+    expected = evofuse.minimize(required, BOX, **options)
+    with gpu_for(evofuse.compile(expected.pipeline, target="cuda")) as driver:
+        assert_same(evofuse.minimize(required, BOX, target="cuda", **options), expected)
+    assert driver.calls["cuMemAlloc"]
 
 
 def test_objectives_in_an_array():
