@@ -66,7 +66,7 @@ def test_the_referee_compares_violations():
     def f(x):
         return distance(x), 1.0 if (2**53 + int(x[0] > -3)) > 2.0**53 else 0.0
 
-    result = evofuse.minimize(f, BOX, constraints=1, generations=2)
+    result = evofuse.minimize(f, BOX, constraints=1, population=20, generations=2)
     assert not result.success and result.best.violation == 1 and "constraints" in result.message
 
 
@@ -80,12 +80,12 @@ def test_a_constrained_search_goes_on_in_python_when_a_limit_changes():
     def callback(session):
         limit[0] = -3 if session.generation < 2 else -2.5
 
-    result = evofuse.minimize(f, BOX, callback=callback, generations=5)
+    result = evofuse.minimize(f, BOX, callback=callback, population=20, generations=5)
     assert not result.compiled and "changed" in result.reason and result.success and result.nit == 5
 
 
 def test_a_gpu_makes_the_same_search():
-    options = {"population": 4, "generations": 2, "compile": True}
+    options = {"population": 20, "generations": 1, "compile": True}
     expected = evofuse.minimize(required, BOX, **options)
     with gpu_for(evofuse.compile(expected.pipeline, target="cuda")) as driver:
         assert_same(evofuse.minimize(required, BOX, target="cuda", **options), expected)
