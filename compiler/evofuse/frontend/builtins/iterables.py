@@ -21,7 +21,7 @@ from evofuse.frontend.tracing.control_flow import RewindPoint
 from evofuse.frontend.tracing.conversions import as_array, as_scalar, elementwise
 from evofuse.frontend.tracing.errors import NotConstant, require
 from evofuse.frontend.tracing.scope import BUILTINS
-from evofuse.frontend.tracing.sequences import as_sequence, in_any_order, items_of
+from evofuse.frontend.tracing.sequences import as_sequence, in_any_order, items_of, samples
 from evofuse.frontend.tracing.tracer import Tracer
 from evofuse.frontend.tracing.values import Builtin, ListTag, SequenceValue, Value, describe, is_list
 from evofuse_runtime.errors import UserError
@@ -39,11 +39,10 @@ def _numbers(iterable: Value) -> Array | None:
     if isinstance(iterable, Array):
         return iterable if iterable.rank == 1 else None
     sequence = as_sequence(iterable)
-    count = lift(sequence.length).high
-    samples = [sequence.item(lift(number)) for number in range(count if sequence.unrolled else min(count, 1))]
-    if not all(isinstance(sample, Scalar) for sample in samples):
+    kinds = samples(sequence)
+    if not all(isinstance(sample, Scalar) for sample in kinds):
         return None
-    return replace(as_array(sequence) if count else Array.of_items([], dtype=I64), tag=ListTag.of(samples))
+    return replace(as_array(sequence) if kinds else Array.of_items([], dtype=I64), tag=ListTag.of(kinds))
 
 
 def _sum(tracer: Tracer, iterable: Value, /, start: Value = None) -> Value:

@@ -3,7 +3,9 @@
 import ast
 from collections.abc import Sequence
 
-from evofuse.frontend.tracing.values import Function, Keywords, Record, Value, describe
+from evofuse.frontend.tracing import dicts
+from evofuse.frontend.tracing.tracer import Tracer
+from evofuse.frontend.tracing.values import Function, Record, Value, describe
 from evofuse_runtime.errors import UserError, suggest
 
 
@@ -20,7 +22,9 @@ def named_arguments(keywords: Sequence[ast.keyword], values: Sequence[Value]) ->
     return named
 
 
-def bind_arguments(function: Function, positional: Sequence[Value], named: dict[str, Value]) -> dict[str, Value]:
+def bind_arguments(
+    tracer: Tracer, function: Function, positional: Sequence[Value], named: dict[str, Value]
+) -> dict[str, Value]:
     parameters = function.node.args
     by_place = [parameter.arg for parameter in (*parameters.posonlyargs, *parameters.args)]
     by_name = [parameter.arg for parameter in (*parameters.args, *parameters.kwonlyargs)]
@@ -44,5 +48,5 @@ def bind_arguments(function: Function, positional: Sequence[Value], named: dict[
     if parameters.vararg:
         given[parameters.vararg.arg] = tuple(positional[count:])
     if parameters.kwarg:
-        given[parameters.kwarg.arg] = Keywords(others)
+        given[parameters.kwarg.arg] = dicts.fixed_dict(tracer, others)
     return given

@@ -25,8 +25,9 @@ from evofuse.frontend.tracing.conversions import (
     within_limit,
 )
 from evofuse.frontend.tracing.errors import require
+from evofuse.frontend.tracing.picking import place_among
 from evofuse.frontend.tracing.products import matrix_product
-from evofuse.frontend.tracing.values import Label, SequenceValue, Value, describe, is_list, shape_text
+from evofuse.frontend.tracing.values import Label, SequenceValue, Text, Value, describe, is_list, shape_text
 from evofuse_runtime.errors import UserError
 
 MULTIPLIED_POWER = 4  # Up to this whole exponent, a float's power is a product.
@@ -150,6 +151,8 @@ def binary(op: ast.operator, left: Value, right: Value) -> Value:
 
 def wrapping(op: ast.operator, left: Value, right: Value) -> Value:
     """What an operator gives if all integers wrap."""
+    if hasattr(left, "combine"):
+        return left.combine(op, right)
     if isinstance(op, ast.MatMult):
         return matmul(left, right)
     if isinstance(op, ast.Add) and isinstance(left, str | tuple) and type(left) is type(right):
@@ -179,6 +182,8 @@ def compare(op: ast.cmpop, left: Value, right: Value) -> Value:
         if left is not None and right is not None:
             raise UserError("`is` can only test for None", help="use `==`")
         return lift((left is right) == isinstance(op, ast.Is))
+    if hasattr(left, "compare"):
+        return left.compare(op, right)
     relation = RELATIONS[type(op)]
     if isinstance(left, str) and isinstance(right, str):
         return lift(relation(left, right))
@@ -198,6 +203,8 @@ def _whole_equality(left: Value, right: Value) -> Scalar | None:
         pairs = (as_condition(compare(ast.Eq(), a, b)) for a, b in zip(left, right, strict=False))
         return functools.reduce(operator.and_, pairs, lift(len(left) == len(right)))
     for label, other in ((left, right), (right, left)):
+        if isinstance(label, Text) and isinstance(other, str | Label):
+            return label.fields["index"] == place_among(other, label.fixed)
         if isinstance(label, Label) and isinstance(other, str):
             if other not in label.fixed:
                 raise UserError(f"{other!r} is none of this gene's choices: {', '.join(map(repr, label.fixed))}")
@@ -208,6 +215,8 @@ def _whole_equality(left: Value, right: Value) -> Scalar | None:
 
 
 def _contains(container: Value, item: Value) -> Scalar:
+    if hasattr(container, "contains"):
+        return container.contains(item)
     if isinstance(container, str) and isinstance(item, str):
         return lift(item in container)
     if isinstance(container, tuple):

@@ -101,6 +101,9 @@ def augment(tracer: Tracer, node: ast.AugAssign) -> None:
         old = expressions.evaluate(tracer, target)
     old = expressions.before(tracer, old, [node.value])
     operand = expressions.evaluate(tracer, node.value)
+    if hasattr(old, "combine_in_place"):
+        old.combine_in_place(node.op, operand)
+        return
     if isinstance(old, Array) and is_list(old) and _resizes(tracer, node.op, old, operand):
         return
     if lists.is_list_operation(node.op, old, operand):
@@ -157,6 +160,9 @@ def _holds(container: Array, key: Value, value: Value) -> bool:
 
 
 def _store(tracer: Tracer, container: Value, key: Value, value: Value) -> None:
+    if hasattr(container, "store"):
+        container.store(key, value)
+        return
     if not isinstance(container, Array):
         advice = "make it a list, with `[…]`" if isinstance(container, tuple) else None
         raise UserError(f"cannot assign to an item of {describe(container)}", help=advice)

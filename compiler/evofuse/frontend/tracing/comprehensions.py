@@ -1,10 +1,12 @@
 """List comprehensions and generator expressions. Both give an array, or a tuple of what no array can hold."""
 
 import ast
+import functools
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 
+from evofuse.builder import collectives
 from evofuse.builder.array import UNROLLED_SIZE, Array, Dim, capacity
 from evofuse.builder.control import PARALLEL, Var, check, convert_loop, when
 from evofuse.builder.memory import Combine
@@ -13,13 +15,15 @@ from evofuse.builder.scalar import Scalar, is_nan, lift, numbers, select
 from evofuse.frontend.syntax import scopes
 from evofuse.frontend.tracing import arithmetic, assignments, expressions, lists, loops
 from evofuse.frontend.tracing.aliasing import allocation_of, settled
-from evofuse.frontend.tracing.constants import static_int, static_shape
-from evofuse.frontend.tracing.control_flow import RewindPoint
+from evofuse.frontend.tracing.constants import static_shape
+from evofuse.frontend.tracing.control_flow import RewindPoint, merge_values
 from evofuse.frontend.tracing.conversions import Unbounded, as_array, as_condition, as_scalar, sized
 from evofuse.frontend.tracing.errors import NotConstant
-from evofuse.frontend.tracing.sequences import as_sequence, unrolled_length
+from evofuse.frontend.tracing.indexing import subscript
+from evofuse.frontend.tracing.picking import can_be_settled, pick
+from evofuse.frontend.tracing.sequences import as_sequence, in_any_order, items_of, unrolled_length
 from evofuse.frontend.tracing.tracer import Frame, Tracer
-from evofuse.frontend.tracing.values import Builtin, ListTag, SequenceValue, Value, arrays_in
+from evofuse.frontend.tracing.values import Builtin, ListTag, SequenceValue, Value, arrays_in, leaves
 from evofuse_dialects.mlir import ir
 from evofuse_runtime.errors import UserError
 
@@ -48,11 +52,12 @@ class _Nest:
     counters: list[Scalar] = field(default_factory=list)
 
 
-def _scope(tracer: Tracer, node: Comprehension) -> tuple[Frame, SequenceValue]:
+def _scope(tracer: Tracer, node: Comprehension, any_order: bool) -> tuple[Frame, SequenceValue]:
     """Also gives the first sequence, which belongs to the scope outside."""
     outer = tracer.frame
     with tracer.at(node.generators[0].iter):
-        first = as_sequence(expressions.evaluate(tracer, node.generators[0].iter))
+        source = expressions.evaluate(tracer, node.generators[0].iter)
+        first = as_sequence(in_any_order(source) if any_order else source)
     return Frame(outer.source, outer, scopes.bound(clause.target for clause in node.generators)), first
 
 
@@ -71,9 +76,11 @@ def _each_item(tracer: Tracer, node: Comprehension, first: SequenceValue, nest: 
         yield expressions.evaluate(tracer, node.elt)
 
 
-def generator(tracer: Tracer, node: Comprehension, is_reduced: bool = False) -> Callable[[], Value]:
+def generator(
+    tracer: Tracer, node: Comprehension, is_reduced: bool = False, any_order: bool = False
+) -> Callable[[], Value]:
     """What makes the items, whenever they are needed. `is_reduced` says that all of them are used at once."""
-    frame, first = _scope(tracer, node)
+    frame, first = _scope(tracer, node, any_order)
 
     def items() -> Value:
         aliasing = tracer.aliasing
@@ -104,8 +111,43 @@ def _items(tracer: Tracer, node: Comprehension, first: SequenceValue, is_reduced
             raise
     mark.rewind()
     items: list[Value] = []
-    _unrolled(tracer, node.generators, first, lambda: items.append(settled(expressions.evaluate(tracer, node.elt))))
-    return lists.list_of(tracer, items)
+    kept: list[Var | None] = []
+
+    def collect(branch: RewindPoint | None) -> None:
+        item = settled(expressions.evaluate(tracer, node.elt))
+        with mark.before():
+            kept.append(flag := Var(False) if branch else None)
+        if branch and flag:
+            flag.set(True)
+            if not all(
+                isinstance(leaf, str) or (isinstance(leaf, Scalar) and leaf.is_constant) for leaf in leaves(item)
+            ):
+                item = functools.partial(merge_values, tracer, branch, [tracer.here(item)])
+        items.append(item)
+
+    _unrolled(tracer, node.generators, first, collect)
+    if not any(kept):
+        return lists.list_of(tracer, items)
+    items = [item() if isinstance(item, functools.partial) else item for item in items]
+    return _filtered(tracer, items, [flag.get() if flag else lift(True) for flag in kept])
+
+
+def _filtered(tracer: Tracer, items: Sequence[Value], kept: Sequence[Scalar]) -> Value:
+    """The list of those that are kept, which is known only at run time."""
+    places = collectives.nonzero(Array.of_items(kept))
+    if isinstance(every := lists.list_of(tracer, items), Array):
+        return lists.holding(tracer, replace(subscript(every, places), tag=every.tag), tuple(items))
+    return SequenceValue(places.shape[0], lambda number: pick(every, places[number].within(0, len(items) - 1)))
+
+
+def for_each(tracer: Tracer, iterable: Value, visit: Callable[[Value], object]) -> None:
+    sequence = as_sequence(iterable)
+    if sequence.unrolled or lift(sequence.length).high == 0:
+        for item in items_of(sequence, "the number of items"):
+            visit(item)
+    else:
+        with loops.iterations(tracer, sequence.length) as counter:
+            visit(sequence.item(counter))
 
 
 def _rolled(tracer: Tracer, node: Comprehension, first: SequenceValue, nest: _Nest, is_reduced: bool) -> Array:
@@ -160,7 +202,7 @@ def reduce(tracer: Tracer, callee: Builtin, call: ast.Call) -> Value:
         return expressions.call(tracer, callee, [expressions.evaluate(tracer, node, exhausts)], {})
     mark = RewindPoint(tracer)
     try:
-        return expressions.call(tracer, callee, [generator(tracer, node, exhausts)()], {})
+        return expressions.call(tracer, callee, [generator(tracer, node, exhausts, any_order=True)()], {})
     except Unbounded as error:
         if tracer.inputs.remedy(error):
             raise
@@ -174,7 +216,7 @@ def reduce(tracer: Tracer, callee: Builtin, call: ast.Call) -> Value:
 def _one_by_one(tracer: Tracer, callee: Builtin, node: Comprehension) -> Scalar:
     name = callee.name
     combine, count, mark = _REDUCTIONS[name], Var(0, weak=True), RewindPoint(tracer)
-    frame, first = _scope(tracer, node)
+    frame, first = _scope(tracer, node, any_order=True)
     with tracer.inside(frame), _each_item(tracer, node, first, _Nest()) as item:
         given = as_scalar(item, "each item")
         number = given.to(BOOL) if name in ("any", "all") else numbers(given)[0]
@@ -191,15 +233,31 @@ def _one_by_one(tracer: Tracer, callee: Builtin, node: Comprehension) -> Scalar:
 
 
 def _unrolled(
-    tracer: Tracer, clauses: Sequence[ast.comprehension], sequence: SequenceValue, collect: Callable[[], None]
+    tracer: Tracer,
+    clauses: Sequence[ast.comprehension],
+    sequence: SequenceValue,
+    collect: Callable[[RewindPoint | None], None],
+    outer_branch: RewindPoint | None = None,
 ) -> None:
+    """`collect` is told where the conditions around it begin that are known only at run time."""
     for number in range(count := unrolled_length(sequence.length, "the length of this comprehension")):
-        with tracer.unrolled_iteration(number, count):
+        with tracer.unrolled_iteration(number, count), ExitStack() as inside:
             assignments.assign(tracer, clauses[0].target, sequence.item(lift(number)))
-            tests = (as_condition(expressions.evaluate(tracer, test)) for test in clauses[0].ifs)
-            if not all(static_int(test, "this comprehension's condition") for test in tests):
-                continue
-            if len(clauses) == 1:
-                collect()
+            branch = outer_branch
+            for test in clauses[0].ifs:
+                holds = as_condition(expressions.evaluate(tracer, test))
+                if holds.constant is False:
+                    break
+                if not holds.is_constant:
+                    # What params decide is settled while compiling, so the items may differ in any way.
+                    unknown = NotConstant("this comprehension's condition must be known when compiling", [holds.ir])
+                    if can_be_settled(unknown) and tracer.inputs.remedy(unknown):
+                        raise unknown
+                    branch = branch or RewindPoint(tracer)
+                    inside.enter_context(when(holds))
             else:
-                _unrolled(tracer, clauses[1:], as_sequence(expressions.evaluate(tracer, clauses[1].iter)), collect)
+                if len(clauses) == 1:
+                    collect(branch)
+                else:
+                    inner = as_sequence(expressions.evaluate(tracer, clauses[1].iter))
+                    _unrolled(tracer, clauses[1:], inner, collect, branch)

@@ -136,6 +136,7 @@ def rebound(env: Env, names: Names, only_augmented: Names) -> list[str]:
     """The names that get a new value. `+=` changes an array in place, unless it is a list that never grows."""
     arrays = {name: env[name] for name in only_augmented if isinstance(env.get(name), Array)}
     in_place = {name for name, array in arrays.items() if not is_list(array) or list_storage.storage_of(array)}
+    in_place |= {name for name in only_augmented if hasattr(env.get(name), "combine_in_place")}
     return sorted(names - in_place)
 
 

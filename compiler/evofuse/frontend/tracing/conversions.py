@@ -14,7 +14,7 @@ from evofuse.builder.ops import BOOL, F64, I64
 from evofuse.builder.scalar import Scalar, common_type, lift, minimum, select
 from evofuse.builder.summation import SEQUENTIAL_LENGTH
 from evofuse.frontend.tracing.errors import NotConstant
-from evofuse.frontend.tracing.values import SequenceValue, Value, describe, is_list, leaves, shape_text
+from evofuse.frontend.tracing.values import Record, SequenceValue, Value, describe, is_list, leaves, shape_text
 from evofuse_runtime.errors import UserError
 
 MAX_ELEMENTS = 2**30
@@ -50,6 +50,8 @@ def as_condition(value: Value) -> Scalar:
         raise UserError(f"{describe(value)} is neither true nor false", help="use `any(…)` or `all(…)`")
     if isinstance(value, SequenceValue):
         return lift(value.length) > 0
+    if isinstance(value, Record) and hasattr(value, "count_items"):
+        return lift(value.count_items()) > 0
     return value.to(BOOL) if isinstance(value, Scalar) else lift(bool(value))
 
 

@@ -15,11 +15,13 @@ from evofuse.frontend.tracing import (
     arithmetic,
     booleans,
     comprehensions,
+    dicts,
     indexing,
     iterators,
     list_methods,
     lists,
     overflow,
+    sets,
     statements,
 )
 from evofuse.frontend.tracing.aliasing import is_nested_list, settled
@@ -128,6 +130,14 @@ def _evaluate(tracer: Tracer, node: ast.expr, of: Callable[[ast.expr], Value]) -
             return tracer.lookup(node.target.id)
         case ast.JoinedStr():
             raise UserError("an f-string can only be the message of `raise` or `assert`", help="use a plain string")
+        case ast.Dict():
+            return dicts.display(tracer, node)
+        case ast.DictComp():
+            return dicts.comprehend(tracer, node)
+        case ast.Set():
+            return sets.set_of(tracer, tuple(_spread(node.elts, in_order(tracer, node.elts))))
+        case ast.SetComp():
+            return sets.comprehend(tracer, node)
         case ast.Lambda():
             return define(tracer, node)
         case ast.Call():

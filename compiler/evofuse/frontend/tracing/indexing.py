@@ -22,9 +22,19 @@ from evofuse.frontend.tracing.conversions import (
     sized,
 )
 from evofuse.frontend.tracing.errors import NotConstant, require
-from evofuse.frontend.tracing.values import ListTag, SequenceValue, Value, describe, is_list, map_arrays, shape_text
+from evofuse.frontend.tracing.picking import can_be_settled, is_table, pick
+from evofuse.frontend.tracing.values import (
+    ListTag,
+    Record,
+    SequenceValue,
+    Value,
+    describe,
+    is_list,
+    map_arrays,
+    shape_text,
+)
 from evofuse_dialects.mlir import ir
-from evofuse_runtime.errors import UserError
+from evofuse_runtime.errors import UserError, suggest
 
 
 @dataclass(frozen=True)
@@ -228,11 +238,21 @@ def subscript(container: Value, key: Value) -> Value:
                 raise UserError(f"index {index.constant} is out of range for length {len(container)}")
             return container[index.constant]
         case tuple() if not all(isinstance(item, Scalar) for item in container):
-            raise NotConstant("an index into a tuple must be known when compiling", [key.ir], "use an array")
+            # Unrolling a loop or fixing a param lets the items differ in any way.
+            unknown = NotConstant("an index into a tuple must be known when compiling", [key.ir], "use an array")
+            if can_be_settled(unknown) and not is_table(container):
+                raise unknown
+            return pick(container, checked_index(key, len(container)))
+        case SequenceValue(unrolled=False) if isinstance(key, Scalar):
+            return container.item(checked_index(key, container.length))
         case tuple() | str() | SequenceValue(unrolled=False):
             return subscript(as_array(container), key)
     if hasattr(container, "subscript"):
         return container.subscript(key)
+    if isinstance(container, Record) and isinstance(key, str):
+        if key not in (fields := container.attributes()):
+            raise UserError(f"{describe(container)} has no `{key}`", help=suggest(key, fields))
+        return fields[key]()
     raise UserError(f"{describe(container)} cannot be indexed")
 
 

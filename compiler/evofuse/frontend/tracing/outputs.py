@@ -4,6 +4,9 @@ from evofuse.builder.array import Array, capacity
 from evofuse.builder.memory import Buffer
 from evofuse.builder.ops import I64
 from evofuse.builder.scalar import Scalar
+from evofuse.frontend.tracing.dicts import Dict
+from evofuse.frontend.tracing.hash_tables import HashTable
+from evofuse.frontend.tracing.sets import Set
 from evofuse.frontend.tracing.values import Label, PopulationValue, Record, Structure, Value, describe
 from evofuse.genomes.registry import kind_of
 from evofuse_dialects.ga.types import Field
@@ -30,6 +33,10 @@ def publish(name: str, value: Value) -> ValueLayout:
             return ValueLayout("choice", name, index.dtype, index.shape, labels=value.fixed)
         case Structure():
             return value.kind.layout(publish(name, value.fields["words"]))
+        case Dict() if all(isinstance(key, str) for key in value.fixed):
+            return publish(name, Record(value.fields))
+        case Dict() | HashTable() | Set():
+            raise UserError(f"{describe(value)} cannot be an output", help="output a list of its items")
         case Record():
             return ValueLayout(
                 "record", parts={key: publish(f"{name}.{key}", read()) for key, read in value.attributes().items()}

@@ -1,14 +1,14 @@
 """Going through the items of a value."""
 
 from evofuse.builder.array import Array, Dim
+from evofuse.builder.control import probe
 from evofuse.builder.scalar import Scalar, lift
 from evofuse.frontend.tracing.aliasing import settled
 from evofuse.frontend.tracing.constants import static_number
 from evofuse.frontend.tracing.indexing import subscript
+from evofuse.frontend.tracing.picking import MAX_UNROLLED, is_table, pick
 from evofuse.frontend.tracing.values import PopulationValue, SequenceValue, Value, describe
 from evofuse_runtime.errors import UserError
-
-MAX_UNROLLED = 1000
 
 
 def as_sequence(value: Value) -> SequenceValue:
@@ -18,8 +18,12 @@ def as_sequence(value: Value) -> SequenceValue:
         case Array():
             array = settled(value).stored()
             return SequenceValue(array.shape[0], lambda index: subscript(array, index), reads=array.reads)
-        case tuple() | str():
+        case tuple():
+            return SequenceValue(len(value), lambda index: pick(value, index), unrolled=not is_table(value))
+        case str():
             return SequenceValue(len(value), lambda index: subscript(value, index), unrolled=True)
+    if hasattr(value, "sequence"):
+        return value.sequence()
     advice = "go through `ga.genomes(…)`, or use `ga.map`" if isinstance(value, PopulationValue) else None
     if isinstance(value, Scalar):
         advice = "write `range(n)` to count" if value.dtype.kind == "i" else None
@@ -38,6 +42,14 @@ def items_of(value: Value, what: str) -> list[Value]:
     return [sequence.item(lift(number)) for number in range(unrolled_length(sequence.length, what))]
 
 
+def samples(sequence: SequenceValue) -> list[Value]:
+    """Items that show what kinds a sequence holds. They must not be computed with."""
+    if sequence.unrolled or lift(sequence.length).high == 0:
+        return items_of(sequence, "the number of items")
+    with probe() as anywhere:
+        return [sequence.item(anywhere)]
+
+
 def in_any_order(value: Value) -> Value:
     """For a use that does not depend on the order of the items, which is the only use that a set allows."""
-    return value.members() if hasattr(value, "members") and callable(value.members) else value
+    return value.unordered() if hasattr(value, "unordered") else value

@@ -202,7 +202,7 @@ def call(tracer: Tracer, function: Function, positional: Sequence[Value], named:
         advice = "the depth of a recursion must be known when compiling: write a loop"
         causes = [number.ir for number in numbers if not number.is_float]
         raise NotConstant(f"`{function.name}` calls itself more than {MAX_RECURSION} levels deep", causes, advice)
-    given, body = bind_arguments(function, positional, named), scopes.body_of(node)
+    given, body = bind_arguments(tracer, function, positional, named), scopes.body_of(node)
     local = scopes.bound(body).union(given)
     source = LibrarySource.called_at(caller) if is_from_library(function) else function.frame.source
     frame = Frame(source, function.frame, local, scopes.written(body), scopes.captured(body))

@@ -90,16 +90,19 @@ class Record(ObjectValue):
         return {name: partial(self.fields.__getitem__, name) for name in self.fields}
 
 
-class Keywords(Record):
-    """What `**kwargs` collects."""
-
-    noun = "a dict"
-
-
 class Label(Record):
     """A gene that chooses between the strings `fixed`, by its field `index`."""
 
     noun = "a choice of strings"
+
+
+class Text(Label):
+    """One of the strings `fixed`, which may be compared with any other."""
+
+    noun = "a string that is chosen at run time"
+
+    def attributes(self) -> dict[str, Callable[[], Value]]:
+        return {}
 
 
 class Structure(Record):

@@ -1,0 +1,40 @@
+"""Making dicts and sets by name."""
+
+from evofuse.builder.scalar import lift
+from evofuse.frontend.builtins.registry import intrinsic
+from evofuse.frontend.tracing import dicts, expressions, sets
+from evofuse.frontend.tracing.keys import is_encodable
+from evofuse.frontend.tracing.sequences import in_any_order, items_of
+from evofuse.frontend.tracing.tracer import Tracer
+from evofuse.frontend.tracing.values import Builtin, Value
+from evofuse_runtime.errors import UserError
+
+
+@intrinsic
+def _dict(tracer: Tracer, source: Value = (), /, **named: Value) -> Value:
+    if named:
+        source = (*items_of(dicts.pairs_of(source), "the length of this dict"), *named.items())
+    return dicts.dict_of(tracer, source)
+
+
+@intrinsic
+def _set(tracer: Tracer, iterable: Value = (), /) -> Value:
+    return sets.set_of(tracer, iterable)
+
+
+@intrinsic
+def _in_any_order(iterable: Value) -> Value:
+    return in_any_order(iterable)
+
+
+@intrinsic
+def _counter(tracer: Tracer, iterable: Value = (), /) -> Value:
+    return dicts.counter_of(tracer, iterable)
+
+
+@intrinsic
+def _defaultdict(tracer: Tracer, default_factory: Value, /) -> Value:
+    is_type = isinstance(default_factory, Builtin) and default_factory.name in ("int", "float", "bool")
+    if not is_encodable(default := expressions.call(tracer, default_factory, [lift(0)] * is_type, {})):
+        raise UserError("a `defaultdict` can hold numbers, strings and tuples", help="use a list of lists or an array")
+    return dicts.default_dict(tracer, default)

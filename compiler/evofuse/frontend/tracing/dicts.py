@@ -1,0 +1,322 @@
+"""Dicts. One with constant keys is a record, unless it changes at run time. Others are hash tables."""
+
+import ast
+import functools
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from evofuse.builder import collectives
+from evofuse.builder.array import Array, as_dim
+from evofuse.builder.scalar import Scalar, clip, lift, maximum
+from evofuse.frontend.tracing import arithmetic, comprehensions, expressions
+from evofuse.frontend.tracing.conversions import as_array, as_integer, as_scalar
+from evofuse.frontend.tracing.errors import NotConstant, require
+from evofuse.frontend.tracing.hash_tables import HashTable, new_table
+from evofuse.frontend.tracing.keys import UNKNOWN, Facts, as_key, constant_key, is_encodable, key_value, place_of
+from evofuse.frontend.tracing.picking import pick
+from evofuse.frontend.tracing.sequences import as_sequence, items_of
+from evofuse.frontend.tracing.tracer import Frame, Tracer
+from evofuse.frontend.tracing.values import Builtin, Record, SequenceValue, Value, leaves
+from evofuse_dialects.mlir import ir
+from evofuse_runtime.errors import UserError, suggest
+
+CHANGES = "changes"
+_ABSENT: Value = object()
+
+
+def facts_here(tracer: Tracer) -> Facts:
+    return Facts(tracer.aliasing, tracer.allocation_site())
+
+
+def methods(**bodies: Callable[..., Value]) -> dict[str, Callable[[], Value]]:
+    """They are partial applications, which marks them as tied to the place where they were taken."""
+    return {name: functools.partial(Builtin, name, functools.partial(body)) for name, body in bodies.items()}
+
+
+def _require_key(is_present: Scalar, key: Value) -> None:
+    shown = f"{known!r}".replace("{}", "{ }") if (known := constant_key(as_key(key))) is not UNKNOWN else None
+    text = f"the key {shown or '{}'}" if shown or isinstance(key, Scalar) else "this key"
+    number = key if isinstance(key, Scalar) else 0
+    require(is_present, f"the dict does not have {text}", number, "test with `in`, or use `.get(key, default)`")
+
+
+def _unknown_keys(keys: Value) -> NotConstant:
+    causes = [part.ir for part in leaves(keys) if isinstance(part, Scalar)]
+    return NotConstant("the keys of a dict of arrays or lists must be known when compiling", causes)
+
+
+@dataclass(frozen=True)
+class Origin:
+    tracer: Tracer
+    facts: Facts
+    frame: Frame
+    block: ir.Block
+
+
+@dataclass(frozen=True, eq=False)
+class Dict(Record):
+    """`fixed` has its keys, as Python has them."""
+
+    noun = "a dict"
+    origin: Origin | None = None
+
+    @property
+    def _origin(self) -> Origin:
+        assert self.origin
+        return self.origin
+
+    def with_items(self, items: dict[Hashable, Value]) -> "Dict":
+        fields = {key if isinstance(key, str) else f"<{key!r}>": value for key, value in items.items()}
+        return replace(self, fields=fields, fixed=tuple(items))
+
+    def _items(self) -> dict[Hashable, Value]:
+        return dict(zip(self.fixed, self.fields.values(), strict=True))
+
+    def changeable(self) -> Sequence[str]:
+        return ()
+
+    def count_items(self) -> int:
+        return len(self.fixed)
+
+    def sequence(self) -> SequenceValue:
+        return as_sequence(key_value(self.fixed))
+
+    def pairs(self) -> Value:
+        return tuple((key_value(key), value) for key, value in self._items().items())
+
+    def contains(self, key: Value) -> Scalar:
+        return place_of(as_key(key), self.fixed) >= 0
+
+    def _at(self, place: Scalar) -> Value:
+        try:
+            return pick(list(self.fields.values()), maximum(place, 0)) if self.fields else lift(0)
+        except NotConstant as error:
+            raise NotConstant("this key must be known when compiling", [place.ir], error.help) from None
+
+    def subscript(self, key: Value) -> Value:
+        if isinstance(key, str) and key not in self.fixed and (advice := suggest(key, self.fields)):
+            require(False, f"the dict does not have the key {key!r}", advice=advice)
+        _require_key((place := place_of(as_key(key), self.fixed)) >= 0, key)
+        return self._at(place)
+
+    def _get(self, key: Value, default: Value = None, /) -> Value:
+        place = place_of(as_key(key), self.fixed)
+        return expressions.either(self._origin.tracer, place >= 0, lambda: self._at(place), lambda: default)
+
+    def store(self, key: Value, value: Value) -> None:
+        if (known := constant_key(as_key(key))) is UNKNOWN and not is_encodable(value):
+            raise _unknown_keys(as_key(key))
+        if known is UNKNOWN or not (name := self._only_holder()):
+            self._changes()
+        else:
+            self._origin.tracer.bind(name, self.with_items(self._items() | {known: value}))
+
+    def _changes(self, *_: Value) -> Value:
+        """The next trace makes it a hash table."""
+        if self._origin.facts.is_old(CHANGES):
+            raise UserError("this dict cannot be changed here", help="change a copy: `d = dict(d)`")
+        self._origin.facts.learn(CHANGES)
+        return lift(0)
+
+    def _only_holder(self) -> str | None:
+        """The variable that can be given a changed dict, if nothing could tell that from a change in place."""
+        origin, frame = self._origin, self._origin.tracer.frame
+        if origin.frame is not frame or origin.block != ir.InsertionPoint.current.block:
+            return None
+        scopes = [frame]
+        while scopes[-1].parent:
+            scopes.append(scopes[-1].parent)
+        held = (one for scope in scopes for value in scope.env.values() for one in _dicts_in(value))
+        copies = sum(one.origin is origin or (bool(one.fixed) and one.fixed == self.fixed) for one in held)
+        names = (name for name, value in frame.env.items() if isinstance(value, Dict) and value.origin is origin)
+        return next(names, None) if copies == 1 else None
+
+    def attributes(self) -> dict[str, Callable[[], Value]]:
+        return methods(
+            get=self._get,
+            keys=lambda: key_value(self.fixed),
+            values=lambda: tuple(self.fields.values()),
+            items=self.pairs,
+            copy=lambda: dict_of(self._origin.tracer, self.pairs()),
+            **dict.fromkeys(("pop", "setdefault", "update", "clear"), self._changes),
+        )
+
+    def delete(self, tracer: Tracer, key: Value) -> None:
+        self._changes()
+
+
+def _dicts_in(value: Value) -> Iterator[Dict]:
+    if isinstance(value, Dict):
+        yield value
+    for part in value if isinstance(value, tuple) else value.fields.values() if isinstance(value, Record) else ():
+        yield from _dicts_in(part)
+
+
+class HashDict(HashTable):
+    noun = "a dict"
+
+    def sequence(self) -> SequenceValue:
+        return self.entries(self.key_at)
+
+    def pairs(self) -> SequenceValue:
+        return self.entries(lambda entry: (self.key_at(entry), self.value_at(entry)))
+
+    def subscript(self, key: Value) -> Value:
+        is_present, entry = self.find(key)
+        _require_key(is_present, key)
+        return self.value_at(entry)
+
+    def store(self, key: Value, value: Value) -> None:
+        self.make_room()
+        self.set_value(self.insert(key), value)
+
+    def fill(self, pair: Value) -> None:
+        key, value = _pair(pair)
+        self.set_value(self.insert(key), value)
+
+    def _value_or(self, is_present: Scalar, entry: Scalar, default: Value) -> Value:
+        return expressions.either(self.tracer, is_present, lambda: self.value_at(entry), lambda: default)
+
+    def _get(self, key: Value, default: Value = None, /) -> Value:
+        return self._value_or(*self.find(key), default)
+
+    def _set_default(self, key: Value, default: Value, /) -> Value:
+        self.make_room()
+        if not is_encodable(default):
+            raise UserError("a dict that is built at run time holds numbers, strings and tuples of them")
+        return self.value_at(self.insert(key, default))
+
+    def _pop(self, key: Value, default: Value = _ABSENT, /) -> Value:
+        is_present, entry = self.discard(key)
+        if default is not _ABSENT:
+            return self._value_or(is_present, entry, default)
+        _require_key(is_present, key)
+        return self.value_at(entry)
+
+    def delete(self, tracer: Tracer, key: Value) -> None:
+        self._pop(key)
+
+    def _update(self, other: Value, /) -> None:
+        comprehensions.for_each(self.tracer, pairs_of(other), lambda pair: self.store(*_pair(pair)))
+
+    def _copy(self) -> "HashDict":
+        copy = replace(self, **dict(zip(("fields", "fixed"), _table(self.tracer, self.fixed.capacity), strict=True)))
+        comprehensions.for_each(self.tracer, self.pairs(), copy.fill)
+        return copy
+
+    def attributes(self) -> dict[str, Callable[[], Value]]:
+        return methods(
+            get=self._get,
+            keys=self.sequence,
+            values=lambda: self.entries(self.value_at),
+            items=self.pairs,
+            setdefault=self._set_default,
+            pop=self._pop,
+            update=self._update,
+            clear=self.clear,
+            copy=self._copy,
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class DefaultDict(HashDict):
+    default: Value = None
+
+    def subscript(self, key: Value) -> Value:
+        return self._set_default(key, self.default)
+
+
+class Counter(HashDict):
+    def subscript(self, key: Value) -> Value:
+        return self._get(key, lift(0))
+
+    def delete(self, tracer: Tracer, key: Value) -> None:
+        self.discard(key)
+
+    def count(self, items: Value) -> None:
+        def add(key: Value, amount: Value) -> None:
+            entry = self.insert(key, lift(0))
+            self.set_value(entry, arithmetic.binary(ast.Add(), self.value_at(entry), amount))
+
+        if hasattr(items, "pairs"):
+            comprehensions.for_each(self.tracer, items.pairs(), lambda pair: add(*pair))
+        else:
+            comprehensions.for_each(self.tracer, items, lambda key: add(key, lift(1)))
+
+    def _update(self, other: Value, /) -> None:
+        self.make_room()
+        self.count(other)
+
+    def _most_common(self, n: Value = None) -> SequenceValue:
+        pairs = self.pairs()
+        opposites = as_array(replace(pairs, item=lambda number: -as_scalar(pairs.item(number)[1])))
+        order: Array = collectives.argsort(opposites)
+        length = pairs.length if n is None else as_dim(clip(as_integer(n, "`n`"), 0, pairs.length))
+        return replace(pairs, length=length, item=lambda number: pairs.item(order[number]))
+
+    def attributes(self) -> dict[str, Callable[[], Value]]:
+        def total() -> Scalar:
+            return arithmetic.total(as_array(self.entries(self.value_at))).weakened()
+
+        return super().attributes() | methods(most_common=self._most_common, total=total)
+
+
+def _table(tracer: Tracer, initial: int) -> tuple[dict[str, Value], Value]:
+    return new_table(tracer, facts_here(tracer), initial, has_values=True)
+
+
+def pairs_of(value: Value) -> Value:
+    return value.pairs() if hasattr(value, "pairs") else value
+
+
+def _pair(value: Value) -> list[Value]:
+    if len(items := items_of(value, "the length of an item")) != 2:
+        raise UserError(f"each item of a dict is a key and a value, not {len(items)} things")
+    return items
+
+
+def fixed_dict(tracer: Tracer, items: dict[Value, Value]) -> Dict:
+    origin = Origin(tracer, facts_here(tracer), tracer.frame, ir.InsertionPoint.current.block)
+    return Dict({}, (), origin).with_items(items)
+
+
+def dict_of(tracer: Tracer, source: Value) -> Value:
+    """From another dict, or from pairs."""
+    pairs = pairs_of(source)
+    sequence = as_sequence(pairs)
+    if isinstance(pairs, tuple) or sequence.unrolled or (isinstance(pairs, Array) and pairs.constant):
+        items = [_pair(pair) for pair in (pairs if isinstance(pairs, tuple) else items_of(pairs, "a dict's length"))]
+        keys = [as_key(key) for key, _ in items]
+        known = [constant_key(key) for key in keys]
+        if UNKNOWN not in known and not facts_here(tracer).is_old(CHANGES):
+            return fixed_dict(tracer, {key: value for key, (_, value) in zip(known, items, strict=True)})
+        if UNKNOWN in known and not all(is_encodable(value) for _, value in items):
+            raise _unknown_keys(tuple(keys))
+    table = HashDict(*_table(tracer, lift(sequence.length).high))
+    comprehensions.for_each(tracer, sequence, table.fill)
+    return table
+
+
+def default_dict(tracer: Tracer, default: Value) -> DefaultDict:
+    return DefaultDict(*_table(tracer, 0), default)
+
+
+def counter_of(tracer: Tracer, items: Value) -> Counter:
+    counter = Counter(*_table(tracer, lift(as_sequence(items).length).high))
+    counter.count(items)
+    return counter
+
+
+def display(tracer: Tracer, node: ast.Dict) -> Value:
+    """A missing key stands for `**`."""
+    nodes = [part for pair in zip(node.keys, node.values, strict=True) for part in pair if part]
+    values, pairs = iter(expressions.in_order(tracer, nodes)), list[Value]()
+    for key in node.keys:
+        pairs += [(next(values), next(values))] if key else items_of(pairs_of(next(values)), "the length of this dict")
+    return dict_of(tracer, tuple(pairs))
+
+
+def comprehend(tracer: Tracer, node: ast.DictComp) -> Value:
+    pair = ast.copy_location(ast.Tuple([node.key, node.value], ast.Load()), node.key)
+    pairs = ast.copy_location(ast.ListComp(pair, node.generators), node)
+    return dict_of(tracer, comprehensions.comprehend(tracer, pairs))
