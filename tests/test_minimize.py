@@ -1,6 +1,5 @@
 """`minimize` and `maximize`."""
 
-import functools
 import math
 
 import numpy as np
@@ -39,8 +38,9 @@ def test_a_function_with_side_effects_is_called_as_python():
         seen.append(x)
         return x.sum()
 
-    result = evofuse.maximize(ones, ga.binary(20), generations=40)
-    assert not result.compiled and result.reason
+    with pytest.warns(UserWarning, match=r"test_minimize.py:\d+: it changes `seen`") as said:
+        result = evofuse.maximize(ones, ga.binary(20), generations=40)
+    assert not result.compiled and [warning.filename for warning in said] == [__file__]
     assert result.best.fitness == 20 and len(seen) == result.evaluations + 1  # The winner is scored twice.
     with pytest.raises(UserError, match="cannot be compiled"):
         evofuse.maximize(ones, ga.binary(20), compile=True)
@@ -62,10 +62,10 @@ def test_a_record_with_two_objectives():
 
 def test_each_lambda_on_a_line_is_told_apart():
     first, second = (lambda x: x + 1), (lambda x: x + 2)
-    assert "x + 1" in Lifted(first).lines[0] and "x + 2" in Lifted(second).lines[0]
+    assert "x + 1" in "".join(Lifted(first).lines) and "x + 2" in "".join(Lifted(second).lines)
 
 
-@pytest.mark.parametrize("f", [eval("lambda x: x"), functools.cache(shifted), lambda x: np.random.rand(), print])
+@pytest.mark.parametrize("f", [eval("lambda x: x"), lambda x: np.random.rand(), print])
 def test_what_cannot_be_lifted(f):
     with pytest.raises(UserError):
         Lifted(f)

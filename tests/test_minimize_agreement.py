@@ -10,9 +10,8 @@ import pytest
 
 import evofuse
 from evofuse import UserError, ga
-from evofuse.tools.minimize import referee
+from evofuse.tools.minimize import lifting, referee
 from evofuse.tools.minimize.lifting import Lifted
-from evofuse.tools.minimize.meanings import MEANINGS, Meaning
 from support import build
 
 W, V = np.arange(1, 21), np.arange(20.0, 0, -1)
@@ -100,12 +99,13 @@ def miscompiled(x):
     """It differs by little, only for good genomes, and others have a huge penalty."""
     if np.sum(x) > 1.5:
         return 1e10
-    return np.sum(x) + (np.tanh(1e-6) if np.sum(x) < 0.05 else 0)
+    return np.sum(x) + (np.tanh(1e-6 + 0 * x[0]) if np.sum(x) < 0.05 else 0)
 
 
 @pytest.fixture
 def wrong_tanh(monkeypatch):
-    monkeypatch.setitem(MEANINGS, id(np.tanh), Meaning("NAME = lambda x: -x"))
+    name_of = lifting.library_name
+    monkeypatch.setattr(lifting, "library_name", lambda f: ("operator", "neg") if f is np.tanh else name_of(f))
 
 
 def test_a_disagreement_gives_the_search_and_the_folder_of_python(wrong_tanh, tmp_path):
@@ -198,12 +198,13 @@ def test_names_keep_their_meanings():
             *(np.round(row[0]), np.round(m, 1), round(row[0]), round(row[1], 1), math.floor(row[0]), np.floor(row[0])),
             *(math.ceil(row[1]), math.sqrt(row[0]), math.pow(2, 3), math.fabs(-2), np.fabs(W), math.fsum(W)),
             *(math.hypot(3, 4), np.hypot(row, 2), np.argsort(m), row.argsort(), np.argsort(W // 4, kind="stable")),
+            *(max(np.sqrt(row)), max(np.sqrt(-row))),
             *(np.asarray(row), np.square(W), math.fsum(v for v in W), math.atan2(1, 2), np.linalg.norm(m)),
         )
 
     matrix = [[2.5, -1.27, 0.4], [7.0, 3.0, -4.0]]
     for got, wanted in zip(compiled_value(f, matrix), f(np.array(matrix)), strict=True):
-        assert np.asarray(got).dtype == np.asarray(wanted).dtype and got == pytest.approx(wanted, rel=1e-14)
+        assert np.asarray(got).dtype == np.asarray(wanted).dtype and got == pytest.approx(wanted, 1e-14, nan_ok=True)
 
 
 NARROW, MASK = np.arange(3, dtype=np.int32), np.array([True, True, False])
@@ -252,18 +253,17 @@ def test_bits_count_until_numpy_makes_booleans_of_them():
     "f",
     [
         lambda x: math.sqrt(-x[0]),
-        lambda x: max(np.sqrt(1.5 - x)),
         lambda x: max(np.outer(x, x)),
         lambda x: any(np.outer(x, x)),
         lambda x: np.argsort(0 * x),
         lambda x: round(2.675 * float(x[0]), 2),
         lambda x: np.any(v > 5 for v in x),
-        lambda x: NARROW * 2**30 * 2,
+        lambda x: NARROW[int(x[1])] * 2**30,
         lambda x: (x[0] > 0) + (x[1] > 0),
         lambda x: (x[0] > 0 and x[1] > 0) + (x[1] > 0 or x[2] > 0),
         lambda x: (x > 0) - MASK,
-        lambda x: np.dot(MASK, MASK),
-        lambda x: MASK.dot(MASK),
+        lambda x: np.dot(MASK, x > 0),
+        lambda x: MASK.dot(x > 0),
         lambda x: sqrt(x),  # noqa: F821
         writes_through_asarray,
     ],

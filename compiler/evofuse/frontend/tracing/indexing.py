@@ -245,7 +245,7 @@ def subscript(container: Value, key: Value) -> Value:
             return pick(container, checked_index(key, len(container)))
         case SequenceValue(unrolled=False) if isinstance(key, Scalar):
             return container.item(checked_index(key, container.length))
-        case tuple() | str() | SequenceValue(unrolled=False):
+        case tuple() | str() | SequenceValue(unrolled=False) if not hasattr(container, "subscript"):
             return subscript(as_array(container), key)
     if hasattr(container, "subscript"):
         return container.subscript(key)

@@ -1,30 +1,32 @@
 """Rewriting a live Python function, and all that it refers to, as the source of a pipeline."""
 
 import ast
-import builtins
-import functools
+import graphlib
 import inspect
-import operator
+import re
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import numpy as np
 
-from evofuse.ga import literal, require
+from evofuse import ga
+from evofuse.tools.minimize.calls import call, callee_of, is_users_function, specialised
+from evofuse.tools.minimize.containers import container_text, is_instance
+from evofuse.tools.minimize.definitions import Known
+from evofuse.tools.minimize.foreign import PLAIN, Foreign
 from evofuse.tools.minimize.hazards import Hazards
-from evofuse.tools.minimize.meanings import MEANINGS, NAME, Meaning, built_in
-from evofuse.tools.minimize.sources import NotLiftable, syntax_of
-from evofuse_runtime.errors import UserError
+from evofuse.tools.minimize.library_names import library_name
+from evofuse.tools.minimize.meanings import MEANINGS, NAME
+from evofuse.tools.minimize.outside import UNBOUND, Outside, is_from_library, is_same, pandas_rank, snapshot
+from evofuse.tools.minimize.rewriting import Rewriter
+from evofuse.tools.minimize.sources import NotLiftable, span_in
+from evofuse_runtime.errors import Span, UserError
 from evofuse_runtime.genomes.bits import Bits
 
-LONGEST_LITERAL = 20_000  # In characters.
 WRITTEN_ELEMENTS = 20_000  # Of all the arrays together that `written_out` puts in the text.
-SAMPLED_ELEMENTS = 16_384
-_DTYPES = ("bool", "int64", "float32", "float64")
-_UNBOUND = object()
-
-Reader = Callable[[], Any]
+BOOLEANS = "__booleans__"  # See tracing/booleans.py.
+_NAME = re.compile(r"\b[^\W\d]\w*?__\d+(?:_data)?\b")
 
 
 class Lifted:
@@ -34,199 +36,245 @@ class Lifted:
     """
 
     def __init__(self, function: Callable[..., Any], has_bits: bool = False) -> None:
-        self.lines = [f'__booleans__ = "{"numpy and bits" if has_bits else "numpy"}"']  # See tracing/booleans.py.
         self.params: dict[str, Any] = {}
-        self._places: dict[str, int] = {}  # The line of each param.
-        self._names: dict[tuple[str, int], tuple[str, Any]] = {}
-        self._functions: list[str] = []
-        self._watched: list[tuple[str, Reader, Any]] = []
-        self.name = self.define("fitness", function)
-        hazards = Hazards(ast.parse("\n".join(self._functions)), dict(self._names.values()))
-        hazards.refuse_writes_through_asarray()
+        self.mentioned: set[str] = set()  # The attributes and the strings in the functions.
+        self._definitions = {BOOLEANS: f'{BOOLEANS} = "{"numpy and bits" if has_bits else "numpy"}"'}
+        self._names: dict[Hashable, str] = {}
+        self._outside: dict[str, Outside] = {}
+        self._functions: dict[str, Foreign] = {}  # What each returns.
+        self._containers: dict[str, int] = {}  # How many names had been mentioned when each was written.
+        self._origins: dict[str, dict[int, Span | None]] = {}  # The user's line for each line of a function.
+        self._watched: dict[Hashable, tuple[Outside, Any]] = {}
+        self._labels: dict[int, Outside] = {}  # A pandas index of each length.
+        self._known: list[Known] = []  # Holding the values keeps their ids from being reused.
+        self._depth = 0
+        self._span: Span | None = None
+        try:
+            self.name = self._lift(Outside(getattr(function, "__name__", "fitness"), lambda: function))
+            self._order = self._sorted()
+            tree = ast.parse("\n".join(self._definitions[name] for name in self._functions))
+            hazards = Hazards(tree, {name: outside.value for name, outside in self._outside.items()})
+            hazards.refuse_writes_through_asarray()
+        except NotLiftable as error:
+            raise NotLiftable(self._told(error, error.span)) from None
+        self.params = {name: value for name, value in self.params.items() if name.removesuffix("_data") in self._order}
+        self.lines = [self._definitions[name] for name in self._order]
 
     def written_out(self) -> tuple[list[str], dict[str, Any]]:
         """The lines with the values in them, and the params that are too large for that."""
-        lines, left, budget = list(self.lines), {}, WRITTEN_ELEMENTS
-        for name, value in self.params.items():
+        lines, left, budget = dict(zip(self._order, self.lines, strict=True)), {}, WRITTEN_ELEMENTS
+        for param, value in self.params.items():
+            name = param.removesuffix("_data")
             if not isinstance(value, np.ndarray):
-                lines[self._places[name]] = f"param {name} = {value!r}"
-            elif value.size <= budget:
+                lines[name] = f"param {name} = {value!r}"
+            elif 0 < value.size <= budget:
                 budget -= value.size
-                lines[self._places[name]] = (
-                    f"{name.removesuffix('_data')} = array({value.tolist()}, {value.dtype.name})"
-                )
+                lines[name] = f"{name} = array({value.tolist()}, {value.dtype.name})"
             else:
-                left[name] = value
-        return lines, left
+                left[param] = value
+        return list(lines.values()), left
 
     def changed(self, quickly: bool = False) -> str | None:
         """The name of an outside value that is no longer what was compiled. `quickly` only samples large arrays."""
-        return next((hint for hint, read, then in self._watched if not _is_same(read(), then, quickly)), None)
+        for outside, then in self._watched.values():
+            try:
+                if not is_same(outside.read(), then, quickly):
+                    return outside.text
+            except (LookupError, AttributeError, TypeError, ValueError):  # What it was a part of has gone.
+                return outside.text
+        return None
 
-    def watch(self, hint: str, read: Reader) -> str:
-        """The pipeline's name for an outside value."""
-        if (value := read()) is _UNBOUND:
-            raise NotLiftable(f"`{hint}` has no value")
-        name = self.define(hint, value)
-        self._watched.append((hint, read, _snapshot(value)))
+    def explained(self, error: UserError) -> str:
+        """An error in a pipeline with these lines, told with the user's own file, line and names."""
+        lines = [
+            (line, self._origins.get(name, {}).get(number))
+            for name in self._order
+            for number, line in enumerate(self._definitions[name].split("\n"), 1)
+        ]
+        text, wanted = (error.span.text, error.span.line) if error.span else (None, 0)
+        if not (places := [place for place, (line, _) in enumerate(lines) if line == text]):
+            return self._told(error, None)
+        at = min(places, key=lambda place: abs(place + 3 - wanted))  # Two params come before these lines.
+        origins = {place + wanted - at: span.line for place, (_, span) in enumerate(lines) if span}
+        message = re.sub(r"(?<=line )\d+", lambda line: str(origins.get(int(line[0]), "?")), error.message)
+        return self._told(UserError(message, help=error.help), lines[at][1])
+
+    def _told(self, error: UserError, span: Span | None) -> str:
+        def own_name(found: re.Match[str]) -> str:
+            outside = self._outside.get(found[0].removesuffix("_data"))
+            return outside.text if outside else found[0]
+
+        text = _NAME.sub(own_name, f"{error.message} ({error.help})" if error.help else error.message)
+        return f"{place.file}:{place.line}: {text}" if (place := span or self._span) else text
+
+    def _lift(self, fitness: Outside) -> str:
+        if is_users_function(function := fitness.value):
+            name = self.function(function, specialised(function, [ast.Name("x")], []))[0]
+        else:
+            name = self._wrapper(fitness, ["x"])
+        # An object is written with the attributes that are mentioned, and its methods may mention more.
+        while stale := [each for each, count in self._containers.items() if count < len(self.mentioned)]:
+            for container in stale:
+                self._containers[container] = len(self.mentioned)
+                self._definitions[container] = f"{container} = {container_text(self, self._outside[container])}"
         return name
 
-    def define(self, hint: str, value: Any) -> str:
-        if (hint, id(value)) not in self._names:
-            name = f"{hint}__{len(self._names)}"
-            self._names[hint, id(value)] = name, value  # Holding the value keeps its id from being reused.
-            self.lines.append(self._definition(name, hint, value))
-        return self._names[hint, id(value)][0]
+    def _sorted(self) -> list[str]:
+        """Each name after those that it needs at once. A function's body needs none until it is called."""
 
-    def _definition(self, name: str, hint: str, value: Any) -> str:
-        if value is require:
-            return f"{name} = ga.require"
-        if isinstance(meaning := MEANINGS.get(id(value), value), Meaning):
-            return meaning.definition.replace(NAME, name)
-        if isinstance(value, types.FunctionType) and not str(value.__module__).startswith("numpy"):
-            self._functions.append(self._function(name, value))
-            return self._functions[-1]
-        if type(value) in (np.ndarray, Bits) or isinstance(value, np.number | np.bool_):
-            if value.dtype.name not in _DTYPES:
-                raise NotLiftable(f"`{hint}` holds {value.dtype}, and the language has only {', '.join(_DTYPES)}")
-            if not value.ndim:
-                return f"{name} = {value.dtype.name}({self.define(hint, value.item())})"
-            self._param(f"{name}_data", np.array(value))
-            return f'param {name}_data = path("{hint}.npy")\n{name} = data.array({name}_data)'
-        if isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < 2**63:
-            self._param(name, int(value) if isinstance(value, int) else float(value))
+        def uses(name: str, text: str) -> list[str]:
+            return [used for used in _NAME.findall(text) if used != name and used in self._definitions]
+
+        needs, pending = dict[str, list[str]](), [self.name, BOOLEANS]
+        while pending:
+            if (name := pending.pop()) not in needs:
+                needs[name] = uses(name, self._definitions[name].partition("\n")[0])
+                pending += uses(name, self._definitions[name])
+        try:
+            return list(graphlib.TopologicalSorter(needs).static_order())
+        except graphlib.CycleError as cycle:
+            raise NotLiftable(f"`{cycle.args[1][0]}` refers to itself", help="use arrays of indices") from None
+
+    def watch(self, outside: Outside) -> None:
+        if (key := (outside.text, id(outside.value))) not in self._watched:
+            self._watched[key] = outside, snapshot(outside.value)
+
+    def _new_name(self, key: Hashable, outside: Outside) -> str:
+        hint = re.findall(r"[^\W\d]\w*", outside.text) or ["value"]
+        name = self._names[key] = f"{hint[-1].strip('_') or 'value'}__{len(self._names)}"
+        self._outside[name] = outside  # Holding the value keeps its id from being reused.
+        return name
+
+    def imported(self, module: str, member: str) -> ast.Name:
+        if (module, member) not in self._names:
+            name = self._new_name((module, member), Outside(member, lambda: None))
+            self._definitions[name] = f"from {module} import {member} as {name}"
+        return ast.Name(self._names[module, member], ast.Load())
+
+    def name_of(self, outside: Outside) -> str:
+        """The pipeline's name for an outside value."""
+        if (value := outside.value) is UNBOUND:
+            raise NotLiftable(f"`{outside.text}` has no value", help="define or import it before the search")
+        self.watch(outside)
+        if is_users_function(value):
+            return self.function(value, {})[0]
+        if callable(value) and callee_of(outside).function is not outside:
+            required = (each for each in inspect.signature(value).parameters.values() if each.default is each.empty)
+            return self._wrapper(outside, [each.name for each in required if each.kind <= each.POSITIONAL_OR_KEYWORD])
+        if (key := (outside.text, id(value))) not in self._names:
+            name = self._new_name(key, outside)
+            self._definitions[name] = self._definition(name, outside)
+        return self._names[key]
+
+    def _definition(self, name: str, outside: Outside) -> str:
+        value = outside.value
+        is_class = isinstance(value, type) and not is_from_library(value) and not issubclass(value, Exception)
+        if callable(value) and not is_class:
+            return _library_definition(name, outside)
+        if pandas_rank(value):
+            self._require_aligned(outside)
+        if (
+            pandas_rank(value)
+            or type(value) in (np.ndarray, np.memmap, Bits)
+            or isinstance(value, np.number | np.bool_)
+        ):
+            return self._array(name, outside, np.array(value))
+        if isinstance(value, complex):
+            return f"{name} = {self._complex(outside)}"
+        if isinstance(value, int | float) and not isinstance(value, bool):
+            if isinstance(value, int) and abs(value) >= 2**63:
+                raise NotLiftable(f"`{outside.text}` does not fit in 64 bits", help="make it a float")
+            self.params[name] = int(value) if isinstance(value, int) else float(value)
             return f"param {name} = {'0' if isinstance(value, int) else '0.0'}"
-        try:
-            text = literal(value)
-        except (UserError, RecursionError):
-            raise NotLiftable(f"`{hint}` ({type(value).__name__}) is not within the language") from None
-        if len(text) > LONGEST_LITERAL:
-            raise NotLiftable(f"`{hint}` is too long to compile, unless it is a NumPy array")
-        return f"{name} = {text}"
+        if is_class or isinstance(value, list | tuple | dict) or is_instance(value):
+            self._containers[name] = -1
+            return ""
+        return f"{name} = {container_text(self, outside)}"
 
-    def _param(self, name: str, value: Any) -> None:
-        self.params[name], self._places[name] = value, len(self.lines)
+    def _complex(self, outside: Outside) -> str:
+        return f"{self.name_of(outside.attribute('real'))} + 1j * {self.name_of(outside.attribute('imag'))}"
 
-    def _function(self, name: str, function: types.FunctionType) -> str:
-        node = syntax_of(function.__code__)
-        node.args.defaults = []
-        renamed = _Renamer(self, function).visit(node)
-        renamed.args.defaults = [
-            ast.Name(self.watch("default", functools.partial(operator.getitem, function.__defaults__, number)))
-            for number in range(len(function.__defaults__ or ()))
-        ]
-        if isinstance(renamed, ast.Lambda):
-            return f"{name} = {ast.unparse(renamed)}"
-        renamed.name = name
-        return ast.unparse(renamed)
+    def _array(self, name: str, outside: Outside, array: np.ndarray) -> str:
+        if array.dtype.kind == "c":
+            return f"{name} = {self._complex(outside.part('', np.asarray))}"
+        if array.dtype.kind in "iu" and array.max(initial=0) < 2**63:
+            array = array.astype(np.int64, copy=False)  # `foreign.py` adds a check wherever it could wrap.
+        if array.dtype.name not in ("bool", "int64", "float32", "float64"):
+            raise NotLiftable(f"`{outside.text}` holds {array.dtype}", help="convert it with `.astype(float)`")
+        if not array.ndim:
+            return f"{name} = {array.dtype.name}({self.name_of(outside.part('', lambda number: number.item()))})"
+        self.params[f"{name}_data"] = array
+        return f'param {name}_data = path("{name.rpartition("__")[0]}.npy")\n{name} = data.array({name}_data)'
+
+    def _require_aligned(self, outside: Outside) -> None:
+        """pandas pairs items by their labels, and compiled code by their positions."""
+        labels = outside.value.axes[-1]
+        other = self._labels.setdefault(len(labels), outside)
+        if not other.value.axes[-1].equals(labels):
+            message = f"`{outside.text}` and `{other.text}` have different labels, which pandas would align"
+            raise NotLiftable(message, help="use `.to_numpy()` on both")
+
+    def _wrapper(self, outside: Outside, parameters: list[str]) -> str:
+        """A plain function that calls a method, a `partial` or an object."""
+        name = self._new_name(object(), outside)
+        body = call(self, ast.Call(outside, [ast.Name(parameter) for parameter in parameters], []))
+        assert isinstance(body, ast.Call)
+        for node in (body, *body.keywords):
+            for field in {"func", "value"} & {*node._fields}:
+                setattr(node, field, self._named(getattr(node, field)))
+        body.args = [self._named(argument) for argument in body.args]
+        self._definitions[name] = f"{name} = lambda {', '.join(parameters)}: {ast.unparse(body)}"
+        self._functions[name] = PLAIN
+        return name
+
+    def _named(self, node: ast.expr) -> ast.expr:
+        return ast.Name(self.name_of(node)) if isinstance(node, Outside) else node
+
+    def function(self, function: types.FunctionType, known: Known) -> tuple[str, Foreign]:
+        """The name of a user's function, written for what is known of its parameters, and what it returns."""
+        facts = (
+            (key, (each.text, id(each.value)) if isinstance(each, Outside) else each) for key, each in known.items()
+        )
+        if (key := (function, *facts)) in self._names:
+            return self._names[key], self._functions.get(self._names[key], PLAIN)
+        code = function.__code__
+        self._span = self._span or span_in(function, code.co_firstlineno)
+        self._known.append(known)
+        if self._depth > 40:
+            raise NotLiftable(f"`{code.co_name}` calls itself", help="write it as a loop")
+        name = self._new_name(key, Outside(code.co_name.strip("<>"), lambda: function))
+        self._depth += 1
+        rewriter = Rewriter(self, function, known)
+        node = rewriter.rewritten()
+        self._depth -= 1
+        if isinstance(node, ast.FunctionDef):
+            node.name = name
+        tree = node if isinstance(node, ast.FunctionDef) else ast.Assign([ast.Name(name)], node, lineno=node.lineno)
+        self._definitions[name], self._functions[name] = ast.unparse(tree), rewriter.returned
+        before, after = (_statements(each) for each in (tree, ast.parse(self._definitions[name])))
+        self._origins[name] = {
+            new.lineno: span_in(function, old.lineno) for old, new in zip(before, after, strict=True)
+        }
+        return name, rewriter.returned
 
 
-def _snapshot(value: Any) -> Any:
-    if type(value) in (list, tuple):
-        return type(value)(map(_snapshot, value))
-    return value.copy() if isinstance(value, np.ndarray) else value
+def _statements(tree: ast.AST) -> list[ast.stmt]:
+    return [node for node in ast.walk(tree) if isinstance(node, ast.stmt)]
 
 
-def _is_same(now: Any, then: Any, quickly: bool) -> bool:
-    if now is then or type(now) is not type(then):
-        return now is then
-    if isinstance(now, list | tuple):
-        return len(now) == len(then) and all(_is_same(a, b, quickly) for a, b in zip(now, then, strict=True))
-    if isinstance(now, np.ndarray):
-        step = now.size // SAMPLED_ELEMENTS + 1 if quickly else 1
-        first, second = (np.asarray(array).reshape(-1)[::step].tobytes() for array in (now, then))
-        return (now.dtype, now.shape, first) == (then.dtype, then.shape, second)
-    return bool(now == then)
-
-
-def _reader(function: types.FunctionType, name: str) -> Reader:
-    """Gives what an outside name means to the function at the time."""
-    if name not in function.__code__.co_freevars:
-        return lambda: function.__globals__.get(name, vars(builtins).get(name, _UNBOUND))
-
-    def contents() -> Any:
-        try:
-            return (function.__closure__ or ())[function.__code__.co_freevars.index(name)].cell_contents
-        except ValueError:
-            return _UNBOUND
-
-    return contents
-
-
-def _bound_by(node: ast.AST) -> set[str]:
-    """The names that a scope's own code assigns."""
-    names = set()
-    for child in ast.iter_child_nodes(node):
-        match child:
-            case ast.FunctionDef(name=name) | ast.arg(arg=name) | ast.Name(id=name, ctx=ast.Store()):
-                names.add(name)
-            case ast.Lambda() | ast.ListComp() | ast.GeneratorExp():
-                pass
-            case _:
-                names |= _bound_by(child)
-    return names
-
-
-class _Renamer(ast.NodeTransformer):
-    """Gives each name from outside the function its definition's name, and drops annotations."""
-
-    def __init__(self, lifted: Lifted, function: types.FunctionType) -> None:
-        self.lifted, self.function = lifted, function
-        self.local: set[str] = set()
-        self.names: dict[str, str] = {}
-
-    def visit(self, node: ast.AST) -> Any:
-        match node:
-            case ast.FunctionDef() | ast.Lambda() | ast.ListComp() | ast.GeneratorExp():
-                if isinstance(node, ast.FunctionDef):
-                    node.returns = None
-                outer, self.local = self.local, self.local | _bound_by(node)
-                self.generic_visit(node)
-                self.local = outer
-                return node
-            case ast.Global() | ast.Nonlocal() | ast.Import() | ast.ImportFrom():
-                raise NotLiftable(f"`{ast.unparse(node)}` is not within the language")
-            case ast.arg():
-                return ast.arg(node.arg)
-            case ast.AnnAssign(value=ast.expr() as value):
-                return self.visit(ast.Assign([node.target], value, lineno=node.lineno))
-            case ast.Subscript(slice=ast.Constant(value=str() as field), ctx=ast.Load()) if field.isidentifier():
-                return ast.Attribute(self.visit(node.value), field)  # A record is a dict in Python.
-            case ast.Call() if call := self._call(node):
-                return call
-            case ast.Name() | ast.Attribute() if read := self._outside(node):
-                if (path := ast.unparse(node)) not in self.names:
-                    self.names[path] = self.lifted.watch(path.rpartition(".")[2], read)
-                return ast.Name(self.names[path])
-        return self.generic_visit(node)
-
-    def _call(self, node: ast.Call) -> ast.expr | None:
-        """A call whose meaning depends on its form."""
-        function = read() if (read := self._outside(node.func)) else None
-        if not read and isinstance(node.func, ast.Attribute) and node.func.attr == "argsort":
-            self.generic_visit(node)
-            return ast.Call(self._named("argsort", np.argsort), [node.func.value, *node.args], node.keywords)
-        if node.keywords or id(function) not in MEANINGS:
-            return None
-        name, meaning = getattr(function, "__name__", ""), MEANINGS[id(function)]
-        if function in (min, max) and len(node.args) > 1:
-            return ast.Call(self._named(name, built_in(name)), [self.visit(part) for part in node.args], [])
-        if len(node.args) != 1 or not isinstance(node.args[0], ast.ListComp | ast.GeneratorExp):
-            return None
-        if isinstance(node.args[0], ast.GeneratorExp) and getattr(function, "__module__", "") == "numpy":
-            raise NotLiftable(f"`np.{name}` does not go through a generator")
-        if not meaning.of_items:
-            return None
-        call = ast.Call(self._named(name, built_in(meaning.of_items)), [self.visit(node.args[0])], [])
-        # Reducing that one value again gives it the function's own checks and type.
-        return ast.Call(self.visit(node.func), [ast.List([call])], []) if meaning.has_more else call
-
-    def _named(self, hint: str, value: Any) -> ast.Name:
-        return ast.Name(self.lifted.define(hint, value))
-
-    def _outside(self, node: ast.expr) -> Reader | None:
-        if isinstance(node, ast.Name) and node.id not in self.local:
-            return _reader(self.function, node.id)
-        if isinstance(node, ast.Attribute) and (owner := self._outside(node.value)) and inspect.ismodule(owner()):
-            return lambda: getattr(owner(), node.attr, _UNBOUND)
-        return None
+def _library_definition(name: str, outside: Outside) -> str:
+    value = outside.value
+    if found := library_name(value):
+        return f"from {found[0]} import {found[1]} as {name}"
+    if id(value) in MEANINGS:
+        return MEANINGS[id(value)].definition.replace(NAME, name)
+    if value is ga.require:
+        return f"{name} = ga.require"
+    if isinstance(value, type) and issubclass(value, Exception):
+        return f"{name} = {value.__name__!r}"
+    advice = "write it with NumPy and `math`, or pass `compile=False`"
+    if value is print:
+        advice = "leave it out, or print from a `callback`"
+    elif "random" in f"{getattr(value, '__module__', '')} {type(getattr(value, '__self__', None)).__module__}":
+        advice = "draw the random numbers before the search, or pass `compile=False`"
+    raise NotLiftable(f"`{outside.text}` cannot be compiled", help=advice)

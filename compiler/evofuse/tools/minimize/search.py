@@ -2,6 +2,7 @@
 
 import dataclasses
 import time
+import warnings
 from collections.abc import Callable
 from typing import Any, Unpack
 
@@ -75,6 +76,8 @@ def _search(
         return retry
     if compile:
         raise UserError(f"the function cannot be compiled: {retry.reason}", help="leave out `compile=True`")
+    if not reason:
+        warnings.warn(f"the function runs as Python, which is slower: {retry.reason}", stacklevel=3)
 
     def python_search(function: Callable[..., Any], count: int, retry: Retry) -> Outcome:
         options = f"batch={bool(batch)}, cache={bool(cache)}, objectives={objectives}, constraints={count}"
@@ -101,11 +104,14 @@ def _compiled_search(
 
     try:
         lifted = Lifted(f, algorithm.has_bits)
+    except UserError as error:
+        return Retry(error.message, running)
+    try:
         wrapper, function = algorithm.as_python_calls(lifted.name)
         settings = lifted.params | algorithm.space.params | sizes
         program = api.compile(algorithm.pipeline(lifted.lines + wrapper, function), target=target, params=settings)
     except UserError as error:
-        return Retry(error.message, running)
+        return Retry(lifted.explained(error), running)
     if (last := program.manifest.last) and len(last.directions) != algorithm.objectives:
         return Retry(f"`objectives` is {algorithm.objectives}, but it gives {len(last.directions)}", running)
     lines, params = lifted.written_out()
@@ -123,7 +129,7 @@ def _compiled_search(
     except UserError as error:
         if error.span is None or error.span.file != api.UNNAMED:  # It is about the options, not the function.
             raise
-        return Retry(f"compiled, it faults: {error.message}", running, time.monotonic() - began)
+        return Retry(f"{lifted.explained(error)}, in compiled code", running, time.monotonic() - began)
 
 
 def _outcome(run: Callable[[], Result], facts: Callable[[], dict[str, Any]]) -> Outcome:

@@ -3,30 +3,54 @@
 import __future__
 
 import ast
+import contextlib
 import copy
 import functools
 import inspect
+import sys
 import types
 import warnings
+from collections.abc import Iterator
 
-from evofuse_runtime.errors import UserError
+from evofuse_runtime.errors import Span, UserError
 
 
 class NotLiftable(UserError):
     """The language cannot say what this Python means."""
 
 
+def span_in(function: types.FunctionType, line: int) -> Span | None:
+    """None in the wrappers of `minimize` itself, which are not the user's to change."""
+    is_own = str(function.__module__).startswith("evofuse.")
+    return Span(function.__code__.co_filename, line) if line and not is_own else None
+
+
 def syntax_of(code: types.CodeType) -> ast.FunctionDef | ast.Lambda:
     """A tree of its own for the caller to change. It compiles to this very code, whatever has become of the file."""
-    try:
-        tree = _parsed("".join(inspect.findsource(code)[0]))
-    except (OSError, SyntaxError):
-        raise NotLiftable(f"the source of `{code.co_name}` is not available") from None
+    error = NotLiftable(f"the source of `{code.co_name}` is not available", help="define it in a file or a notebook")
+    for text in _texts(code):
+        with contextlib.suppress(SyntaxError):
+            if node := _find(code, _parsed(text)):
+                return copy.deepcopy(node)
+        error = NotLiftable(f"the source of `{code.co_name}` has changed since it was loaded", help="load it again")
+    raise error
+
+
+def _texts(code: types.CodeType) -> Iterator[str]:
+    """The texts that may hold its source. IPython keeps that of a cell under `%%time` only in its history."""
+    if code.co_filename.startswith("<timed") and (shell := sys.modules["IPython"].get_ipython()):
+        cells = (cell.lstrip() for cell in reversed(shell.history_manager.input_hist_raw))
+        yield from (shell.transform_cell(cell.partition("\n")[2]) for cell in cells if cell.startswith("%%time"))
+    with contextlib.suppress(OSError):
+        yield "".join(inspect.findsource(code)[0])
+
+
+def _find(code: types.CodeType, tree: ast.Module) -> ast.FunctionDef | ast.Lambda | None:
     places = [(line, column) for line, _, column, end in code.co_positions() if line and column is not None and end]
 
     def is_it(node: ast.FunctionDef | ast.Lambda) -> bool:
         if isinstance(node, ast.FunctionDef):
-            return node.name == code.co_name and not node.decorator_list and node.lineno == code.co_firstlineno
+            return node.name == code.co_name and _first_line(node) == code.co_firstlineno
         start, end = (node.lineno, node.col_offset), (node.end_lineno or 0, node.end_col_offset or 0)
         return code.co_name == "<lambda>" and bool(places) and all(start <= place < end for place in places)
 
@@ -34,12 +58,10 @@ def syntax_of(code: types.CodeType) -> ast.FunctionDef | ast.Lambda:
     inside = (node for part in around for node in ast.walk(part))
     nodes = [node for node in inside if isinstance(node, ast.FunctionDef | ast.Lambda) and is_it(node)]
     if not nodes:
-        raise NotLiftable(f"`{code.co_name}` has a decorator, or its source has changed since it was loaded")
+        return None
     flags = code.co_flags & __future__.annotations.compiler_flag | ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
     # A notebook compiles each statement alone, which gives other instructions than a file's imports lead to.
-    if not any(code in _compiled(tuple(statements), flags) for statements in (around, tree.body)):
-        raise NotLiftable(f"the source of `{code.co_name}` has changed since it was loaded")
-    return copy.deepcopy(nodes[-1])
+    return nodes[-1] if any(code in _compiled(tuple(part), flags) for part in (around, tree.body)) else None
 
 
 def _first_line(statement: ast.stmt) -> int:

@@ -1,0 +1,76 @@
+"""Python's objects and lists that are fixed during a search, made of data. The module `lifted` names these."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from evofuse.builder.scalar import Scalar
+from evofuse.frontend.builtins.registry import intrinsic
+from evofuse.frontend.tracing import expressions, indexing
+from evofuse.frontend.tracing.constants import static_int
+from evofuse.frontend.tracing.conversions import as_array
+from evofuse.frontend.tracing.sequences import as_sequence
+from evofuse.frontend.tracing.tracer import Tracer
+from evofuse.frontend.tracing.values import Builtin, Label, ListTag, Record, SequenceValue, Value
+
+
+class Instance(Record):
+    """`fixed` holds the tracer, and the name and function of each method and of each property."""
+
+    noun = "an object"
+
+    def attributes(self) -> dict[str, Callable[[], Value]]:
+        tracer, methods, properties = self.fixed
+
+        def call(function: Value, /, *positional: Value, **named: Value) -> Value:
+            return expressions.call(tracer, function, [self, *positional], named)
+
+        bound = {name: functools.partial(Builtin, name, functools.partial(call, body)) for name, body in methods}
+        return super().attributes() | bound | {name: functools.partial(call, body) for name, body in properties}
+
+
+@dataclass(frozen=True, eq=False)
+class Rows(SequenceValue):
+    """A list whose items are made from columns."""
+
+    noun = "a list"
+
+    def subscript(self, key: Value) -> Value:
+        if not isinstance(key, indexing.Slice):
+            return self.item(indexing.checked_index(key, self.length))
+        start, step, count = indexing.slice_range(key, self.length)
+        return Rows(count, lambda index: self.item(start + index * step))
+
+
+@intrinsic
+def _fixed_list(array: Value, depth: Value, is_weak: Value) -> Value:
+    return replace(as_array(array), tag=ListTag(static_int(depth, "the depth"), bool(static_int(is_weak, "a flag"))))
+
+
+@intrinsic
+def _fixed_labels(codes: Value, labels: Value) -> Rows:
+    column = as_sequence(codes)
+    return Rows(column.length, lambda index: Label({"index": column.item(index)}, labels))
+
+
+@intrinsic
+def _fixed_tuples(*columns: Value) -> Rows:
+    sequences = [as_sequence(column) for column in columns]
+    return Rows(sequences[0].length, lambda index: tuple(sequence.item(index) for sequence in sequences))
+
+
+@intrinsic
+def _fixed_record(tracer: Tracer, fields: Value, methods: Value, properties: Value) -> Instance:
+    return Instance(dict(fields), (tracer, methods, properties))
+
+
+@intrinsic
+def _fixed_records(tracer: Tracer, count: Value, columns: Value, methods: Value, properties: Value) -> Rows:
+    sequences = {name: as_sequence(column) for name, column in columns}
+
+    def row(index: Scalar) -> Instance:
+        return _fixed_record(
+            tracer, {name: column.item(index) for name, column in sequences.items()}, methods, properties
+        )
+
+    return Rows(static_int(count, "the length"), row)
