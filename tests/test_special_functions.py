@@ -24,22 +24,24 @@ DATA = {
     "k": RANDOM.integers(-1, 21, 162),
     "m": RANDOM.normal(0, 300, (3, 5)),
 }
-DATA["w"] = np.concatenate([[math.inf, -math.inf, 1e300, 800, -800.5], DATA["x"]])
+DATA["w"] = np.concatenate([[math.inf, -math.inf, 1e300, 800, -800.5], DATA["x"][:-5]])
 SPECIAL = """
 gamma(w); gammaln(w); loggamma(x); psi(x); betaln(a, b); beta(a, b - 3); gammainc(a, x)
 gammaincc(a, b); betainc(a, b, p); comb(n, k); binom(a, k); factorial(k); erf(w); erfc(w)
 erfcx(x); erfinv(2 * p - 1); erfcinv(p); ndtr(x); log_ndtr(x); ndtri(p); expit(x); log_expit(x); logit(p); log1p(x)
 expm1(w); xlogy(k, x); xlog1py(k, x); entr(x); rel_entr(p, x); huber(a, x); j0(x); j1(x); i0(x); i1e(x)
 logsumexp(m); logsumexp(m, axis=1, b=a[:5], keepdims=True); logsumexp(w[1:2]); softmax(m, axis=0); log_softmax(m)
-erf(m / 300); erf(np.float32(x))
+erf(np.float32(m / 300))
 """
 STATS = """
-norm.pdf(x, 1, a); norm.logpdf(x, scale=b - 1); norm.cdf(x, k, a); norm.logsf(x); norm.ppf(p, 1, a)
-uniform.pdf(x, -1, a); uniform.cdf(x, -1, a); expon.logpdf(x, scale=a); expon.cdf(x); expon.ppf(p); laplace.pdf(x); laplace.sf(x)
+norm.pdf(x, 1, a); norm.logpdf(x, scale=b - 1); norm(k, scale=a).cdf(x); norm.logsf(x); norm.ppf(p, 1, a)
+uniform.pdf(x, -1, a)
+uniform.cdf(x, -1, a); expon.logpdf(x, scale=a); expon.cdf(x); expon.ppf(p); laplace.pdf(x); laplace.sf(x)
 logistic.logpdf(x); cauchy.pdf(x, 1, a); cauchy.cdf(x); lognorm.logpdf(x, a, scale=b); lognorm.cdf(x, a)
 weibull_min.logpdf(x, a / 9, scale=b); weibull_min.cdf(x, a / 9); gamma.logpdf(x, a - 1, scale=b); chi2.sf(x, a)
 beta.logpdf(p, a, b); t.logpdf(x, a, 1, b); t.cdf(x, a); poisson.logpmf(k, x); poisson.cdf(k, a); binom.logpmf(k, n, p)
 binom.cdf(k, n, p); nbinom.logpmf(k, a, p); bernoulli.logpmf(k % 3, p)
+multivariate_normal([1, 2], [[2, 0.5], [0.5, 3]]).logpdf(m[:2].T); multivariate_normal.pdf(p[:3], a[:3] / 9, 2.0)
 """
 MATH = """
 sqrt(a); exp(x); exp2(x); expm1(x); log(a); log(a, b); log2(a); log10(a); log1p(a); pow(a, x); cbrt(x); sin(x); cos(k)
@@ -53,7 +55,7 @@ comb(n, abs(k)); gcd(n, k); lcm(n, k, 4); isqrt(n)
 
 
 def listed(module, text):
-    return [f"{module}.{call.strip()}" for line in text.strip().splitlines() for call in line.split(";")]
+    return [module + call.strip() for line in text.strip().splitlines() for call in line.split(";")]
 
 
 def outputs_of(expressions, folder):
@@ -66,17 +68,17 @@ def outputs_of(expressions, folder):
 
 
 def test_scipy(tmp_path):
-    expressions = listed("special", SPECIAL) + listed("stats", STATS)
-    for expression, value in zip(expressions, outputs_of(expressions, tmp_path), strict=True):
+    calls = listed("special.", SPECIAL) + listed("stats.", STATS)
+    for call, value in zip(calls, outputs_of(calls, tmp_path), strict=True):
         with warnings.catch_warnings(action="ignore"):
-            expected = eval(expression, MODULES | DATA)
-            tolerance = 2e-7 if "float32" in expression else 1e-12
-            near_roots = 2e-15 if any(name in expression for name in ("j0", "j1", "psi", "log_softmax")) else 1e-300
-            np.testing.assert_allclose(value, expected, tolerance, near_roots, err_msg=expression, strict=True)
+            expected = eval(call, MODULES | DATA)
+        tolerance = 2e-7 if "float32" in call else 1e-12
+        near_roots = 2e-15 if any(name in call for name in ("j0", "j1", "psi", "log_softmax")) else 1e-300
+        np.testing.assert_allclose(value, expected, tolerance, near_roots, err_msg=call, strict=True)
 
 
 def test_math(tmp_path):
-    calls = listed("math", MATH)
+    calls = listed("math.", MATH)
     table = f"[[{', '.join(calls)}] for x, a, b, n, k in zip(x, a, b, n, k)]"
     (values,) = outputs_of([table], tmp_path)
     expected = np.array(eval(table, MODULES | {name: values.tolist() for name, values in DATA.items()}), float)
@@ -85,8 +87,8 @@ def test_math(tmp_path):
 
 
 def test_math_faults_where_python_raises():
-    calls = listed("math", "sqrt(-x); log(x - 1); log(2, x); exp(710 * x); pow(-x, 0.5); asin(2 * x); gamma(-x)")
-    calls += listed("math", "fmod(2, x - 1); cos(x * math.inf); factorial(-int(x)); atanh(x); floor(x * math.nan)")
+    calls = listed("math.", "sqrt(-x); log(x - 1); log(2, x); exp(710 * x); pow(-x, 0.5); asin(2 * x); gamma(-x)")
+    calls += listed("math.", "fmod(2, x - 1); cos(x * math.inf); factorial(-int(x)); atanh(x); floor(x * math.nan)")
     cases = " else ".join(f"{call} if case == {number}" for number, call in enumerate(calls))
     program = build(f"import math\nparam case = 0\nparam x = 1.0\noutput y = {cases} else 0")
     for number, call in enumerate(calls):

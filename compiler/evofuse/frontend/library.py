@@ -34,6 +34,11 @@ class Module(ObjectValue):
         own = stdlib.modules()[self.name]
         return modules | {name: functools.partial(self.library.value, own[name]) for name in own}
 
+    def called(self) -> Value:
+        """A folder that stands for an object, such as `scipy.stats.norm`, may define `__call__`."""
+        own = (file.definitions.get("__call__") for file in stdlib.files().values() if file.module == self.name)
+        return next(map(self.library.value, filter(None, own)), self)
+
 
 class Library:
     """The library within one trace.

@@ -11,7 +11,7 @@ from evofuse.frontend.builtins.registry import intrinsic
 from evofuse.frontend.tracing import expressions
 from evofuse.frontend.tracing.conversions import as_integer, as_scalar, elementwise
 from evofuse.frontend.tracing.tracer import Tracer
-from evofuse.frontend.tracing.values import Value
+from evofuse.frontend.tracing.values import ObjectValue, Record, Value
 
 
 @intrinsic
@@ -29,6 +29,13 @@ def _of_each_float(tracer: Tracer, function: Value, *values: Value) -> Value:
     result = elementwise(of_numbers, *values)
     # It is computed here, since the function can be traced only while this call is.
     return replace(result, constant=False).snapshot() if isinstance(result, Array) else result
+
+
+@intrinsic
+def _with_each_member(tracer: Tracer, module: ObjectValue, function: Value) -> Record:
+    """A record of `function` of each public name of a module."""
+    members = module.attributes().items()
+    return Record({name: expressions.call(tracer, function, [read()], {}) for name, read in members})
 
 
 @intrinsic

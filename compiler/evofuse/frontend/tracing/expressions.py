@@ -34,7 +34,7 @@ from evofuse.frontend.tracing.joins import Mismatch
 from evofuse.frontend.tracing.sequences import items_of
 from evofuse.frontend.tracing.spelling import no_such_argument
 from evofuse.frontend.tracing.tracer import Tracer
-from evofuse.frontend.tracing.values import Builtin, Function, PythonFunction, Value, arrays_in, describe
+from evofuse.frontend.tracing.values import Builtin, Function, ObjectValue, PythonFunction, Value, arrays_in, describe
 from evofuse_runtime.errors import UserError
 
 
@@ -211,6 +211,7 @@ def define(tracer: Tracer, node: ast.FunctionDef | ast.Lambda) -> Function:
 
 
 def call(tracer: Tracer, callee: Value, positional: Sequence[Value], named: dict[str, Value]) -> Value:
+    callee = callee.called() if isinstance(callee, ObjectValue) else callee
     if isinstance(callee, Function):
         return statements.call(tracer, callee, positional, named)
     if isinstance(callee, PythonFunction):

@@ -70,6 +70,10 @@ class ObjectValue:
     def attributes(self) -> dict[str, Callable[[], Value]]:
         return {}
 
+    def called(self) -> Value:
+        """What a call of this value calls."""
+        return self
+
 
 @dataclass(frozen=True, eq=False)
 class Record(ObjectValue):
