@@ -1,8 +1,13 @@
 """Python's rarer statements and kinds of parameter mean what they do in Python."""
 
+import math
+import warnings
+
 import numpy as np
 import pytest
+from scipy.stats import norm
 
+import evofuse
 from evofuse.driver import pipeline
 from evofuse.frontend.syntax.nodes import Source
 from evofuse_runtime.errors import UserError
@@ -108,6 +113,29 @@ def test_values_are_pythons():
     python = {}
     exec(FUNCTIONS, python)
     np.testing.assert_array_equal(outputs["y"], [[python[name](x) for name in NAMES] for x in outputs["x"]])
+
+
+def likelihood(x):
+    if len(x) != 2:
+        raise ValueError(f"{x} is no pair")
+    total = 0
+
+    def add(term):
+        nonlocal total
+        total += term
+
+    try:
+        with np.errstate(all="ignore"), warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            add(math.log(x[1], 2) - norm(x[0], scale=x[1]).logpdf(1.5))
+    except ValueError as error:
+        print(error)
+    return total
+
+
+def test_minimize_compiles_them():
+    result = evofuse.minimize(likelihood, [(1, 2)] * 2, generations=1, compile=True)
+    assert result.fun == pytest.approx(likelihood(result.x), rel=1e-14)
 
 
 def test_raise_is_a_fault_with_its_message_at_its_line():

@@ -12,6 +12,7 @@ import types
 import warnings
 from collections.abc import Iterator
 
+from evofuse.frontend.syntax.desugaring import desugared
 from evofuse_runtime.errors import Span, UserError
 
 
@@ -31,7 +32,10 @@ def syntax_of(code: types.CodeType) -> ast.FunctionDef | ast.Lambda:
     for text in _texts(code):
         with contextlib.suppress(SyntaxError):
             if node := _find(code, _parsed(text)):
-                return copy.deepcopy(node)
+                node = copy.deepcopy(node)
+                if isinstance(node, ast.FunctionDef):
+                    desugared([node])  # This drops what never runs, such as an `except` that prints.
+                return node
         error = NotLiftable(f"the source of `{code.co_name}` has changed since it was loaded", help="load it again")
     raise error
 
