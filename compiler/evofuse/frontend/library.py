@@ -73,7 +73,10 @@ class Library:
         if file not in self.frames:
             source = LibrarySource.called_at(self.tracer.frame.source.span(self.tracer.node))
             define = functools.partial(self._find, stdlib.files()[file])
-            self.frames[file] = Frame(source, self.builtins, frozenset(), env=dict(INTRINSICS), define=define)
+            module = stdlib.files()[file].module
+            self.frames[file] = Frame(
+                source, self.builtins, frozenset(), env=dict(INTRINSICS), define=define, module=module
+            )
         return self.frames[file]
 
     def _find(self, file: stdlib.File, name: str) -> Value:

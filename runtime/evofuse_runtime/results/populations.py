@@ -166,6 +166,9 @@ def read_value(device: Device, layout: ValueLayout) -> Any:
     if layout.kind in ("record", "tuple"):
         parts = {name: read_value(device, part) for name, part in layout.parts.items()}
         return parts if layout.kind == "record" else tuple(parts.values())
+    if layout.kind == "complex":
+        pairs = np.stack([read_value(device, layout.parts[name]) for name in ("real", "imag")], axis=-1)
+        return pairs.view(np.result_type(pairs, 1j))[..., 0][()]
     if layout.kind == "constant":
         return layout.constant
     lengths = (int(device.read(name)[0]) for name in layout.lengths)

@@ -109,6 +109,8 @@ def plain(value: Any) -> Any:
     match value:
         case float():
             return float(value) if math.isfinite(value) else str(float(value))
+        case complex() | np.ndarray() | np.generic() if np.iscomplexobj(value):
+            return {"real": plain(value.real), "imag": plain(value.imag)}
         case np.ndarray() | np.generic():
             return value.tolist() if value.dtype.kind != "f" or np.isfinite(value).all() else plain(value.tolist())
         case Individual():

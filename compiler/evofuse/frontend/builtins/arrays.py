@@ -33,7 +33,15 @@ from evofuse.frontend.tracing.errors import require
 from evofuse.frontend.tracing.indexing import difference, step_count
 from evofuse.frontend.tracing.scope import ARRAY_PROPERTIES
 from evofuse.frontend.tracing.sequences import as_sequence, items_of
-from evofuse.frontend.tracing.values import PopulationValue, SequenceValue, Value, describe, is_list, shape_text
+from evofuse.frontend.tracing.values import (
+    Complex,
+    PopulationValue,
+    SequenceValue,
+    Value,
+    describe,
+    is_list,
+    shape_text,
+)
 from evofuse_runtime.errors import UserError
 
 
@@ -67,6 +75,7 @@ def length_of(value: Value) -> Scalar:
         return lift(value.type.count)
     if hasattr(value, "count_items"):
         return lift(value.count_items())
+    value = value.real if isinstance(value, Complex) else value
     if not isinstance(value, Array | tuple | str | SequenceValue):
         raise UserError(f"{describe(value)} has no length")
     return lift(as_sequence(value).length if not isinstance(value, Array) else value.shape[0])

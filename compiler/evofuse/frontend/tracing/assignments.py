@@ -7,7 +7,6 @@ from evofuse.builder.array import Array
 from evofuse.builder.scalar import Scalar, lift, select
 from evofuse.frontend.tracing import (
     arithmetic,
-    booleans,
     expressions,
     indexing,
     iterators,
@@ -16,11 +15,11 @@ from evofuse.frontend.tracing import (
     lists,
 )
 from evofuse.frontend.tracing.aliasing import allocation_of, is_nested_list, settled
-from evofuse.frontend.tracing.conversions import as_array, differ, fit
+from evofuse.frontend.tracing.conversions import as_array, as_complex, differ, fit
 from evofuse.frontend.tracing.errors import require
 from evofuse.frontend.tracing.sequences import items_of
 from evofuse.frontend.tracing.tracer import Tracer
-from evofuse.frontend.tracing.values import ListTag, SequenceValue, Value, arrays_in, describe, is_list
+from evofuse.frontend.tracing.values import Complex, ListTag, SequenceValue, Value, arrays_in, describe, is_list
 from evofuse_runtime.errors import UserError
 
 
@@ -108,9 +107,10 @@ def augment(tracer: Tracer, node: ast.AugAssign) -> None:
         return
     if lists.is_list_operation(node.op, old, operand):
         new = lists.operate(tracer, node.op, old, operand)
-    elif (new := booleans.binary(tracer, node.op, old, operand)) is None:
+    elif (new := expressions.special_binary(tracer, node.op, old, operand)) is None:
         new = arithmetic.binary(node.op, old, operand)
-    if isinstance(old, Array) and old.base and not (is_list(old) and isinstance(operand, Array)):
+    array = old.real if isinstance(old, Complex) else old
+    if isinstance(array, Array) and array.base and not (is_list(old) and isinstance(operand, Array | Complex)):
         _store(tracer, old, (), new)
     elif isinstance(target, ast.Subscript):
         _store(tracer, container, key, new)
@@ -160,6 +160,11 @@ def _holds(container: Array, key: Value, value: Value) -> bool:
 
 
 def _store(tracer: Tracer, container: Value, key: Value, value: Value) -> None:
+    if isinstance(container, Complex):
+        key, value = settled((key, as_complex(value)))  # Either may read the part that is written first.
+        _store(tracer, container.real, key, value.real)
+        _store(tracer, container.imag, key, value.imag)
+        return
     if hasattr(container, "store"):
         container.store(key, value)
         return

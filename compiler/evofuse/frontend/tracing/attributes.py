@@ -6,11 +6,11 @@ from dataclasses import replace
 
 from evofuse.builder.array import Array
 from evofuse.builder.scalar import Scalar, lift
-from evofuse.frontend.tracing import list_methods, lists, methods
+from evofuse.frontend.tracing import complex_numbers, list_methods, lists, methods
 from evofuse.frontend.tracing.constants import static_string
 from evofuse.frontend.tracing.scope import ARRAY_PROPERTIES, BUILTINS
 from evofuse.frontend.tracing.tracer import Tracer
-from evofuse.frontend.tracing.values import Builtin, Label, ObjectValue, Record, Value, describe, is_list
+from evofuse.frontend.tracing.values import Builtin, Complex, Label, ObjectValue, Record, Value, describe, is_list
 from evofuse_runtime.errors import UserError, suggest
 
 
@@ -24,6 +24,7 @@ def _of_numbers(value: Array | Scalar) -> dict[str, Callable[[], Value]]:
     """A number has the attributes of an array with no axes."""
     shape = value.shape if isinstance(value, Array) else ()
     return methods.of(value) | {
+        **complex_numbers.attributes_of(value),
         "shape": lambda: tuple(map(lift, shape)),
         "size": lambda: lift(value.size if isinstance(value, Array) else 1),
         "ndim": lambda: lift(len(shape)),
@@ -43,7 +44,9 @@ def _of_array(array: Array) -> dict[str, Callable[[], Value]]:
     }
 
 
-def _attributes(value: Value) -> dict[str, Callable[[], Value]]:
+def of(value: Value) -> dict[str, Callable[[], Value]]:
+    if isinstance(value, Complex):
+        return complex_numbers.attributes_of(value)
     if isinstance(value, Array | Scalar):
         return _of_array(value) if isinstance(value, Array) else _of_numbers(value) | {"T": lambda: value}
     return value.attributes() if isinstance(value, ObjectValue) else {}
@@ -62,7 +65,7 @@ def _replace(record: Record, /, **changes: Value) -> Record:
 def attribute(value: Value, name: str) -> Value:
     if is_list(value) and name in (list_methods.SEARCHES if isinstance(value, tuple) else list_methods.METHODS):
         return Builtin(name, functools.partial(list_methods.METHODS[name], value), traced=True)
-    known = _attributes(value)
+    known = of(value)
     if name in known:
         return known[name]()
     if name == "replace" and isinstance(value, Record):

@@ -11,7 +11,7 @@ from dataclasses import replace
 from evofuse.builder.array import Array
 from evofuse.builder.ops import BIT, BOOL, DType
 from evofuse.builder.scalar import Scalar
-from evofuse.frontend.tracing import arithmetic
+from evofuse.frontend.tracing import arithmetic, expressions
 from evofuse.frontend.tracing.tracer import Frame, Tracer
 from evofuse.frontend.tracing.values import Builtin, Value, is_from_library, is_list, leaves
 from evofuse_runtime.errors import UserError
@@ -88,17 +88,18 @@ def compared(tracer: Tracer, left: Value, right: Value, holds: Value) -> Value:
     return holds.weakened(not any(isinstance(side, Scalar) and not _is_pythons(side) for side in (left, right)))
 
 
-def called(tracer: Tracer, callee: Value, arguments: Sequence[Value], result: Value) -> Value:
-    """The result of a call, unless that has added booleans which do not count."""
-    if not (isinstance(callee, Builtin) or is_from_library(callee)):
-        return result
-    if callee.name.lstrip("_") in ("array", "asarray") and _is_bit(result) and _marker(tracer):
+def call(tracer: Tracer, callee: Value, positional: Sequence[Value], named: dict[str, Value]) -> Value:
+    """A call in the user's own code, which may make booleans or add them."""
+    if not (isinstance(callee, Builtin) or is_from_library(callee)) or not (marker := _marker(tracer)):
+        return expressions.call(tracer, callee, positional, named)
+    owner = getattr(getattr(callee, "body", None), "args", ())  # Of a method.
+    terms = [term for term in leaves((*owner, *positional, *named.values())) if isinstance(term, Scalar | Array)]
+    adds = callee.name in _SUMS and bool(terms) and all(map(_is_boolean, terms))
+    if adds and any(map(_is_bit, terms)):
+        positional = [arithmetic.unary(ast.UAdd(), one) if _is_bit(one) else one for one in positional]
+    result = expressions.call(tracer, callee, positional, named)
+    if adds and (_is_boolean(result) if any(map(_is_bit, terms)) else marker != "numpy" or not _is_boolean(result)):
+        raise UserError(f"`{callee.name}` adds two booleans, which NumPy does as `or`", help=_ADVICE)
+    if callee.name.lstrip("_") in ("array", "asarray") and _is_bit(result):
         return _retyped(result, BOOL)
-    if isinstance(result, Scalar) and _is_boolean(result) and _marker(tracer):
-        return result.weakened(callee.name == "bool")
-    if callee.name in _SUMS and result is not None and not _is_boolean(result) and _marker(tracer):
-        owner = getattr(getattr(callee, "body", None), "args", ())  # Of a method.
-        terms = [term for term in leaves((*owner, *arguments)) if isinstance(term, Scalar | Array)]
-        if terms and all(map(_is_boolean, terms)) and not any(map(_is_bit, terms)):
-            raise UserError(f"`{callee.name}` adds two booleans, which NumPy does as `or`", help=_ADVICE)
-    return result
+    return result.weakened(callee.name == "bool") if isinstance(result, Scalar) and _is_boolean(result) else result

@@ -13,7 +13,7 @@ from evofuse.builder.memory import Combine
 from evofuse.builder.ops import BOOL, I64
 from evofuse.builder.scalar import Scalar, is_nan, lift, numbers, select
 from evofuse.frontend.syntax import scopes
-from evofuse.frontend.tracing import arithmetic, assignments, expressions, lists, loops
+from evofuse.frontend.tracing import arithmetic, assignments, complex_numbers, expressions, lists, loops
 from evofuse.frontend.tracing.aliasing import allocation_of, settled
 from evofuse.frontend.tracing.constants import static_shape
 from evofuse.frontend.tracing.control_flow import RewindPoint, merge_values
@@ -23,7 +23,7 @@ from evofuse.frontend.tracing.indexing import subscript
 from evofuse.frontend.tracing.picking import can_be_settled, pick
 from evofuse.frontend.tracing.sequences import as_sequence, in_any_order, items_of, unrolled_length
 from evofuse.frontend.tracing.tracer import Frame, Tracer
-from evofuse.frontend.tracing.values import Builtin, ListTag, SequenceValue, Value, arrays_in, leaves
+from evofuse.frontend.tracing.values import Builtin, Complex, ListTag, SequenceValue, Value, arrays_in, leaves
 from evofuse_dialects.mlir import ir
 from evofuse_runtime.errors import UserError
 
@@ -150,13 +150,15 @@ def for_each(tracer: Tracer, iterable: Value, visit: Callable[[Value], object]) 
             visit(sequence.item(counter))
 
 
-def _rolled(tracer: Tracer, node: Comprehension, first: SequenceValue, nest: _Nest, is_reduced: bool) -> Array:
+def _rolled(tracer: Tracer, node: Comprehension, first: SequenceValue, nest: _Nest, is_reduced: bool) -> Value:
     mark, requirements, count = RewindPoint(tracer), tracer.requirements, Var(Scalar(0, I64))
     filtered = any(clause.ifs for clause in node.generators)
     aliasing = tracer.aliasing
     start, allocation = (len(aliasing.writes), aliasing.allocations), None
     is_map = len(node.generators) == 1 and not filtered
     with _each_item(tracer, node, first, nest) as item:
+        if is_complex := isinstance(item, Complex) and isinstance(item.real, Scalar):
+            item = (item.real, item.imag)
         if not lists.is_numeric(item):
             raise _OnlyUnrolled
         part = item if isinstance(item, Scalar) else as_array(item)
@@ -183,6 +185,8 @@ def _rolled(tracer: Tracer, node: Comprehension, first: SequenceValue, nest: _Ne
     is_small = is_reduced and isinstance(item, Scalar) and max(-item.low, item.high) * most < 2**63
     tag = replace(ListTag.of([item]), is_small=is_small)
     array = replace(Array.over(storage.buffer(), [length, *inner], writable=bool(allocation)), tag=tag)
+    if is_complex:
+        return complex_numbers.list_of_pairs(array)
     if allocation:
         return tracer.stored_in(allocation, array, lists.LABEL)
     return array.snapshot() if array.is_fixed and capacity(array.shape) <= UNROLLED_SIZE else array

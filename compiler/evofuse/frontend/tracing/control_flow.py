@@ -13,7 +13,7 @@ from evofuse.frontend.tracing import list_storage
 from evofuse.frontend.tracing.errors import NotConstant, Tentative
 from evofuse.frontend.tracing.joins import UNBOUND, ArrayType, Mismatch, Same, Storage, ValueType, join, put_all
 from evofuse.frontend.tracing.tracer import Edge, Env, Loop, Tracer
-from evofuse.frontend.tracing.values import ListTag, Unusable, Value, arrays_in, is_list
+from evofuse.frontend.tracing.values import Complex, ListTag, Unusable, Value, arrays_in, is_list
 from evofuse_dialects.mlir import ir
 from evofuse_runtime.errors import UserError
 
@@ -134,7 +134,8 @@ def store(tracer: Tracer, edge: Edge, storages: dict[str, Storage]) -> None:
 
 def rebound(env: Env, names: Names, only_augmented: Names) -> list[str]:
     """The names that get a new value. `+=` changes an array in place, unless it is a list that never grows."""
-    arrays = {name: env[name] for name in only_augmented if isinstance(env.get(name), Array)}
+    held = {name: env[name].real if isinstance(env.get(name), Complex) else env.get(name) for name in only_augmented}
+    arrays = {name: value for name, value in held.items() if isinstance(value, Array)}
     in_place = {name for name, array in arrays.items() if not is_list(array) or list_storage.storage_of(array)}
     in_place |= {name for name in only_augmented if hasattr(env.get(name), "combine_in_place")}
     return sorted(names - in_place)

@@ -11,10 +11,10 @@ import numpy as np
 from evofuse.builder.array import Array, Dim, Index, capacity
 from evofuse.builder.control import check
 from evofuse.builder.ops import BOOL, F64, I64
-from evofuse.builder.scalar import Scalar, common_type, lift, minimum, select
+from evofuse.builder.scalar import Scalar, common_type, floats, lift, minimum, select
 from evofuse.builder.summation import SEQUENTIAL_LENGTH
 from evofuse.frontend.tracing.errors import NotConstant
-from evofuse.frontend.tracing.values import Record, SequenceValue, Value, describe, is_list, leaves, shape_text
+from evofuse.frontend.tracing.values import Complex, Record, SequenceValue, Value, describe, is_list, leaves, shape_text
 from evofuse_runtime.errors import UserError
 
 MAX_ELEMENTS = 2**30
@@ -48,6 +48,8 @@ def as_condition(value: Value) -> Scalar:
         if value.is_single:
             return as_condition(next(value.items()))
         raise UserError(f"{describe(value)} is neither true nor false", help="use `any(…)` or `all(…)`")
+    if isinstance(value, Complex):
+        return as_condition(value.real) | as_condition(value.imag)
     if isinstance(value, SequenceValue):
         return lift(value.length) > 0
     if isinstance(value, Record) and hasattr(value, "count_items"):
@@ -72,6 +74,34 @@ def as_array(value: Value, what: str = "this") -> Array:
             constant = array.is_fixed and not value.reads and array[0].is_constant
             return replace(array, constant=constant, reads=value.reads)
     raise UserError(f"{what} must be an array, not {describe(value)}")
+
+
+def as_complex(value: Value) -> Complex:
+    if isinstance(value, tuple) and any(isinstance(leaf, Complex) for leaf in value):
+        items = [as_complex(item) for item in value]
+        return complex_of(stack([item.real for item in items]), stack([item.imag for item in items]))
+    if isinstance(value, tuple) and any(isinstance(item, tuple) for item in value):
+        return as_complex(tuple(map(as_complex, value)))
+    if isinstance(value, Complex):
+        return complex_of(value.real, value.imag) if is_list(value.real) else value
+    return complex_of(value, lift(0.0))
+
+
+def complex_of(real: Value, imag: Value) -> Complex:
+    """A new complex number or array. Its parts share nothing with these."""
+    parts = [part if isinstance(part, Scalar) else as_array(part, "each part") for part in (real, imag)]
+    if isinstance(real, Scalar) and isinstance(imag, Scalar):
+        return Complex(dict(zip(("real", "imag"), floats(real, imag), strict=True)))
+    dtype = common_type(*((part.dtype, isinstance(part, Scalar) and part.weak) for part in (*parts, lift(0.0))))[0]
+
+    def spread(part: Scalar | Array) -> Array:
+        if isinstance(part, Array):
+            return part.astype(dtype)
+        number = part.to(dtype)
+        return Array((), dtype, lambda _: number, constant=number.is_constant)
+
+    arrays = (replace(array.detached(), tag=None) for array in broadcast([*map(spread, parts)]))
+    return Complex(dict(zip(("real", "imag"), arrays, strict=True)))
 
 
 def sized(shape: Sequence[Dim]) -> tuple[Dim, ...]:

@@ -14,6 +14,7 @@ from evofuse.frontend.syntax import scopes
 from evofuse.frontend.tracing import (
     arithmetic,
     booleans,
+    complex_numbers,
     comprehensions,
     dicts,
     indexing,
@@ -28,7 +29,7 @@ from evofuse.frontend.tracing.aliasing import is_nested_list, settled
 from evofuse.frontend.tracing.arguments import named_arguments
 from evofuse.frontend.tracing.attributes import attribute
 from evofuse.frontend.tracing.control_flow import RewindPoint, merge_values
-from evofuse.frontend.tracing.conversions import as_condition, within_limit
+from evofuse.frontend.tracing.conversions import as_condition, complex_of, within_limit
 from evofuse.frontend.tracing.errors import NotConstant
 from evofuse.frontend.tracing.joins import Mismatch
 from evofuse.frontend.tracing.sequences import items_of
@@ -93,6 +94,8 @@ def _evaluate(tracer: Tracer, node: ast.expr, of: Callable[[ast.expr], Value]) -
             if isinstance(number, int) and number > limits(I64)[1]:
                 raise UserError("this integer does not fit in 64 bits", help="write it as a float")
             return lift(number)
+        case ast.Constant(value=complex() as imaginary):
+            return complex_of(lift(imaginary.real), lift(imaginary.imag))
         case ast.Constant():
             return node.value
         case ast.Name():
@@ -111,7 +114,8 @@ def _evaluate(tracer: Tracer, node: ast.expr, of: Callable[[ast.expr], Value]) -
             overflow.require_fit(fits)
             return result
         case ast.UnaryOp():
-            return booleans.unary(tracer, node.op, of(node.operand))
+            operand = of(node.operand)
+            return complex_numbers.operate(tracer, node.op, operand) or booleans.unary(tracer, node.op, operand)
         case ast.BoolOp():
             return _connect(tracer, isinstance(node.op, ast.And), node.values)
         case ast.Compare():
@@ -158,7 +162,8 @@ def _binary(tracer: Tracer, node: ast.BinOp) -> tuple[Value, Scalar]:
     left, left_fits = operand(node.left, is_modular or isinstance(op, ast.Mod))
     left = before(tracer, left, [node.right])
     right, right_fits = operand(node.right, is_modular and not isinstance(op, ast.LShift))
-    if (result := booleans.binary(tracer, op, left, right)) is not None:
+    if (result := special_binary(tracer, op, left, right)) is not None:
+        overflow.require_fit(left_fits & right_fits)
         return result, lift(True)
     if lists.is_list_operation(op, left, right):
         overflow.require_fit(left_fits & right_fits)
@@ -171,6 +176,11 @@ def _binary(tracer: Tracer, node: ast.BinOp) -> tuple[Value, Scalar]:
         exact |= right_fits & overflow.is_masked(op, right)
         exact |= left_fits & overflow.is_masked(op, left) & isinstance(op, ast.BitAnd)
     return result, exact & overflow.fits(op, left, right, result)
+
+
+def special_binary(tracer: Tracer, op: ast.operator, left: Value, right: Value) -> Value:
+    """What an operator gives, or None if that is the arithmetic of real numbers."""
+    return complex_numbers.operate(tracer, op, left, right) or booleans.binary(tracer, op, left, right)
 
 
 def _arguments(node: ast.Call) -> list[ast.expr]:
@@ -201,7 +211,7 @@ def _call(tracer: Tracer, node: ast.Call) -> Value:
 
 def _apply(tracer: Tracer, callee: Value, node: ast.Call, values: Sequence[Value]) -> Value:
     named = named_arguments(node.keywords, values[len(node.args) :])
-    return booleans.called(tracer, callee, values, call(tracer, callee, _spread(node.args, values), named))
+    return booleans.call(tracer, callee, _spread(node.args, values), named)
 
 
 def define(tracer: Tracer, node: ast.FunctionDef | ast.Lambda) -> Function:
@@ -212,6 +222,8 @@ def define(tracer: Tracer, node: ast.FunctionDef | ast.Lambda) -> Function:
 
 def call(tracer: Tracer, callee: Value, positional: Sequence[Value], named: dict[str, Value]) -> Value:
     callee = callee.called() if isinstance(callee, ObjectValue) else callee
+    if (result := complex_numbers.call(tracer, callee, positional, named)) is not None:
+        return result
     if isinstance(callee, Function):
         return statements.call(tracer, callee, positional, named)
     if isinstance(callee, PythonFunction):
@@ -265,7 +277,8 @@ def _connect(tracer: Tracer, conjunction: bool, nodes: Sequence[ast.expr]) -> Va
 def _compare(tracer: Tracer, left: Value, ops: Sequence[ast.cmpop], nodes: Sequence[ast.expr]) -> Value:
     left = before(tracer, left, nodes[:1])
     right = before(tracer, evaluate(tracer, nodes[0]), nodes[1:])
-    holds = booleans.compared(tracer, left, right, arithmetic.compare(ops[0], left, right))
+    if (holds := complex_numbers.operate(tracer, ops[0], left, right)) is None:
+        holds = booleans.compared(tracer, left, right, arithmetic.compare(ops[0], left, right))
     if len(ops) == 1:
         return holds
     return either(tracer, as_condition(holds), lambda: _compare(tracer, right, ops[1:], nodes[1:]), lambda: lift(False))

@@ -24,6 +24,7 @@ from evofuse.frontend.tracing.conversions import (
 from evofuse.frontend.tracing.errors import NotConstant, require
 from evofuse.frontend.tracing.picking import can_be_settled, is_table, pick
 from evofuse.frontend.tracing.values import (
+    Complex,
     ListTag,
     Record,
     SequenceValue,
@@ -225,6 +226,8 @@ def subscript(container: Value, key: Value) -> Value:
             if tag and isinstance(key, Scalar):
                 return as_item(replace(part, tag=replace(tag, depth=tag.depth - 1) if tag.depth > 1 else None))
             return part
+        case Complex() if isinstance(container.real, Array):
+            return map_arrays(lambda part: subscript(part, key), container)
         case tuple() | str() if isinstance(key, Slice):
             bounds = (
                 None if part is None else static_int(part, "a slice's bound", -(2**30)) for part in vars(key).values()

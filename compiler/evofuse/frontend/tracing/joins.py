@@ -14,8 +14,9 @@ from evofuse.builder.ops import I64, DType
 from evofuse.builder.scalar import Bounds, Scalar, common_type, lift
 from evofuse.frontend.tracing import list_storage
 from evofuse.frontend.tracing.aliasing import Allocation, attach
-from evofuse.frontend.tracing.conversions import sized
+from evofuse.frontend.tracing.conversions import as_complex, sized
 from evofuse.frontend.tracing.values import (
+    Complex,
     Function,
     ListTag,
     MaybeUnbound,
@@ -114,6 +115,8 @@ def join(values: Sequence[Value], *, bounded: bool = True, ragged: bool = False)
         if tied := [value for value in given if is_tied(value)]:
             raise Mismatch(tied[0], None)
         return OptionalType(join(given, bounded=False, ragged=ragged))
+    if any(isinstance(value, Complex) for value in values):
+        first, *_ = values = [_widened(value) for value in values]
     for value in values:
         if type(value) is not type(first) or not _alike(first, value):
             raise Mismatch(first, value)
@@ -149,6 +152,11 @@ def _comparable_lists(lists: Sequence[Array], ragged: bool) -> Sequence[Array]:
     high = max(room or length.high for room, length in zip(rooms, lengths, strict=True))
     length = Var(Scalar(low, I64), (low, high), True).get()
     return [replace(one, shape=(length, *one.shape[1:])) for one in lists if not is_empty_list(one)]
+
+
+def _widened(value: Value) -> Value:
+    """A real value, where it meets a complex one."""
+    return as_complex(value) if isinstance(value, Scalar | Array) and not is_list(value) else value
 
 
 def _alike(first: Value, second: Value) -> bool:
@@ -217,10 +225,13 @@ class Storage:
         if self.allocation:
             yield self.allocation, value
         elif isinstance(self.kind, GroupType):
-            for part, item in zip(self.parts, _parts(value)[2], strict=True):
+            for part, item in self._paired(value):
                 yield from part.copies(item)
         elif isinstance(self.kind, OptionalType) and value is not UNBOUND:
             yield from self.parts[0].copies(value.value if isinstance(value, MaybeUnbound) else value)
+
+    def _paired(self, group: Value) -> Iterator[tuple["Storage", Value]]:
+        return zip(self.parts, _parts(_widened(group))[2], strict=True)
 
     def _shaped(self, shape: Sequence[Dim]) -> Array:
         return Array.over(self.array.buffer(), shape, writable=True)
@@ -243,7 +254,7 @@ class Storage:
             case Population():
                 structure.Assign.build(variable=self.variable, population=value.value)
             case GroupType():
-                for part, item in zip(self.parts, _parts(value)[2], strict=True):
+                for part, item in self._paired(value):
                     part.put(item)
             case OptionalType() if value is not UNBOUND:
                 self.number.set(value.bound if isinstance(value, MaybeUnbound) else True)

@@ -7,7 +7,7 @@ from evofuse.builder.scalar import Scalar
 from evofuse.frontend.tracing.dicts import Dict
 from evofuse.frontend.tracing.hash_tables import HashTable
 from evofuse.frontend.tracing.sets import Set
-from evofuse.frontend.tracing.values import Label, PopulationValue, Record, Structure, Value, describe
+from evofuse.frontend.tracing.values import Complex, Label, PopulationValue, Record, Structure, Value, describe
 from evofuse.genomes.registry import kind_of
 from evofuse_dialects.ga.types import Field
 from evofuse_runtime.abi.manifest import ValueLayout
@@ -37,6 +37,10 @@ def publish(name: str, value: Value) -> ValueLayout:
             return publish(name, Record(value.fields))
         case Dict() | HashTable() | Set():
             raise UserError(f"{describe(value)} cannot be an output", help="output a list of its items")
+        case Complex():
+            return ValueLayout(
+                "complex", parts={key: publish(f"{name}.{key}", part) for key, part in value.fields.items()}
+            )
         case Record():
             return ValueLayout(
                 "record", parts={key: publish(f"{name}.{key}", read()) for key, read in value.attributes().items()}

@@ -7,7 +7,7 @@ from evofuse.frontend.tracing.aliasing import settled
 from evofuse.frontend.tracing.constants import static_number
 from evofuse.frontend.tracing.indexing import subscript
 from evofuse.frontend.tracing.picking import MAX_UNROLLED, is_table, pick
-from evofuse.frontend.tracing.values import PopulationValue, SequenceValue, Value, describe
+from evofuse.frontend.tracing.values import Complex, PopulationValue, SequenceValue, Value, describe, map_arrays
 from evofuse_runtime.errors import UserError
 
 
@@ -18,6 +18,10 @@ def as_sequence(value: Value) -> SequenceValue:
         case Array():
             array = settled(value).stored()
             return SequenceValue(array.shape[0], lambda index: subscript(array, index), reads=array.reads)
+        case Complex() if isinstance(value.real, Array):
+            pair = map_arrays(Array.stored, settled(value))
+            reads = pair.real.reads | pair.imag.reads
+            return SequenceValue(pair.real.shape[0], lambda index: subscript(pair, index), reads=reads)
         case tuple():
             return SequenceValue(len(value), lambda index: pick(value, index), unrolled=not is_table(value))
         case str():

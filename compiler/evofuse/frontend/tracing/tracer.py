@@ -80,6 +80,7 @@ class Frame:
     returns: list[Edge] = field(default_factory=list)
     returned: Var | None = None
     define: Callable[[str], Value] | None = None  # Gives the names that are defined on first use.
+    module: str | None = None  # Of a file of the library.
 
     def find(self, name: str) -> Value:
         value = self.env.get(name, UNBOUND)

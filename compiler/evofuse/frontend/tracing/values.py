@@ -94,6 +94,26 @@ class Record(ObjectValue):
         return {name: partial(self.fields.__getitem__, name) for name in self.fields}
 
 
+class Complex(Record):
+    """A complex number or array. Its fields `real` and `imag` are floats of one shape and dtype."""
+
+    @property
+    def real(self) -> Value:
+        return self.fields["real"]
+
+    @property
+    def imag(self) -> Value:
+        return self.fields["imag"]
+
+    @property
+    def noun(self) -> str:  # type: ignore[override]
+        is_array = isinstance(self.real, Array)
+        return f"a complex array of shape {shape_text(self.real.shape)}" if is_array else "a complex number"
+
+    def changeable(self) -> Sequence[str]:
+        return ()
+
+
 class Label(Record):
     """A gene that chooses between the strings `fixed`, by its field `index`."""
 

@@ -21,13 +21,13 @@ _ENDINGS = {
 
 def brief(value: Any) -> str:
     match value:
-        case float():
+        case float() | complex():
             return f"{value:.10g}"
         case np.ndarray() if value.ndim > 1 and value.size > SHOWN_ITEMS:
             return f"an array of shape {value.shape}"
         case np.ndarray() | list():
             first = value[:SHOWN_ITEMS].tolist() if isinstance(value, np.ndarray) else value[:SHOWN_ITEMS]
-            items = [f"{item:.6g}" if isinstance(item, float) else brief(item) for item in first]
+            items = [f"{item:.6g}" if isinstance(item, float | complex) else brief(item) for item in first]
             return f"[{', '.join(items)}{f', ... {len(value):,} in all' if len(value) > SHOWN_ITEMS else ''}]"
         case tuple():
             return f"({', '.join(map(brief, value))})"
