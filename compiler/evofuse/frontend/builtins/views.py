@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from evofuse import stdlib
 from evofuse.builder.array import Array, Index, as_dim, capacity
 from evofuse.builder.control import probe
 from evofuse.builder.ops import I64
@@ -18,6 +19,7 @@ from evofuse.frontend.tracing.constants import static_int, static_string
 from evofuse.frontend.tracing.conversions import MAX_ELEMENTS, as_array, as_scalar, elementwise, fit, sized
 from evofuse.frontend.tracing.errors import require
 from evofuse.frontend.tracing.indexing import WHOLE, Slice, step_count, subscript
+from evofuse.frontend.tracing.scope import BUILTINS
 from evofuse.frontend.tracing.sequences import items_of
 from evofuse.frontend.tracing.tracer import Tracer
 from evofuse.frontend.tracing.values import ListTag, ObjectValue, Value, describe, is_list
@@ -144,6 +146,14 @@ def _diagonal(a: Value, offset: Value = 0, axis1: Value = 0, axis2: Value = 1) -
     top, left = max(-shift, 0), max(shift, 0)
     length = as_dim(maximum(minimum(lift(source.shape[-2]) - top, lift(source.shape[-1]) - left), 0))
     return _read_only(source.remap([*source.shape[:-2], length], lambda i: [*i[:-1], i[-1] + top, i[-1] + left]))
+
+
+@intrinsic
+def _where(tracer: Tracer, condition: Value, x: Value = None, y: Value = None) -> Value:
+    """A `def` would store all three arguments, where this joins the loop that computes them."""
+    if x is None and y is None:
+        return expressions.call(tracer, tracer.library_value(stdlib.modules()["numpy"]["nonzero"]), [condition], {})
+    return BUILTINS["where"].body(condition, x, y)
 
 
 @intrinsic
