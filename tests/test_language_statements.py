@@ -130,7 +130,7 @@ def likelihood(x):
             add(math.log(x[1], 2) - norm(x[0], scale=x[1]).logpdf(1.5))
     except ValueError as error:
         print(error)
-    return total
+    return total + math.fsum(a * a for a in x)
 
 
 def test_minimize_compiles_them():

@@ -25,7 +25,7 @@ def _home(tracer: Tracer) -> tuple[object, ...]:
 
 
 def deferred(tracer: Tracer, items: Callable[[], Value], node: ast.expr | None = None) -> IteratorValue:
-    return IteratorValue(items, _home(tracer), scopes.reads(node) if node else frozenset())
+    return IteratorValue(items, _home(tracer), scopes.reads(node) if node else frozenset(), tracer.frame)
 
 
 def kept(tracer: Tracer, value: Value) -> Value:
@@ -69,8 +69,16 @@ def made_in_advance(tracer: Tracer, node: ast.For) -> Iterator[Callable[[], None
         raise UserError("this loop changes what its generator reads", span, f"test inside the loop, or {_ADVICE}")
 
 
+def _own_reads(tracer: Tracer, iterator: IteratorValue) -> scopes.Names:
+    """Those of the current function's variables that it reads. A caller's are others, whatever their names."""
+    frame = iterator.frame
+    while frame is not None and frame is not tracer.frame:
+        frame = frame.parent
+    return iterator.reads if frame else frozenset()
+
+
 def _generators(tracer: Tracer, node: ast.expr) -> list[scopes.Names]:
     """For each generator in an expression, the variables that it reads."""
     values = (tracer.frame.env.get(name) for name in scopes.reads(node))
-    named = [value.reads for value in values if isinstance(value, IteratorValue) and value.reads]
+    named = [_own_reads(tracer, value) for value in values if isinstance(value, IteratorValue) and value.reads]
     return named + [scopes.reads(part) for part in ast.walk(node) if isinstance(part, ast.GeneratorExp)]

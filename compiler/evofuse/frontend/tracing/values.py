@@ -227,6 +227,7 @@ class IteratorValue(ObjectValue):
     items: Callable[[], Value]
     home: tuple[object, ...]  # The loops and the function around it.
     reads: frozenset[str] = frozenset()  # The variables that its items depend on.
+    frame: "Frame | None" = None  # Where those variables are looked up.
     user: object = None
     exhausted_in: ir.Block | None = None
 
