@@ -35,5 +35,5 @@ def _names(imported: tuple[str, ...]) -> dict[Hashable, tuple[str, str]]:
         (_member(owner, name), module, name) for module, owner in owners.items() for name in stdlib.modules()[module]
     )
     called = {file.module for file in stdlib.files().values() if "__call__" in file.definitions}
-    objects = ((owners[module], *module.rsplit(".", 1)) for module in called)
+    objects = ((owners[module], module.rpartition(".")[0], module.rpartition(".")[2]) for module in called)
     return {_identity(value): (module, name) for value, module, name in (*found, *objects) if callable(value)}
