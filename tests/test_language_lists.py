@@ -99,7 +99,68 @@ def outgrows_its_room(x, k):
     return [len(seen), sum(seen), seen[-1]]
 
 
+def routes(x, k):
+    found, route = [], []
+    for i in range(len(k)):
+        if k[i] == 0 and route:
+            found.append(route)
+            route = []
+        route.append(i)
+    found.append(route)
+    found.insert(0, [3, 4])
+    last = found.pop()
+    found = [[0, *one] for one in found if len(one) > 1]
+    found[0].append(5)
+    return [sum(x[i] for i in one) + one[-1] for one in found] + last + [len(found[1:])]
+
+
+def bins(x, k):
+    groups, packed = [[] for _ in range(5)], []
+    for i in range(len(k)):
+        groups[k[i]].append(x[i])
+        placed = False
+        for one in packed:
+            if sum(one) + k[i] <= 5:
+                one.append(k[i])
+                placed = True
+                break
+        if not placed:
+            packed.append([k[i]])
+    groups[k[0]].pop(0)
+    return [max(group) if group else -1 for group in groups] + [len(one) for one in packed] + packed[0]
+
+
+def matrix_and_graph(x, k):
+    matrix, neighbours = [], [[1, 2], [], [0, 3, 4], [4], [0]]
+    for i in range(2):
+        row = [0]
+        for j in range(3):
+            row.append(x[i] * j)
+        matrix.append(row)
+    return list(np.array(matrix).reshape(8)) + neighbours[k[0]] + neighbours[k[1]] + neighbours[k[2]]
+
+
+def windows_and_layers(x, k):
+    recent, stack, weights = collections.deque(maxlen=3), [], []
+    for i in range(len(k)):
+        recent.append(k[i])
+        while stack and x[stack[-1]] < x[i]:
+            stack.pop()
+        stack.append(i)
+    recent.appendleft(7)
+    for i in range(1, 3):
+        weights.append(x[: 2 * i].reshape(i, 2))
+    pieces = []
+    for i in range(2):
+        pieces.append(x[: k[i] + 1])
+    return [*recent, len(weights), weights[1][1, 0], len(pieces[0] * 2)] + stack  # noqa: RUF005
+
+
 CASES = [
+    windows_and_layers,
+    routes,
+    bins,
+    matrix_and_graph,
     repeats_and_joins,
     methods,
     fixed_length,
@@ -132,6 +193,10 @@ def test_lists_agree_with_python(function, tmp_path):
         ("a, b = [1], [2]\nc = a if rng.uniform() < 0.5 else b\nc.append(3)\noutput n = len(a)", "would be shared"),
         ("row, m = [1], []\nm.append(row)\nrow[0] = 2\noutput a = m[0][0]", "would be shared"),
         ("a = [1, 2]\nfor v in a:\n    a.append(v)", "resizes the list"),
+        ("m, row = [], []\nm.append(row)\nrow.append(1)\noutput n = len(m[0])", "would be shared"),
+        ("m = [[]] * 2\nm[0].append(1)\noutput n = len(m[1])", "would be shared"),
+        ("m = [[1], [2]]\nold = m[:]\nm[0].append(1)\noutput n = len(old[0])", "would be shared"),
+        ("m = [[0, 0]]\nm.append(ones(2))\na = m[1] * 2", "could be either"),
         ("a = [1]\na.append((1, 2))", "have one shape"),
     ],
 )

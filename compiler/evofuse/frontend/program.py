@@ -87,6 +87,8 @@ def build_graph(
             traits = learnt
         elif wanted:
             fixed |= wanted
+        elif program.errors and not tracer.aliasing.fallbacks <= traits:
+            traits |= tracer.aliasing.fallbacks
         elif program.errors:
             raise together(program.errors)
         elif (traits := tracer.aliasing.check(block, tracer.lists)) == learnt:

@@ -2,11 +2,12 @@
 
 from dataclasses import replace
 
+from evofuse.builder.array import Array
 from evofuse.builder.ops import F64, I64
 from evofuse.builder.scalar import Scalar, clip, fma
 from evofuse.frontend.builtins.arrays import range_of
 from evofuse.frontend.builtins.registry import intrinsic
-from evofuse.frontend.tracing.constants import static_number
+from evofuse.frontend.tracing.constants import static_int, static_number
 from evofuse.frontend.tracing.conversions import as_condition, as_integer, as_scalar, elementwise
 from evofuse.frontend.tracing.values import SequenceValue, Value, describe
 from evofuse_runtime.errors import UserError
@@ -41,3 +42,11 @@ def _exponent(x: Value) -> Scalar:
 def _power_of_two(exponent: Value) -> Scalar:
     """`2.0 ** exponent`, with the exponent kept from -1022 to 1023."""
     return ((clip(as_integer(exponent, "the exponent"), -1022, 1023) + 1023) << 52).bits_as(F64)
+
+
+@intrinsic
+def _with_maxlen(items: Value, maxlen: Value) -> Array:
+    """A new list that drops its oldest items, as a deque does."""
+    if not isinstance(items, Array):
+        raise UserError("a deque with a `maxlen` holds numbers, or tuples or arrays of one shape")
+    return replace(items, tag=replace(items.tag, maxlen=static_int(maxlen, "`maxlen`")))

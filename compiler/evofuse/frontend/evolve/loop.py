@@ -17,7 +17,7 @@ from evofuse.frontend.syntax.scopes import LOGGED, Names
 from evofuse.frontend.tracing import expressions, single_island, statements
 from evofuse.frontend.tracing.aliasing import Trait, allocation_of
 from evofuse.frontend.tracing.control_flow import RewindPoint, infer_loop_types, load, open_loop, store
-from evofuse.frontend.tracing.conversions import as_condition, as_integer
+from evofuse.frontend.tracing.conversions import as_integer
 from evofuse.frontend.tracing.inputs import argument
 from evofuse.frontend.tracing.joins import Storage, ValueType, join
 from evofuse.frontend.tracing.operator_state import OperatorState
@@ -170,7 +170,7 @@ def _loop(tracer: Tracer, node: Evolve, live_after: Names, memory: OperatorState
                 if (end := statements.block(tracer, body, in_loop | scopes.reads(last or ast.Pass()))) and last:
                     frame.env = end.env
                     with end.point, tracer.at(last):
-                        end.env[STOPPED] = as_condition(expressions.evaluate(tracer, last.test))
+                        end.env[STOPPED] = expressions.truth(tracer, last.test)
         edges = [*state.breaks, *filter(None, [end])]
         traced.update(op=op, kinds=kinds, edges=edges, top=top, generation=generation)
         return [mark.env, top.env, *(edge.env for edge in edges)]

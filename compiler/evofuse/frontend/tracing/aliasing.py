@@ -39,6 +39,7 @@ class Trait(enum.Enum):
     ROWS_REPLACED = enum.auto()  # It is a list of arrays or lists, whose items are assigned to.
     CARRIED = enum.auto()  # It is made before the `evolve` loop, and written in it.
     RESIZED = enum.auto()  # It may be a copy of a list that is resized, so even its length counts as a read.
+    LENGTHS_DIFFER = enum.auto()  # See `Aliasing.falls_back`.
     REFERENCES = enum.auto()  # It is a list that must hold its arrays themselves, as a tuple does.
 
 
@@ -60,6 +61,7 @@ class Allocation:
     trips: tuple[int, ...] = ()  # Of the loops around the place where it is made.
     storage: Any = None  # The `ListStorage` of a list that is resized.
     first_length: int = 0
+    row_room: "Allocation | None" = None  # See `ragged.row_room`.
 
     def facts(self, kind: type[Fact]) -> list[Fact]:
         return [fact for fact in self.aliasing.facts.get(self.site, ()) if isinstance(fact, kind)]
@@ -83,6 +85,7 @@ class Reference:
     allocation: Allocation
     rank: int
     rows: tuple[object, ...] = ()
+    storage: Any = None  # The `RowStorage` of an inner list that can be resized.
 
 
 def allocation_of(array: Array) -> Allocation | None:
@@ -157,6 +160,8 @@ class Aliasing:
         self.facts: dict[Hashable, list[Hashable]] = {}
         for site, fact in known:
             self.facts.setdefault(site, []).append(fact)
+        self.last_resorts: set[tuple[Hashable, Hashable]] = set()  # Facts, unless this trace learns any other.
+        self.fallbacks: set[tuple[Hashable, Hashable]] = set()  # Facts, if this trace ends in errors.
         self.resizes: list[Resize] = []
         self.found = set(known)
         self.events: list[Event] = []
@@ -173,6 +178,11 @@ class Aliasing:
     def _mark(self, event: Event) -> None:
         kernel.Event.build(number=len(self.events))
         self.events.append(event)
+
+    def falls_back(self, site: Hashable) -> bool:
+        """Whether lengths may differ here at run time, since making them constants has been tried and has failed."""
+        self.fallbacks.add(fact := (site, Trait.LENGTHS_DIFFER))
+        return fact in self.known
 
     def traits(self, site: Hashable) -> frozenset[Trait]:
         return frozenset(trait for trait in Trait if (site, trait) in self.known) if self.known else frozenset()
@@ -256,7 +266,7 @@ class Aliasing:
             traits += [Trait.RESIZED] * (len(group) > 1 and not resized.isdisjoint(group))
             traits += [Trait.WRITTEN] * (replaced and not self.written.isdisjoint(group))
             self.found.update((member.site, trait) for member in group for trait in traits)
-        return frozenset(self.found)
+        return frozenset(self.found | self.last_resorts if self.found == self.known else self.found)
 
     def check(self, block: ir.Block, lists: Iterable[Hashable]) -> Traits:
         """Refuses a copy that shows, unless it is in one of the `lists`, which can hold references instead."""

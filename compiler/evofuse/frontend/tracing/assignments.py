@@ -13,10 +13,12 @@ from evofuse.frontend.tracing import (
     list_methods,
     list_storage,
     lists,
+    ragged_methods,
 )
 from evofuse.frontend.tracing.aliasing import allocation_of, is_nested_list, settled
 from evofuse.frontend.tracing.conversions import as_array, as_complex, differ, fit
 from evofuse.frontend.tracing.errors import require
+from evofuse.frontend.tracing.ragged import Ragged
 from evofuse.frontend.tracing.sequences import items_of
 from evofuse.frontend.tracing.tracer import Tracer
 from evofuse.frontend.tracing.values import Complex, ListTag, SequenceValue, Value, arrays_in, describe, is_list
@@ -154,12 +156,18 @@ def _holds(container: Array, key: Value, value: Value) -> bool:
     elif isinstance(key, indexing.Slice) and container.rank > 1 and not isinstance(value, Scalar):
         integers = lists.items_as_array(value).tag.integers
     elif dtype.kind == "f":
-        integers = ()
+        column = key.low % len(integers) if integers and isinstance(key, Scalar) and key.is_constant else None
+        integers = tuple(column is not None and is_integer and at != column for at, is_integer in enumerate(integers))
+    is_among_lists = isinstance(key, Scalar) and container.tag.depth > 1
+    tag = ListTag(integers=integers, has_arrays=is_among_lists and ListTag.of([value]).has_arrays)
     wide = dtype if dtype.kind == "f" and container.dtype.kind != "f" else container.dtype
-    return list_storage.note_contents(container, list_storage.Contents(None, wide, ListTag(integers=integers)))
+    return list_storage.note_contents(container, list_storage.Contents(None, wide, tag))
 
 
 def _store(tracer: Tracer, container: Value, key: Value, value: Value) -> None:
+    if isinstance(container, Ragged):
+        ragged_methods.store(tracer, container, key, value)
+        return
     if isinstance(container, Complex):
         key, value = settled((key, as_complex(value)))  # Either may read the part that is written first.
         _store(tracer, container.real, key, value.real)

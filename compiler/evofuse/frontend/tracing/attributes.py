@@ -6,10 +6,12 @@ from dataclasses import replace
 
 from evofuse.builder.array import Array
 from evofuse.builder.scalar import Scalar, lift
-from evofuse.frontend.tracing import complex_numbers, list_methods, lists, methods
+from evofuse.frontend.tracing import complex_numbers, list_methods, lists, methods, ragged_methods
 from evofuse.frontend.tracing.constants import static_string
+from evofuse.frontend.tracing.ragged import Ragged
 from evofuse.frontend.tracing.scope import ARRAY_PROPERTIES, BUILTINS
 from evofuse.frontend.tracing.tracer import Tracer
+from evofuse.frontend.tracing.unrolled_lists import Items
 from evofuse.frontend.tracing.values import Builtin, Complex, Label, ObjectValue, Record, Value, describe, is_list
 from evofuse_runtime.errors import UserError, suggest
 
@@ -65,6 +67,10 @@ def _replace(record: Record, /, **changes: Value) -> Record:
 def attribute(value: Value, name: str) -> Value:
     if is_list(value) and name in (list_methods.SEARCHES if isinstance(value, tuple) else list_methods.METHODS):
         return Builtin(name, functools.partial(list_methods.METHODS[name], value), traced=True)
+    if isinstance(value, Items) and name == "append":
+        return Builtin(name, functools.partial(list_methods.append_unrolled, value), traced=True)
+    if isinstance(value, Ragged) and name in ragged_methods.METHODS:
+        return Builtin(name, functools.partial(ragged_methods.METHODS[name], value), traced=True)
     known = of(value)
     if name in known:
         return known[name]()

@@ -17,13 +17,13 @@ from evofuse.frontend.tracing import arithmetic, assignments, complex_numbers, e
 from evofuse.frontend.tracing.aliasing import allocation_of, settled
 from evofuse.frontend.tracing.constants import static_shape
 from evofuse.frontend.tracing.control_flow import RewindPoint, merge_values
-from evofuse.frontend.tracing.conversions import Unbounded, as_array, as_condition, as_scalar, sized
+from evofuse.frontend.tracing.conversions import Unbounded, as_array, as_scalar, sized
 from evofuse.frontend.tracing.errors import NotConstant
 from evofuse.frontend.tracing.indexing import subscript
 from evofuse.frontend.tracing.picking import can_be_settled, pick
 from evofuse.frontend.tracing.sequences import as_sequence, in_any_order, items_of, unrolled_length
 from evofuse.frontend.tracing.tracer import Frame, Tracer
-from evofuse.frontend.tracing.values import Builtin, Complex, ListTag, SequenceValue, Value, arrays_in, leaves
+from evofuse.frontend.tracing.values import Builtin, Complex, ListTag, SequenceValue, Value, arrays_in, is_list, leaves
 from evofuse_dialects.mlir import ir
 from evofuse_runtime.errors import UserError
 
@@ -72,7 +72,7 @@ def _each_item(tracer: Tracer, node: Comprehension, first: SequenceValue, nest: 
             nest.counters.append(inside.enter_context(loops.iterations(tracer, sequence.length)))
             assignments.assign(tracer, clause.target, sequence.item(nest.counters[-1]))
             for test in clause.ifs:
-                inside.enter_context(when(as_condition(expressions.evaluate(tracer, test))))
+                inside.enter_context(when(expressions.truth(tracer, test)))
         yield expressions.evaluate(tracer, node.elt)
 
 
@@ -162,14 +162,22 @@ def _rolled(tracer: Tracer, node: Comprehension, first: SequenceValue, nest: _Ne
         if not lists.is_numeric(item):
             raise _OnlyUnrolled
         part = item if isinstance(item, Scalar) else as_array(item)
-        inner = static_shape(part, "each item") if isinstance(part, Array) else ()
+        varies = isinstance(part, Array) and is_list(part) and part.rank == 1 and not part.is_fixed
+        if is_ragged := varies and aliasing.falls_back(tracer.allocation_site(lists.LABEL)):
+            inner: tuple[int, ...] = (capacity(item.shape),)
+        else:
+            inner = static_shape(part, "each item") if isinstance(part, Array) else ()
         most, counter = capacity(sized(nest.lengths)), nest.counters[0]
         with mark.before():
             storage = Array.empty(sized([most, *inner]), part.dtype)
-            if any(map(allocation_of, arrays_in(item))):
+            lengths = Array.empty([most], I64) if is_ragged else None
+            if is_ragged or any(map(allocation_of, arrays_in(item))):
                 allocation = tracer.allocate(lists.LABEL)
         place = counter if is_map else count.get().within(0, most - 1)
-        if isinstance(part, Array):
+        if lengths:
+            lengths[place] = lift(item.shape[0])
+            storage.remap(item.shape, lambda at: [place, *at]).assign(item)
+        elif isinstance(part, Array):
             storage.row(place).assign(part)
         else:
             storage[place] = part
@@ -187,6 +195,9 @@ def _rolled(tracer: Tracer, node: Comprehension, first: SequenceValue, nest: _Ne
     array = replace(Array.over(storage.buffer(), [length, *inner], writable=bool(allocation)), tag=tag)
     if is_complex:
         return complex_numbers.list_of_pairs(array)
+    if allocation and lengths:
+        counts = replace(Array.over(lengths.buffer(), [length], writable=True), tag=ListTag(weak=True))
+        return tracer.ragged_in(allocation, array, counts, lists.LABEL)
     if allocation:
         return tracer.stored_in(allocation, array, lists.LABEL)
     return array.snapshot() if array.is_fixed and capacity(array.shape) <= UNROLLED_SIZE else array
@@ -249,7 +260,7 @@ def _unrolled(
             assignments.assign(tracer, clauses[0].target, sequence.item(lift(number)))
             branch = outer_branch
             for test in clauses[0].ifs:
-                holds = as_condition(expressions.evaluate(tracer, test))
+                holds = expressions.truth(tracer, test)
                 if holds.constant is False:
                     break
                 if not holds.is_constant:

@@ -61,14 +61,15 @@ def variable(tracer: Tracer, name: str, kind: ValueType) -> Storage:
     return Storage(kind, partial(tracer.allocate, name))
 
 
-def _join_paths(tracer: Tracer, values: Sequence[Value], causes: Sequence[Scalar]) -> ValueType:
+def _join_paths(tracer: Tracer, values: Sequence[Value]) -> ValueType:
     """Lists may differ in length, unless the path can be chosen while compiling, which keeps their shapes fixed."""
     try:
         return join(values)
     except Mismatch:
-        if causes and not NotConstant("", [cause.ir for cause in causes]).evolves:
-            raise
-        return join(values, ragged=True)
+        kind = join(values, ragged=True)
+        if tracer.aliasing.falls_back(tracer.allocation_site("paths")):
+            return kind
+        raise
 
 
 def merge(
@@ -89,7 +90,7 @@ def merge(
         try:
             if name in live:
                 with mark.before():
-                    storages[name] = variable(tracer, name, _join_paths(tracer, values, causes))
+                    storages[name] = variable(tracer, name, _join_paths(tracer, values))
         except Mismatch as mismatch:
             advice = "give it one shape and kind on every path"
             env[name] = Unusable(NotConstant(f"`{name}` is {mismatch}", [cause.ir for cause in causes], advice))
@@ -104,7 +105,7 @@ def merge(
         return Edge(ir.InsertionPoint.current, env | load(storages))
 
 
-def merge_values(tracer: Tracer, mark: RewindPoint, edges: Sequence[Edge], causes: Sequence[Scalar] = ()) -> Value:
+def merge_values(tracer: Tracer, mark: RewindPoint, edges: Sequence[Edge]) -> Value:
     """The value that arrives by one of these paths from the mark. Raises Mismatch."""
     values = [edge.value for edge in edges]
     is_straight = len(edges) == 1 and edges[0].point.block == mark.point.block
@@ -112,7 +113,7 @@ def merge_values(tracer: Tracer, mark: RewindPoint, edges: Sequence[Edge], cause
         tracer.aliasing.connect(edge.point for edge in edges)
         return values[0] if is_straight else list_storage.current(values[0])
     with mark.before():
-        storage = variable(tracer, "the result", _join_paths(tracer, values, causes))
+        storage = variable(tracer, "the result", _join_paths(tracer, values))
     for edge in edges:
         with edge.point:
             storage.put(edge.value)

@@ -73,6 +73,8 @@ def as_array(value: Value, what: str = "this") -> Array:
             array = Array.generate(sized([value.length]), lambda index: as_scalar(value.item(index[0]), "each item"))
             constant = array.is_fixed and not value.reads and array[0].is_constant
             return replace(array, constant=constant, reads=value.reads)
+    if hasattr(value, "as_array"):
+        return value.as_array()
     raise UserError(f"{what} must be an array, not {describe(value)}")
 
 

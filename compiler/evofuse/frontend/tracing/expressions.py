@@ -22,6 +22,7 @@ from evofuse.frontend.tracing import (
     list_methods,
     lists,
     overflow,
+    ragged_methods,
     sets,
     statements,
 )
@@ -32,9 +33,11 @@ from evofuse.frontend.tracing.control_flow import RewindPoint, merge_values
 from evofuse.frontend.tracing.conversions import as_condition, complex_of, within_limit
 from evofuse.frontend.tracing.errors import NotConstant
 from evofuse.frontend.tracing.joins import Mismatch
+from evofuse.frontend.tracing.ragged import Ragged
 from evofuse.frontend.tracing.sequences import items_of
 from evofuse.frontend.tracing.spelling import no_such_argument
 from evofuse.frontend.tracing.tracer import Tracer
+from evofuse.frontend.tracing.unrolled_lists import itself
 from evofuse.frontend.tracing.values import Builtin, Function, ObjectValue, PythonFunction, Value, arrays_in, describe
 from evofuse_runtime.errors import UserError
 
@@ -54,7 +57,7 @@ def evaluate_lazily(tracer: Tracer, node: ast.expr) -> Value:
             return within_limit(tuple(_spread(node.elts, in_order(tracer, node.elts, evaluate_lazily))))
         if isinstance(node, ast.IfExp):
             sides = (functools.partial(evaluate_lazily, tracer, side) for side in (node.body, node.orelse))
-            return either(tracer, as_condition(evaluate(tracer, node.test)), *sides)
+            return either(tracer, truth(tracer, node.test), *sides)
         if isinstance(node, ast.Call) and iterators.wraps_generator(tracer, node):
             return _wrapped(tracer, node)
         return iterators.kept(tracer, _evaluate(tracer, node, functools.partial(evaluate, tracer)))
@@ -105,6 +108,8 @@ def _evaluate(tracer: Tracer, node: ast.expr, of: Callable[[ast.expr], Value]) -
         case ast.Subscript():
             container, key = in_order(tracer, [node.value, node.slice])
             item = indexing.subscript(container, key)
+            if isinstance(container, Ragged) and isinstance(item, Ragged):
+                return ragged_methods.sharing_rows(tracer, item, container)
             shares_items = is_nested_list(container) and isinstance(key, indexing.Slice)
             return lists.holding(tracer, item, spread=container) if shares_items else item
         case ast.Slice():
@@ -113,6 +118,8 @@ def _evaluate(tracer: Tracer, node: ast.expr, of: Callable[[ast.expr], Value]) -
             result, fits = _binary(tracer, node)
             overflow.require_fit(fits)
             return result
+        case ast.UnaryOp(op=ast.Not(), operand=ast.BoolOp()):
+            return ~truth(tracer, node.operand)
         case ast.UnaryOp():
             operand = of(node.operand)
             return complex_numbers.operate(tracer, node.op, operand) or booleans.unary(tracer, node.op, operand)
@@ -121,9 +128,9 @@ def _evaluate(tracer: Tracer, node: ast.expr, of: Callable[[ast.expr], Value]) -
         case ast.Compare():
             return _compare(tracer, of(node.left), node.ops, node.comparators)
         case ast.IfExp():
-            return either(tracer, as_condition(of(node.test)), lambda: of(node.body), lambda: of(node.orelse))
+            return either(tracer, truth(tracer, node.test), lambda: of(node.body), lambda: of(node.orelse))
         case ast.Tuple():
-            return within_limit(tuple(_spread(node.elts, in_order(tracer, node.elts))))
+            return within_limit(tuple(map(itself, _spread(node.elts, in_order(tracer, node.elts)))))
         case ast.List():
             starred = {number for number, part in enumerate(node.elts) if isinstance(part, ast.Starred)}
             return lists.display(tracer, in_order(tracer, node.elts), starred)
@@ -258,19 +265,34 @@ def either(tracer: Tracer, condition: Scalar, if_true: Callable[[], Value], if_f
         with side:
             edges.append(tracer.here(value()))
     try:
-        return merge_values(tracer, mark, edges, [condition])
+        return merge_values(tracer, mark, edges)
     except Mismatch as mismatch:
         raise NotConstant(f"this is {mismatch}", [condition.ir], "give it one shape and kind on both") from None
 
 
-def _connect(tracer: Tracer, conjunction: bool, nodes: Sequence[ast.expr]) -> Value:
-    first = evaluate(tracer, nodes[0])
+def truth(tracer: Tracer, node: ast.expr) -> Scalar:
+    """Only whether it is true, so the sides of `stack and stack[-1] > 0` need not be of one kind."""
+    if not isinstance(node, ast.BoolOp):
+        value = evaluate(tracer, node)
+        try:
+            return as_condition(value)
+        except UserError as error:
+            error.span = error.span or tracer.frame.source.span(node)
+            raise
+    with tracer.at(node):
+        return as_condition(_connect(tracer, isinstance(node.op, ast.And), node.values, truth))
+
+
+def _connect(
+    tracer: Tracer, conjunction: bool, nodes: Sequence[ast.expr], how: Callable[[Tracer, ast.expr], Value] = evaluate
+) -> Value:
+    first = how(tracer, nodes[0])
     if len(nodes) == 1:
         return first
     with tracer.at(nodes[0]):
         holds = as_condition(first)
     return either(
-        tracer, holds if conjunction else ~holds, lambda: _connect(tracer, conjunction, nodes[1:]), lambda: first
+        tracer, holds if conjunction else ~holds, lambda: _connect(tracer, conjunction, nodes[1:], how), lambda: first
     )
 
 

@@ -12,6 +12,7 @@ from evofuse.builder.array import Array
 from evofuse.builder.ops import I64
 from evofuse.frontend.syntax import scopes
 from evofuse.frontend.tracing.tracer import Tracer
+from evofuse.frontend.tracing.unrolled_lists import items_now
 from evofuse.frontend.tracing.values import IteratorValue, ListTag, SequenceValue, Value
 from evofuse_dialects.mlir import ir
 from evofuse_runtime.errors import UserError
@@ -40,7 +41,7 @@ def wraps_generator(tracer: Tracer, node: ast.Call) -> bool:
 def consumed(tracer: Tracer, value: Value, exhausts: bool = False) -> Value:
     """The items of an iterator, for a use that `exhausts` it or that may not. Any other value stays as it is."""
     if not isinstance(value, IteratorValue):
-        return value
+        return items_now(value)
     user, here = (tracer.context.path, tracer.node), ir.InsertionPoint.current.block
     if value.home != _home(tracer):
         raise UserError("this iterator gives its items only once, but is used in a loop", help=_ADVICE)

@@ -9,30 +9,39 @@ from evofuse.builder.array import Array, Dim, Index, as_dim
 from evofuse.builder.control import Var, loop, loop_while
 from evofuse.builder.ops import I64
 from evofuse.builder.scalar import Like, Scalar, clip, lift, maximum, minimum, select
-from evofuse.frontend.tracing import arithmetic, expressions, indexing, list_storage, lists
+from evofuse.frontend.tracing import arithmetic, expressions, indexing, list_storage, lists, unrolled_lists
 from evofuse.frontend.tracing.aliasing import allocation_of
 from evofuse.frontend.tracing.constants import static_shape
-from evofuse.frontend.tracing.conversions import as_array, as_condition, as_integer, stack
+from evofuse.frontend.tracing.conversions import as_array, as_condition, as_integer, differ, stack
 from evofuse.frontend.tracing.errors import require
 from evofuse.frontend.tracing.list_storage import Contents, ListStorage, current, note_contents, storage_of
+from evofuse.frontend.tracing.ragged import IsRagged, Ragged, RowStorage
 from evofuse.frontend.tracing.sequences import as_sequence
 from evofuse.frontend.tracing.tracer import Tracer
-from evofuse.frontend.tracing.values import ListTag, SequenceValue, Value, describe, is_empty_list
+from evofuse.frontend.tracing.values import ListTag, SequenceValue, Value, describe, is_empty_list, is_list
 from evofuse_runtime.errors import UserError
 
 
-def _note_write(tracer: Tracer, array: Array) -> None:
+def note_write(tracer: Tracer, array: Array) -> None:
     tracer.aliasing.write(array, tracer.context.operator, tracer.context.generation is not None, array.rank > 1)
 
 
 def will_resize(tracer: Tracer, array: Array, added: Dim = 0, exact: int | None = 0) -> ListStorage | None:
     """The storage of a list whose length changes here. It is None if the program will be traced again."""
-    _note_write(tracer, array)
-    if not list_storage.is_whole_list(array):
-        advice = "keep a count for each row, or make the inner list on its own"
-        raise UserError("a list within a list keeps its length", help=advice)
-    list_storage.note_resize(array, tracer.context.trips, added, exact)
-    return storage_of(array)
+    note_write(tracer, array)
+    storage, reference = storage_of(array), array.base.owner  # type: ignore[union-attr]
+    if isinstance(row := reference.storage, RowStorage):
+        note_write(tracer, row.lengths)
+        list_storage.note_resize(row.allocation, tracer.context.trips, added, None)
+    elif list_storage.is_whole_list(array):
+        reference.allocation.first_length = storage.first_length if storage else lift(array.shape[0]).high
+        list_storage.note_resize(reference.allocation, tracer.context.trips, added, exact)
+    else:
+        if reference.rank == 2:
+            reference.allocation.learn(IsRagged())
+        advice = "only a list of lists of numbers has inner lists that grow, and it must start as `[]` or `[[], …]`"
+        raise UserError("this list within a list keeps its length", help=advice)
+    return storage
 
 
 @contextmanager
@@ -57,39 +66,74 @@ def _move(storage: ListStorage, start: Scalar, stop: Scalar, distance: Scalar) -
         target.assign(replace(source, reads=frozenset()))
 
 
-def splice(tracer: Tracer, array: Array, start: Scalar | None, removed: Dim, items: Array | None = None) -> None:
-    """Puts `items` in the place of so many from `start` on or, without a `start`, at the end."""
-    items = None if items is None or is_empty_list(items) else items
-    added = items.shape[0] if items else 0
+def make_room(tracer: Tracer, array: Array, start: Scalar | None, removed: Dim, added: Dim) -> Scalar | None:
+    """Takes out so many items from `start` on or, without a `start`, at the end. Gives the place for those added."""
     exact = added - removed if isinstance(added, int) and isinstance(removed, int) else None
-    storage = will_resize(tracer, array, added, exact)
-    if items and items.rank > 1:
-        static_shape(items.row(lift(0)), "each item of a list that grows")
-    if items and not storage:
-        list_storage.learn_items(array, items)
-    if not storage or (items and not storage.takes(items)):
-        return
-    if items and items.reads & storage.room.reads:
-        items = items.snapshot()
+    if (storage := will_resize(tracer, array, added, exact)) is None:
+        return None
     old = storage.length.get()
     new = storage.resize(maximum(old - removed, 0) + added)
+    if start is None:
+        return new - minimum(added, storage.capacity)
     fits = old - removed + added == new
-    if start is not None:
-        _move(storage, start + removed, select(fits, old, 0), lift(added) - removed)
-    if items and lift(added).low <= storage.capacity:
-        count = as_dim(minimum(added, storage.capacity))
-        place = new - count if start is None else select(fits, start, 0)
+    _move(storage, start + removed, select(fits, old, 0), lift(added) - removed)
+    return select(fits, start, 0)
+
+
+def splice(tracer: Tracer, array: Array, start: Scalar | None, removed: Dim, items: Array | None = None) -> None:
+    """Puts `items` in the place of those that are removed."""
+    storage = storage_of(array)
+    if items is None or is_empty_list(items):
+        make_room(tracer, array, start, removed, 0)
+        return
+    if storage and items.reads & storage.room.reads:
+        items = items.snapshot()
+    place = make_room(tracer, array, start, removed, items.shape[0])
+    if items.rank > 1:
+        static_shape(items.row(lift(0)), "each item of a list that grows")
+    if storage is None or place is None:
+        list_storage.learn_items(array, items)
+    elif storage.takes(items):
+        count = as_dim(minimum(items.shape[0], storage.capacity))
         _part(storage, place, count).assign(items.remap((count, *items.shape[1:]), lambda index: index))
 
 
+def _may_be_ragged(array: Array, item: Value) -> bool:
+    """Whether a list is given one whose length varies, is not known yet, or is not that of its other items."""
+    if not (isinstance(item, Array) and item.rank == 1):
+        return False
+    own, storage = allocation_of(item), storage_of(array)
+    is_early = own and not own.storage and any(resize.allocation is own for resize in own.aliasing.resizes)
+    differs = storage and storage.is_typed and len(storage.row_shape) == 1 and differ(*storage.row_shape, *item.shape)
+    return bool(not item.is_fixed or is_empty_list(item) or is_early or differs)
+
+
+def _is_unlike(array: Array, item: Value) -> bool:
+    """Whether no array can hold this item with the others, although its shape is known."""
+    storage = storage_of(array)
+    if storage and storage.is_typed and isinstance(item, Array) and item.is_fixed and not is_list(item):
+        return item.shape != storage.row_shape
+    return not lists.is_numeric(item)
+
+
 def _insert(tracer: Tracer, array: Array, start: Scalar | None, item: Value) -> None:
+    allocation = allocation_of(array)
+    if allocation and list_storage.is_whole_list(array):
+        if _is_unlike(array, item):
+            tracer.aliasing.fallbacks.add((allocation.site, unrolled_lists.IsUnrolled()))
+        elif _may_be_ragged(array, item):
+            make_room(tracer, array, start, 0, 1)
+            tracer.aliasing.last_resorts.add((allocation.site, IsRagged()))
+            if allocation.facts(IsRagged):
+                raise UserError("this list cannot hold lists that differ in length", help="begin it as `[]`")
+            return
     if not lists.is_numeric(item):
-        raise UserError(f"a list that grows holds numbers, or tuples or arrays of them, and not {describe(item)}")
+        raise UserError(f"this list holds numbers, or tuples or arrays of them, and not {describe(item)}")
     single = stack([item])
     if isinstance(item, Scalar) and item.weak and item.is_float and array.dtype.kind == "f" and storage_of(array):
         single = single.astype(array.dtype)
     splice(tracer, array, start, 0, replace(single, tag=ListTag.of([item])))
-    if allocation := allocation_of(array):
+    if allocation:
         tracer.aliasing.insert(allocation, item)
 
 
@@ -99,21 +143,36 @@ def replace_part(tracer: Tracer, array: Array, start: Scalar | None, removed: Di
         tracer.aliasing.insert(allocation, iterable, spread=isinstance(iterable, Array))
 
 
+def _trim(tracer: Tracer, array: Array, start: Scalar | None) -> None:
+    """A deque that is too long loses items from `start` on or, without a `start`, at its end."""
+    if array.tag.maxlen is not None:
+        splice(tracer, array, start, maximum(current(array).shape[0] - array.tag.maxlen, 0))
+
+
+def append_unrolled(items: unrolled_lists.Items, tracer: Tracer, item: Value, /) -> None:
+    unrolled_lists.changed(items, tracer.context.counters).append(tracer.named("an item", unrolled_lists.itself(item)))
+
+
 def append(array: Array, tracer: Tracer, item: Value, /) -> None:
     _insert(tracer, array, None, item)
+    _trim(tracer, array, lift(0))
 
 
 def appendleft(array: Array, tracer: Tracer, item: Value, /) -> None:
     _insert(tracer, array, lift(0), item)
+    _trim(tracer, array, None)
 
 
 def insert(array: Array, tracer: Tracer, index: Value, item: Value, /) -> None:
     place, length = as_integer(index, "an index"), current(array).shape[0]
     _insert(tracer, array, clip(select(place < 0, place + length, place), 0, length), item)
+    if array.tag.maxlen is not None:
+        require(lift(length) < array.tag.maxlen, "this deque is already at its greatest length")
 
 
 def extend(array: Array, tracer: Tracer, iterable: Value, /) -> None:
     replace_part(tracer, array, None, 0, iterable)
+    _trim(tracer, array, lift(0))
 
 
 def pop(array: Array, tracer: Tracer, index: Value = None, /) -> Value:
@@ -133,6 +192,10 @@ def popleft(array: Array, tracer: Tracer) -> Value:
 
 def delete(tracer: Tracer, array: Value, key: Value) -> None:
     """`del array[key]`."""
+    if isinstance(array, Ragged):
+        for part in array.fields.values():
+            delete(tracer, part, key)
+        return
     if not (isinstance(array, Array) and isinstance(array.tag, ListTag)):
         raise UserError(f"cannot delete an item of {describe(array)}")
     if not isinstance(key, indexing.Slice):
@@ -196,7 +259,7 @@ def _rearrange(tracer: Tracer, array: Array, items: Array) -> None:
         note_contents(array, Contents(None, array.dtype, replace(array.tag, integers=())))
     if array.put and not is_empty_list(array):
         indexing.overwrite(array, items)
-    _note_write(tracer, array)
+    note_write(tracer, array)
 
 
 def reverse(array: Array, tracer: Tracer) -> None:

@@ -76,13 +76,16 @@ def is_whole_list(array: Value) -> bool:
 
 
 def storage_of(array: Value) -> "ListStorage | None":
-    return array.base.owner.allocation.storage if is_whole_list(array) else None
+    if is_whole_list(array):
+        return array.base.owner.allocation.storage
+    is_writable = isinstance(array, Array) and is_list(array) and array.put
+    return array.base.owner.storage if is_writable and array.base else None
 
 
 def may_be_resized(array: Array) -> bool:
     """Itself, or a list that it is a copy of."""
     allocation = allocation_of(array) if is_list(array) else None
-    return allocation is not None and (allocation.storage is not None or Trait.RESIZED in allocation.traits)
+    return allocation is not None and (storage_of(array) is not None or Trait.RESIZED in allocation.traits)
 
 
 def current(value: Value) -> Value:
@@ -90,14 +93,17 @@ def current(value: Value) -> Value:
     return storage.get() if (storage := storage_of(value)) else value
 
 
-def note_resize(array: Array, trips: tuple[int, ...], added: Dim, exact: int | None) -> None:
+def note_resize(allocation: Allocation, trips: tuple[int, ...], added: Dim, exact: int | None) -> None:
     """A list gains at most `added` items, in loops of so many `trips`. Its length changes by `exact`, if known."""
-    allocation, storage = array.base.owner.allocation, storage_of(array)  # type: ignore[union-attr]
     most = lift(added).high * math.prod(trips[len(allocation.trips) :])
-    repeats = _repeats(storage.home) if storage and exact is not None else None
-    resizes = allocation.aliasing.resizes
-    resizes.append(Resize(allocation, most, None if exact is None or repeats is None else exact * repeats))
-    allocation.first_length = storage.first_length if storage else lift(array.shape[0]).high
+    repeats = _repeats(allocation.storage.home) if allocation.storage and exact is not None else None
+    change = None if exact is None or repeats is None else exact * repeats
+    allocation.aliasing.resizes.append(Resize(allocation, most, change))
+
+
+def grown(allocation: Allocation, items: int, item_size: int) -> int:
+    """A capacity, after the runs that have outgrown it. Each step costs a compile, so they are large."""
+    return max(items, min(items * allocation.aliasing.capacity_factor**2, MAX_ELEMENTS // max(item_size, 1)))
 
 
 def learn_capacities(resizes: list[Resize]) -> None:
@@ -132,11 +138,11 @@ class ListStorage:
         known = allocation.facts(Contents) + ([] if is_empty_list(first) else [_contents_of(first)])
         contents = _joined(known or [Contents((), I64, ListTag())])
         self.is_typed, self.tag, self.first_length = bool(known), contents.tag, lift(first.shape[0]).high
+        self.tag = replace(self.tag, maxlen=first.tag.maxlen)
         self.fixed_length: int | None = None  # Its length at first, if only resizes change that.
         row = contents.shape or ()
         items = max(one.items for one in allocation.facts(Capacity))
-        grown = items * allocation.aliasing.capacity_factor**2  # Each step costs a compile, so they are large.
-        self.capacity = max(items, min(grown, MAX_ELEMENTS // max(capacity(row), 1)))
+        self.capacity = grown(allocation, items, capacity(row))
         self.room = Array.empty(sized([self.capacity, *row]), contents.dtype)
         self.length = Var(Scalar(0, I64), (0, self.capacity), weak=True)
         allocation.storage, allocation.is_mutable = self, True

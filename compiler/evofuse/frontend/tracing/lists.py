@@ -20,7 +20,9 @@ from evofuse.frontend.tracing.conversions import (
 )
 from evofuse.frontend.tracing.sequences import as_sequence, items_of
 from evofuse.frontend.tracing.tracer import Tracer
+from evofuse.frontend.tracing.unrolled_lists import itself
 from evofuse.frontend.tracing.values import ListTag, Value, arrays_in, is_empty_list, is_list
+from evofuse_runtime.errors import UserError
 
 LABEL = "the list"  # No variable has this name.
 
@@ -50,6 +52,7 @@ def holding(tracer: Tracer, array: Array, items: Value = (), spread: Value = ())
 
 def list_of(tracer: Tracer, items: Sequence[Value]) -> Value:
     """An array, if the items are numbers, or arrays of one fixed shape. A list of anything else is a tuple."""
+    items = [itself(item) for item in items]
     arrays = [item for item in items if isinstance(item, Array)]
     regular = all(array.is_fixed for array in arrays) and len({array.shape for array in arrays}) <= 1
     masks = {array.dtype == BOOL for array in arrays if not is_list(array)}  # Among numbers, a mask would be indices.
@@ -89,7 +92,8 @@ def display(tracer: Tracer, values: Sequence[Value], starred: set[int]) -> Value
 def items_as_array(iterable: Value) -> Array:
     """The items of a list that is made of this, as an array with that list's tag."""
     if isinstance(iterable, Array):
-        tag = iterable.tag if is_list(iterable) else ListTag()
+        tag = iterable.tag if is_list(iterable) else ListTag(has_arrays=iterable.rank > 1)
+        tag = replace(tag, maxlen=None)
         return replace(iterable.detached(), tag=tag if iterable.rank > 1 else replace(tag, integers=()))
     if isinstance(iterable, tuple):
         return replace(stack(iterable), tag=ListTag.of(iterable))
@@ -105,6 +109,9 @@ def is_list_operation(op: ast.operator, left: Value, right: Value) -> bool:
 
 
 def operate(tracer: Tracer, op: ast.operator, left: Value, right: Value) -> Value:
+    if any(isinstance(side, Array) and side.rank == 1 and side.tag.has_arrays for side in (left, right)):
+        advice = "write `array(a)` for arithmetic, or `list(a)` to join or repeat"
+        raise UserError("this comes from a list that holds both lists and arrays, so it could be either", help=advice)
     if isinstance(op, ast.Add):
         return display(tracer, [left, right], {0, 1})
     items, times = (left, right) if is_list(left) else (right, left)

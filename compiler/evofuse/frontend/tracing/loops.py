@@ -23,7 +23,6 @@ from evofuse.frontend.tracing.control_flow import (
     store,
     variable,
 )
-from evofuse.frontend.tracing.conversions import as_condition
 from evofuse.frontend.tracing.errors import NotConstant
 from evofuse.frontend.tracing.joins import ValueType
 from evofuse.frontend.tracing.sequences import as_sequence, unrolled_length
@@ -128,7 +127,7 @@ def while_loop(tracer: Tracer, node: ast.While, live: Names) -> Edge | None:
     def begin(head: Callable[[], Env], going: Var | None) -> Iterator[None]:
         def test() -> list[Scalar]:
             tracer.frame.env = head()
-            return [as_condition(expressions.evaluate(tracer, node.test))]
+            return [expressions.truth(tracer, node.test)]
 
         with iterations(tracer, None, lambda: choose(going.get() if going else True, test, lambda: [False])[0]):
             tracer.frame.env = head()

@@ -6,6 +6,7 @@ from evofuse.builder.ops import I64
 from evofuse.builder.scalar import Scalar
 from evofuse.frontend.tracing.dicts import Dict
 from evofuse.frontend.tracing.hash_tables import HashTable
+from evofuse.frontend.tracing.ragged import Ragged
 from evofuse.frontend.tracing.sets import Set
 from evofuse.frontend.tracing.values import Complex, Label, PopulationValue, Record, Structure, Value, describe
 from evofuse.genomes.registry import kind_of
@@ -35,7 +36,7 @@ def publish(name: str, value: Value) -> ValueLayout:
             return value.kind.layout(publish(name, value.fields["words"]))
         case Dict() if all(isinstance(key, str) for key in value.fixed):
             return publish(name, Record(value.fields))
-        case Dict() | HashTable() | Set():
+        case Dict() | HashTable() | Set() | Ragged():
             raise UserError(f"{describe(value)} cannot be an output", help="output a list of its items")
         case Complex():
             return ValueLayout(

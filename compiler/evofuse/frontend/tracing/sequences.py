@@ -7,14 +7,18 @@ from evofuse.frontend.tracing.aliasing import settled
 from evofuse.frontend.tracing.constants import static_number
 from evofuse.frontend.tracing.indexing import subscript
 from evofuse.frontend.tracing.picking import MAX_UNROLLED, is_table, pick
+from evofuse.frontend.tracing.ragged import Ragged
+from evofuse.frontend.tracing.unrolled_lists import items_now
 from evofuse.frontend.tracing.values import Complex, PopulationValue, SequenceValue, Value, describe, map_arrays
 from evofuse_runtime.errors import UserError
 
 
 def as_sequence(value: Value) -> SequenceValue:
-    match value:
+    match value := items_now(value):
         case SequenceValue():
             return value
+        case Ragged():
+            return value.sequence()
         case Array():
             array = settled(value).stored()
             return SequenceValue(array.shape[0], lambda index: subscript(array, index), reads=array.reads)

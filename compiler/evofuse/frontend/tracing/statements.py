@@ -16,7 +16,6 @@ from evofuse.frontend.syntax.scopes import LOGGED, Names
 from evofuse.frontend.tracing import assignments, expressions, loops, raising
 from evofuse.frontend.tracing.arguments import bind_arguments
 from evofuse.frontend.tracing.control_flow import RewindPoint, merge, merge_values
-from evofuse.frontend.tracing.conversions import as_condition
 from evofuse.frontend.tracing.errors import CascadingError, NotConstant, Tentative, separately, together
 from evofuse.frontend.tracing.joins import Mismatch
 from evofuse.frontend.tracing.tracer import Edge, Env, Frame, Tracer
@@ -109,7 +108,7 @@ def _simple(tracer: Tracer, node: ast.stmt) -> None:
             if is_lost and not tracer.aliasing.changes_since(writes, allocations):
                 _refuse_lost_result(tracer, node.value)
         case ast.Assert():
-            raising.fault_unless(tracer, as_condition(expressions.evaluate(tracer, node.test)), node.msg)
+            raising.fault_unless(tracer, expressions.truth(tracer, node.test), node.msg)
         case ast.With() | ast.Try() | ast.Nonlocal():
             raise UserError(_UNSUPPORTED[type(node)])
         case ast.FunctionDef():
@@ -139,7 +138,7 @@ def _refuse_lost_result(tracer: Tracer, node: ast.expr) -> None:
 
 def _branch(tracer: Tracer, node: ast.If, live: Names) -> Edge | None:
     with tracer.at(node.test):
-        condition = as_condition(expressions.evaluate(tracer, node.test))
+        condition = expressions.truth(tracer, node.test)
     if condition.is_constant:
         return block(tracer, node.body if condition else node.orelse, live)
     for failing, other in ((node.body, node.orelse), (node.orelse, node.body)):
@@ -187,7 +186,7 @@ def _leave(frame: Frame, outermost: int) -> None:
 
 
 def _stop(tracer: Tracer, node: Stop) -> Edge:
-    stops, goes_on = branches(as_condition(expressions.evaluate(tracer, node.test)))
+    stops, goes_on = branches(expressions.truth(tracer, node.test))
     with stops:
         _leave(tracer.frame, 1)
         tracer.frame.loops[0].breaks.append(Edge(ir.InsertionPoint.current, tracer.frame.env | {STOPPED: lift(True)}))

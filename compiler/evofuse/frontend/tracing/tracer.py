@@ -14,16 +14,19 @@ from evofuse.builder.ops import I64, type_of
 from evofuse.builder.scalar import Like, Scalar, lift
 from evofuse.frontend.syntax.nodes import LibrarySource, Source
 from evofuse.frontend.syntax.scopes import Names
-from evofuse.frontend.tracing import list_storage
+from evofuse.frontend.tracing import list_storage, ragged
 from evofuse.frontend.tracing.aliasing import Aliasing, Allocation, Traits, allocation_of, attach, note_read, settled
 from evofuse.frontend.tracing.constants import static_array
 from evofuse.frontend.tracing.errors import CascadingError, NotConstant, place_name
 from evofuse.frontend.tracing.joins import UNBOUND
 from evofuse.frontend.tracing.operator_state import OperatorState
+from evofuse.frontend.tracing.sequences import items_of
+from evofuse.frontend.tracing.unrolled_lists import IsUnrolled
 from evofuse.frontend.tracing.values import (
     Builtin,
     Function,
     MaybeUnbound,
+    UnrolledList,
     Unusable,
     Value,
     arrays_in,
@@ -276,8 +279,22 @@ class Tracer:
         allocation.trips = context.trips
         return allocation
 
-    def stored_in(self, allocation: Allocation, array: Array, name: str) -> Array:
+    def stored_in(self, allocation: Allocation, array: Array, name: str) -> Value:
         """A new array as that allocation: computed now, and with storage of its own if it is mutable."""
+        if is_list(array) and allocation.facts(IsUnrolled) and name.isidentifier():
+            items = self.named(f"an item of {name}", tuple(items_of(array, "the length of this list")))
+            return UnrolledList(list(items), ir.InsertionPoint.current.block)
+        if not (is_list(array) and allocation.facts(ragged.IsRagged)):
+            return self._stored(allocation, array, name)
+        return self.ragged_in(allocation, *ragged.parts_of(array), name)
+
+    def ragged_in(self, allocation: Allocation, rows: Array, lengths: Array, name: str) -> ragged.Ragged:
+        counts = self.allocate(name, allocation.site, "lengths")
+        allocation.is_mutable = counts.is_mutable = True
+        rows = self._stored(allocation, ragged.with_room(allocation, rows), name)
+        return ragged.Ragged({"rows": rows, "lengths": self._stored(counts, lengths, name)})
+
+    def _stored(self, allocation: Allocation, array: Array, name: str) -> Array:
         if is_list(array) and list_storage.is_resized(allocation):
             storage = list_storage.ListStorage(allocation, array)
             storage.put(array)

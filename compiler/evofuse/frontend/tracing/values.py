@@ -36,6 +36,8 @@ class ListTag:
     weak: bool = False  # It holds Python's integers, which do not wrap.
     is_small: bool = False  # Their sum is known to fit in 64 bits.
     integers: tuple[bool, ...] = ()  # Of tuples that it holds as rows: which of their items are integers.
+    has_arrays: bool = False  # Some of its items, or of theirs, are arrays.
+    maxlen: int | None = None  # Of a deque.
 
     @staticmethod
     def of(items: Sequence[Value]) -> "ListTag":
@@ -43,12 +45,16 @@ class ListTag:
         inner = [tag for tag in tags if isinstance(tag, ListTag)]
         weak = [item.weak and item.dtype.kind == "i" for item in items if isinstance(item, Scalar)]
         depth, is_weak = 1 + max((tag.depth for tag in inner), default=0), any([*weak, *(tag.weak for tag in inner)])
-        return ListTag(depth, is_weak, integers=_in_all([_integers(item) for item in items]))
+        arrays = [isinstance(item, Array) and not is_list(item) for item in items] + [tag.has_arrays for tag in inner]
+        return ListTag(depth, is_weak, False, _in_all([_integers(item) for item in items]), any(arrays))
 
     @staticmethod
     def joined(tags: Sequence["ListTag"]) -> "ListTag":
         integers = _in_all([tag.integers for tag in tags])
-        return ListTag(max(tag.depth for tag in tags), any(tag.weak for tag in tags), integers=integers)
+        depth, is_weak = max(tag.depth for tag in tags), any(tag.weak for tag in tags)
+        if len(limits := {tag.maxlen for tag in tags} - {None}) > 1:
+            raise UserError("these deques differ in their `maxlen`")
+        return ListTag(depth, is_weak, False, integers, any(tag.has_arrays for tag in tags), next(iter(limits), None))
 
 
 def _integers(row: Value) -> tuple[bool, ...]:
@@ -232,6 +238,15 @@ class IteratorValue(ObjectValue):
     exhausted_in: ir.Block | None = None
 
 
+@dataclass(eq=False)
+class UnrolledList(ObjectValue):
+    """A list that grows while compiling, in the block `home`. An expression sees a tuple of its items."""
+
+    noun = "a list whose items differ in shape"
+    items: list[Value]
+    home: ir.Block
+
+
 @dataclass(frozen=True)
 class GenomeValue(ObjectValue):
     noun = "a kind of genome"
@@ -326,7 +341,7 @@ def leaves(value: Value) -> Iterator[Value]:
 def is_tied(value: Value) -> bool:
     """Whether a value may hold numbers that no storage can take out of the branch or loop that made them."""
     return any(
-        isinstance(leaf, SequenceValue | IteratorValue)
+        isinstance(leaf, SequenceValue | IteratorValue | UnrolledList)
         or (isinstance(leaf, Function) and bool(leaf.defaults))
         or (isinstance(leaf, Builtin) and isinstance(leaf.body, partial))
         for leaf in leaves(value)
