@@ -42,6 +42,14 @@ _STATEMENTS = [
     "rows.append(({v}, {v}))",
     "if rows:\n    p, q = rows.pop(0)\n    t += p * q",
     "rows.sort()",
+    "bins[{v} % len(bins)].append({v})",
+    "bins.append({a}[:])",
+    "bins.append({a})\n{a} = []",
+    "bins.insert({v} % 3, [{v}])",
+    "bins[-1] = {a} + [{v}]",
+    "{a} = bins[{v} % len(bins)]",
+    "if len(bins) > 1:\n    {a} = bins.pop(0)",
+    "for one in bins:\n    if one:\n        t += one.pop(0)",
 ]
 
 
@@ -64,5 +72,6 @@ def _block(rng, depth, in_loop):
 
 def generate(seed):
     end = "return t + digest(a) + 3 * digest(b) + 5 * digest(c) + digest([p - q for p, q in rows])"
-    body = f"a, b, c, rows, t = [], [x[0]], [1, 2, 3], [], 0\n{_block(random.Random(seed), 0, False)}\n{end}"
+    start = "a, b, c, rows, bins, t = [], [x[0]], [1, 2, 3], [], [[], []], 0"
+    body = f"{start}\n{_block(random.Random(seed), 0, False)}\n{end} + digest([digest(one) for one in bins])"
     return f"def lists{seed}(x):\n{textwrap.indent(body, '    ')}\n"

@@ -18,7 +18,7 @@ from evofuse.frontend.tracing import (
 from evofuse.frontend.tracing.aliasing import allocation_of, is_nested_list, settled
 from evofuse.frontend.tracing.conversions import as_array, as_complex, differ, fit
 from evofuse.frontend.tracing.errors import require
-from evofuse.frontend.tracing.ragged import Ragged
+from evofuse.frontend.tracing.ragged import IsRagged, Ragged
 from evofuse.frontend.tracing.sequences import items_of
 from evofuse.frontend.tracing.tracer import Tracer
 from evofuse.frontend.tracing.values import Complex, ListTag, SequenceValue, Value, arrays_in, describe, is_list
@@ -164,6 +164,13 @@ def _holds(container: Array, key: Value, value: Value) -> bool:
     return list_storage.note_contents(container, list_storage.Contents(None, wide, tag))
 
 
+def _changes_row_length(rows: Array, row: Value) -> bool:
+    if not (list_storage.is_whole_list(rows) and rows.rank == 2 and isinstance(row, Array) and row.rank == 1):
+        return False
+    is_empty = lift(rows.shape[1]).high == 0
+    return differ(rows.shape[1], row.shape[0]) or (not row.is_fixed and bool(is_empty or list_storage.storage_of(row)))
+
+
 def _store(tracer: Tracer, container: Value, key: Value, value: Value) -> None:
     if isinstance(container, Ragged):
         ragged_methods.store(tracer, container, key, value)
@@ -182,6 +189,8 @@ def _store(tracer: Tracer, container: Value, key: Value, value: Value) -> None:
     by_item = is_list(container) and isinstance(key, Scalar | indexing.Slice)
     if replaces_rows := by_item and container.rank > 1:
         as_array(value, "an item of this list")
+    if isinstance(key, Scalar) and _changes_row_length(container, value) and (own := allocation_of(container)):
+        tracer.aliasing.last_resorts.add((own.site, IsRagged()))
     is_splice = isinstance(key, indexing.Slice) and key.step is None and isinstance(value, Array | tuple)
     if is_splice and list_storage.is_whole_list(container):
         start, _, count = indexing.slice_range(key, container.shape[0])

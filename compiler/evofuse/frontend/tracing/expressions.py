@@ -37,7 +37,7 @@ from evofuse.frontend.tracing.ragged import Ragged
 from evofuse.frontend.tracing.sequences import items_of
 from evofuse.frontend.tracing.spelling import no_such_argument
 from evofuse.frontend.tracing.tracer import Tracer
-from evofuse.frontend.tracing.unrolled_lists import itself
+from evofuse.frontend.tracing.unrolled_lists import Items, itself
 from evofuse.frontend.tracing.values import Builtin, Function, ObjectValue, PythonFunction, Value, arrays_in, describe
 from evofuse_runtime.errors import UserError
 
@@ -77,7 +77,7 @@ def _wrapped(tracer: Tracer, node: ast.Call) -> Value:
 
 def before(tracer: Tracer, value: Value, later: Sequence[ast.expr]) -> Value:
     """A value that waits while other expressions are evaluated, any of which may call a function that writes."""
-    if not any(array.reads for array in arrays_in(value)):
+    if isinstance(value, Items) or not any(array.reads for array in arrays_in(value)):
         return value
     callees = (call.func for node in later for call in ast.walk(node) if isinstance(call, ast.Call))
     return value if all(map(tracer.is_built_in, callees)) else settled(value)

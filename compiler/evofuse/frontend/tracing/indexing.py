@@ -9,7 +9,7 @@ from evofuse.builder.array import Array, Dim, Index, as_dim, capacity, unravel
 from evofuse.builder.control import loop
 from evofuse.builder.ops import BOOL, F64, I64, constant_of, defining_op
 from evofuse.builder.scalar import Scalar, clip, lift, maximum, select
-from evofuse.frontend.tracing.aliasing import as_item
+from evofuse.frontend.tracing.aliasing import allocation_of, as_item
 from evofuse.frontend.tracing.constants import static_int
 from evofuse.frontend.tracing.conversions import (
     as_array,
@@ -29,6 +29,7 @@ from evofuse.frontend.tracing.values import (
     Record,
     SequenceValue,
     Value,
+    arrays_in,
     describe,
     is_list,
     map_arrays,
@@ -243,7 +244,9 @@ def subscript(container: Value, key: Value) -> Value:
         case tuple() if not all(isinstance(item, Scalar) for item in container):
             # Unrolling a loop or fixing a param lets the items differ in any way.
             unknown = NotConstant("an index into a tuple must be known when compiling", [key.ir], "use an array")
-            if can_be_settled(unknown) and not is_table(container):
+            owner = next(filter(None, map(allocation_of, arrays_in(container))), None)
+            may_settle = can_be_settled(unknown) and not is_table(container)
+            if may_settle and not (owner and owner.aliasing.falls_back(owner.site)):
                 raise unknown
             return pick(container, checked_index(key, len(container)))
         case SequenceValue(unrolled=False) if isinstance(key, Scalar):

@@ -102,17 +102,16 @@ def _may_be_ragged(array: Array, item: Value) -> bool:
     """Whether a list is given one whose length varies, is not known yet, or is not that of its other items."""
     if not (isinstance(item, Array) and item.rank == 1):
         return False
-    own, storage = allocation_of(item), storage_of(array)
+    own = allocation_of(item)
     is_early = own and not own.storage and any(resize.allocation is own for resize in own.aliasing.resizes)
-    differs = storage and storage.is_typed and len(storage.row_shape) == 1 and differ(*storage.row_shape, *item.shape)
+    differs = array.rank == 2 and differ(array.shape[1], item.shape[0])
     return bool(not item.is_fixed or is_empty_list(item) or is_early or differs)
 
 
 def _is_unlike(array: Array, item: Value) -> bool:
     """Whether no array can hold this item with the others, although its shape is known."""
-    storage = storage_of(array)
-    if storage and storage.is_typed and isinstance(item, Array) and item.is_fixed and not is_list(item):
-        return item.shape != storage.row_shape
+    if array.rank > 1 and isinstance(item, Array) and item.is_fixed and not is_list(item):
+        return item.rank != array.rank - 1 or any(map(differ, item.shape, array.shape[1:]))
     return not lists.is_numeric(item)
 
 
@@ -121,7 +120,8 @@ def _insert(tracer: Tracer, array: Array, start: Scalar | None, item: Value) -> 
     if allocation and list_storage.is_whole_list(array):
         if _is_unlike(array, item):
             tracer.aliasing.fallbacks.add((allocation.site, unrolled_lists.IsUnrolled()))
-        elif _may_be_ragged(array, item):
+            raise UserError(f"this list cannot hold {describe(item)} with its other items")
+        if _may_be_ragged(array, item):
             make_room(tracer, array, start, 0, 1)
             tracer.aliasing.last_resorts.add((allocation.site, IsRagged()))
             if allocation.facts(IsRagged):
