@@ -35,8 +35,10 @@ from evofuse.frontend.tracing.scope import ARRAY_PROPERTIES
 from evofuse.frontend.tracing.sequences import as_sequence, items_of
 from evofuse.frontend.tracing.values import (
     Complex,
+    Label,
     PopulationValue,
     SequenceValue,
+    String,
     Value,
     describe,
     is_list,
@@ -76,7 +78,7 @@ def length_of(value: Value) -> Scalar:
     if hasattr(value, "count_items"):
         return lift(value.count_items())
     value = value.real if isinstance(value, Complex) else value
-    if not isinstance(value, Array | tuple | str | SequenceValue):
+    if not isinstance(value, Array | tuple | str | Label | String | SequenceValue):
         raise UserError(f"{describe(value)} has no length")
     return lift(as_sequence(value).length if not isinstance(value, Array) else value.shape[0])
 

@@ -11,7 +11,7 @@ from evofuse.frontend.tracing.constants import static_int
 from evofuse.frontend.tracing.conversions import as_array
 from evofuse.frontend.tracing.sequences import as_sequence
 from evofuse.frontend.tracing.tracer import Tracer
-from evofuse.frontend.tracing.values import Builtin, Label, ListTag, Record, SequenceValue, Value
+from evofuse.frontend.tracing.values import Builtin, ListTag, Record, SequenceValue, Text, Value
 
 
 class Instance(Record):
@@ -50,7 +50,7 @@ def _fixed_list(array: Value, depth: Value, is_weak: Value) -> Value:
 @intrinsic
 def _fixed_labels(codes: Value, labels: Value) -> Rows:
     column = as_sequence(codes)
-    return Rows(column.length, lambda index: Label({"index": column.item(index)}, labels))
+    return Rows(column.length, lambda index: Text({"index": column.item(index)}, labels))
 
 
 @intrinsic

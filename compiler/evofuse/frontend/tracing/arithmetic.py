@@ -13,7 +13,7 @@ from evofuse.builder.memory import Combine, accumulate
 from evofuse.builder.ops import BOOL, I64
 from evofuse.builder.scalar import Scalar, convert, copysign, floats, floor, fma, lift, minimum, numbers, select, sqrt
 from evofuse.builder.summation import SEQUENTIAL_LENGTH, unrolled
-from evofuse.frontend.tracing import list_comparisons, overflow
+from evofuse.frontend.tracing import list_comparisons, overflow, strings
 from evofuse.frontend.tracing.conversions import (
     as_array,
     as_condition,
@@ -27,7 +27,17 @@ from evofuse.frontend.tracing.conversions import (
 from evofuse.frontend.tracing.errors import require
 from evofuse.frontend.tracing.picking import place_among
 from evofuse.frontend.tracing.products import matrix_product
-from evofuse.frontend.tracing.values import Label, SequenceValue, Text, Value, describe, is_list, shape_text
+from evofuse.frontend.tracing.values import (
+    Label,
+    SequenceValue,
+    String,
+    Text,
+    Value,
+    describe,
+    holds_letters,
+    is_list,
+    shape_text,
+)
 from evofuse_runtime.errors import UserError
 
 MULTIPLIED_POWER = 4  # Up to this whole exponent, a float's power is a product.
@@ -157,6 +167,12 @@ def wrapping(op: ast.operator, left: Value, right: Value) -> Value:
         return matmul(left, right)
     if isinstance(op, ast.Add) and isinstance(left, str | tuple) and type(left) is type(right):
         return within_limit(operator.add(left, right))
+    if strings.is_string(left) or strings.is_string(right):
+        if isinstance(op, ast.Add) and strings.is_string(left) and strings.is_string(right):
+            return strings.concatenated([left, right])
+        if isinstance(op, ast.Mult):
+            return strings.repeated(left, right) if strings.is_string(left) else strings.repeated(right, left)
+        left, right = (strings.as_code(side) if isinstance(side, String) else side for side in (left, right))
     for operand in (left, right):
         if not isinstance(operand, Scalar | Array | tuple):
             raise UserError(f"cannot do arithmetic with {describe(operand)}")
@@ -189,7 +205,9 @@ def compare(op: ast.cmpop, left: Value, right: Value) -> Value:
         return lift(relation(left, right))
     if isinstance(op, ast.Eq | ast.NotEq) and (equal := _whole_equality(left, right)) is not None:
         return equal ^ isinstance(op, ast.NotEq)
-    letters = [lift(ord(side)) if isinstance(side, str) and len(side) == 1 else side for side in (left, right)]
+    if strings.is_string(left) and strings.is_string(right):
+        return list_comparisons.compare(op, strings.codes_of(left), strings.codes_of(right))
+    letters = [strings.as_code(side) for side in (left, right)]
     if is_list(left) and is_list(right):
         return list_comparisons.compare(op, left, right)
     return elementwise(relation, *letters)
@@ -203,6 +221,10 @@ def _whole_equality(left: Value, right: Value) -> Scalar | None:
         pairs = (as_condition(compare(ast.Eq(), a, b)) for a, b in zip(left, right, strict=False))
         return functools.reduce(operator.and_, pairs, lift(len(left) == len(right)))
     for label, other in ((left, right), (right, left)):
+        if isinstance(label, String) and strings.is_string(other):
+            return strings.equal(label, other)
+        if strings.is_string(label) and holds_letters(other):
+            return lift(False)
         if isinstance(label, Text) and isinstance(other, str | Label):
             return label.fields["index"] == place_among(other, label.fixed)
         if isinstance(label, Label) and isinstance(other, str):
@@ -219,13 +241,19 @@ def _contains(container: Value, item: Value) -> Scalar:
         return container.contains(item)
     if isinstance(container, str) and isinstance(item, str):
         return lift(item in container)
+    if strings.is_string(container) and strings.is_string(item):
+        return strings.contains(container, item)
+    if holds_letters(container) and container.rank == 1 and strings.is_string(item):
+        return strings.contains(strings.of_codes(container), item) & (lift(strings.codes_of(item).shape[0]) == 1)
     if isinstance(container, tuple):
         return functools.reduce(
             operator.or_, (as_condition(compare(ast.Eq(), item, one)) for one in container), lift(False)
         )
     if is_list(container) and is_list(item):
         return list_comparisons.contains(container, item)
-    if not isinstance(item, Scalar | str) or not isinstance(container, Array | str | SequenceValue):
+    if not isinstance(item := strings.as_code(item), Scalar | str) or not isinstance(
+        container, Array | str | SequenceValue
+    ):
         raise UserError(f"cannot look for {describe(item)} in {describe(container)}")
     return compare(ast.Eq(), as_array(container), item).reduce(Combine.MAX)
 

@@ -14,6 +14,7 @@ from evofuse.frontend.tracing import (
     list_storage,
     lists,
     ragged_methods,
+    strings,
 )
 from evofuse.frontend.tracing.aliasing import allocation_of, is_nested_list, settled
 from evofuse.frontend.tracing.conversions import as_array, as_complex, differ, fit
@@ -199,7 +200,7 @@ def _store(tracer: Tracer, container: Value, key: Value, value: Value) -> None:
             is_past_end = key.start is not None and key.start >= length
             list_methods.replace_part(tracer, container, select(is_past_end, length, start), count, value)
             return
-    if by_item and not isinstance(value, Scalar | str):
+    if by_item and not (isinstance(value, Scalar) or strings.is_string(value)):
         _require_same_lengths(indexing.view(container, [key]), as_array(value, "the right side"))
     if (not is_list(container) or _holds(container, key, value)) and container.put:
         indexing.store(container, key, value)

@@ -6,13 +6,24 @@ from dataclasses import replace
 
 from evofuse.builder.array import Array
 from evofuse.builder.scalar import Scalar, lift
-from evofuse.frontend.tracing import complex_numbers, list_methods, lists, methods, ragged_methods
+from evofuse.frontend.tracing import complex_numbers, list_methods, lists, methods, ragged_methods, string_methods
 from evofuse.frontend.tracing.constants import static_string
 from evofuse.frontend.tracing.ragged import Ragged
 from evofuse.frontend.tracing.scope import ARRAY_PROPERTIES, BUILTINS
 from evofuse.frontend.tracing.tracer import Tracer
 from evofuse.frontend.tracing.unrolled_lists import Items
-from evofuse.frontend.tracing.values import Builtin, Complex, Label, ObjectValue, Record, Value, describe, is_list
+from evofuse.frontend.tracing.values import (
+    Builtin,
+    Complex,
+    Label,
+    ObjectValue,
+    Record,
+    String,
+    Text,
+    Value,
+    describe,
+    is_list,
+)
 from evofuse_runtime.errors import UserError, suggest
 
 
@@ -51,6 +62,8 @@ def of(value: Value) -> dict[str, Callable[[], Value]]:
         return complex_numbers.attributes_of(value)
     if isinstance(value, Array | Scalar):
         return _of_array(value) if isinstance(value, Array) else _of_numbers(value) | {"T": lambda: value}
+    if isinstance(value, str | String | Text):
+        return string_methods.of(value)
     return value.attributes() if isinstance(value, ObjectValue) else {}
 
 

@@ -13,7 +13,7 @@ from evofuse.builder.memory import Combine
 from evofuse.builder.ops import BOOL, I64
 from evofuse.builder.scalar import Scalar, is_nan, lift, numbers, select
 from evofuse.frontend.syntax import scopes
-from evofuse.frontend.tracing import arithmetic, assignments, complex_numbers, expressions, lists, loops
+from evofuse.frontend.tracing import arithmetic, assignments, complex_numbers, expressions, lists, loops, strings
 from evofuse.frontend.tracing.aliasing import allocation_of, settled
 from evofuse.frontend.tracing.constants import static_shape
 from evofuse.frontend.tracing.control_flow import RewindPoint, merge_values
@@ -159,6 +159,7 @@ def _rolled(tracer: Tracer, node: Comprehension, first: SequenceValue, nest: _Ne
     with _each_item(tracer, node, first, nest) as item:
         if is_complex := isinstance(item, Complex) and isinstance(item.real, Scalar):
             item = (item.real, item.imag)
+        is_letter, item = strings.is_letter(item), strings.as_code(item)
         if not lists.is_numeric(item):
             raise _OnlyUnrolled
         part = item if isinstance(item, Scalar) else as_array(item)
@@ -191,7 +192,7 @@ def _rolled(tracer: Tracer, node: Comprehension, first: SequenceValue, nest: _Ne
     regular = not filtered and all(isinstance(length, int) for length in nest.lengths)
     length = nest.lengths[0] if is_map else most if regular else count.get().within(0, most).weakened()
     is_small = is_reduced and isinstance(item, Scalar) and max(-item.low, item.high) * most < 2**63
-    tag = replace(ListTag.of([item]), is_small=is_small)
+    tag = ListTag(letters=True) if is_letter else replace(ListTag.of([item]), is_small=is_small)
     array = replace(Array.over(storage.buffer(), [length, *inner], writable=bool(allocation)), tag=tag)
     if is_complex:
         return complex_numbers.list_of_pairs(array)

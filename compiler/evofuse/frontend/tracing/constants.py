@@ -13,7 +13,7 @@ from evofuse.builder.array import Array
 from evofuse.builder.scalar import Scalar
 from evofuse.frontend.tracing.conversions import as_array, as_scalar
 from evofuse.frontend.tracing.errors import NotConstant
-from evofuse.frontend.tracing.values import Value, describe
+from evofuse.frontend.tracing.values import String, Text, Value, describe, leaves
 from evofuse_runtime.errors import UserError
 
 MAX_LISTED = 2**20
@@ -36,6 +36,9 @@ def static_int(value: Value, what: str, low: int = 0, high: int = 2**30) -> int:
 
 
 def static_string(value: Value, what: str, choices: Iterable[str] = ()) -> str:
+    if isinstance(value, String | Text):
+        parts = [item for leaf in leaves(value) for item in ([leaf[0]] if isinstance(leaf, Array) else [leaf])]
+        raise NotConstant(f"{what} must be known when compiling", [part.ir for part in parts])
     if not isinstance(value, str):
         raise UserError(f"{what} must be a string, not {describe(value)}")
     if choices and value not in choices:

@@ -11,7 +11,7 @@ from evofuse.builder.scalar import Scalar, lift
 from evofuse.frontend.syntax.scopes import Names
 from evofuse.frontend.tracing import list_storage
 from evofuse.frontend.tracing.errors import NotConstant, Tentative
-from evofuse.frontend.tracing.joins import UNBOUND, ArrayType, Mismatch, Same, Storage, ValueType, join, put_all
+from evofuse.frontend.tracing.joins import UNBOUND, Mismatch, Same, Storage, ValueType, arrays_of, join, put_all
 from evofuse.frontend.tracing.tracer import Edge, Env, Loop, Tracer
 from evofuse.frontend.tracing.values import Complex, ListTag, Unusable, Value, arrays_in, is_list
 from evofuse_dialects.mlir import ir
@@ -62,7 +62,7 @@ def variable(tracer: Tracer, name: str, kind: ValueType) -> Storage:
 
 
 def _join_paths(tracer: Tracer, values: Sequence[Value]) -> ValueType:
-    """Lists may differ in length, unless the path can be chosen while compiling, which keeps their shapes fixed."""
+    """Lists may differ in length, and strings at all, unless the path can be chosen while compiling."""
     try:
         return join(values)
     except Mismatch:
@@ -167,8 +167,10 @@ def infer_loop_types(
         growing, kinds = [name for name in names if wider[name] != kinds[name]], wider
         mark.rewind()
     for name in growing:  # As by `a = a + [x]`. The next trace gives it room.
-        if isinstance(kind := kinds[name], ArrayType) and isinstance(kind.tag, ListTag):
-            mark.tracer.allocate(name).learn(list_storage.Capacity(max(list_storage.GUESSED_CAPACITY, kind.dims[0][1])))
+        for place, kind in arrays_of(kinds[name]):
+            if isinstance(kind.tag, ListTag):
+                room = list_storage.Capacity(max(list_storage.GUESSED_CAPACITY, kind.dims[0][1]))
+                mark.tracer.allocate(name, *place).learn(room)
     raise UserError("an array in this loop grows with every iteration", help="make it at its full size before the loop")
 
 

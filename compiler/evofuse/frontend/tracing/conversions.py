@@ -14,7 +14,18 @@ from evofuse.builder.ops import BOOL, F64, I64
 from evofuse.builder.scalar import Scalar, common_type, floats, lift, minimum, select
 from evofuse.builder.summation import SEQUENTIAL_LENGTH
 from evofuse.frontend.tracing.errors import NotConstant
-from evofuse.frontend.tracing.values import Complex, Record, SequenceValue, Value, describe, is_list, leaves, shape_text
+from evofuse.frontend.tracing.values import (
+    Complex,
+    Label,
+    Record,
+    SequenceValue,
+    String,
+    Value,
+    describe,
+    is_list,
+    leaves,
+    shape_text,
+)
 from evofuse_runtime.errors import UserError
 
 MAX_ELEMENTS = 2**30
@@ -42,6 +53,10 @@ def as_integer(value: Value, what: str) -> Scalar:
 
 
 def as_condition(value: Value) -> Scalar:
+    if isinstance(value, String):
+        return as_condition(value.fields["codes"])
+    if isinstance(value, Label) and "" in value.fixed:
+        return lift(value.fields["index"] != value.fixed.index(""))
     if isinstance(value, Array):
         if is_list(value):
             return lift(value.shape[0]) > 0
@@ -63,6 +78,8 @@ def as_array(value: Value, what: str = "this") -> Array:
             return value
         case str():
             return Array.of_constants(np.array([ord(letter) for letter in value], I64))
+        case String():
+            return replace(value.fields["codes"], tag=None)
         case tuple():
             return stack(value)
         case SequenceValue(unrolled=True):

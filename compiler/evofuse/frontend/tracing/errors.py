@@ -34,7 +34,7 @@ class NotConstant(Tentative):
         self.globals: set[str] = set()
         self.places: set[str] = set()
         self.sources: set[ir.Value] = set()
-        self.evolves = False  # It depends on genes, or on what the generations carry.
+        self.evolves = False  # It depends on genes, on random draws, or on what the generations carry.
         self._pending = list(values)
         self._seen: set[ir.OpView] = set()
         while self._pending:
@@ -48,6 +48,7 @@ class NotConstant(Tentative):
         elif op.name == "memref.get_global":
             self.globals.add(op.attributes["name"].value)
         else:
+            self.evolves |= op.name.startswith(("ga.", "rng."))
             if op.name == "kernel.local":
                 self.places.add(place_name(op.location))
             # What is in memory depends on whatever may have put it there.

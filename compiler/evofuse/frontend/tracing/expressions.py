@@ -25,6 +25,7 @@ from evofuse.frontend.tracing import (
     ragged_methods,
     sets,
     statements,
+    string_methods,
 )
 from evofuse.frontend.tracing.aliasing import is_nested_list, settled
 from evofuse.frontend.tracing.arguments import named_arguments
@@ -34,6 +35,7 @@ from evofuse.frontend.tracing.conversions import as_condition, complex_of, withi
 from evofuse.frontend.tracing.errors import NotConstant
 from evofuse.frontend.tracing.joins import Mismatch
 from evofuse.frontend.tracing.ragged import Ragged
+from evofuse.frontend.tracing.scope import BUILTINS
 from evofuse.frontend.tracing.sequences import items_of
 from evofuse.frontend.tracing.spelling import no_such_argument
 from evofuse.frontend.tracing.tracer import Tracer
@@ -233,6 +235,8 @@ def call(tracer: Tracer, callee: Value, positional: Sequence[Value], named: dict
         return result
     if isinstance(callee, Function):
         return statements.call(tracer, callee, positional, named)
+    if callee is BUILTINS["int"] and string_methods.is_parsed(positional, named):
+        return string_methods.to_integer(tracer, *positional, **named)
     if isinstance(callee, PythonFunction):
         advice = "give it by name to `ga.evaluate_population` or `ga.map`"
         raise UserError("a Python function cannot be called from compiled code", help=advice)

@@ -9,6 +9,7 @@ from evofuse.builder.array import Array, Dim, Index, as_dim, capacity, unravel
 from evofuse.builder.control import loop
 from evofuse.builder.ops import BOOL, F64, I64, constant_of, defining_op
 from evofuse.builder.scalar import Scalar, clip, lift, maximum, select
+from evofuse.frontend.tracing import strings
 from evofuse.frontend.tracing.aliasing import allocation_of, as_item
 from evofuse.frontend.tracing.constants import static_int
 from evofuse.frontend.tracing.conversions import (
@@ -25,12 +26,15 @@ from evofuse.frontend.tracing.errors import NotConstant, require
 from evofuse.frontend.tracing.picking import can_be_settled, is_table, pick
 from evofuse.frontend.tracing.values import (
     Complex,
+    Label,
     ListTag,
     Record,
     SequenceValue,
+    String,
     Value,
     arrays_in,
     describe,
+    holds_letters,
     is_list,
     map_arrays,
     shape_text,
@@ -210,6 +214,11 @@ def _is_integer_column(rows: Array, tag: ListTag, column: Value) -> bool:
     return is_known and -len(tag.integers) <= column.constant < len(tag.integers) and tag.integers[column.low]
 
 
+def _is_constant(key: Value) -> bool:
+    parts = vars(key).values() if isinstance(key, Slice) else [key]
+    return all(part.is_constant for part in parts if isinstance(part, Scalar))
+
+
 def subscript(container: Value, key: Value) -> Value:
     match container:
         case Array():
@@ -217,6 +226,8 @@ def subscript(container: Value, key: Value) -> Value:
             part = view(container, parts)
             tag = container.tag if isinstance(container.tag, ListTag) else None
             if part.rank == 0:
+                if tag and tag.letters:
+                    return strings.letter(part[()])
                 if tag and _is_integer_column(container, tag, parts[-1]):
                     return part[()].to(I64).weakened(tag.weak)
                 return part[()].weakened() if tag and tag.weak and part.dtype == I64 else part[()]
@@ -229,6 +240,11 @@ def subscript(container: Value, key: Value) -> Value:
             return part
         case Complex() if isinstance(container.real, Array):
             return map_arrays(lambda part: subscript(part, key), container)
+        case String() | Label() | str() if not (isinstance(container, str) and _is_constant(key)):
+            if not isinstance(key, Scalar | Slice):
+                raise UserError(f"a string's index must be an integer or a slice, not {describe(key)}")
+            codes = subscript(strings.codes_of(container), key)
+            return strings.of_codes(codes) if isinstance(key, Slice) else strings.letter(codes)
         case tuple() | str() if isinstance(key, Slice):
             bounds = (
                 None if part is None else static_int(part, "a slice's bound", -(2**30)) for part in vars(key).values()
@@ -266,8 +282,9 @@ def store(container: Array, key: Value, value: Value) -> None:
     key = map_arrays(lambda picks: picks.snapshot() if picks.reads & container.reads else picks, key)
     parts = _parts(key, container)
     target = view(container, parts)
-    if isinstance(value, str) and len(value) == 1:
-        value = lift(ord(value))
+    if holds_letters(container) and not (strings.is_letter(value) or holds_letters(value)):
+        raise UserError(f"a list of letters cannot hold {describe(value)}")
+    value = strings.as_code(value)
     if target.rank == 0:
         number = as_scalar(value, "one element")
         require_storable(number, container)

@@ -12,7 +12,7 @@ from evofuse.builder.control import Var
 from evofuse.builder.memory import Buffer
 from evofuse.builder.ops import I64, DType
 from evofuse.builder.scalar import Bounds, Scalar, common_type, lift
-from evofuse.frontend.tracing import list_storage
+from evofuse.frontend.tracing import list_storage, strings
 from evofuse.frontend.tracing.aliasing import Allocation, attach
 from evofuse.frontend.tracing.conversions import as_complex, sized
 from evofuse.frontend.tracing.values import (
@@ -22,6 +22,8 @@ from evofuse.frontend.tracing.values import (
     MaybeUnbound,
     PopulationValue,
     Record,
+    String,
+    Text,
     Unusable,
     Value,
     describe,
@@ -117,6 +119,9 @@ def join(values: Sequence[Value], *, bounded: bool = True, ragged: bool = False)
         return OptionalType(join(given, bounded=False, ragged=ragged))
     if any(isinstance(value, Complex) for value in values):
         first, *_ = values = [_widened(value) for value in values]
+    if all(map(strings.is_string, values)) and (ragged or any(isinstance(value, String | Text) for value in values)):
+        first, *_ = values = strings.stand_ins(values)
+        ragged = True
     for value in values:
         if type(value) is not type(first) or not _alike(first, value):
             raise Mismatch(first, value)
@@ -170,6 +175,14 @@ def _alike(first: Value, second: Value) -> bool:
         case tuple() | Record():
             return Same(_parts(first)[0]) == Same(_parts(second)[0]) and _parts(first)[1] == _parts(second)[1]
     return isinstance(first, Scalar)
+
+
+def arrays_of(kind: ValueType, place: tuple[int, ...] = ()) -> Iterator[tuple[tuple[int, ...], ArrayType]]:
+    """Each array of a kind, with the place by which `Storage` allocates it."""
+    if isinstance(kind, ArrayType):
+        yield place, kind
+    for number, part in enumerate(kind.parts if isinstance(kind, GroupType) else ()):
+        yield from arrays_of(part, (*place, number))
 
 
 class Storage:
@@ -231,7 +244,8 @@ class Storage:
             yield from self.parts[0].copies(value.value if isinstance(value, MaybeUnbound) else value)
 
     def _paired(self, group: Value) -> Iterator[tuple["Storage", Value]]:
-        return zip(self.parts, _parts(_widened(group))[2], strict=True)
+        assert isinstance(self.kind, GroupType)
+        return zip(self.parts, _parts(strings.in_form_of(self.kind.template.value, _widened(group)))[2], strict=True)
 
     def _shaped(self, shape: Sequence[Dim]) -> Array:
         return Array.over(self.array.buffer(), shape, writable=True)

@@ -12,15 +12,17 @@ from evofuse.builder.control import check
 from evofuse.builder.memory import Combine
 from evofuse.builder.ops import BOOL, F64, I64
 from evofuse.builder.scalar import Scalar, is_nan, lift, maximum, select
+from evofuse.frontend.tracing import strings
 from evofuse.frontend.tracing.aliasing import Aliasing
 from evofuse.frontend.tracing.constants import MAX_LISTED
 from evofuse.frontend.tracing.errors import NotConstant
 from evofuse.frontend.tracing.picking import place_among, strings_of
 from evofuse.frontend.tracing.sequences import items_of
-from evofuse.frontend.tracing.values import Label, Text, Value, describe, is_list
+from evofuse.frontend.tracing.values import Label, String, Text, Value, describe, is_list
 from evofuse_runtime.errors import UserError
 
 UNKNOWN: Hashable = object()
+ANY_LETTER = "\0any letter"
 DENSE_RANGE = 1024  # Integers that lie this close together are found by subtraction.
 
 
@@ -28,7 +30,7 @@ def as_key(value: Value) -> Value:
     """A list of tuples is an array, so a row of one stands for a tuple."""
     if is_list(value):
         return tuple(map(as_key, items_of(value, "the length of a key")))
-    if not (value is None or isinstance(value, Scalar | str | Label)):
+    if not (value is None or isinstance(value, Scalar) or strings.is_string(value)):
         raise UserError(
             f"{describe(value)} cannot be a key or a member of a set", help="use numbers, strings or tuples"
         )
@@ -42,7 +44,7 @@ def constant_key(key: Value) -> Hashable:
         return UNKNOWN if UNKNOWN in parts else parts
     if isinstance(key, Scalar):
         return key.constant if key.is_constant else UNKNOWN
-    return UNKNOWN if isinstance(key, Label) else key
+    return UNKNOWN if isinstance(key, Label | String) else key
 
 
 def key_value(key: Hashable) -> Value:
@@ -54,7 +56,7 @@ def key_value(key: Hashable) -> Value:
 def _form(key: Value) -> Hashable:
     if isinstance(key, tuple):
         return tuple(map(_form, key))
-    return None if key is None else str if isinstance(key, str | Label) else float
+    return None if key is None else str if strings.is_string(key) else float
 
 
 def _flat(key: Value) -> list[Value]:
@@ -135,6 +137,8 @@ class Encoding(Facts):
         elif isinstance(value, str | Label):
             for string in strings_of(value):
                 self.learn(string)
+        elif strings.is_letter(value):
+            self.learn(ANY_LETTER)
         else:
             raise UserError(f"a dict or set that is built at run time cannot hold {describe(value)}")
         if len({fact if isinstance(fact, int) else type(fact) for fact in self.known()}) > 1:
@@ -142,6 +146,10 @@ class Encoding(Facts):
             raise UserError(f"the {what} of a dict or set that is built at run time must be of one kind")
         if isinstance(value, tuple):
             return [word for part, item in zip(self._parts(), value, strict=True) for word in part.encode(item, is_key)]
+        if ANY_LETTER in self.known() and not isinstance(value, Scalar):
+            if not strings.is_letter(value):
+                raise UserError("a dict or set of letters that is built at run time cannot hold longer strings")
+            return [strings.as_code(value)]
         if not isinstance(value, Scalar):
             return [place_among(value, self._strings())]
         if float not in self.known():
@@ -155,10 +163,16 @@ class Encoding(Facts):
         if parts := self._parts():
             return tuple(part.decode(words) for part in parts)
         word, known = words.pop(0) if words else lift(0), self.known()
-        if strings := self._strings():
-            return Text({"index": word.within(0, len(strings) - 1)}, strings)
+        if ANY_LETTER in known:
+            return strings.letter(word)
+        if choices := self._strings():
+            return Text({"index": word.within(0, len(choices) - 1)}, choices)
         return word.bits_as(F64).weakened() if float in known else word.to(BOOL) if known == {bool} else word.weakened()
 
 
 def is_encodable(value: Value) -> bool:
-    return all(map(is_encodable, value)) if isinstance(value, tuple) else isinstance(value, Scalar | str | Label)
+    return (
+        all(map(is_encodable, value))
+        if isinstance(value, tuple)
+        else isinstance(value, Scalar | str | Label) or strings.is_letter(value)
+    )

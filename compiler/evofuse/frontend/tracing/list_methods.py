@@ -9,7 +9,7 @@ from evofuse.builder.array import Array, Dim, Index, as_dim
 from evofuse.builder.control import Var, loop, loop_while
 from evofuse.builder.ops import I64
 from evofuse.builder.scalar import Like, Scalar, clip, lift, maximum, minimum, select
-from evofuse.frontend.tracing import arithmetic, expressions, indexing, list_storage, lists, unrolled_lists
+from evofuse.frontend.tracing import arithmetic, expressions, indexing, list_storage, lists, strings, unrolled_lists
 from evofuse.frontend.tracing.aliasing import allocation_of
 from evofuse.frontend.tracing.constants import static_shape
 from evofuse.frontend.tracing.conversions import as_array, as_condition, as_integer, differ, stack
@@ -116,6 +116,7 @@ def _is_unlike(array: Array, item: Value) -> bool:
 
 
 def _insert(tracer: Tracer, array: Array, start: Scalar | None, item: Value) -> None:
+    tag, item = ListTag(letters=True) if strings.is_letter(item) else ListTag.of([item]), strings.as_code(item)
     allocation = allocation_of(array)
     if allocation and list_storage.is_whole_list(array):
         if _is_unlike(array, item):
@@ -132,7 +133,7 @@ def _insert(tracer: Tracer, array: Array, start: Scalar | None, item: Value) -> 
     single = stack([item])
     if isinstance(item, Scalar) and item.weak and item.is_float and array.dtype.kind == "f" and storage_of(array):
         single = single.astype(array.dtype)
-    splice(tracer, array, start, 0, replace(single, tag=ListTag.of([item])))
+    splice(tracer, array, start, 0, replace(single, tag=tag))
     if allocation:
         tracer.aliasing.insert(allocation, item)
 

@@ -160,6 +160,8 @@ class ListStorage:
         if self.is_typed and given.shape != own.shape:
             old, new = (describe(side.row(lift(0))) if side.rank > 1 else "a number" for side in (self.room, items))
             raise UserError(f"the items of a list that grows have one shape, but here {new} follows {old}")
+        if self.is_typed and own.tag.letters and not given.tag.letters:
+            raise UserError("a list that grows cannot hold both letters and numbers")
         if self.is_typed and _joined([own, given]) == _joined([own]):
             return True
         self.allocation.learn(given)

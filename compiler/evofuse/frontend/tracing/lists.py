@@ -7,6 +7,7 @@ from dataclasses import replace
 from evofuse.builder.array import UNROLLED_SIZE, Array, as_dim, capacity
 from evofuse.builder.ops import BOOL
 from evofuse.builder.scalar import Scalar, common_type, lift, maximum, minimum
+from evofuse.frontend.tracing import strings
 from evofuse.frontend.tracing.aliasing import Trait, allocation_of
 from evofuse.frontend.tracing.constants import static_int
 from evofuse.frontend.tracing.conversions import (
@@ -85,6 +86,8 @@ def display(tracer: Tracer, values: Sequence[Value], starred: set[int]) -> Value
     singles = tuple(value for number, value in enumerate(values) if number not in starred)
     tags = [items_as_array(values[number]).tag if is_list(values[number]) else ListTag() for number in starred]
     tags += [ListTag.of(singles)] if singles else []
+    if len({tag.letters for tag in tags}) > 1:
+        raise UserError("a list cannot hold both letters and numbers")
     joined = concatenate([arrays.get(number) or alone(value) for number, value in enumerate(values)])
     return holding(tracer, replace(joined, tag=ListTag.joined(tags)), singles, tuple(arrays.values()))
 
@@ -95,6 +98,10 @@ def items_as_array(iterable: Value) -> Array:
         tag = iterable.tag if is_list(iterable) else ListTag(has_arrays=iterable.rank > 1)
         tag = replace(tag, maxlen=None)
         return replace(iterable.detached(), tag=tag if iterable.rank > 1 else replace(tag, integers=()))
+    if strings.is_string(iterable):
+        return replace(strings.codes_of(iterable).detached(), tag=ListTag(letters=True))
+    if isinstance(iterable, tuple) and iterable and all(map(strings.is_letter, iterable)):
+        return items_as_array(strings.concatenated(iterable))
     if isinstance(iterable, tuple):
         return replace(stack(iterable), tag=ListTag.of(iterable))
     return replace(as_array(as_sequence(iterable)), tag=ListTag(weak=True))

@@ -8,7 +8,7 @@ from evofuse.frontend.tracing.dicts import Dict
 from evofuse.frontend.tracing.hash_tables import HashTable
 from evofuse.frontend.tracing.ragged import Ragged
 from evofuse.frontend.tracing.sets import Set
-from evofuse.frontend.tracing.values import Complex, Label, PopulationValue, Record, Structure, Value, describe
+from evofuse.frontend.tracing.values import Complex, Label, PopulationValue, Record, String, Structure, Value, describe
 from evofuse.genomes.registry import kind_of
 from evofuse_dialects.ga.types import Field
 from evofuse_runtime.abi.manifest import ValueLayout
@@ -32,6 +32,8 @@ def publish(name: str, value: Value) -> ValueLayout:
         case Label():
             index = publish(name, value.fields["index"])
             return ValueLayout("choice", name, index.dtype, index.shape, labels=value.fixed)
+        case String():
+            raise UserError("a string that is built at run time cannot be an output", help="output `array(…)` of it")
         case Structure():
             return value.kind.layout(publish(name, value.fields["words"]))
         case Dict() if all(isinstance(key, str) for key in value.fixed):

@@ -1,17 +1,19 @@
 """Taking an item of a tuple by a run-time index. Items that are alike are taken apart into arrays."""
 
+import functools
 import itertools
+import operator
 from collections.abc import Sequence
 from dataclasses import replace
 
 from evofuse.builder.array import Array, as_dim
 from evofuse.builder.control import COUNTED_LOOPS
 from evofuse.builder.ops import ancestors, constant_of
-from evofuse.builder.scalar import Scalar, lift
+from evofuse.builder.scalar import Scalar, lift, select
 from evofuse.frontend.tracing.aliasing import allocation_of, attach
 from evofuse.frontend.tracing.conversions import concatenate, differ, stack
 from evofuse.frontend.tracing.errors import NotConstant
-from evofuse.frontend.tracing.values import Label, Record, Text, Value, describe
+from evofuse.frontend.tracing.values import Label, Record, String, Text, Value, describe
 from evofuse_dialects.mlir import ir
 
 MAX_UNROLLED = 1000
@@ -72,11 +74,18 @@ def looked_up(numbers: Sequence[int], index: Scalar) -> Scalar:
     return pick([lift(number) for number in numbers], index)
 
 
-def place_among(text: str | Label, strings: Sequence[str]) -> Scalar:
+def place_among(text: str | Label | String, strings: Sequence[str]) -> Scalar:
     """Where a string stands among these, or -1."""
     places = {string: place for place, string in enumerate(strings)}
     if isinstance(text, str):
         return lift(places.get(text, -1))
+    if isinstance(text, String):
+        codes, found = text.fields["codes"].stored(), lift(-1)
+        for string, place in places.items():
+            if not differ(codes.shape[0], len(string)):
+                same = (codes[number] == ord(letter) for number, letter in enumerate(string))
+                found = select(functools.reduce(operator.and_, same, lift(codes.shape[0]) == len(string)), place, found)
+        return found
     return looked_up([places.get(string, -1) for string in text.fixed], text.fields["index"])
 
 

@@ -1,15 +1,28 @@
 """Going through the items of a value."""
 
+from dataclasses import replace
+
 from evofuse.builder.array import Array, Dim
 from evofuse.builder.control import probe
 from evofuse.builder.scalar import Scalar, lift
+from evofuse.frontend.tracing import strings
 from evofuse.frontend.tracing.aliasing import settled
 from evofuse.frontend.tracing.constants import static_number
 from evofuse.frontend.tracing.indexing import subscript
-from evofuse.frontend.tracing.picking import MAX_UNROLLED, is_table, pick
+from evofuse.frontend.tracing.picking import MAX_UNROLLED, UNROLLED_ROWS, is_table, pick
 from evofuse.frontend.tracing.ragged import Ragged
 from evofuse.frontend.tracing.unrolled_lists import items_now
-from evofuse.frontend.tracing.values import Complex, PopulationValue, SequenceValue, Value, describe, map_arrays
+from evofuse.frontend.tracing.values import (
+    Complex,
+    Label,
+    ListTag,
+    PopulationValue,
+    SequenceValue,
+    String,
+    Value,
+    describe,
+    map_arrays,
+)
 from evofuse_runtime.errors import UserError
 
 
@@ -29,7 +42,9 @@ def as_sequence(value: Value) -> SequenceValue:
         case tuple():
             return SequenceValue(len(value), lambda index: pick(value, index), unrolled=not is_table(value))
         case str():
-            return SequenceValue(len(value), lambda index: subscript(value, index), unrolled=True)
+            return SequenceValue(len(value), lambda index: subscript(value, index), len(value) <= UNROLLED_ROWS)
+        case String() | Label():
+            return as_sequence(replace(strings.codes_of(value), tag=ListTag(letters=True)))
     if hasattr(value, "sequence"):
         return value.sequence()
     advice = "go through `ga.genomes(…)`, or use `ga.map`" if isinstance(value, PopulationValue) else None

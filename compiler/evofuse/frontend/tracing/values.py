@@ -38,6 +38,7 @@ class ListTag:
     integers: tuple[bool, ...] = ()  # Of tuples that it holds as rows: which of their items are integers.
     has_arrays: bool = False  # Some of its items, or of theirs, are arrays.
     maxlen: int | None = None  # Of a deque.
+    letters: bool = False  # Its items are strings of one letter, which it holds as codes.
 
     @staticmethod
     def of(items: Sequence[Value]) -> "ListTag":
@@ -46,7 +47,8 @@ class ListTag:
         weak = [item.weak and item.dtype.kind == "i" for item in items if isinstance(item, Scalar)]
         depth, is_weak = 1 + max((tag.depth for tag in inner), default=0), any([*weak, *(tag.weak for tag in inner)])
         arrays = [isinstance(item, Array) and not is_list(item) for item in items] + [tag.has_arrays for tag in inner]
-        return ListTag(depth, is_weak, False, _in_all([_integers(item) for item in items]), any(arrays))
+        integers = _in_all([_integers(item) for item in items])
+        return ListTag(depth, is_weak, False, integers, any(arrays), letters=any(tag.letters for tag in inner))
 
     @staticmethod
     def joined(tags: Sequence["ListTag"]) -> "ListTag":
@@ -54,7 +56,8 @@ class ListTag:
         depth, is_weak = max(tag.depth for tag in tags), any(tag.weak for tag in tags)
         if len(limits := {tag.maxlen for tag in tags} - {None}) > 1:
             raise UserError("these deques differ in their `maxlen`")
-        return ListTag(depth, is_weak, False, integers, any(tag.has_arrays for tag in tags), next(iter(limits), None))
+        has_arrays, letters = any(tag.has_arrays for tag in tags), any(tag.letters for tag in tags)
+        return ListTag(depth, is_weak, False, integers, has_arrays, next(iter(limits), None), letters)
 
 
 def _integers(row: Value) -> tuple[bool, ...]:
@@ -130,6 +133,18 @@ class Text(Label):
     """One of the strings `fixed`, which may be compared with any other."""
 
     noun = "a string that is chosen at run time"
+
+    def attributes(self) -> dict[str, Callable[[], Value]]:
+        return {}
+
+
+class String(Record):
+    """A string whose letters are known only at run time. The field `codes` lists them."""
+
+    noun = "a string"
+
+    def changeable(self) -> Sequence[str]:
+        return ()
 
     def attributes(self) -> dict[str, Callable[[], Value]]:
         return {}
@@ -290,6 +305,10 @@ def is_list(value: Value) -> bool:
 def is_empty_list(value: Value) -> bool:
     """Whether this is `[]`, whose items have no shape or type yet."""
     return isinstance(value, Array) and is_list(value) and value.rank == 1 and value.is_fixed and value.shape == (0,)
+
+
+def holds_letters(value: Value) -> bool:
+    return isinstance(value, Array) and isinstance(value.tag, ListTag) and value.tag.letters
 
 
 def shape_text(shape: tuple[Dim, ...]) -> str:
