@@ -3,6 +3,7 @@
 import ast
 import functools
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from evofuse import stdlib
@@ -12,7 +13,7 @@ from evofuse.frontend.syntax.nodes import LibrarySource, Source
 from evofuse.frontend.tracing import expressions
 from evofuse.frontend.tracing.joins import UNBOUND
 from evofuse.frontend.tracing.tracer import Frame, Tracer
-from evofuse.frontend.tracing.values import ObjectValue, Value
+from evofuse.frontend.tracing.values import Builtin, ObjectValue, Value
 
 
 @functools.cache
@@ -64,7 +65,9 @@ class Library:
         if definition not in self.values:
             with self.tracer.inside(self._frame(definition.file)):
                 if isinstance(node := parsed(definition), ast.Assign):
-                    self.values[definition] = expressions.evaluate(self.tracer, node.value)
+                    value = expressions.evaluate(self.tracer, node.value)
+                    is_unnamed = isinstance(value, Builtin) and not value.name
+                    self.values[definition] = replace(value, name=definition.name) if is_unnamed else value
                 else:
                     self.values[definition] = expressions.define(self.tracer, node)
         return self.values[definition]

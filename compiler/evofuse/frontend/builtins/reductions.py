@@ -1,21 +1,23 @@
 """Functions of a whole array or of its lines along an axis."""
 
 import functools
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from evofuse.builder import collectives
-from evofuse.builder.array import FOLDED_SIZE, UNROLLED_SIZE, Array, Dim, Index, capacity
+from evofuse.builder.array import FOLDED_SIZE, UNROLLED_SIZE, Array, Dim, Index, as_dim, capacity
 from evofuse.builder.memory import Combine
 from evofuse.builder.ops import BOOL, F64, I64, DType
 from evofuse.builder.scalar import Scalar, floats, is_nan, lift, maximum, minimum, select, sqrt
 from evofuse.builder.sorting import LAST
 from evofuse.frontend.builtins.numbers import as_dtype, cast, keeping_nan
-from evofuse.frontend.builtins.registry import builtin
+from evofuse.frontend.builtins.registry import builtin, intrinsic
 from evofuse.frontend.tracing import overflow
 from evofuse.frontend.tracing.constants import static_int
 from evofuse.frontend.tracing.conversions import as_array, elementwise
 from evofuse.frontend.tracing.errors import require
+from evofuse.frontend.tracing.sequences import items_of
 from evofuse.frontend.tracing.values import ListTag, Value, is_list
 from evofuse_runtime.errors import UserError
 
@@ -36,8 +38,47 @@ def _without(shape: Sequence[Dim], axis: int) -> list[Dim]:
     return [*shape[:axis], *shape[axis + 1 :]]
 
 
+def _at_least_a_line(value: Value) -> Array:
+    return Array.of_items([value]) if isinstance(value, Scalar) else as_array(value, "the argument")
+
+
+def _axes_of(array: Array, axis: Value) -> list[int]:
+    if axis is None:
+        return list(range(array.rank))
+    axes = [axis_of(array, one) for one in ([axis] if isinstance(axis, Scalar) else items_of(axis, "`axis`"))]
+    if len(set(axes)) < len(axes):
+        raise UserError("`axis` names an axis twice")
+    return axes
+
+
+@intrinsic
+def _leading(a: Value, axis: Value) -> Array:
+    """With an axis, several, or all for None, joined as the first one."""
+    array = _at_least_a_line(a).detached()
+    axes = _axes_of(array, axis)
+    order = [*axes, *(other for other in range(array.rank) if other not in axes)]
+    shape = [array.shape[one] for one in order]
+    if order != sorted(order):
+        array = array.remap(shape, lambda index: [index[order.index(one)] for one in range(len(order))])
+    joined = array if len(axes) == 1 else array.reshape([as_dim(math.prod(shape[: len(axes)])), *shape[len(axes) :]])
+    return replace(joined, tag=None)
+
+
+@intrinsic
+def _kept(result: Value, a: Value, axis: Value, keepdims: Value) -> Value:
+    """The result of reducing `a`, with `keepdims` applied. It may have axes of its own in front."""
+    if not static_int(keepdims, "`keepdims`") or isinstance(a, Scalar):
+        return result
+    array = as_array(a)
+    axes = _axes_of(array, axis)
+    front = () if isinstance(result, Scalar) else result.shape[: result.rank - array.rank + len(axes)]
+    return _at_least_a_line(result).reshape([*front, *(1 if n in axes else dim for n, dim in enumerate(array.shape))])
+
+
 def _along(reducer: Reducer, value: Value, axis: Value, keepdims: Value = False, reads_twice: bool = False) -> Value:
-    array = Array.of_items([value]) if isinstance(value, Scalar) else as_array(value, "the argument")
+    if is_list(axis):
+        return _kept(_along(reducer, _leading(value, axis), 0, False, reads_twice), value, axis, keepdims)
+    array = _at_least_a_line(value)
     keep = static_int(keepdims, "`keepdims`")
     if axis is None or (axis_of(array, axis) == 0 and array.rank == 1):
         result = reducer(array.flattened())
