@@ -11,7 +11,7 @@ from support import build
 
 VALUES = """
 import collections, functools, itertools, operator, statistics
-from builtins import all, any, max, min, round, sum
+from builtins import all, any, bool, max, min, round, sum
 i, p = 2 * one, 2.5 * one
 v = array([3.5, -1.25, 0.0, 8.0, -1.25]) * one
 k = array([4, -7, 0, 4, 9, 0, 4]) * one
@@ -68,7 +68,8 @@ price["b"]; price[names[g]]; price.get(names[g - 1], 0); price.get("z", p); len(
 sum(price.values()); [len(name) for name in price]; sum(n for _, n in price.items()); max(price, key=price.get) == "b"
 {1: 5, 2: 7, 9: 0.5}[g]; {0.5: 1, 2.0: 2}.get(g / 4, 0); {(0, 2): 3, (2, 0): 4}[g, 0]; {1: 2}.get(g, -1); g in {1, 3}
 {n: v[n] for n in range(5)}[g]; dict(zip(names, v))[names[g]]; dict(a=p, b=i)["b"]; {**price, "a": p}["a"]
-{0: [1, 2], 1: [0], 2: [3, 4, 5]}[g]; jobs[g]["time"]; jobs[g]["name"] == "c"; jobs[g]["name"] != "z"; not {}
+{0: [1, 2], 1: [0], 2: [3, 4, 5]}[g]; jobs[g]["time"]; jobs[g]["name"] == "c"; jobs[g]["name"] != "z"; bool({})
+bool([0]); len(list(set(k))); sorted([{1}, {2, 3}, {7, 0, 4}][g]); len(names[g]); isinstance(p, (int, float))
 sum(job["time"] for job in jobs if job["time"] > g); [job["time"] for job in [job for job in jobs if job["time"] != g]]
 [x for x in (1, p, g) if x > g]; max(jobs, key=lambda job: job["time"] % g)["time"]
 sum(job["time"] for job in jobs * 9); len(set(k)); len(set(k * 50)); len(set(v)); len(set(k[k > 99]))
@@ -88,6 +89,9 @@ while g < i:
     g += 1
 """
 CHANGES = [
+    "d = {n: [] for n in names}\nfor n in k:\n    d[names[n % 3]].append(n)\nreturn [sum(a) for a in d.values()]",
+    "rows = [set() for _ in range(3)]\nfor n in k:\n    rows[n % g].add(n)\nreturn [len(row) for row in rows]",
+    "t = 0\nfor n in set(k):\n    count = sum(k == n)\n    if count > 1:\n        t += n * count\nreturn t",
     "d = {}\nfor n in k:\n    d[n] = d.get(n, 0) + 1\nreturn list(d.items())",
     "d = {name: 0 for name in names}\nfor n in k:\n    d[names[n % 3]] += n / 2\nreturn list(d.values())",
     "d = collections.defaultdict(int)\nfor n in k:\n    d[n % 2, n > 0] += n\nreturn [(*key, d[key]) for key in d]",
@@ -138,6 +142,8 @@ def test_each_individual_has_its_own_tables_which_grow(tmp_path):
     ("text", "message"),
     [
         ("a = [n for n in {1, 2}]", "order of a set"),
+        ("t = 0\nfor n in {1, 2}:\n    t += t * n + 1", "order of a set"),
+        ("t = []\nfor n in {1, 2}:\n    t += [n]", "order of a set"),
         ("a = {'weight': 1}['wieght']", "does not have the key 'wieght'"),
         ("a = {ones(2)}", "cannot be a key"),
         ("d = {}\nfor n in range(3):\n    d[n] = 1\n    d[n, n] = 2", "must be of one kind"),

@@ -28,6 +28,14 @@ def _in_any_order(iterable: Value) -> Value:
 
 
 @intrinsic
+def _unless_set(tracer: Tracer, iterable: Value, listing: Value) -> Value:
+    """The list of a set stays a set: it can be counted, searched and sorted, and what needs its order is refused."""
+    if isinstance(iterable, sets.Set):
+        return sets.set_of(tracer, iterable)
+    return expressions.call(tracer, listing, [iterable], {})
+
+
+@intrinsic
 def _counter(tracer: Tracer, iterable: Value = (), /) -> Value:
     return dicts.counter_of(tracer, iterable)
 

@@ -12,18 +12,18 @@ import numpy as np
 from evofuse.builder import collectives
 from evofuse.builder.array import Array, as_dim, unravel
 from evofuse.builder.control import Var
-from evofuse.builder.ops import I64
+from evofuse.builder.ops import F64, I64
 from evofuse.builder.scalar import Scalar, is_nan, lift, maximum, select
 from evofuse.frontend.builtins.registry import INTRINSICS, intrinsic
 from evofuse.frontend.tracing import arithmetic, expressions, loops
 from evofuse.frontend.tracing.constants import MAX_LISTED, static_int
 from evofuse.frontend.tracing.control_flow import RewindPoint
-from evofuse.frontend.tracing.conversions import as_array, as_scalar, elementwise
+from evofuse.frontend.tracing.conversions import as_array, as_condition, as_scalar, elementwise
 from evofuse.frontend.tracing.errors import NotConstant, require
 from evofuse.frontend.tracing.scope import BUILTINS
 from evofuse.frontend.tracing.sequences import as_sequence, in_any_order, items_of, samples
 from evofuse.frontend.tracing.tracer import Tracer
-from evofuse.frontend.tracing.values import Builtin, ListTag, SequenceValue, Value, describe, is_list
+from evofuse.frontend.tracing.values import Builtin, ListTag, SequenceValue, Value, describe, is_list, leaves
 from evofuse_runtime.errors import UserError
 
 _ABSENT: Value = object()
@@ -144,6 +144,7 @@ def _extreme(name: str) -> None:
     _provide(name, body)
 
 
+INTRINSICS["_python_bool"] = Builtin("bool", lambda x=None, /: as_condition(x))
 _provide("sum", _sum)
 _logic("any")
 _logic("all")
@@ -161,19 +162,20 @@ def _tuple(iterable: Value = ()) -> Value:
 
 @intrinsic
 def _isinstance(value: Value, kinds: Value) -> Scalar:
-    if isinstance(kinds, tuple):
-        return lift(any(_isinstance(value, kind).constant for kind in kinds))
-    name = str(getattr(kinds, "name", "")).lstrip("_")
-    if name in ("int", "float", "bool") and isinstance(value, Scalar):
-        # A variable that is an integer on one path and a float on another has become a float.
-        raise UserError(f"compiled code cannot tell whether a number is Python's `{name}`", help="convert it instead")
-    if name in ("list", "tuple") and is_list(value):
-        raise UserError("compiled code cannot tell a list from a tuple", help="leave out the test")
-    if name == "ndarray":
-        return lift(isinstance(value, Array) and not is_list(value))
-    if name not in ("int", "float", "bool", "list", "tuple", "dict", "set"):
+    names = {str(getattr(kind, "name", "")).lstrip("_") for kind in leaves(kinds)}
+    if not names <= {"int", "float", "bool", "list", "tuple", "dict", "set", "ndarray"}:
         raise UserError("`isinstance` cannot test for this")
-    return lift(name in ("dict", "set") and describe(value) == f"a {name}")
+    # Compiled code holds these alike. Only NumPy's float64 is one of Python's numbers too.
+    if isinstance(value, Scalar):
+        is_python = value.dtype == F64 or (value.weak and value.dtype == I64)
+        candidates = {"int", "float"} if is_python else {"int", "float", "bool", "NumPy's"}
+    elif is_list(value):
+        candidates = {"list", "tuple"}
+    else:
+        candidates = {"ndarray" if isinstance(value, Array) else describe(value).removeprefix("a ")}
+    if names & candidates and not candidates <= names:
+        raise UserError(f"compiled code cannot tell Python's type of {describe(value)}", help="convert it instead")
+    return lift(candidates <= names)
 
 
 def _arranged(iterable: Value, size: Value, count: Callable[[int, int], int], places: Callable[..., Value]) -> Value:

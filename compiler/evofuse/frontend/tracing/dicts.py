@@ -99,6 +99,13 @@ class Dict(Record):
         _require_key((place := place_of(as_key(key), self.fixed)) >= 0, key)
         return self._at(place)
 
+    def choices(self, key: Value) -> tuple[Sequence[Value], Scalar] | None:
+        """The values and the place of this key's, unless that is known now."""
+        if (place := place_of(as_key(key), self.fixed)).is_constant:
+            return None
+        _require_key(place >= 0, key)
+        return list(self.fields.values()), place
+
     def _get(self, key: Value, default: Value = None, /) -> Value:
         place = place_of(as_key(key), self.fixed)
         return expressions.either(self._origin.tracer, place >= 0, lambda: self._at(place), lambda: default)

@@ -15,6 +15,7 @@ from evofuse.frontend.tracing import (
     arithmetic,
     booleans,
     complex_numbers,
+    chosen_items,
     comprehensions,
     dicts,
     indexing,
@@ -197,6 +198,8 @@ def _arguments(node: ast.Call) -> list[ast.expr]:
 
 
 def _call(tracer: Tracer, node: ast.Call) -> Value:
+    if chosen_items.change_chosen(tracer, node):
+        return None
     arguments = _arguments(node)
     if isinstance(node.func, ast.Attribute):
         with tracer.at(node.func):

@@ -26,6 +26,7 @@ from evofuse.frontend.tracing.control_flow import (
 from evofuse.frontend.tracing.errors import NotConstant
 from evofuse.frontend.tracing.joins import ValueType
 from evofuse.frontend.tracing.sequences import as_sequence, unrolled_length
+from evofuse.frontend.tracing.set_loops import only_adds_up
 from evofuse.frontend.tracing.tracer import Edge, Env, Loop, Tracer
 from evofuse.frontend.tracing.values import SequenceValue, Value
 from evofuse_dialects.mlir import ir
@@ -139,9 +140,15 @@ def while_loop(tracer: Tracer, node: ast.While, live: Names) -> Edge | None:
 def for_loop(tracer: Tracer, node: ast.For, live: Names) -> Edge | None:
     with iterators.made_in_advance(tracer, node) as made:
         with tracer.at(node.iter):
-            sequence = as_sequence(expressions.evaluate(tracer, node.iter))
+            source = expressions.evaluate(tracer, node.iter)
+            is_unordered = hasattr(source, "unordered") and only_adds_up(node, tracer.frame.env, live)
+            sequence = as_sequence(source.unordered() if is_unordered else source)
         made()
-        return _for_each(tracer, node, sequence, live)
+        start = len(tracer.aliasing.writes), tracer.aliasing.allocations
+        end = _for_each(tracer, node, sequence, live)
+        if is_unordered and tracer.aliasing.changes_since(*start):
+            source.sequence()  # Refuses.
+        return end
 
 
 def _for_each(tracer: Tracer, node: ast.For, sequence: SequenceValue, live: Names) -> Edge | None:

@@ -48,6 +48,9 @@ def pick(items: Sequence[Value], index: Scalar) -> Value:
         return _array(items, index)
     if all(isinstance(item, tuple) and len(item) == len(first) for item in items):
         return tuple(pick(column, index) for column in zip(*items, strict=True))
+    if all(hasattr(item, "as_numbers") for item in items):
+        items = [item.as_numbers() for item in items]
+        first = items[0]
     if isinstance(first, Record) and all(_alike(first, item) for item in items):
         return replace(
             first, fields={name: pick([item.fields[name] for item in items], index) for name in first.fields}

@@ -6,6 +6,8 @@ import itertools
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from evofuse.builder.array import Array, capacity
 from evofuse.builder.control import Var, check, choose, loop, when
 from evofuse.builder.memory import Combine
@@ -44,7 +46,7 @@ class Set(Record):
         raise NotImplementedError
 
     def sequence(self) -> SequenceValue:
-        raise UserError("the order of a set's members is not defined", help="go through `sorted(…)` of it")
+        raise UserError("the order of a set's members is not defined", help="use `sorted(…)` of it")
 
     def _selected(self, other: Value, keeps: bool, into: "HashSet | None" = None) -> "HashSet":
         """The members that are in the other one, or else those that are not."""
@@ -168,6 +170,14 @@ class ConstantSet(_Unchanged):
 
     def count_items(self) -> Scalar:
         return lift(len(self.fixed))
+
+    def as_numbers(self) -> Set:
+        """The form in which one of several can be chosen at run time, if it holds numbers."""
+        if not all(isinstance(member, int | float) for member in self.fixed):
+            return self
+        return NumberSet(
+            {"numbers": Array.of_constants(np.array(self.fixed or np.zeros(0, I64)))}, None, self.tracer, self.facts
+        )
 
     def unordered(self) -> Value:
         members = key_value(self.fixed)

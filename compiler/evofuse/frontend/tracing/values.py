@@ -134,6 +134,9 @@ class Text(Label):
 
     noun = "a string that is chosen at run time"
 
+    def count_items(self) -> Scalar:
+        return Array.of_constants(np.array([len(string) for string in self.fixed]))[self.fields["index"]].weakened()
+
     def attributes(self) -> dict[str, Callable[[], Value]]:
         return {}
 
