@@ -69,11 +69,11 @@ sum(price.values()); [len(name) for name in price]; sum(n for _, n in price.item
 {1: 5, 2: 7, 9: 0.5}[g]; {0.5: 1, 2.0: 2}.get(g / 4, 0); {(0, 2): 3, (2, 0): 4}[g, 0]; {1: 2}.get(g, -1); g in {1, 3}
 {n: v[n] for n in range(5)}[g]; dict(zip(names, v))[names[g]]; dict(a=p, b=i)["b"]; {**price, "a": p}["a"]
 {0: [1, 2], 1: [0], 2: [3, 4, 5]}[g]; jobs[g]["time"]; jobs[g]["name"] == "c"; jobs[g]["name"] != "z"; bool({})
-bool([0]); len(list(set(k))); sorted([{1}, {2, 3}, {7, 0, 4}][g]); len(names[g]); isinstance(p, (int, float))
-sum(job["time"] for job in jobs if job["time"] > g); [job["time"] for job in [job for job in jobs if job["time"] != g]]
-[x for x in (1, p, g) if x > g]; max(jobs, key=lambda job: job["time"] % g)["time"]
-sum(job["time"] for job in jobs * 9); len(set(k)); len(set(k * 50)); len(set(v)); len(set(k[k > 99]))
-len({n % 7 for n in range(100) if n > g}); 4 in set(k); len(set(zip(k, abs(k))))
+bool([0]); len(list(set(k))); sorted([{1}, {2, 3}, {7, 0, 4}][g]); len(names[g]); [names[n % 3] for n in k].count("b")
+isinstance(p, (int, float)); sum(job["time"] for job in jobs if job["time"] > g)
+[job["time"] for job in [job for job in jobs if job["time"] != g]]; [x for x in (1, p, g) if x > g]
+max(jobs, key=lambda job: job["time"] % g)["time"]; sum(job["time"] for job in jobs * 9); len(set(k)); len(set(k * 50))
+len(set(v)); len(set(k[k > 99])); len({n % 7 for n in range(100) if n > g}); 4 in set(k); len(set(zip(k, abs(k))))
 (g, 4) in {(n, n * n) for n in range(5)}; sorted(set(k) | {1}); sorted(set(k) & {0, 9, 1}); sorted(set(k) - {4})
 sorted(set(k) ^ {4, 5}); set(k) == {4, -7, 0, 9}; {0} < set(k); sum(set(k)); max(-n for n in set(k))
 set(k).isdisjoint([1, 2]); len({names[n % 3] for n in k}); list(collections.Counter(k).items())

@@ -20,7 +20,7 @@ from evofuse.frontend.tracing.constants import MAX_LISTED, static_int
 from evofuse.frontend.tracing.control_flow import RewindPoint
 from evofuse.frontend.tracing.conversions import as_array, as_condition, as_scalar, elementwise
 from evofuse.frontend.tracing.errors import NotConstant, require
-from evofuse.frontend.tracing.scope import BUILTINS
+from evofuse.frontend.tracing.scope import BUILTINS, PYTHON_FORMS
 from evofuse.frontend.tracing.sequences import as_sequence, in_any_order, items_of, samples
 from evofuse.frontend.tracing.tracer import Tracer
 from evofuse.frontend.tracing.values import Builtin, ListTag, SequenceValue, Value, describe, is_list, leaves
@@ -29,9 +29,10 @@ from evofuse_runtime.errors import UserError
 _ABSENT: Value = object()
 
 
-def _provide(name: str, body: Callable[..., Value]) -> None:
+def _provide(name: str, body: Callable[..., Value], *keywords: str) -> None:
     """It has the name of the language's own, so that it too takes a comprehension of any length."""
-    INTRINSICS[f"_python_{name}"] = Builtin(name, body, traced=True)
+    INTRINSICS[f"_python_{name}"] = function = Builtin(name, body, traced=True)
+    PYTHON_FORMS.update({(name, keyword): function for keyword in keywords})
 
 
 def _numbers(iterable: Value) -> Array | None:
@@ -141,11 +142,11 @@ def _extreme(name: str) -> None:
         require(has_items, f"`{name}` is given no items", advice="give it a `default=`")
         return lift(0) if has_items.constant is False else best()
 
-    _provide(name, body)
+    _provide(name, body, "key", "default")
 
 
 INTRINSICS["_python_bool"] = Builtin("bool", lambda x=None, /: as_condition(x))
-_provide("sum", _sum)
+_provide("sum", _sum, "start")
 _logic("any")
 _logic("all")
 _extreme("min")
@@ -176,6 +177,11 @@ def _isinstance(value: Value, kinds: Value) -> Scalar:
     if names & candidates and not candidates <= names:
         raise UserError(f"compiled code cannot tell Python's type of {describe(value)}", help="convert it instead")
     return lift(candidates <= names)
+
+
+@intrinsic
+def _ndarray(*arguments: Value, **keywords: Value) -> None:
+    raise UserError("`ndarray` can only be tested for, with `isinstance`", help="make an array with `zeros` or `array`")
 
 
 def _arranged(iterable: Value, size: Value, count: Callable[[int, int], int], places: Callable[..., Value]) -> Value:

@@ -14,8 +14,8 @@ from evofuse.frontend.syntax import scopes
 from evofuse.frontend.tracing import (
     arithmetic,
     booleans,
-    complex_numbers,
     chosen_items,
+    complex_numbers,
     comprehensions,
     dicts,
     indexing,
@@ -36,7 +36,7 @@ from evofuse.frontend.tracing.conversions import as_condition, complex_of, withi
 from evofuse.frontend.tracing.errors import NotConstant
 from evofuse.frontend.tracing.joins import Mismatch
 from evofuse.frontend.tracing.ragged import Ragged
-from evofuse.frontend.tracing.scope import BUILTINS
+from evofuse.frontend.tracing.scope import BUILTINS, PYTHON_FORMS
 from evofuse.frontend.tracing.sequences import items_of
 from evofuse.frontend.tracing.spelling import no_such_argument
 from evofuse.frontend.tracing.tracer import Tracer
@@ -209,6 +209,8 @@ def _call(tracer: Tracer, node: ast.Call) -> Value:
                 list_methods.will_resize(tracer, owner)  # Its arguments may be faulty until that is known.
     else:
         callee = evaluate(tracer, node.func)
+        for keyword in node.keywords if isinstance(callee, Builtin) else ():
+            callee = PYTHON_FORMS.get((callee.name, keyword.arg), callee)
     if isinstance(callee, Builtin) and callee.on_syntax:
         return callee.body(tracer, node)
     if isinstance(callee, Builtin) and comprehensions.is_reduction(callee, node):

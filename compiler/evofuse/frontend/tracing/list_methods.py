@@ -244,6 +244,8 @@ def _unchecked_match(array: Value, place: Scalar, item: Value) -> Scalar:
 
 
 def count(array: Value, tracer: Tracer, item: Value, /) -> Scalar:
+    if isinstance(array, tuple):
+        return sum((_matches(array, lift(place), item).to(I64) for place in range(len(array))), lift(0)).weakened()
     array = as_array(current(array))
     if is_empty_list(array):
         return lift(0)
