@@ -89,6 +89,7 @@ while g < i:
     g += 1
 """
 CHANGES = [
+    "d = {n: v[n % 5] for n in k}\nreturn [max(d, key=d.get), *sorted(d, key=d.get)]",
     "d = {n: [] for n in names}\nfor n in k:\n    d[names[n % 3]].append(n)\nreturn [sum(a) for a in d.values()]",
     "rows = [set() for _ in range(3)]\nfor n in k:\n    rows[n % g].add(n)\nreturn [len(row) for row in rows]",
     "t = 0\nfor n in set(k):\n    count = sum(k == n)\n    if count > 1:\n        t += n * count\nreturn t",

@@ -40,6 +40,14 @@ def _require_key(is_present: Scalar, key: Value) -> None:
     require(is_present, f"the dict does not have {text}", number, "test with `in`, or use `.get(key, default)`")
 
 
+def _or_default(tracer: Tracer, is_present: Scalar, value: Callable[[], Value], default: Value) -> Value:
+    is_passed_on = getattr(getattr(tracer.node, "func", None), "attr", None) not in ("get", "pop")
+    if default is None and is_passed_on and not is_present.is_constant:  # As in `key=d.get`, where None is an error.
+        require(is_present, "the dict does not have this key, so `get` gives None")
+        return value()
+    return expressions.either(tracer, is_present, value, lambda: default)
+
+
 def _unknown_keys(keys: Value) -> NotConstant:
     causes = [part.ir for part in leaves(keys) if isinstance(part, Scalar)]
     return NotConstant("the keys of a dict of arrays or lists must be known when compiling", causes)
@@ -108,7 +116,7 @@ class Dict(Record):
 
     def _get(self, key: Value, default: Value = None, /) -> Value:
         place = place_of(as_key(key), self.fixed)
-        return expressions.either(self._origin.tracer, place >= 0, lambda: self._at(place), lambda: default)
+        return _or_default(self._origin.tracer, place >= 0, lambda: self._at(place), default)
 
     def store(self, key: Value, value: Value) -> None:
         if (known := constant_key(as_key(key))) is UNKNOWN and not is_encodable(value):
@@ -182,7 +190,7 @@ class HashDict(HashTable):
         self.set_value(self.insert(key), value)
 
     def _value_or(self, is_present: Scalar, entry: Scalar, default: Value) -> Value:
-        return expressions.either(self.tracer, is_present, lambda: self.value_at(entry), lambda: default)
+        return _or_default(self.tracer, is_present, lambda: self.value_at(entry), default)
 
     def _get(self, key: Value, default: Value = None, /) -> Value:
         return self._value_or(*self.find(key), default)

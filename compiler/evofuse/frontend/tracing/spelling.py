@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Sequence
 from evofuse import stdlib
 from evofuse.frontend.syntax import scopes
 from evofuse.frontend.syntax.nodes import Log, Output, Source
-from evofuse.frontend.tracing.scope import BUILTINS, PYTHON_FORMS
+from evofuse.frontend.tracing.scope import BUILTINS
 from evofuse.frontend.tracing.values import Builtin, Namespace
 from evofuse_runtime.errors import UserError, suggest
 
@@ -36,7 +36,7 @@ def unknown_names(tree: Sequence[ast.stmt]) -> list[tuple[ast.Name, ast.stmt]]:
 
 
 def no_such_argument(callee: Builtin, name: str | None) -> UserError | None:
-    if name is None or (callee.name, name) in PYTHON_FORMS:
+    if name is None:
         return None
     parameters = list(inspect.signature(callee.body).parameters.values())[callee.traced :]
     names = [parameter.name for parameter in parameters]
