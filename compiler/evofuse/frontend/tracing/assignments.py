@@ -7,6 +7,7 @@ from evofuse.builder.array import Array
 from evofuse.builder.scalar import Scalar, lift, select
 from evofuse.frontend.tracing import (
     arithmetic,
+    complex_numbers,
     expressions,
     indexing,
     iterators,
@@ -186,6 +187,8 @@ def _store(tracer: Tracer, container: Value, key: Value, value: Value) -> None:
         return
     if not isinstance(container, Array):
         advice = "make it a list, with `[…]`" if isinstance(container, tuple) else None
+        if complex_numbers.holds_complex(container):
+            advice = "keep complex numbers in an array, such as `np.zeros(n, dtype=complex)`"
         raise UserError(f"cannot assign to an item of {describe(container)}", help=advice)
     by_item = is_list(container) and isinstance(key, Scalar | indexing.Slice)
     if replaces_rows := by_item and container.rank > 1:
