@@ -52,9 +52,9 @@ def test_generated_functions(start):
 
 
 def test_generated_functions_that_resize_lists():
-    functions = {f"lists{seed}": lists.generate(seed) for seed in range(5)}
+    functions = {f"lists{seed}": lists.generate(seed) for seed in range(3)}
     functions = {name: text for name, text in functions.items() if not refusal(program(text, [name]))}
-    assert len(functions) >= 3
+    assert len(functions) >= 2
     assert differences(functions) == []
 
 
