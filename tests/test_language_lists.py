@@ -204,3 +204,11 @@ def test_what_would_differ_from_python_is_refused(source, message, tmp_path):
     (file := tmp_path / "lists.ga").write_text(source + "\n")
     with pytest.raises(UserError, match=message):
         evofuse.check(file)
+
+
+def test_the_loop_carries_a_list_that_grows(tmp_path):
+    (file := tmp_path / "lists.ga").write_text(
+        "pop = ga.init(4, ga.real(1, 0, 1)) |> ga.evaluate_population(minimize=lambda x: x[0])\n"
+        "seen = [-1]\nevolve pop for 300:\n    seen.append(generation)\nseen.append(0)\noutput seen = seen\n"
+    )
+    assert evofuse.compile(file).run().outputs["seen"].tolist() == [-1, *range(1, 301), 0]

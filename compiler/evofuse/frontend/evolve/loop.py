@@ -15,11 +15,12 @@ from evofuse.frontend.syntax import scopes
 from evofuse.frontend.syntax.nodes import Evolve, Log, Stop
 from evofuse.frontend.syntax.scopes import LOGGED, Names
 from evofuse.frontend.tracing import expressions, single_island, statements
-from evofuse.frontend.tracing.aliasing import Trait, allocation_of
+from evofuse.frontend.tracing.aliasing import Allocation, Trait, allocation_of
 from evofuse.frontend.tracing.control_flow import RewindPoint, infer_loop_types, load, open_loop, store
 from evofuse.frontend.tracing.conversions import as_integer
 from evofuse.frontend.tracing.inputs import argument
 from evofuse.frontend.tracing.joins import Storage, ValueType, join
+from evofuse.frontend.tracing.list_storage import MAX_INFERRED
 from evofuse.frontend.tracing.operator_state import OperatorState
 from evofuse.frontend.tracing.statements import STOPPED
 from evofuse.frontend.tracing.tracer import Env, Loop, Tracer, fold
@@ -120,6 +121,11 @@ def evolve(tracer: Tracer, node: Evolve, live_after: Names) -> structure.Evolve:
     return op
 
 
+def _carried(allocation: Allocation) -> Allocation:
+    allocation.is_carried = True
+    return allocation
+
+
 def _loop(tracer: Tracer, node: Evolve, live_after: Names, memory: OperatorState) -> structure.Evolve:
     frame, target, remembered = tracer.frame, node.target.id, {name: first() for name, first in memory.wanted.items()}
     with tracer.at(node.target):
@@ -148,7 +154,7 @@ def _loop(tracer: Tracer, node: Evolve, live_after: Names, memory: OperatorState
     body = node.body[:-1] if last else node.body
     traced: dict[str, Value] = {}
     # A carried array is one array, whichever storage holds it at the moment.
-    allocate = functools.cache(functools.partial(tracer.allocate, in_loop=True))
+    allocate = functools.cache(lambda *label: _carried(tracer.allocate(*label, in_loop=True)))
 
     def make(kinds: dict[str, ValueType]) -> dict[str, Storage]:
         return {name: Storage(kind, functools.partial(allocate, name)) for name, kind in kinds.items()}
@@ -166,6 +172,7 @@ def _loop(tracer: Tracer, node: Evolve, live_after: Names, memory: OperatorState
             frame.returned, generation = Var(False), argument(manifest.GENERATION, I64)[0].within(0, 2**62) + 1
             top = RewindPoint(tracer)
             context = enter_generation(tracer, generation) | {"generation": generation}
+            context["trips"] = (min(limit.high, MAX_INFERRED),)
             with tracer.inside(**context), open_loop(tracer, state := Loop(in_loop)):
                 if (end := statements.block(tracer, body, in_loop | scopes.reads(last or ast.Pass()))) and last:
                     frame.env = end.env

@@ -59,7 +59,8 @@ class Allocation:
     is_in_loop: bool
     serial: int
     trips: tuple[int, ...] = ()  # Of the loops around the place where it is made.
-    storage: Any = None  # The `ListStorage` of a list that is resized.
+    storage: Any = None  # Its latest `ListStorage`, if it is a list that is resized.
+    is_carried: bool = False  # From one generation to the next.
     first_length: int = 0
     row_room: "Allocation | None" = None  # See `ragged.row_room`.
 
@@ -85,7 +86,7 @@ class Reference:
     allocation: Allocation
     rank: int
     rows: tuple[object, ...] = ()
-    storage: Any = None  # The `RowStorage` of an inner list that can be resized.
+    storage: Any = None  # The `ListStorage` of a list that is resized.
 
 
 def allocation_of(array: Array) -> Allocation | None:
@@ -107,9 +108,9 @@ def settled(value: Value) -> Value:
     return map_arrays(settle, value)
 
 
-def attach(array: Array, allocation: Allocation) -> Array:
+def attach(array: Array, allocation: Allocation, storage: Any = None) -> Array:
     """Makes an array the whole of an allocation. It must be writable if that is mutable."""
-    base = Base(Reference(allocation, array.rank), lambda index: ravel(index, array.shape))
+    base = Base(Reference(allocation, array.rank, storage=storage), lambda index: ravel(index, array.shape))
     if not allocation.is_mutable:
         return replace(array, put=None, base=base)
     return tracked(replace(array, reads=array.reads | {allocation}, base=base))

@@ -76,10 +76,10 @@ def is_whole_list(array: Value) -> bool:
 
 
 def storage_of(array: Value) -> "ListStorage | None":
-    if is_whole_list(array):
-        return array.base.owner.allocation.storage
-    is_writable = isinstance(array, Array) and is_list(array) and array.put
-    return array.base.owner.storage if is_writable and array.base else None
+    if not (isinstance(array, Array) and is_list(array) and array.put and array.base):
+        return None
+    storage: ListStorage | None = array.base.owner.storage
+    return storage if storage and storage.room.rank == array.rank else None
 
 
 def may_be_resized(array: Array) -> bool:
@@ -103,6 +103,8 @@ def note_resize(allocation: Allocation, trips: tuple[int, ...], added: Dim, exac
 
 def grown(allocation: Allocation, items: int, item_size: int) -> int:
     """A capacity, after the runs that have outgrown it. Each step costs a compile, so they are large."""
+    if allocation.is_carried:  # The loop's state must fit the code that takes over.
+        return items
     return max(items, min(items * allocation.aliasing.capacity_factor**2, MAX_ELEMENTS // max(item_size, 1)))
 
 
@@ -195,7 +197,7 @@ class ListStorage:
         array = Array.over(buffer, (length or self.length.get(), *self.row_shape), writable=True)
         if length and length < self.capacity:
             array = replace(array, flat=lambda: buffer.view(lift(0), capacity((length, *self.row_shape))))
-        return attach(replace(array, tag=self.tag), self.allocation)
+        return attach(replace(array, tag=self.tag), self.allocation, self)
 
 
 def learn_items(array: Array, items: Array) -> None:

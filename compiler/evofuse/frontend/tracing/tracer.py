@@ -231,6 +231,7 @@ class Tracer:
             return array
         allocation, context = storage.allocation, self.context
         is_settled = allocation.operator is not context.operator or len(allocation.trips) == len(context.trips)
+        is_settled |= context.generation is not None and not allocation.is_in_loop  # The loop does not carry it.
         return storage.get(storage.known_length() if is_settled else None)
 
     def is_built_in(self, callee: ast.expr) -> bool:
