@@ -6,7 +6,7 @@ from evofuse.frontend.tracing import dicts, expressions, sets
 from evofuse.frontend.tracing.keys import is_encodable
 from evofuse.frontend.tracing.sequences import in_any_order, items_of
 from evofuse.frontend.tracing.tracer import Tracer
-from evofuse.frontend.tracing.values import Builtin, Value
+from evofuse.frontend.tracing.values import Builtin, Value, is_from_library
 from evofuse_runtime.errors import UserError
 
 
@@ -41,8 +41,12 @@ def _counter(tracer: Tracer, iterable: Value = (), /) -> Value:
 
 
 @intrinsic
-def _defaultdict(tracer: Tracer, default_factory: Value, /) -> Value:
+def _defaultdict(tracer: Tracer, default_factory: Value, empty_lists: Value) -> Value:
+    if is_from_library(default_factory) and default_factory.name == "list":
+        return dicts.groups(tracer, empty_lists)
     is_type = isinstance(default_factory, Builtin) and default_factory.name in ("int", "float", "bool")
     if not is_encodable(default := expressions.call(tracer, default_factory, [lift(0)] * is_type, {})):
-        raise UserError("a `defaultdict` can hold numbers, strings and tuples", help="use a list of lists or an array")
+        raise UserError(
+            "a `defaultdict` can hold numbers, strings, tuples and lists", help="use a list of lists or an array"
+        )
     return dicts.default_dict(tracer, default)

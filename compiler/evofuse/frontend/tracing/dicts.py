@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 from evofuse.builder import collectives
 from evofuse.builder.array import Array, as_dim
 from evofuse.builder.scalar import Scalar, clip, lift, maximum
-from evofuse.frontend.tracing import arithmetic, comprehensions, expressions
+from evofuse.frontend.tracing import arithmetic, comprehensions, expressions, indexing
 from evofuse.frontend.tracing.conversions import as_array, as_integer, as_scalar
 from evofuse.frontend.tracing.errors import NotConstant, require
-from evofuse.frontend.tracing.hash_tables import HashTable, new_table
+from evofuse.frontend.tracing.hash_tables import LEAST_ROOM, HashTable, new_table
 from evofuse.frontend.tracing.keys import UNKNOWN, Facts, as_key, constant_key, is_encodable, key_value, place_of
 from evofuse.frontend.tracing.picking import pick
 from evofuse.frontend.tracing.sequences import as_sequence, items_of
@@ -241,6 +241,25 @@ class DefaultDict(HashDict):
         return self._set_default(key, self.default)
 
 
+class Groups(HashDict):
+    """`defaultdict(list)`. The field `lists` has a list for each entry."""
+
+    def value_at(self, entry: Scalar) -> Value:
+        return indexing.subscript(self.fields["lists"], entry)
+
+    def subscript(self, key: Value) -> Value:
+        return self.value_at(self.insert(key))
+
+    def set_value(self, entry: Scalar, value: Value) -> None:
+        raise UserError("a `defaultdict(list)` keeps the lists that it makes", help="use `append` or `extend`")
+
+    def delete(self, tracer: Tracer, key: Value) -> None:
+        self.set_value(lift(0), None)
+
+    def attributes(self) -> dict[str, Callable[[], Value]]:
+        return {name: method for name, method in super().attributes().items() if name in ("keys", "values", "items")}
+
+
 class Counter(HashDict):
     def subscript(self, key: Value) -> Value:
         return self._get(key, lift(0))
@@ -314,6 +333,13 @@ def dict_of(tracer: Tracer, source: Value) -> Value:
 
 def default_dict(tracer: Tracer, default: Value) -> DefaultDict:
     return DefaultDict(*_table(tracer, 0), default)
+
+
+def groups(tracer: Tracer, empty_lists: Value) -> Groups:
+    """`empty_lists(n)` makes so many."""
+    facts_here(tracer).about("room").learn(LEAST_ROOM)
+    fields, layout = _table(tracer, 0)
+    return Groups(fields | {"lists": expressions.call(tracer, empty_lists, [lift(layout.capacity)], {})}, layout)
 
 
 def counter_of(tracer: Tracer, items: Value) -> Counter:
