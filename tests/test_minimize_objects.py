@@ -2,6 +2,7 @@
 
 import enum
 import functools
+import sys
 from collections import namedtuple
 from dataclasses import dataclass
 from types import SimpleNamespace
@@ -9,6 +10,7 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.optimize import rosen
 
 import evofuse
 from evofuse import UserError
@@ -92,6 +94,8 @@ ITEMS = [{"weight": number, "value": number / 3, "kind": "ab"[number % 2], "note
 ROWS, JOBS = [("a", 1, 0.5), ("b", 2, 0.25), ("c", 0, 4.0)], [Job(3, 4.5), Job(1, 2.0), Job(7, 9.0)]
 POINTS, LONG = [(1.0, 2.0), (3.0, 5.0), (8.0, 13.0)], list(range(30_000))
 RAGGED, SETTINGS = [[1, 2], [3]], SimpleNamespace(limits={"low": 0.5}, span=range(1, 3))
+ROADS = {(start, end): start + end / 7 for start in range(50) for end in range(50)}
+PRICES, CLOSED, WAVES = {"a": 1.5, "b": 2, "c": 4.5}, {2, 5}, np.array([1 + 2j, 3j, -2])
 PIXELS = np.arange(0, 250, 10, dtype=np.uint8)
 BOUND = functools.partial(MODEL.cost, power=3)
 
@@ -117,7 +121,16 @@ def imports(x):
 
 def methods(x):
     return (
-        *(MODEL.cost(x), MODEL(x), BOUND(x), MODEL.shifted(x), cached(x[0]), imports(x), Metal.STEEL.value * x[0]),
+        *(
+            MODEL.cost(x),
+            MODEL(x),
+            BOUND(x),
+            MODEL.shifted(x),
+            cached(x[0]),
+            imports(x),
+            rosen(x),
+            Metal.STEEL.value * x[0],
+        ),
         *(Spring(x[0], turns=3).force(x[1]), City("a", x[0], y=x[1]).radius, Job(*x[:2]).due),
         *(SETTINGS.limits["low"] * x[0], SETTINGS.limits.get("high", 3) * x[0], sum(x[i] for i in SETTINGS.span)),
     )
@@ -130,6 +143,9 @@ def tables(x):
     for item in ITEMS[5:]:
         total += item["value"] * x[0] if item["kind"] == "a" else item["weight"]
     a, b = POINTS[i]
+    time, due = JOBS[i]
+    total += time * due + JOBS[i][1] + ROADS[i, 2 * i] + PRICES[ROWS[i][0]] + (i in CLOSED)
+    total += abs(np.sum(WAVES * x))
     return total, a * b, CITIES[i].distance(CITIES[-i]), CITIES[i].radius, LONG[1000 * i], RAGGED[0][1] * x[0]
 
 
@@ -179,6 +195,15 @@ def test_changes_to_objects_are_noticed():
         assert lifted.changed() is None
         change()
         assert lifted.changed()
+
+
+@pytest.mark.parametrize("magic", ["%%time\n", "%time "])
+def test_a_timed_cell_is_found_in_the_history(magic, monkeypatch):
+    history = SimpleNamespace(input_hist_raw=[f"{magic}f = lambda x: x + {number}" for number in (1, 2)])
+    shell, names = SimpleNamespace(history_manager=history, transform_cell=str.lstrip), {}
+    monkeypatch.setitem(sys.modules, "IPython", SimpleNamespace(get_ipython=lambda: shell))
+    exec(compile("f = lambda x: x + 1", "<timed exec>", "exec"), names)
+    assert "x + 1" in "".join(Lifted(names["f"]).lines)
 
 
 def counts(x):

@@ -7,11 +7,13 @@ from dataclasses import dataclass, replace
 from evofuse.builder.scalar import Scalar
 from evofuse.frontend.builtins.registry import intrinsic
 from evofuse.frontend.tracing import expressions, indexing
+from evofuse.frontend.tracing.attributes import attribute
 from evofuse.frontend.tracing.constants import static_int
 from evofuse.frontend.tracing.conversions import as_array
-from evofuse.frontend.tracing.sequences import as_sequence
+from evofuse.frontend.tracing.sequences import as_sequence, items_of
 from evofuse.frontend.tracing.tracer import Tracer
 from evofuse.frontend.tracing.values import Builtin, ListTag, Record, SequenceValue, Text, Value
+from evofuse_runtime.errors import UserError
 
 
 class Instance(Record):
@@ -27,6 +29,17 @@ class Instance(Record):
 
         bound = {name: functools.partial(Builtin, name, functools.partial(call, body)) for name, body in methods}
         return super().attributes() | bound | {name: functools.partial(call, body) for name, body in properties}
+
+    def sequence(self) -> SequenceValue:
+        """A named tuple has its items as the property `__iter__`."""
+        if not (items := self.attributes().get("__iter__")):
+            raise UserError("cannot go through the items of an object")
+        return as_sequence(items())
+
+    def subscript(self, key: Value) -> Value:
+        return (
+            attribute(self, key) if isinstance(key, str) else indexing.subscript(tuple(items_of(self, "a length")), key)
+        )
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,6 +15,7 @@ from evofuse.tools.minimize.outside import UNBOUND, Outside, is_from_library, is
 from evofuse.tools.minimize.sources import NotLiftable
 
 SHORT = 32  # A list of up to this many numbers is written out.
+LONGEST_DICT = 2000  # The keys of a longer one are data, which is slower to look up.
 LONGEST_TEXT = 100_000  # In characters.
 
 
@@ -41,6 +42,8 @@ def container_text(lifted: Definitions, outside: Outside) -> str:
         items = container_text(lifted, outside.part("", list))
         text = f"{lifted.imported('builtins', 'set').id}({items})"
     elif isinstance(value, Mapping) and not hasattr(value, "__missing__"):
+        if len(value) > LONGEST_DICT and (text := _hash_table(lifted, outside)):
+            return text
         keys = (Outside(outside.text, lambda key=key: key) for key in value)  # type: ignore[misc]
         text = f"{{{', '.join(f'{_item(lifted, key)}: {_item(lifted, outside.item(key.value))}' for key in keys)}}}"
     elif is_instance(value):
@@ -60,6 +63,16 @@ def _item(lifted: Definitions, outside: Outside) -> str:
     return container_text(lifted, outside) if is_plain else lifted.name_of(outside)
 
 
+def _hash_table(lifted: Definitions, outside: Outside) -> str | None:
+    """None unless the keys and the values are numbers, or tuples of them."""
+    if not _number_types(list(outside.value.items())) <= {int, float, np.int64, np.float64}:
+        return None
+    if any(isinstance(item, list) for item in outside.value.values()):
+        return None
+    columns = _column(lifted, outside.part("", lambda table: list(table.items())), keeps_tuples=True)
+    return columns and f"{lifted.imported('builtins', 'dict').id}({columns})"
+
+
 def _is_table(items: list[Any] | tuple[Any, ...]) -> bool:
     if not items or isinstance(items[0], str):
         return False
@@ -70,7 +83,7 @@ def _number_types(value: Any) -> set[type]:
     return set().union(*map(_number_types, value)) if type(value) in (list, tuple) else {type(value)}
 
 
-def _column(lifted: Definitions, outside: Outside) -> str | None:
+def _column(lifted: Definitions, outside: Outside, keeps_tuples: bool = False) -> str | None:
     """None unless the items are alike."""
     items, first = outside.value, outside.value[0]
 
@@ -81,7 +94,8 @@ def _column(lifted: Definitions, outside: Outside) -> str | None:
         return lifted.name_of(outside.part("", convert))
 
     kinds = _number_types(list(items))
-    if all(issubclass(kind, int | float | np.number | np.bool_ | np.ndarray) for kind in kinds):
+    is_array = not (keeps_tuples and type(first) is tuple)
+    if is_array and all(issubclass(kind, int | float | np.number | np.bool_ | np.ndarray) for kind in kinds):
         try:
             array = np.array(items)
         except ValueError:
@@ -101,7 +115,7 @@ def _column(lifted: Definitions, outside: Outside) -> str | None:
     if type(first) in (list, tuple):
         if any(len(item) != len(first) for item in items):
             return None
-        columns = [_column(lifted, _each(outside, key)) for key in range(len(first))]
+        columns = [_column(lifted, _each(outside, key), keeps_tuples) for key in range(len(first))]
         return made("tuples", *map(str, columns)) if columns and all(columns) else None
     if isinstance(first, dict) or pandas_rank(first) == 1:
         keys = [key for key in first.keys() if key in lifted.mentioned and all(key in item for item in items)]  # noqa: SIM118
@@ -127,6 +141,9 @@ def _functions(lifted: Definitions, kind: type) -> tuple[dict[str, str], dict[st
         {name: lifted.function(member, {})[0] for name, member in group.items() if is_users_function(member)}
         for group in (members, getters)
     )
+    if names := getattr(kind, "_fields", ()):
+        lifted.mentioned.update(names)
+        properties["__iter__"] = f"lambda own: ({''.join(f'own.{name}, ' for name in names)})"
     return methods, properties
 
 

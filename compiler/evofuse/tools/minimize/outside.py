@@ -51,6 +51,8 @@ def package_of(value: Any) -> str:
     """The top-level package that defines a function, or else an object's class."""
     if isinstance(value, np.ufunc):
         return "numpy"
+    if isinstance(value, types.FunctionType):  # `functools.wraps` gives a wrapper the `__module__` of another.
+        return str(value.__globals__.get("__name__")).partition(".")[0]
     return str(getattr(value, "__module__", None) or type(value).__module__).partition(".")[0]
 
 

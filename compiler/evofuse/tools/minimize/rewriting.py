@@ -95,11 +95,6 @@ class Rewriter(ast.NodeTransformer):
                     return ast.Pass()
                 self.known[name] = type_of(node.value)
                 return node
-            case ast.Assign(targets=[ast.Tuple()]):
-                self.generic_visit(node)
-                if isinstance(node.value, Outside) and isinstance(node.value.value, tuple):
-                    node.value = node.value.part("", tuple)  # A named tuple would become a record.
-                return node
             case ast.AugAssign(target=ast.Name(id=name)):
                 node.value = self.visit(node.value)
                 self.known[name] = after = foreign.combined(self.visit(ast.Name(name, ast.Load())), node.value)

@@ -7,6 +7,7 @@ import contextlib
 import copy
 import functools
 import inspect
+import re
 import sys
 import types
 import warnings
@@ -14,6 +15,8 @@ from collections.abc import Iterator
 
 from evofuse.frontend.syntax.desugaring import desugared
 from evofuse_runtime.errors import Span, UserError
+
+_TIMED = re.compile(r"%time\b ?(\s*\n(?s:.*)|.*)")
 
 
 class NotLiftable(UserError):
@@ -41,10 +44,10 @@ def syntax_of(code: types.CodeType) -> ast.FunctionDef | ast.Lambda:
 
 
 def _texts(code: types.CodeType) -> Iterator[str]:
-    """The texts that may hold its source. IPython keeps that of a cell under `%%time` only in its history."""
+    """The texts that may hold its source. IPython keeps that of code under `%time` or `%%time` only in its history."""
     if code.co_filename.startswith("<timed") and (shell := sys.modules["IPython"].get_ipython()):
-        cells = (cell.lstrip() for cell in reversed(shell.history_manager.input_hist_raw))
-        yield from (shell.transform_cell(cell.partition("\n")[2]) for cell in cells if cell.startswith("%%time"))
+        for cell in reversed(shell.history_manager.input_hist_raw):
+            yield from map(shell.transform_cell, _TIMED.findall(cell))
     with contextlib.suppress(OSError):
         yield "".join(inspect.findsource(code)[0])
 
