@@ -2,6 +2,7 @@
 
 import ast
 import builtins
+import itertools
 import sys
 import types
 from collections.abc import Callable, Mapping, MappingView, Set
@@ -10,6 +11,7 @@ from typing import Any
 import numpy as np
 
 SAMPLED_ELEMENTS = 16_384
+SAMPLED_ITEMS = 256
 UNBOUND = object()
 
 Reader = Callable[[], Any]
@@ -85,7 +87,7 @@ def snapshot(value: Any) -> Any:
 
 
 def is_same(now: Any, snapshot: Any, quickly: bool) -> bool:
-    """`quickly` only samples large arrays."""
+    """`quickly` only samples large arrays and containers."""
     kind, then = snapshot
     if now is then or type(now) is not kind:
         return now is then
@@ -100,4 +102,5 @@ def is_same(now: Any, snapshot: Any, quickly: bool) -> bool:
     if pandas_rank(now):
         now = [np.asarray(part) for part in (now, *now.axes)]
     items = now.items() if isinstance(now, Mapping) else now
-    return len(now) == len(then) and all(is_same(a, b, quickly) for a, b in zip(items, then, strict=True))
+    pairs = itertools.islice(zip(items, then, strict=False), 0, None, len(then) // SAMPLED_ITEMS + 1 if quickly else 1)
+    return len(now) == len(then) and all(is_same(a, b, quickly) for a, b in pairs)
