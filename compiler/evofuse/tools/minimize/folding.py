@@ -89,6 +89,8 @@ def _is_pure(function: Any, call: ast.Call) -> bool:
         return True
     if any(callable(value) and not isinstance(value, type) for value in arguments):
         return False
+    if name == "copy" and not _is_foreign(owner):  # The function may go on to change it.
+        return False
     if isinstance(owner, str | tuple | list | Mapping | np.ndarray) or package_of(owner) == "pandas":
         return name in _PURE_METHODS and (inspect.isbuiltin(function) or is_from_library(function))
     if id(function) in _PURE_BUILTINS:
