@@ -198,7 +198,7 @@ def test_names_keep_their_meanings():
             *(np.round(row[0]), np.round(m, 1), round(row[0]), round(row[1], 1), math.floor(row[0]), np.floor(row[0])),
             *(math.ceil(row[1]), math.sqrt(row[0]), math.pow(2, 3), math.fabs(-2), np.fabs(W), math.fsum(W)),
             *(math.hypot(3, 4), np.hypot(row, 2), np.argsort(m), row.argsort(), np.argsort(W // 4, kind="stable")),
-            *(max(np.sqrt(row)), max(np.sqrt(-row))),
+            *(max(np.sqrt(row)), max(np.sqrt(-row)), np.dot(MASK, row > 0)),
             *(np.asarray(row), np.square(W), math.fsum(v for v in W), math.atan2(1, 2), np.linalg.norm(m)),
         )
 
@@ -262,7 +262,6 @@ def test_bits_count_until_numpy_makes_booleans_of_them():
         lambda x: (x[0] > 0) + (x[1] > 0),
         lambda x: (x[0] > 0 and x[1] > 0) + (x[1] > 0 or x[2] > 0),
         lambda x: (x > 0) - MASK,
-        lambda x: np.dot(MASK, x > 0),
         lambda x: MASK.dot(x > 0),
         lambda x: sqrt(x),  # noqa: F821
         writes_through_asarray,

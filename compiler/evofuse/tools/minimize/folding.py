@@ -43,6 +43,8 @@ def is_object(value: Any) -> bool:
 def folded(node: ast.expr) -> Outside | None:
     """The node's children have been folded already."""
     match node:
+        case ast.Attribute(value=Outside(value=np.ufunc() as ufunc)) if library_name(ufunc):
+            return None  # The library's ufuncs have their own `reduce` and `accumulate`.
         case ast.Attribute(value=Outside() as owner, attr=name) if is_object(owner.value):
             return owner.attribute(name)
         case ast.Attribute(value=Outside(value=str()) as owner, attr=name):

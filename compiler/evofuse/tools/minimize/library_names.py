@@ -15,7 +15,7 @@ def library_name(value: Any) -> tuple[str, str] | None:
 
 
 def _identity(value: Any) -> Hashable:
-    """A bound method, such as `np.maximum.accumulate`, is a new object each time."""
+    """A bound method, such as `scipy.stats.norm.pdf`, is a new object each time."""
     is_method = inspect.ismethod(value) or inspect.isbuiltin(value)
     return (id(value.__self__), value.__name__) if is_method and value.__self__ is not None else id(value)
 

@@ -17,7 +17,6 @@ from evofuse.tools.minimize.definitions import Known
 from evofuse.tools.minimize.foreign import PLAIN, Foreign
 from evofuse.tools.minimize.hazards import Hazards
 from evofuse.tools.minimize.library_names import library_name
-from evofuse.tools.minimize.meanings import MEANINGS, NAME
 from evofuse.tools.minimize.outside import UNBOUND, Outside, is_from_library, is_same, pandas_rank, snapshot
 from evofuse.tools.minimize.rewriting import Rewriter
 from evofuse.tools.minimize.sources import NotLiftable, span_in
@@ -266,8 +265,6 @@ def _library_definition(name: str, outside: Outside) -> str:
     value = outside.value
     if found := library_name(value):
         return f"from {found[0]} import {found[1]} as {name}"
-    if id(value) in MEANINGS:
-        return MEANINGS[id(value)].definition.replace(NAME, name)
     if value is ga.require:
         return f"{name} = ga.require"
     if isinstance(value, type) and issubclass(value, Exception):
