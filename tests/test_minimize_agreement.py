@@ -222,8 +222,14 @@ def adds_masks(x):
     positive = x > 0
     positive += MASK
     a, b = float(x[0]), float(x[1])
-    counted = (a > 0) + (b > 0), (not x[0] > 5) + True, bool(x[0] > 0) + bool(x[1] > 0), (x[0] > 0) + 1
-    return both(positive, MASK), both(x, x), MASK @ positive, ~(MASK * positive), MASK + (x[0] > 0), *counted
+    others = (
+        (a > 0) + (b > 0),
+        np.dot(MASK, MASK),
+        (not x[0] > 5) + True,
+        bool(x[0] > 0) + bool(x[1] > 0),
+        (x[0] > 0) + 1,
+    )
+    return both(positive, MASK), both(x, x), MASK @ positive, ~(MASK * positive), MASK + (x[0] > 0), *others
 
 
 def test_booleans_add_as_in_numpy_and_python():
