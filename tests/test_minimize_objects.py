@@ -96,6 +96,7 @@ POINTS, LONG = [(1.0, 2.0), (3.0, 5.0), (8.0, 13.0)], list(range(30_000))
 RAGGED, SETTINGS = [[1, 2], [3]], SimpleNamespace(limits={"low": 0.5}, span=range(1, 3))
 ROADS = {(start, end): start + end / 7 for start in range(50) for end in range(50)}
 PRICES, CLOSED, WAVES = {"a": 1.5, "b": 2, "c": 4.5}, {2, 5}, np.array([1 + 2j, 3j, -2])
+MEMBERS = {17, 3, 64, 9}
 PIXELS = np.arange(0, 250, 10, dtype=np.uint8)
 BOUND = functools.partial(MODEL.cost, power=3)
 
@@ -133,6 +134,7 @@ def methods(x):
         ),
         *(Spring(x[0], turns=3).force(x[1]), City("a", x[0], y=x[1]).radius, Job(*x[:2]).due),
         *(SETTINGS.limits["low"] * x[0], SETTINGS.limits.get("high", 3) * x[0], sum(x[i] for i in SETTINGS.span)),
+        *(sum(place * member * x[0] for place, member in enumerate(MEMBERS)), 17 in MEMBERS),
     )
 
 

@@ -203,6 +203,6 @@ def library_markdown() -> str:
     """The page `docs/library.md`."""
     parts = [LIBRARY_INTRODUCTION.rstrip()]
     for module, names in sorted(stdlib.modules().items()):
-        if module and names:
+        if module not in ("", "lifted") and names:
             parts += [f"## {module}", textwrap.fill(" ".join(f"`{name}`" for name in sorted(names)), 120)]
     return "\n\n".join(parts)

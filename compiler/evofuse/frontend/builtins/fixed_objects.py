@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from evofuse.builder.scalar import Scalar
 from evofuse.frontend.builtins.registry import intrinsic
-from evofuse.frontend.tracing import expressions, indexing
+from evofuse.frontend.tracing import expressions, indexing, sets
 from evofuse.frontend.tracing.attributes import attribute
 from evofuse.frontend.tracing.constants import static_int
 from evofuse.frontend.tracing.conversions import as_array
@@ -87,3 +87,9 @@ def _fixed_records(tracer: Tracer, count: Value, columns: Value, methods: Value,
         )
 
     return Rows(static_int(count, "the length"), row)
+
+
+@intrinsic
+def _fixed_set(tracer: Tracer, members: Value) -> Value:
+    made = sets.set_of(tracer, members)
+    return sets.FixedSet(**vars(made)) if isinstance(made, sets.ConstantSet) else made

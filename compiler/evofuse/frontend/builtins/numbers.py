@@ -13,10 +13,11 @@ from evofuse.builder.math.calls import elementary
 from evofuse.builder.ops import BOOL, F32, F64, I64, DType
 from evofuse.builder.scalar import Scalar, floats, is_nan, lift, minimum, numbers, select
 from evofuse.frontend.builtins.registry import builtin, provide
-from evofuse.frontend.tracing.constants import static_int, static_shape
+from evofuse.frontend.tracing.constants import static_int, static_shape, static_string
 from evofuse.frontend.tracing.conversions import as_array, elementwise, fit
 from evofuse.frontend.tracing.errors import require
 from evofuse.frontend.tracing.overflow import negatable
+from evofuse.frontend.tracing.strings import is_string
 from evofuse.frontend.tracing.values import Builtin, Value, describe
 from evofuse_runtime.errors import UserError
 
@@ -27,6 +28,7 @@ for _name in ("pi", "e", "inf", "nan"):
 
 
 def as_dtype(value: Value) -> DType:
+    value = static_string(value, "a dtype") if is_string(value) else value
     name = value.name if isinstance(value, Builtin) else value
     if not isinstance(name, str) or name not in DTYPES:
         raise UserError(

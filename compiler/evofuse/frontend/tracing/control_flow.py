@@ -9,7 +9,7 @@ from evofuse.builder.control import Var, when
 from evofuse.builder.ops import ops_of
 from evofuse.builder.scalar import Scalar, lift
 from evofuse.frontend.syntax.scopes import Names
-from evofuse.frontend.tracing import list_storage
+from evofuse.frontend.tracing import list_storage, strings
 from evofuse.frontend.tracing.errors import NotConstant, Tentative
 from evofuse.frontend.tracing.joins import UNBOUND, Mismatch, Same, Storage, ValueType, arrays_of, join, put_all
 from evofuse.frontend.tracing.tracer import Edge, Env, Loop, Tracer
@@ -67,7 +67,8 @@ def _join_paths(tracer: Tracer, values: Sequence[Value]) -> ValueType:
         return join(values)
     except Mismatch:
         kind = join(values, ragged=True)
-        if tracer.aliasing.falls_back(tracer.allocation_site("paths")):
+        is_text = tracer.context.operator and all(map(strings.is_string, values))
+        if is_text or tracer.aliasing.falls_back(tracer.allocation_site("paths")):
             return kind
         raise
 

@@ -185,6 +185,13 @@ class ConstantSet(_Unchanged):
         return replace(as_sequence(members), unrolled=False) if is_numbers else members
 
 
+class FixedSet(ConstantSet):
+    """One of Python's own, which has told the order of its members."""
+
+    def sequence(self) -> SequenceValue:
+        return as_sequence(self.unordered())
+
+
 class NumberSet(_Unchanged):
     """The field `numbers` may have a member more than once."""
 

@@ -40,7 +40,7 @@ def container_text(lifted: Definitions, outside: Outside) -> str:
         text = f"[{items}]" if isinstance(value, list) else f"({items})"
     elif isinstance(value, Set):
         items = container_text(lifted, outside.part("", list))
-        text = f"{lifted.imported('builtins', 'set').id}({items})"
+        text = f"{lifted.imported('lifted', 'set').id}({items})"
     elif isinstance(value, Mapping) and not hasattr(value, "__missing__"):
         if len(value) > LONGEST_DICT and (text := _hash_table(lifted, outside)):
             return text
