@@ -89,6 +89,7 @@ while g < i:
     g += 1
 """
 CHANGES = [
+    "d = {'a': 1}\nvalues = d.values()\nd['b'] = p\nreturn sum(values), len(values)",
     "d = collections.defaultdict(list)\nfor n in k:\n    d[n % 3].append(n)\nreturn [n + sum(a) for n, a in d.items()]",
     "d = {n: v[n % 5] for n in k}\nreturn [max(d, key=d.get), *sorted(d, key=d.get)]",
     "d = {n: [] for n in names}\nfor n in k:\n    d[names[n % 3]].append(n)\nreturn [sum(a) for a in d.values()]",

@@ -16,7 +16,7 @@ from evofuse.frontend.tracing.keys import UNKNOWN, Facts, as_key, constant_key, 
 from evofuse.frontend.tracing.picking import pick
 from evofuse.frontend.tracing.sequences import as_sequence, items_of
 from evofuse.frontend.tracing.tracer import Frame, Tracer
-from evofuse.frontend.tracing.values import Builtin, Record, SequenceValue, Value, leaves
+from evofuse.frontend.tracing.values import Builtin, DictView, Record, SequenceValue, Value, leaves
 from evofuse_dialects.mlir import ir
 from evofuse_runtime.errors import UserError, suggest
 
@@ -53,12 +53,13 @@ def _unknown_keys(keys: Value) -> NotConstant:
     return NotConstant("the keys of a dict of arrays or lists must be known when compiling", causes)
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Origin:
     tracer: Tracer
     facts: Facts
     frame: Frame
     block: ir.Block
+    has_views: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,10 +134,14 @@ class Dict(Record):
         self._origin.facts.learn(CHANGES)
         return lift(0)
 
+    def _viewed(self, items: Value) -> Value:
+        self._origin.has_views = True
+        return items
+
     def _only_holder(self) -> str | None:
         """The variable that can be given a changed dict, if nothing could tell that from a change in place."""
         origin, frame = self._origin, self._origin.tracer.frame
-        if origin.frame is not frame or origin.block != ir.InsertionPoint.current.block:
+        if origin.has_views or origin.frame is not frame or origin.block != ir.InsertionPoint.current.block:
             return None
         scopes = [frame]
         while scopes[-1].parent:
@@ -149,9 +154,9 @@ class Dict(Record):
     def attributes(self) -> dict[str, Callable[[], Value]]:
         return methods(
             get=self._get,
-            keys=lambda: key_value(self.fixed),
-            values=lambda: tuple(self.fields.values()),
-            items=self.pairs,
+            keys=lambda: self._viewed(key_value(self.fixed)),
+            values=lambda: self._viewed(tuple(self.fields.values())),
+            items=lambda: self._viewed(self.pairs()),
             copy=lambda: dict_of(self._origin.tracer, self.pairs()),
             **dict.fromkeys(("pop", "setdefault", "update", "clear"), self._changes),
         )
@@ -165,6 +170,10 @@ def _dicts_in(value: Value) -> Iterator[Dict]:
         yield value
     for part in value if isinstance(value, tuple) else value.fields.values() if isinstance(value, Record) else ():
         yield from _dicts_in(part)
+
+
+def _view(current: Callable[[], SequenceValue]) -> DictView:
+    return DictView(**vars(current()), current=current)
 
 
 class HashDict(HashTable):
@@ -222,9 +231,9 @@ class HashDict(HashTable):
     def attributes(self) -> dict[str, Callable[[], Value]]:
         return methods(
             get=self._get,
-            keys=self.sequence,
-            values=lambda: self.entries(self.value_at),
-            items=self.pairs,
+            keys=lambda: _view(self.sequence),
+            values=lambda: _view(lambda: self.entries(self.value_at)),
+            items=lambda: _view(self.pairs),
             setdefault=self._set_default,
             pop=self._pop,
             update=self._update,

@@ -14,6 +14,7 @@ from evofuse.frontend.tracing.ragged import Ragged
 from evofuse.frontend.tracing.unrolled_lists import items_now
 from evofuse.frontend.tracing.values import (
     Complex,
+    DictView,
     Label,
     ListTag,
     PopulationValue,
@@ -28,6 +29,8 @@ from evofuse_runtime.errors import UserError
 
 def as_sequence(value: Value) -> SequenceValue:
     match value := items_now(value):
+        case DictView() if value.current:
+            return value.current()
         case SequenceValue():
             return value
         case Ragged():

@@ -24,6 +24,7 @@ from evofuse.frontend.tracing.sequences import items_of
 from evofuse.frontend.tracing.unrolled_lists import IsUnrolled
 from evofuse.frontend.tracing.values import (
     Builtin,
+    DictView,
     Function,
     MaybeUnbound,
     UnrolledList,
@@ -220,6 +221,8 @@ class Tracer:
             value = value.value
         if self.aliasing.facts and any(map(list_storage.may_be_resized, arrays_in(value))):
             value = map_arrays(self._with_current_length, value)
+        if isinstance(value, DictView) and value.current:
+            value = DictView(**vars(value.current()), current=value.current)
         self.aliasing.uses += filter(None, (allocation_of(array) for array in arrays_in(value) if array.put))
         return value
 

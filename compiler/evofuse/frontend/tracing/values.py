@@ -243,6 +243,14 @@ class SequenceValue(ObjectValue):
     is_parallel: bool = False  # A loop may take its items in any order, or at once.
 
 
+@dataclass(frozen=True, eq=False)
+class DictView(SequenceValue):
+    """What `keys`, `values` and `items` give. It follows its dict."""
+
+    noun = "a view of a dict"
+    current: Callable[[], SequenceValue] | None = None
+
+
 @dataclass(eq=False)
 class IteratorValue(ObjectValue):
     """A generator, `zip` or the like, kept in a variable. Its `items` are made when it is first used, in its `home`."""
