@@ -2,7 +2,7 @@
 
 from evofuse.builder.scalar import lift
 from evofuse.frontend.builtins.registry import intrinsic
-from evofuse.frontend.tracing import dicts, expressions, sets
+from evofuse.frontend.tracing import default_dicts, dicts, expressions, sets
 from evofuse.frontend.tracing.keys import is_encodable
 from evofuse.frontend.tracing.sequences import in_any_order, items_of
 from evofuse.frontend.tracing.tracer import Tracer
@@ -37,16 +37,16 @@ def _unless_set(tracer: Tracer, iterable: Value, listing: Value) -> Value:
 
 @intrinsic
 def _counter(tracer: Tracer, iterable: Value = (), /) -> Value:
-    return dicts.counter_of(tracer, iterable)
+    return default_dicts.counter_of(tracer, iterable)
 
 
 @intrinsic
 def _defaultdict(tracer: Tracer, default_factory: Value, empty_lists: Value) -> Value:
     if is_from_library(default_factory) and default_factory.name == "list":
-        return dicts.groups(tracer, empty_lists)
+        return default_dicts.groups(tracer, empty_lists)
     is_type = isinstance(default_factory, Builtin) and default_factory.name in ("int", "float", "bool")
     if not is_encodable(default := expressions.call(tracer, default_factory, [lift(0)] * is_type, {})):
         raise UserError(
             "a `defaultdict` can hold numbers, strings, tuples and lists", help="use a list of lists or an array"
         )
-    return dicts.default_dict(tracer, default)
+    return default_dicts.default_dict(tracer, default)
