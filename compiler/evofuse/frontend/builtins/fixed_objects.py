@@ -10,36 +10,11 @@ from evofuse.frontend.tracing import expressions, indexing, sets
 from evofuse.frontend.tracing.attributes import attribute
 from evofuse.frontend.tracing.constants import static_int
 from evofuse.frontend.tracing.conversions import as_array
+from evofuse.frontend.tracing.objects import Class, Instance
 from evofuse.frontend.tracing.sequences import as_sequence, items_of
 from evofuse.frontend.tracing.tracer import Tracer
 from evofuse.frontend.tracing.values import Builtin, ListTag, Record, SequenceValue, Text, Value
 from evofuse_runtime.errors import UserError
-
-
-class Instance(Record):
-    """`fixed` holds the tracer, and the name and function of each method and of each property."""
-
-    noun = "an object"
-
-    def attributes(self) -> dict[str, Callable[[], Value]]:
-        tracer, methods, properties = self.fixed
-
-        def call(function: Value, /, *positional: Value, **named: Value) -> Value:
-            return expressions.call(tracer, function, [self, *positional], named)
-
-        bound = {name: functools.partial(Builtin, name, functools.partial(call, body)) for name, body in methods}
-        return super().attributes() | bound | {name: functools.partial(call, body) for name, body in properties}
-
-    def sequence(self) -> SequenceValue:
-        """A named tuple has its items as the property `__iter__`."""
-        if not (items := self.attributes().get("__iter__")):
-            raise UserError("cannot go through the items of an object")
-        return as_sequence(items())
-
-    def subscript(self, key: Value) -> Value:
-        return (
-            attribute(self, key) if isinstance(key, str) else indexing.subscript(tuple(items_of(self, "a length")), key)
-        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +49,7 @@ def _fixed_tuples(*columns: Value) -> Rows:
 
 @intrinsic
 def _fixed_record(tracer: Tracer, fields: Value, methods: Value, properties: Value) -> Instance:
-    return Instance(dict(fields), (tracer, methods, properties))
+    return Instance(dict(fields), Class(tracer, None, methods, properties))
 
 
 @intrinsic

@@ -108,9 +108,9 @@ def settled(value: Value) -> Value:
     return map_arrays(settle, value)
 
 
-def attach(array: Array, allocation: Allocation, storage: Any = None) -> Array:
+def attach(array: Array, allocation: Allocation, storage: Any = None, rows: tuple[object, ...] = ()) -> Array:
     """Makes an array the whole of an allocation. It must be writable if that is mutable."""
-    base = Base(Reference(allocation, array.rank, storage=storage), lambda index: ravel(index, array.shape))
+    base = Base(Reference(allocation, array.rank, rows, storage), lambda index: ravel(index, array.shape))
     if not allocation.is_mutable:
         return replace(array, put=None, base=base)
     return tracked(replace(array, reads=array.reads | {allocation}, base=base))
@@ -145,6 +145,13 @@ def as_item(row: Array) -> Array:
         return row
     if Trait.WRITTEN not in allocation.traits:
         return replace(row, put=None)  # No item ever changes, so a copy is as good as the item.
+    return item_view(row)
+
+
+def item_view(row: Array) -> Array:
+    """A view that must not be used once items have been replaced."""
+    assert row.base
+    allocation = row.base.owner.allocation
     allocation.aliasing.emit(Assign({(item := object()): _rows(allocation)}, allocation.aliasing.span()), allocation)
     reference = replace(row.base.owner, rows=(*row.base.owner.rows, item))
     return tracked(replace(row, base=replace(row.base, owner=reference)))
@@ -230,6 +237,18 @@ class Aliasing:
         if target.base is None:
             raise UserError("this changes an array that no variable holds", help="assign it to a variable first")
         reference, allocation = target.base.owner, target.base.owner.allocation
+        self.note_change(allocation, operator, in_loop)
+        for item in reference.rows:
+            self.emit(Read(item, self.span()), allocation)
+        if replaces_rows:
+            self.replace_rows(allocation)
+        if not replaces_rows or target.rank < reference.rank:  # An inner list is part of the outer one's contents.
+            self.written.add(allocation)
+            self.emit(Write(allocation, self.span()), allocation)
+        if target.put is None:
+            self.found.add((allocation.site, Trait.TRACKED))
+
+    def note_change(self, allocation: Allocation, operator: ir.OpView | None, in_loop: bool) -> None:
         if allocation.operator is not operator:
             message = "the function of one individual cannot change an array from outside it, which all of them share"
             raise UserError(message, help="change a copy: `a = a.copy()`")
@@ -239,16 +258,10 @@ class Aliasing:
                 raise UserError(message, help="change a copy: `a = a.copy()`")
             self.found.add((allocation.site, Trait.CARRIED))
         self.writes.append(allocation)
-        for item in reference.rows:
-            self.emit(Read(item, self.span()), allocation)
-        if replaces_rows:
-            self.found |= {(allocation.site, Trait.ROWS_REPLACED), (allocation.site, Trait.TRACKED)}
-            self.emit(Write(_rows(allocation), self.span()), allocation)
-        if not replaces_rows or target.rank < reference.rank:  # An inner list is part of the outer one's contents.
-            self.written.add(allocation)
-            self.emit(Write(allocation, self.span()), allocation)
-        if target.put is None:
-            self.found.add((allocation.site, Trait.TRACKED))
+
+    def replace_rows(self, allocation: Allocation) -> None:
+        self.found |= {(allocation.site, Trait.ROWS_REPLACED), (allocation.site, Trait.TRACKED)}
+        self.emit(Write(_rows(allocation), self.span()), allocation)
 
     def changes_since(self, writes: int, allocations: int) -> set[Allocation]:
         """The arrays from before a point of the trace that have been written since."""

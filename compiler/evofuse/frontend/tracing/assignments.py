@@ -14,10 +14,12 @@ from evofuse.frontend.tracing import (
     list_methods,
     list_storage,
     lists,
+    objects,
     ragged_methods,
     strings,
 )
 from evofuse.frontend.tracing.aliasing import allocation_of, is_nested_list, settled
+from evofuse.frontend.tracing.attributes import attribute
 from evofuse.frontend.tracing.conversions import as_array, as_complex, differ, fit
 from evofuse.frontend.tracing.errors import require
 from evofuse.frontend.tracing.ragged import IsRagged, Ragged
@@ -28,7 +30,7 @@ from evofuse_runtime.errors import UserError
 
 
 def assign_all(tracer: Tracer, targets: Sequence[ast.expr], source: ast.expr) -> None:
-    keeps = not any(isinstance(part, ast.Subscript) for target in targets for part in ast.walk(target))
+    keeps = not any(isinstance(part, ast.Subscript | ast.Attribute) for target in targets for part in ast.walk(target))
     value = (expressions.evaluate_lazily if keeps else expressions.evaluate)(tracer, source)
     if len(targets) > 1:
         value = tracer.named("the right side", value)
@@ -64,7 +66,9 @@ def assign(tracer: Tracer, target: ast.expr, value: Value) -> None:
             case ast.Tuple() | ast.List():
                 _assign_each(tracer, target.elts, _unpack(tracer, iterators.consumed(tracer, value, True), target.elts))
             case _:
-                raise UserError("a field cannot be assigned to", help="make a changed copy: `r = r.replace(x=…)`")
+                assert isinstance(target, ast.Attribute)
+                value = expressions.before(tracer, value, [target])
+                objects.set_attribute(expressions.evaluate(tracer, target.value), target.attr, value)
 
 
 def _assign_each(tracer: Tracer, targets: Sequence[ast.expr], items: Sequence[Value]) -> None:
@@ -100,6 +104,9 @@ def augment(tracer: Tracer, node: ast.AugAssign) -> None:
         container, key = expressions.in_order(tracer, [target.value, target.slice])
         key = expressions.before(tracer, key, [node.value])
         old = indexing.subscript(container, key)
+    elif isinstance(target, ast.Attribute):
+        container = expressions.evaluate(tracer, target.value)
+        old = attribute(container, target.attr)
     else:
         old = expressions.evaluate(tracer, target)
     old = expressions.before(tracer, old, [node.value])
@@ -118,6 +125,8 @@ def augment(tracer: Tracer, node: ast.AugAssign) -> None:
         _store(tracer, old, (), new)
     elif isinstance(target, ast.Subscript):
         _store(tracer, container, key, new)
+    elif isinstance(target, ast.Attribute):
+        objects.set_attribute(container, target.attr, new)
     else:
         assign(tracer, target, new)
 

@@ -57,7 +57,7 @@ class Origin:
     facts: Facts
     frame: Frame
     block: ir.Block
-    has_views: bool = False
+    is_shared: bool = False  # A view or an object holds it.
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,13 +133,13 @@ class Dict(Record):
         return lift(0)
 
     def _viewed(self, items: Value) -> Value:
-        self._origin.has_views = True
+        self._origin.is_shared = True
         return items
 
     def _only_holder(self) -> str | None:
         """The variable that can be given a changed dict, if nothing could tell that from a change in place."""
         origin, frame = self._origin, self._origin.tracer.frame
-        if origin.has_views or origin.frame is not frame or origin.block != ir.InsertionPoint.current.block:
+        if origin.is_shared or origin.frame is not frame or origin.block != ir.InsertionPoint.current.block:
             return None
         scopes = [frame]
         while scopes[-1].parent:
@@ -168,6 +168,11 @@ def _dicts_in(value: Value) -> Iterator[Dict]:
         yield value
     for part in value if isinstance(value, tuple) else value.fields.values() if isinstance(value, Record) else ():
         yield from _dicts_in(part)
+
+
+def note_shared(value: Value) -> None:
+    for held in _dicts_in(value):
+        held._origin.is_shared = True
 
 
 def _view(current: Callable[[], SequenceValue]) -> DictView:

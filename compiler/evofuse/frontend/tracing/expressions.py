@@ -128,6 +128,11 @@ def _evaluate(tracer: Tracer, node: ast.expr, of: Callable[[ast.expr], Value]) -
             return complex_numbers.operate(tracer, node.op, operand) or booleans.unary(tracer, node.op, operand)
         case ast.BoolOp():
             return _connect(tracer, isinstance(node.op, ast.And), node.values)
+        case ast.Compare(ast.Attribute() as left, [ast.Is() | ast.IsNot() as op], [ast.Constant(None)]):
+            owner = of(left.value)
+            if (is_none := owner.is_none(left.attr) if hasattr(owner, "is_none") else None) is not None:
+                return is_none if isinstance(op, ast.Is) else ~is_none
+            return _compare(tracer, attribute(owner, left.attr), node.ops, node.comparators)
         case ast.Compare():
             return _compare(tracer, of(node.left), node.ops, node.comparators)
         case ast.IfExp():

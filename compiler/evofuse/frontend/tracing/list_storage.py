@@ -90,7 +90,7 @@ def may_be_resized(array: Array) -> bool:
 
 def current(value: Value) -> Value:
     """A list with the length that it has now. Any other value stays as it is."""
-    return storage.get() if (storage := storage_of(value)) else value
+    return storage.get(view=value) if (storage := storage_of(value)) else value
 
 
 def note_resize(allocation: Allocation, trips: tuple[int, ...], added: Dim, exact: int | None) -> None:
@@ -191,13 +191,15 @@ class ListStorage:
         length = self.fixed_length + sum(filter(None, changes))
         return length if 0 < length <= self.capacity else None
 
-    def get(self, length: int | None = None) -> Array:
-        note_read(self.allocation)
+    def get(self, length: int | None = None, view: Array | None = None) -> Array:
+        """It goes stale when an earlier `view` of it does."""
+        rows = view.base.owner.rows if view and view.base else ()
+        note_read(self.allocation, rows)
         buffer = self.room.buffer()
         array = Array.over(buffer, (length or self.length.get(), *self.row_shape), writable=True)
         if length and length < self.capacity:
             array = replace(array, flat=lambda: buffer.view(lift(0), capacity((length, *self.row_shape))))
-        return attach(replace(array, tag=self.tag), self.allocation, self)
+        return attach(replace(array, tag=self.tag), self.allocation, self, rows)
 
 
 def learn_items(array: Array, items: Array) -> None:

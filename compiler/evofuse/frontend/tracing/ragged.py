@@ -97,7 +97,7 @@ class RowStorage(ListStorage):
         tag = ListTag(weak=isinstance(items.tag, ListTag) and items.tag.weak)
         return note_contents(self.room, Contents(None, items.dtype, tag)) and self.room.put is not None
 
-    def get(self, length: int | None = None) -> Array:
+    def get(self, length: int | None = None, view: Array | None = None) -> Array:
         row = replace(self.room.remap((as_dim(self.length.get()),), lambda at: at), tag=self.tag, constant=False)
         if row.base is None:
             return row

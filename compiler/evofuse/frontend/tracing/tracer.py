@@ -35,6 +35,7 @@ from evofuse.frontend.tracing.values import (
     is_list,
     leaves,
     map_arrays,
+    may_call_user,
 )
 from evofuse.stdlib import Definition
 from evofuse_dialects import rng
@@ -219,6 +220,10 @@ class Tracer:
         if isinstance(value, MaybeUnbound):
             check(value.bound, f"`{name}` is used before it has a value", advice="assign it on every path")
             value = value.value
+        return self.current(value)
+
+    def current(self, value: Value) -> Value:
+        """What a variable or an attribute holds, as it is now."""
         if self.aliasing.facts and any(map(list_storage.may_be_resized, arrays_in(value))):
             value = map_arrays(self._with_current_length, value)
         if isinstance(value, DictView) and value.current:
@@ -235,7 +240,7 @@ class Tracer:
         allocation, context = storage.allocation, self.context
         is_settled = allocation.operator is not context.operator or len(allocation.trips) == len(context.trips)
         is_settled |= context.generation is not None and not allocation.is_in_loop  # The loop does not carry it.
-        return storage.get(storage.known_length() if is_settled else None)
+        return storage.get(storage.known_length() if is_settled else None, array)
 
     def is_built_in(self, callee: ast.expr) -> bool:
         """Whether what is called is certain to be no function of the user's."""
@@ -246,7 +251,7 @@ class Tracer:
         frame: Frame | None = self.frame
         while isinstance(callee, ast.Name) and frame is not None:
             if callee.id in frame.env:
-                return not any(isinstance(leaf, Function) for leaf in leaves(frame.env[callee.id]))
+                return not may_call_user(frame.env[callee.id])
             frame = frame.parent
         return False
 

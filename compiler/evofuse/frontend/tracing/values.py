@@ -75,6 +75,7 @@ class ObjectValue:
     """A value that is neither a number nor an array."""
 
     noun = ""
+    has_methods = False  # Its attributes may be functions of the user's.
 
     def attributes(self) -> dict[str, Callable[[], Value]]:
         return {}
@@ -82,6 +83,10 @@ class ObjectValue:
     def called(self) -> Value:
         """What a call of this value calls."""
         return self
+
+
+class Identity(ObjectValue):
+    """A value that changes in place, and so cannot be copied to where paths meet."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -198,6 +203,7 @@ class Builtin(ObjectValue):
     body: Callable[..., Value]
     traced: bool = False  # Its first argument is the tracer.
     on_syntax: bool = False  # It takes the tracer and the call itself, with its arguments not yet evaluated.
+    is_method: bool = False  # It calls a function of the user's.
 
 
 @dataclass(frozen=True)
@@ -368,10 +374,21 @@ def leaves(value: Value) -> Iterator[Value]:
         yield value
 
 
+def may_call_user(value: Value) -> bool:
+    """Whether it is, or holds, a function or a method of the user's."""
+    if isinstance(value, ObjectValue) and value.has_methods:
+        return True
+    if isinstance(value, tuple | Record):
+        return any(map(may_call_user, value if isinstance(value, tuple) else value.fields.values()))
+    if isinstance(value, Builtin):
+        return value.is_method
+    return may_call_user(value.value) if isinstance(value, MaybeUnbound) else isinstance(value, Function)
+
+
 def is_tied(value: Value) -> bool:
     """Whether a value may hold numbers that no storage can take out of the branch or loop that made them."""
     return any(
-        isinstance(leaf, SequenceValue | IteratorValue | UnrolledList)
+        isinstance(leaf, Identity | SequenceValue | IteratorValue | UnrolledList)
         or (isinstance(leaf, Function) and bool(leaf.defaults))
         or (isinstance(leaf, Builtin) and isinstance(leaf.body, partial))
         for leaf in leaves(value)

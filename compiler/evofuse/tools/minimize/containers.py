@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from evofuse.tools.minimize.calls import is_users_function
+from evofuse.tools.minimize.classes import is_written, require_plain
 from evofuse.tools.minimize.definitions import Definitions
 from evofuse.tools.minimize.outside import UNBOUND, Outside, is_from_library, is_numeric, pandas_rank
 from evofuse.tools.minimize.sources import NotLiftable
@@ -135,7 +136,8 @@ def _pairs(texts: Mapping[str, str | None]) -> str:
 
 def _functions(lifted: Definitions, kind: type) -> tuple[dict[str, str], dict[str, str]]:
     """The methods and the properties of a class that the lifted functions mention."""
-    members: dict[str, Any] = {name: inspect.getattr_static(kind, name, None) for name in sorted(lifted.mentioned)}
+    names = sorted(lifted.mentioned - {"__init__"} | {"__call__"})
+    members: dict[str, Any] = {name: inspect.getattr_static(kind, name, None) for name in names}
     getters: dict[str, Any] = {name: member.fget for name, member in members.items() if isinstance(member, property)}
     methods, properties = (
         {name: lifted.function(member, {})[0] for name, member in group.items() if is_users_function(member)}
@@ -173,19 +175,40 @@ def _objects(lifted: Definitions, outside: Outside, first: Any, is_column: bool)
 
 
 def _constructor(lifted: Definitions, outside: Outside) -> str:
-    kind, record = outside.value, lifted.imported("lifted", "record").id
-    functions = ", ".join(map(_pairs, _functions(lifted, kind)))
-    if not (issubclass(kind, tuple) or (dataclasses.is_dataclass(kind) and not hasattr(kind, "__post_init__"))):
-        if not is_users_function(kind.__init__) or dataclasses.is_dataclass(kind):
-            raise NotLiftable(f"`{outside.text}` cannot be instantiated in compiled code", help="use a tuple")
-        init = lifted.function(kind.__init__, {})[0]
-        return f"lambda *args, **named: {record}({init}(None, *args, **named), {functions})"
-    fields = inspect.signature(kind).parameters
+    require_plain(outside)
+    kind, (methods, properties) = outside.value, _functions(lifted, outside.value)
+
+    def is_constant(name: str) -> bool:
+        member = inspect.getattr_static(kind, name, UNBOUND)
+        is_own = any(name in vars(base) for base in kind.__mro__ if not is_from_library(base))
+        return is_own and not name.startswith("__") and not inspect.isdatadescriptor(member)
+
+    names = filter(is_constant, sorted(lifted.mentioned - {*methods}))
+    constants = {name: lifted.name_of(outside.attribute(name)) for name in names}
+    members = f"({kind.__qualname__!r}, {_pairs(methods)}, {_pairs(properties)}, {_pairs(constants)})"
+    new = f"{lifted.imported('lifted', 'new').id}({members}"
+    if is_written(kind.__init__):
+        return f"lambda *args, **named: {new}, (), {lifted.function(kind.__init__, {})[0]}, *args, **named)"
+    parameters, fields = _fields(lifted, outside)
+    if _is_plain_tuple(lifted, kind):
+        return f"lambda {parameters}: ({', '.join(fields)},)"
+    finish = lifted.function(kind.__post_init__, {})[0] if hasattr(kind, "__post_init__") else None
+    return f"lambda {parameters}: {new}, {_pairs(fields)}, {finish})"
+
+
+def _fields(lifted: Definitions, outside: Outside) -> tuple[str, dict[str, str]]:
+    """The parameters of a dataclass or a named tuple, and the value that each field starts with."""
+    kind, factories = outside.value, {}
+    for field in dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else ():
+        if field.default_factory is not dataclasses.MISSING:
+            factory = outside.attribute("__dataclass_fields__").item(field.name).attribute("default_factory")
+            factories[field.name] = f"{lifted.name_of(factory)}()"
 
     def parameter(name: str, default: Any) -> str:
-        return name if default is inspect.Parameter.empty else f"{name}={_item(lifted, Outside(name, lambda: default))}"
+        if default is inspect.Parameter.empty:
+            return name
+        return f"{name}={None if name in factories else _item(lifted, Outside(name, lambda: default))}"
 
-    start = f"lambda {', '.join(parameter(name, field.default) for name, field in fields.items())}"
-    if _is_plain_tuple(lifted, kind):
-        return f"{start}: ({', '.join(fields)},)"
-    return f"{start}: {record}({_pairs({name: name for name in fields})}, {functions})"
+    given = inspect.signature(kind).parameters
+    fields = {name: f"{factories[name]} if {name} is None else {name}" if name in factories else name for name in given}
+    return ", ".join(parameter(name, each.default) for name, each in given.items()), factories | fields

@@ -13,7 +13,7 @@ import numpy as np
 
 from evofuse.tools.minimize import foreign
 from evofuse.tools.minimize.calls import SCOPES, bound_by, call, defaults_of, is_users_function
-from evofuse.tools.minimize.classes import returning_attributes
+from evofuse.tools.minimize.classes import inherited
 from evofuse.tools.minimize.definitions import Definitions, Known
 from evofuse.tools.minimize.folding import folded, is_object
 from evofuse.tools.minimize.foreign import PLAIN, Foreign, type_of, typed
@@ -40,8 +40,6 @@ class Rewriter(ast.NodeTransformer):
 
     def rewritten(self) -> ast.FunctionDef | ast.Lambda:
         node = syntax_of(self.function.__code__)
-        if isinstance(node, ast.FunctionDef) and node.name == "__init__":
-            node = returning_attributes(node)
         defaults: dict[str, ast.expr] = {
             name: ast.Constant(None) if isinstance(self.given.get(name), Outside) else default
             for name, default in defaults_of(self.function).items()
@@ -80,6 +78,8 @@ class Rewriter(ast.NodeTransformer):
                 return Outside(known.text, known.read) if isinstance(known, Outside) else typed(node, known)
             case ast.Call():
                 node.args = [item for argument in node.args for item in self._forwarded(argument)]
+                if plain := self._inherited(node):
+                    return plain
             case ast.arg():
                 return ast.arg(node.arg)
             case ast.AnnAssign(value=ast.expr() as value):
@@ -110,11 +110,22 @@ class Rewriter(ast.NodeTransformer):
                 if isinstance(node.value, Outside):
                     advice = "keep new columns in variables" if pandas_rank(node.value.value) else _SIDE_EFFECT
                     raise NotLiftable(f"it changes `{node.value.text}`", help=advice)
-                if isinstance(node, ast.Attribute):
-                    raise NotLiftable(f"it changes an object's `{node.attr}`", help="keep it in a variable or an array")
                 return node
         self.generic_visit(node)
         return self._expression(node) if isinstance(node, ast.expr) else node
+
+    def _inherited(self, node: ast.Call) -> ast.expr | None:
+        """`super().method(…)` of an object that compiled code has made, as a call of that function."""
+        match node.func:
+            case ast.Attribute(ast.Call(ast.Name("super")), name):
+                owner = self.function.__code__.co_varnames[0]
+                if not isinstance(self.known.get(owner), Outside):
+                    method = inherited(variable(self.function, "__class__"), name)
+                    if method.value is object.__init__:
+                        return ast.Constant(None)
+                    node.func, node.args = method, [ast.Name(owner, ast.Load()), *node.args]
+                    return self.visit(node)
+        return None
 
     def _branch(self, node: ast.If | ast.IfExp) -> Any:
         """A branch that a setting rules out is dropped, since it may hold what cannot be compiled, such as `print`."""
