@@ -1,20 +1,16 @@
 """Python's objects and lists that are fixed during a search, made of data. The module `lifted` names these."""
 
-import functools
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from evofuse.builder.scalar import Scalar
 from evofuse.frontend.builtins.registry import intrinsic
-from evofuse.frontend.tracing import expressions, indexing, sets
-from evofuse.frontend.tracing.attributes import attribute
+from evofuse.frontend.tracing import indexing, sets
 from evofuse.frontend.tracing.constants import static_int
 from evofuse.frontend.tracing.conversions import as_array
 from evofuse.frontend.tracing.objects import Class, Instance
-from evofuse.frontend.tracing.sequences import as_sequence, items_of
+from evofuse.frontend.tracing.sequences import as_sequence
 from evofuse.frontend.tracing.tracer import Tracer
-from evofuse.frontend.tracing.values import Builtin, ListTag, Record, SequenceValue, Text, Value
-from evofuse_runtime.errors import UserError
+from evofuse.frontend.tracing.values import ListTag, SequenceValue, Text, Value
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from evofuse.builder.array import Array
 from evofuse.builder.ops import F64, I64
-from evofuse.builder.scalar import Scalar, clip, fma
+from evofuse.builder.scalar import Scalar, clip, fma, lift
 from evofuse.frontend.builtins.arrays import range_of
 from evofuse.frontend.builtins.registry import intrinsic
 from evofuse.frontend.tracing.constants import static_int, static_number
@@ -50,3 +50,8 @@ def _with_maxlen(items: Value, maxlen: Value) -> Array:
     if not isinstance(items, Array):
         raise UserError("a deque with a `maxlen` holds numbers, or tuples or arrays of one shape")
     return replace(items, tag=replace(items.tag, maxlen=static_int(maxlen, "`maxlen`")))
+
+
+@intrinsic
+def _is_tuple(value: Value) -> Scalar:
+    return lift(isinstance(value, tuple))

@@ -14,7 +14,7 @@ from evofuse.frontend.tracing import list_storage
 from evofuse.frontend.tracing.aliasing import as_item, is_nested_list, item_view
 from evofuse.frontend.tracing.joins import ArrayType, GroupType, Mismatch, NumberType, Storage, ValueType, join, put_all
 from evofuse.frontend.tracing.tracer import Tracer
-from evofuse.frontend.tracing.values import Value, arrays_in, describe, map_arrays
+from evofuse.frontend.tracing.values import Value, describe, map_arrays
 from evofuse_runtime.errors import UserError
 
 MAX_WIDENINGS = 8
@@ -87,9 +87,6 @@ class AttributeStorage:
             tracer.aliasing.replace_rows(allocation)
             tracer.aliasing.writes.append(allocation)
         tracer.aliasing.assign(copies)
-        for array in arrays_in(self.storage.get()) if any(copy.storage for copy, _ in copies) else ():
-            if list_storage.storage_of(array):
-                list_storage.note_resize(array, tracer.context.trips, 0, None)
 
 
 def _until_reassigned(array: Array) -> Array:

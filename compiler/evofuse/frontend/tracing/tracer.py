@@ -25,7 +25,6 @@ from evofuse.frontend.tracing.unrolled_lists import IsUnrolled
 from evofuse.frontend.tracing.values import (
     Builtin,
     DictView,
-    Function,
     MaybeUnbound,
     UnrolledList,
     Unusable,
@@ -33,7 +32,6 @@ from evofuse.frontend.tracing.values import (
     arrays_in,
     is_from_library,
     is_list,
-    leaves,
     map_arrays,
     may_call_user,
 )
