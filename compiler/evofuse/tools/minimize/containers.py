@@ -143,9 +143,9 @@ def _functions(lifted: Definitions, kind: type) -> tuple[dict[str, str], dict[st
         {name: lifted.function(member, {})[0] for name, member in group.items() if is_users_function(member)}
         for group in (members, getters)
     )
-    if names := getattr(kind, "_fields", ()):
-        lifted.mentioned.update(names)
-        properties["__iter__"] = f"lambda own: ({''.join(f'own.{name}, ' for name in names)})"
+    if fields := getattr(kind, "_fields", ()):
+        lifted.mentioned.update(fields)
+        properties["__iter__"] = f"lambda own: ({''.join(f'own.{name}, ' for name in fields)})"
     return methods, properties
 
 
