@@ -2,6 +2,7 @@
 
 import ast
 import re
+import runpy
 from pathlib import Path
 
 import numpy as np
@@ -34,9 +35,15 @@ def section(title):
 
 
 @pytest.mark.parametrize("block", BLOCKS.values(), ids=BLOCKS)
-def test_code_blocks(block):
+def test_code_blocks(block, tmp_path):
     """A comment after an `output` is its value."""
     promised = re.findall(r"(?m)^output (\w+) = .*# (.*)$", block)
+    if "import evofuse" in block:
+        script = tmp_path / "script.py"
+        script.write_text(block)
+        result = runpy.run_path(str(script))["result"]
+        assert result.compiled and result.fun < 1e-6
+        return
     if not promised:
         check(block)
         return

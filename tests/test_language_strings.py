@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import evofuse
 from evofuse_runtime.errors import UserError
 from support import build, run
 
@@ -60,7 +61,8 @@ def game(x):
     return score
 
 def cells(x):
-    return sum(1 + (MAZE[a % 3][b % 3] == "#") + 10 * len(MAZE[a % 3]) for a, b in zip(x, x[1:]) if MAZE[b % 3][0] != "S")
+    steps = [(a % 3, b % 3) for a, b in zip(x, x[1:])]
+    return sum(1 + (MAZE[a][b] == "#") + 10 * len(MAZE[a]) for a, b in steps if MAZE[b][0] != "S")
 
 def counted(x):
     s = dna(x)
@@ -80,6 +82,14 @@ output values = [each(x) for x in ga.genomes(pop)]
     outputs, python = run(FUNCTIONS + pipeline).outputs, {}
     exec(FUNCTIONS, python)
     np.testing.assert_array_equal(outputs["values"], [python["each"](x.tolist()) for x in outputs["genomes"]])
+
+
+def test_bits_are_written_as_digits():
+    def decoded(bits):
+        return abs(int("".join(map(str, bits)), 2) - 0b101101)
+
+    result = evofuse.minimize(decoded, evofuse.ga.binary(6), generations=30)
+    assert result.compiled and result.best.genome.tolist() == [1, 0, 1, 1, 0, 1]
 
 
 @pytest.mark.parametrize(

@@ -51,6 +51,7 @@ The names of Python, NumPy and SciPy that compile, in a [pipeline](language.md#i
 The language's own [built-in functions](language.md#built-in-functions) need no import.
 `evofuse ops --library` writes this page.
 """
+INTERNAL_MODULES = ("lifted", "pandas")  # `minimize` writes Python's objects with these.
 WIDTH = 100
 
 
@@ -203,6 +204,6 @@ def library_markdown() -> str:
     """The page `docs/library.md`."""
     parts = [LIBRARY_INTRODUCTION.rstrip()]
     for module, names in sorted(stdlib.modules().items()):
-        if module not in ("", "lifted") and names:
+        if module and names and not module.startswith(INTERNAL_MODULES):
             parts += [f"## {module}", textwrap.fill(" ".join(f"`{name}`" for name in sorted(names)), 120)]
     return "\n\n".join(parts)

@@ -83,8 +83,12 @@ class Bit:
     def __repr__(self) -> str:
         return repr(bool(self))
 
+    def __str__(self) -> str:
+        """A digit, as `int("".join(map(str, bits)), 2)` expects."""
+        return str(self.value)
+
     def __format__(self, spec: str) -> str:
-        return format(bool(self), spec)
+        return format(self.value, spec)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Bit, (self.value,)
