@@ -41,12 +41,15 @@ class Plant:
         self.state = np.zeros(2)
         self.history = []
         self.done = False
+        self.phase = "slow"
 
     def step(self, force):
         self.state = self.state + 0.1 * np.array([self.state[1], force - self.state[0]])
         self.history.append(self.state[0])
         if self.state[0] > 0.5:
             self.done = True
+        elif self.state[1] > 0.4:
+            self.phase = "faster"
         return self.state
 
 
@@ -94,6 +97,7 @@ class Vector:
 
 
 Point = namedtuple("Point", "x y")
+CURVE = interp1d([1, 0, 0.5], [3.0, 1.0, 7.0])
 GRID, STOCK, SPARE = [[1.0, 2.0], [3.0, 4.0]], {"a": 1.0, "b": 2.0}, Vector(1.0, 2.0)
 
 
@@ -104,7 +108,7 @@ def control(x):
         while not plant.done:
             before = plant.state
             after = plant.step(controller(1 + episode - before[0], 0.1))
-            total += after[0] - before[0] * 0.5
+            total += after[0] - before[0] * 0.5 + (plant.phase == "faster")
         controller.limit = controller.limit + 1
     return total, plant.steps, len(plant.history), sum(plant.history), controller.integral, controller.limit
 
@@ -115,7 +119,7 @@ def storage(x):
     taken = [same.fill(amount) for amount in x]
     for amount in x:
         for battery in batteries:
-            battery.fill(amount / 3)
+            battery.fill(amount / 3 if battery is same else amount)
     late = batteries[1].cells * 1.0 + batteries[1].fill(0.1)
     return (*taken, *late, batteries[0].room, same.totals["in"], len(same.log), *same.cells)
 
@@ -159,21 +163,27 @@ def signals(x):
     filled = interp1d(x, x**2, bounds_error=False, fill_value=(-1, 7))
     return (
         *(*lfilter(x[:2], [2, x[2], 0.1], x), *w, *np.abs(h), *np.angle(h)),
-        *(line(2.0), *line(x - 0.1), *filled(np.array([0, 0.4, 1])), interp1d(x, -x)(0.5)),
+        *(line(2.0), *line(x - 0.1), *filled(np.array([0, 0.4, 1])), interp1d(x, -x)(0.5), *CURVE(x)),
         quad(lambda t, a: np.sqrt(t) * a, x[1], 0, args=(x[0],))[0],
         quad(lambda t: np.exp(-x[0] * t * t), -np.inf, x[1])[0],
     )
 
 
-def compiled(f):
+def compiled(f, size):
+    """Its argument depends on genes, so that nothing of it is known when compiling."""
     lifted = Lifted(f)
-    text = "\n".join([*lifted.lines, "param x = path('x.npy')", f"output y = {lifted.name}(data.array(x))"])
-    return list(evofuse.compile(text, params=lifted.params | {"x": X}).run().outputs["y"])
+    pipeline = [
+        f"values = lambda genes: array({lifted.name}(array({X.tolist()}) + (genes[0] > 2e9)))",
+        f"pop = ga.init(2, ga.real({size}, -1e9, 1e9))",
+        "output y = ga.genomes(ga.map(pop, values))[1]",
+    ]
+    return list(evofuse.compile("\n".join([*lifted.lines, *pipeline]), params=lifted.params).run().outputs["y"])
 
 
 @pytest.mark.parametrize("f", [control, storage, records, copies, solvers, signals])
 def test_the_values_are_those_of_python(f):
-    assert compiled(f) == pytest.approx([float(value) for value in f(X)], rel=1e-9)
+    expected = [float(value) for value in f(X)]
+    assert compiled(f, len(expected)) == pytest.approx(expected, rel=1e-9)
 
 
 def keeps_a_replaced_list(x):
@@ -191,13 +201,13 @@ def changes_a_shared_array(x):
     for force in x:
         plant.state = start
         plant.state[0] += force
-    return start
+    return start[:1]
 
 
 def changes_an_outside_object(x):
     for vector in (SPARE, SPARE):
         vector.x += x[0]
-    return x
+    return x[:1]
 
 
 def uses_none(x):
@@ -218,4 +228,4 @@ def uses_none(x):
 )
 def test_what_would_differ_from_python_is_refused(f, words):
     with pytest.raises(UserError, match=words):
-        compiled(f)
+        compiled(f, 1)

@@ -195,7 +195,10 @@ def compare(op: ast.cmpop, left: Value, right: Value) -> Value:
     if isinstance(op, ast.In | ast.NotIn):
         return _contains(right, left) ^ isinstance(op, ast.NotIn)
     if isinstance(op, ast.Is | ast.IsNot):
-        if left is not None and right is not None:
+        if hasattr(left, "keep_identity") and hasattr(right, "keep_identity"):
+            left.keep_identity()
+            right.keep_identity()
+        elif left is not None and right is not None:
             raise UserError("`is` can only test for None", help="use `==`")
         return lift((left is right) == isinstance(op, ast.Is))
     if hasattr(left, "compare"):

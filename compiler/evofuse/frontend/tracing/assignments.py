@@ -17,9 +17,11 @@ from evofuse.frontend.tracing import (
     objects,
     ragged_methods,
     strings,
+    unrolled_lists,
 )
 from evofuse.frontend.tracing.aliasing import allocation_of, is_nested_list, settled
 from evofuse.frontend.tracing.attributes import attribute
+from evofuse.frontend.tracing.constants import static_int
 from evofuse.frontend.tracing.conversions import as_array, as_complex, differ, fit
 from evofuse.frontend.tracing.errors import require
 from evofuse.frontend.tracing.ragged import IsRagged, Ragged
@@ -190,6 +192,10 @@ def _store(tracer: Tracer, container: Value, key: Value, value: Value) -> None:
         key, value = settled((key, as_complex(value)))  # Either may read the part that is written first.
         _store(tracer, container.real, key, value.real)
         _store(tracer, container.imag, key, value.imag)
+        return
+    if isinstance(container, unrolled_lists.Items) and isinstance(key, Scalar):
+        place = static_int(key, "an index into this list", -len(container), len(container) - 1)
+        unrolled_lists.changed(container, tracer.context.counters)[place] = tracer.named("an item", value)
         return
     if hasattr(container, "store"):
         container.store(key, value)

@@ -4,7 +4,7 @@ A trace records the type of what the attribute is given. If that is news, the pr
 """
 
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 from evofuse.builder.array import Array
@@ -12,9 +12,19 @@ from evofuse.builder.control import Var, check
 from evofuse.builder.scalar import Scalar, lift
 from evofuse.frontend.tracing import list_storage
 from evofuse.frontend.tracing.aliasing import as_item, is_nested_list, item_view
-from evofuse.frontend.tracing.joins import ArrayType, GroupType, Mismatch, NumberType, Storage, ValueType, join, put_all
+from evofuse.frontend.tracing.joins import (
+    ArrayType,
+    GroupType,
+    Mismatch,
+    NumberType,
+    Same,
+    Storage,
+    ValueType,
+    join,
+    put_all,
+)
 from evofuse.frontend.tracing.tracer import Tracer
-from evofuse.frontend.tracing.values import Value, describe, map_arrays
+from evofuse.frontend.tracing.values import Complex, String, Text, Value, describe, map_arrays
 from evofuse_runtime.errors import UserError
 
 MAX_WIDENINGS = 8
@@ -25,7 +35,7 @@ class AttributeType:
     """Of those that traces have found for a name, the one with the most `widenings` holds."""
 
     name: str
-    kind: ValueType | None = None
+    kind: ValueType | None = field(default=None, hash=False)
     is_optional: bool = False  # It may be None, or not assigned yet.
     widenings: int = 0
 
@@ -39,18 +49,19 @@ class AttributeType:
                 raise UserError(message, help="give it one shape and kind from the start") from None
         if (kind, is_optional) == (self.kind, self.is_optional):
             return self
-        if kind and not _is_numeric(kind):
+        if kind and not _is_data(kind):
             message = f"`{self.name}` is assigned in a branch or a loop, so it cannot hold {describe(value)}"
-            raise UserError(message, help="it can hold numbers, arrays, lists and tuples of them, and None")
+            raise UserError(message, help="it can hold numbers, strings, arrays, lists and tuples of them, and None")
         if self.widenings > MAX_WIDENINGS:
             raise UserError(f"`{self.name}` grows with every assignment", help="use a list and `append`")
         return AttributeType(self.name, kind, is_optional, self.widenings + 1)
 
 
-def _is_numeric(kind: ValueType) -> bool:
+def _is_data(kind: ValueType) -> bool:
+    """Whether it means the same in every trace, as functions and objects do not."""
     if isinstance(kind, GroupType):
-        return isinstance(kind.template.value, tuple) and all(map(_is_numeric, kind.parts))
-    return isinstance(kind, NumberType | ArrayType)
+        return isinstance(kind.template.value, tuple | Complex | String | Text) and all(map(_is_data, kind.parts))
+    return isinstance(kind, NumberType | ArrayType) or (isinstance(kind, Same) and isinstance(kind.value, str))
 
 
 def known_types(tracer: Tracer, site: Hashable) -> dict[str, AttributeType]:

@@ -29,6 +29,10 @@ class Class:
     properties: Pairs = ()
     constants: Pairs = field(default=(), compare=False)
 
+    def keep_identities(self) -> None:
+        """From the next trace on, none of its objects is a record."""
+        self.tracer.aliasing.found.add((self.name, _CHANGES))
+
     def members(self, owner: Value, own: dict[str, Callable[[], Value]]) -> dict[str, Callable[[], Value]]:
         def call(function: Value, /, *positional: Value, **named: Value) -> Value:
             return expressions.call(self.tracer, function, [owner, *positional], named)
@@ -50,6 +54,11 @@ class Instance(Record):
 
     def called(self) -> Value:
         return self.attributes().get("__call__", lambda: self)()
+
+    def keep_identity(self) -> None:
+        if self.fixed.name is None:
+            raise UserError("`is` cannot compare objects from outside the function", help="compare their indices")
+        self.fixed.keep_identities()
 
     def sequence(self) -> SequenceValue:
         """A named tuple has its items as the property `__iter__`."""
@@ -115,6 +124,9 @@ class MutableInstance(Identity):
     def called(self) -> Value:
         return self.attributes().get("__call__", lambda: self)()
 
+    def keep_identity(self) -> None:
+        self.kind.keep_identities()
+
     def finished(self) -> Value:
         """As a record if it can be one, since records can meet at branches and be picked by genes."""
         self.is_finished = True
@@ -134,7 +146,7 @@ def new_object(kind: Class, fields: Pairs) -> MutableInstance:
 def set_attribute(owner: Value, name: str, value: Value) -> None:
     if isinstance(owner, MutableInstance):
         if owner.is_finished:
-            owner.tracer.aliasing.found.add((owner.kind.name, _CHANGES))
+            owner.keep_identity()
         owner.set(name, value)
     elif not isinstance(owner, Instance):
         raise UserError("a field cannot be assigned to", help="make a changed copy: `r = r.replace(x=…)`")
@@ -142,4 +154,4 @@ def set_attribute(owner: Value, name: str, value: Value) -> None:
         message = f"it changes `{name}` of an object from outside the function"
         raise UserError(message, help="make the object in the function, or change a `copy.deepcopy` of it")
     else:
-        owner.fixed.tracer.aliasing.found.add((owner.fixed.name, _CHANGES))
+        owner.keep_identity()

@@ -16,6 +16,7 @@ from evofuse.tools.minimize.containers import container_text, is_instance
 from evofuse.tools.minimize.definitions import Known
 from evofuse.tools.minimize.foreign import PLAIN, Foreign
 from evofuse.tools.minimize.hazards import Hazards
+from evofuse.tools.minimize.interpolators import interpolator_text, is_interpolator
 from evofuse.tools.minimize.library_names import library_name
 from evofuse.tools.minimize.outside import UNBOUND, Outside, is_from_library, is_same, pandas_rank, snapshot
 from evofuse.tools.minimize.rewriting import Rewriter
@@ -168,6 +169,8 @@ class Lifted:
     def _definition(self, name: str, outside: Outside) -> str:
         value = outside.value
         is_class = isinstance(value, type) and not is_from_library(value) and not issubclass(value, Exception)
+        if is_interpolator(value):
+            return f"{name} = {interpolator_text(self, outside)}"
         if callable(value) and not is_class:
             return _library_definition(name, outside)
         if pandas_rank(value):
