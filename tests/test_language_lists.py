@@ -156,7 +156,40 @@ def windows_and_layers(x, k):
     return [*recent, len(weights), weights[1][1, 0], len(pieces[0] * 2)] + stack  # noqa: RUF005
 
 
+def changes_within_an_expression(x, k):
+    a = [v for v in k]  # noqa: C416
+    joined = a + [a.pop()]  # noqa: RUF005
+    spread = [*a, a.pop(0)]
+    a[-1] += a.pop()
+    last = a[a.pop() * 0 - 1]
+    same = a == [*a[:-2], a.pop()]
+    return [*joined, *spread, *a, last, same, len((a, a.pop())[0])]
+
+
+def dicts_held_elsewhere(x, k):
+    a, b, c, d, e = {"a": 1}, {"b": 1}, {"c": 1}, {"d": 1}, {"e": 1}
+    found, kept = [], []
+    for one in ({"e": 0}, e):
+        e["e"] = k[0] + 2
+        found.append(one["e"])
+
+    def default(held=a):
+        return held["a"]
+
+    a["a"] = k[1] + 2
+    kept.append(b)
+    b["b"] = k[2] + 2
+    pairs = enumerate([c])
+    c["c"] = k[3] + 2
+    found += [one["c"] for _, one in pairs]
+    get = d.get
+    d["d"] = k[4] + 2
+    return [*found, default(), kept[0]["b"], get("d")]
+
+
 CASES = [
+    changes_within_an_expression,
+    dicts_held_elsewhere,
     windows_and_layers,
     routes,
     bins,
@@ -193,6 +226,9 @@ def test_lists_agree_with_python(function, tmp_path):
         ("a, b = [1], [2]\nc = a if rng.uniform() < 0.5 else b\nc.append(3)\noutput n = len(a)", "would be shared"),
         ("row, m = [1], []\nm.append(row)\nrow[0] = 2\noutput a = m[0][0]", "would be shared"),
         ("a = [1, 2]\nfor v in a:\n    a.append(v)", "resizes the list"),
+        ("a = [1, 2]\nb = [a.pop() for v in a]", "resizes the list"),
+        ("a = [1, 2]\ng = (v for v in a)\na.append(3)\noutput n = sum(g)", "has been resized"),
+        ("a = [1, 2]\ng = enumerate(a)\na.append(3)\noutput n = [i for i, _ in g]", "has been resized"),
         ("m, row = [], []\nm.append(row)\nrow.append(1)\noutput n = len(m[0])", "would be shared"),
         ("m = [[]] * 2\nm[0].append(1)\noutput n = len(m[1])", "would be shared"),
         ("m = [[1], [2]]\nold = m[:]\nm[0].append(1)\noutput n = len(old[0])", "would be shared"),

@@ -267,6 +267,10 @@ class Aliasing:
         """The arrays from before a point of the trace that have been written since."""
         return {allocation for allocation in self.writes[writes:] if allocation.serial <= allocations}
 
+    def has_resized(self, lists: frozenset[object], start: int) -> bool:
+        """Whether one of these allocations has been resized, after the first `start` resizes of the trace."""
+        return any(resize.allocation in lists for resize in self.resizes[start:])
+
     def learnt(self) -> Traits:
         """All that is known after this trace. Arrays that may be copies of one another share their traits."""
         groups = {allocation: {allocation} for allocation in self.writes}

@@ -111,8 +111,9 @@ def augment(tracer: Tracer, node: ast.AugAssign) -> None:
         old = attribute(container, target.attr)
     else:
         old = expressions.evaluate(tracer, target)
-    old = expressions.before(tracer, old, [node.value])
+    old, writes = expressions.before(tracer, old, [node.value]), len(tracer.aliasing.writes)
     operand = expressions.evaluate(tracer, node.value)
+    old = expressions.after(tracer, old, writes)
     if hasattr(old, "combine_in_place"):
         old.combine_in_place(node.op, operand)
         return
@@ -126,7 +127,7 @@ def augment(tracer: Tracer, node: ast.AugAssign) -> None:
     if isinstance(array, Array) and array.base and not (is_list(old) and isinstance(operand, Array | Complex)):
         _store(tracer, old, (), new)
     elif isinstance(target, ast.Subscript):
-        _store(tracer, container, key, new)
+        _store(tracer, expressions.after(tracer, container, writes), key, new)
     elif isinstance(target, ast.Attribute):
         objects.set_attribute(container, target.attr, new)
     else:

@@ -13,7 +13,17 @@ from evofuse.builder.memory import Combine
 from evofuse.builder.ops import BOOL, I64
 from evofuse.builder.scalar import Scalar, is_nan, lift, numbers, select
 from evofuse.frontend.syntax import scopes
-from evofuse.frontend.tracing import arithmetic, assignments, complex_numbers, expressions, lists, loops, strings
+from evofuse.frontend.tracing import (
+    arithmetic,
+    assignments,
+    complex_numbers,
+    expressions,
+    iterators,
+    list_methods,
+    lists,
+    loops,
+    strings,
+)
 from evofuse.frontend.tracing.aliasing import allocation_of, settled
 from evofuse.frontend.tracing.constants import static_shape
 from evofuse.frontend.tracing.control_flow import RewindPoint, merge_values
@@ -81,12 +91,14 @@ def generator(
 ) -> Callable[[], Value]:
     """What makes the items, whenever they are needed. `is_reduced` says that all of them are used at once."""
     frame, first = _scope(tracer, node, any_order)
+    unchanged = iterators.for_later(tracer, first)
 
     def items() -> Value:
         aliasing = tracer.aliasing
         start = len(aliasing.writes), aliasing.allocations
         with tracer.inside(frame), tracer.at(node):
-            made = _items(tracer, node, first, is_reduced)
+            with list_methods.keeping_length(tracer, node.generators[0], unchanged()):
+                made = _items(tracer, node, first, is_reduced)
             if isinstance(node, ast.GeneratorExp) and not is_reduced and aliasing.changes_since(*start):
                 message = "this generator changes an array, and Python would run it only as far as it is used"
                 raise UserError(message, help="write a loop, or make it a list, as in `[x for x in …]`")

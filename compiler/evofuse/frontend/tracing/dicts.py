@@ -14,7 +14,18 @@ from evofuse.frontend.tracing.keys import UNKNOWN, Facts, as_key, constant_key, 
 from evofuse.frontend.tracing.picking import pick
 from evofuse.frontend.tracing.sequences import as_sequence, items_of
 from evofuse.frontend.tracing.tracer import Frame, Tracer
-from evofuse.frontend.tracing.values import Builtin, DictView, Record, SequenceValue, Value, leaves
+from evofuse.frontend.tracing.values import (
+    Builtin,
+    DictView,
+    Function,
+    IteratorValue,
+    Record,
+    SequenceValue,
+    UnrolledList,
+    Value,
+    is_from_library,
+    leaves,
+)
 from evofuse_dialects.mlir import ir
 from evofuse_runtime.errors import UserError, suggest
 
@@ -144,10 +155,14 @@ class Dict(Record):
         scopes = [frame]
         while scopes[-1].parent:
             scopes.append(scopes[-1].parent)
-        held = (one for scope in scopes for value in scope.env.values() for one in _dicts_in(value))
+        values = [part for scope in scopes for value in scope.env.values() for part in _parts(value, set(scopes))]
+        if any(map(_may_hide_a_dict, values)):
+            return None
+        held = (one for one in values if isinstance(one, Dict))
         copies = sum(one.origin is origin or (bool(one.fixed) and one.fixed == self.fixed) for one in held)
         names = (name for name, value in frame.env.items() if isinstance(value, Dict) and value.origin is origin)
-        return next(names, None) if copies == 1 else None
+        name = next(names, None)
+        return name if copies == 1 and not any(name in loop.sources for loop in frame.loops) else None
 
     def attributes(self) -> dict[str, Callable[[], Value]]:
         return methods(
@@ -163,16 +178,36 @@ class Dict(Record):
         self._changes()
 
 
-def _dicts_in(value: Value) -> Iterator[Dict]:
-    if isinstance(value, Dict):
-        yield value
-    for part in value if isinstance(value, tuple) else value.fields.values() if isinstance(value, Record) else ():
-        yield from _dicts_in(part)
+def _parts(value: Value, seen: set[Frame]) -> Iterator[Value]:
+    """The value and all that it holds, but for the variables of the frames that have been `seen`."""
+    yield value
+    held: list[Value] = []
+    match value:
+        case tuple():
+            held += value
+        case Record():
+            held += value.fields.values()
+        case UnrolledList():
+            held += value.items
+        case Function() if not is_from_library(value):
+            held += value.defaults.values()
+            if value.frame not in seen:
+                seen.add(value.frame)
+                held += value.frame.env.values()
+    for part in held:
+        yield from _parts(part, seen)
+
+
+def _may_hide_a_dict(value: Value) -> bool:
+    is_method = isinstance(value, Builtin) and isinstance(value.body, functools.partial)
+    is_reader = is_method and value.name in ("get", "keys", "values", "items", "copy")
+    return is_reader or (isinstance(value, IteratorValue) and value.user is None)
 
 
 def note_shared(value: Value) -> None:
-    for held in _dicts_in(value):
-        held._origin.is_shared = True
+    for held in _parts(value, set()):
+        if isinstance(held, Dict):
+            held._origin.is_shared = True
 
 
 def _view(current: Callable[[], SequenceValue]) -> DictView:

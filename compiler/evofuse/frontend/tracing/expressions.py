@@ -4,6 +4,7 @@ import ast
 import functools
 import inspect
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from evofuse.builder.array import Array
 from evofuse.builder.control import branches
@@ -82,16 +83,35 @@ def before(tracer: Tracer, value: Value, later: Sequence[ast.expr]) -> Value:
     """A value that waits while other expressions are evaluated, any of which may call a function that writes."""
     if isinstance(value, Items) or not any(array.reads for array in arrays_in(value)):
         return value
-    callees = (call.func for node in later for call in ast.walk(node) if isinstance(call, ast.Call))
-    return value if all(map(tracer.is_built_in, callees)) else settled(value)
+    return settled(value) if _may_write(tracer, later) else value
+
+
+def _may_write(tracer: Tracer, nodes: Sequence[ast.expr]) -> bool:
+    callees = (call.func for node in nodes for call in ast.walk(node) if isinstance(call, ast.Call))
+    return not all(map(tracer.is_built_in, callees))
+
+
+def after(tracer: Tracer, value: Value, writes: int) -> Value:
+    """A value that has waited since so many writes. Those that came later may have resized its lists."""
+    return tracer.current(value) if len(tracer.aliasing.writes) > writes else value
 
 
 def in_order(
     tracer: Tracer, nodes: Sequence[ast.expr], how: Callable[[Tracer, ast.expr], Value] = evaluate
 ) -> list[Value]:
     """The value of each node, or of what a `*` stands before."""
-    values = (evaluate(tracer, node.value) if isinstance(node, ast.Starred) else how(tracer, node) for node in nodes)
-    return [before(tracer, value, nodes[number + 1 :]) for number, value in enumerate(values)]
+    values, writes = [], []
+    for number, node in enumerate(nodes):
+        later = nodes[number + 1 :]
+        if isinstance(node, ast.Starred):
+            value = evaluate(tracer, node.value)
+            if isinstance(value, Array) and value.put and value.rank == 1 and _may_write(tracer, later):
+                value = replace(value.snapshot().detached(), tag=value.tag)  # It is spread before the rest runs.
+        else:
+            value = how(tracer, node)
+        values.append(before(tracer, value, later))
+        writes.append(len(tracer.aliasing.writes))
+    return [after(tracer, value, count) for value, count in zip(values, writes, strict=True)]
 
 
 def _evaluate(tracer: Tracer, node: ast.expr, of: Callable[[ast.expr], Value]) -> Value:
@@ -175,8 +195,9 @@ def _binary(tracer: Tracer, node: ast.BinOp) -> tuple[Value, Scalar]:
 
     op, is_modular = node.op, isinstance(node.op, overflow.MODULAR)
     left, left_fits = operand(node.left, is_modular or isinstance(op, ast.Mod))
-    left = before(tracer, left, [node.right])
+    left, writes = before(tracer, left, [node.right]), len(tracer.aliasing.writes)
     right, right_fits = operand(node.right, is_modular and not isinstance(op, ast.LShift))
+    left = after(tracer, left, writes)
     if (result := special_binary(tracer, op, left, right)) is not None:
         overflow.require_fit(left_fits & right_fits)
         return result, lift(True)
@@ -311,8 +332,9 @@ def _connect(
 
 
 def _compare(tracer: Tracer, left: Value, ops: Sequence[ast.cmpop], nodes: Sequence[ast.expr]) -> Value:
-    left = before(tracer, left, nodes[:1])
+    left, writes = before(tracer, left, nodes[:1]), len(tracer.aliasing.writes)
     right = before(tracer, evaluate(tracer, nodes[0]), nodes[1:])
+    left = after(tracer, left, writes)
     if (holds := complex_numbers.operate(tracer, ops[0], left, right)) is None:
         holds = booleans.compared(tracer, left, right, arithmetic.compare(ops[0], left, right))
     if len(ops) == 1:

@@ -31,7 +31,21 @@ def deferred(tracer: Tracer, items: Callable[[], Value], node: ast.expr | None =
 
 def kept(tracer: Tracer, value: Value) -> Value:
     """The value as a variable keeps it."""
-    return deferred(tracer, lambda: value) if isinstance(value, SequenceValue) and value.is_iterator else value
+    if isinstance(value, SequenceValue) and value.is_iterator:
+        return deferred(tracer, for_later(tracer, value))
+    return value
+
+
+def for_later(tracer: Tracer, sequence: SequenceValue) -> Callable[[], SequenceValue]:
+    """Gives the sequence when it is gone through, by which time its length must be the same."""
+    start = len(tracer.aliasing.resizes)
+
+    def unchanged() -> SequenceValue:
+        if tracer.aliasing.has_resized(sequence.reads, start):
+            raise UserError("a list has been resized since this iterator was made of it", help=_ADVICE)
+        return sequence
+
+    return unchanged
 
 
 def wraps_generator(tracer: Tracer, node: ast.Call) -> bool:

@@ -45,11 +45,11 @@ def will_resize(tracer: Tracer, array: Array, added: Dim = 0, exact: int | None 
 
 
 @contextmanager
-def keeping_length(tracer: Tracer, node: ast.For, sequence: SequenceValue) -> Iterator[None]:
+def keeping_length(tracer: Tracer, node: ast.For | ast.comprehension, sequence: SequenceValue) -> Iterator[None]:
     """Around a loop, which takes the length of its sequence once, where Python looks again in each iteration."""
     start = len(tracer.aliasing.resizes)
     yield
-    if any(resize.allocation in sequence.reads for resize in tracer.aliasing.resizes[start:]):
+    if tracer.aliasing.has_resized(sequence.reads, start):
         advice = "go through a copy, as in `a[:]`, or write a `while` loop"
         raise UserError("this loop resizes the list that it goes through", tracer.frame.source.span(node.iter), advice)
 

@@ -181,7 +181,7 @@ def _for_each(tracer: Tracer, node: ast.For, sequence: SequenceValue, live: Name
 
 def _unrolled(tracer: Tracer, node: ast.For, sequence: SequenceValue, live_after: Names) -> Edge | None:
     live = _live_in(tracer, node, live_after)
-    mark, state = RewindPoint(tracer), Loop(live)
+    mark, state = RewindPoint(tracer), Loop(live, sources=scopes.reads(node.iter))
     end: Edge | None = tracer.here()
     with ExitStack() as points, open_loop(tracer, state):
         for number in range(count := unrolled_length(sequence.length, "the length of this loop")):

@@ -65,6 +65,7 @@ class Loop:
 
     live: Names
     going: Var | None = None
+    sources: Names = frozenset()  # The variables whose values an unrolled loop goes through.
     breaks: list[Edge] = field(default_factory=list)
     continues: list[Edge] = field(default_factory=list)
 
