@@ -33,7 +33,7 @@ np.conj(v); np.angle(z); np.angle(v, deg=True); np.exp(u); np.log(u); np.log10(u
 np.sqrt(1 - (4 * one + 0j)); np.sin(u); np.cos(u); np.tan(u); np.sinh(u); np.cosh(u); np.tanh(u); np.tanh(u + 900)
 np.arcsin(u); np.arccos(u); np.square(u); np.power(u, 2); np.add(u, 1); np.isnan(z * np.nan); cuts[:2] ** p
 np.iscomplex(cuts); cmath.exp(u); cmath.sqrt(-p); cmath.log(u, 2); cmath.polar(u); cmath.rect(p, 2); cmath.phase(-p)
-np.float32(v) * 2j
+np.float32(v) * 2j; np.isreal(cuts); np.iscomplexobj(z); np.iscomplexobj(v); np.isrealobj(z); np.isrealobj(p)
 """
 ARRAYS = """
 z[-1]; z[::-2]; m[1:, 2]; z[abs(z) > 1]; len(z); m.shape; np.sum(z); m.sum(axis=0); np.mean(m, 1); np.prod(z); m.prod(0)
@@ -46,7 +46,7 @@ np.round(z, 1)
 TRANSFORMS = """
 np.fft.fft(z); np.fft.ifft(m, 2, 0, "ortho"); np.fft.rfft(long[:12]); np.fft.fft(long); np.fft.irfft(z[:4], 7)
 np.fft.fft(v[:1]); np.fft.fftfreq(7, p); np.fft.rfftfreq(6); np.fft.fftshift(m); np.fft.ifftshift(v)
-np.unwrap(5 * v)
+np.unwrap(5 * v); np.fft.fft2(m.real); np.fft.ifft2(m)
 """
 STATEMENTS = [
     "r = 0\nfor n in range(7):\n    r += v[n] * np.exp(1j * n)",

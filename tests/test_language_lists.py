@@ -86,7 +86,11 @@ def heaps(x, k):
     while heap:
         value, i = heapq.heappop(heap)
         out.append(value + k[i])
-    return out
+    values = [v for v in x]
+    heapq.heapify(values)
+    for v in x[:4]:
+        out.append(heapq.heappushpop(values, 3 * v))
+    return out + values + heapq.nsmallest(3, x, key=abs)
 
 
 def outgrows_its_room(x, k):

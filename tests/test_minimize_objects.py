@@ -161,7 +161,12 @@ def frames(x):
         *(total, sharpe(x, FRAME), (GAPS * x[0]).mean(), np.sum(GAPS * x[0]), np.log(GAPS * x[0]).std()),
         *(FRAME.iloc[i]["b"], FRAME.loc[i, "c"], FRAME.iloc[i, 0], FRAME.a[i], (FRAME.values @ x).std()),
         *(FRAME[FRAME.a > x[0]]["b"].std(), FRAME.iloc[np.argsort(x)].c.mean(), FRAME.b[FRAME.a < x[0]].mean()),
-        *(np.sum(2 * PIXELS - x[0]), PIXELS[i] + PIXELS[i + 1], np.sum(PIXELS * x[0])),
+        *(
+            np.sum(2 * PIXELS - x[0]),
+            PIXELS[i] + PIXELS[i + 1],
+            np.sum(PIXELS * x[0]),
+            (FRAME.a * x[0]).cummax().mean(),
+        ),
     )
 
 

@@ -52,6 +52,7 @@ INDEXING = """
 np.extract(m > 0, m); np.where(m > 0); np.where(v > 0, v, 0); np.nonzero(cube); np.flatnonzero(odd); np.argwhere(m > 0)
 np.take(m, k); np.take(m, [[-1, 7]], axis=1, mode="wrap"); np.take_along_axis(m, np.argsort(m, axis=0), 0)
 m[np.ix_([2, 0], v[:5] > 0)]; np.select([v > 0.5, v > 0], [v, -v], 9); m[np.triu_indices(3, 1, 5)]
+np.tril_indices(3, -1, 5); np.triu_indices_from(m, 1); np.diag_indices_from(m[:, :3])
 np.tril_indices_from(m); np.diag_indices(2); np.unravel_index(cube.argmax(), cube.shape)
 np.ravel_multi_index((i, k), (3, 5)); cube[..., 1]; cube[1, ..., None]; cube[..., m > 0]; cube[cube[..., 0] > 0]
 np.apply_along_axis(lambda line: line[:2] * line[-1], 1, cube); np.apply_along_axis(np.ravel, 0, m); m.ravel()

@@ -68,14 +68,14 @@ cross(v[:3], w[:3]); cross(a, k[:3]); kron(a, m); kron(k, m); einsum("i,i", v, w
 einsum("ii", a); einsum("...jk,jk->...j", cube, m); einsum("i,ij,j->", v[:3], m, w[:5]); einsum("ji", m)
 convolve(v, w); convolve(k[:4], k, "same"); convolve(v, w[:3], mode="valid"); correlate(v, w[:2], "same")
 correlate(v[:4], w, "same"); correlate(v, w, "full"); polyval(v, 2.0); polyval(k, m); polyfit(t, v, 2, w=w)
-polyder(k, 2); polyint(v); polysub(k, v[:2]); poly1d(v)(t)
+polyder(k, 2); polyint(v); polysub(k, v[:2]); poly1d(v)(t); polyadd(k[:3], v)
 """,
     "linalg": """
 la.norm(m); la.norm(k, 1); la.norm(v, ord=2); la.norm(m, np.inf, 1, True); la.norm(k, 0); la.norm(v, 3); la.norm(m, 1)
 la.norm(v, -np.inf); la.norm(m, "fro"); la.norm(cube, -np.inf, (2, 1)); la.norm(m, 2); la.pinv(m); la.cond(a)
 la.svd(m, compute_uv=False); la.matrix_rank(np.outer(v[:3], w[:3])); la.eigvalsh(a); np.array(la.slogdet(a))
 la.matrix_power(a, 5); la.matrix_power(a, -2); la.multi_dot([a, m, v[:5]]); linalg.solve(a, v[:3]); linalg.det(a)
-linalg.inv(a); linalg.cholesky(a @ a.T); linalg.norm(v, 1); linalg.expm(3 * a)
+linalg.inv(a); linalg.cholesky(a @ a.T); linalg.norm(v, 1); linalg.expm(3 * a); la.svdvals(m.T)
 """,
     "distances and integrals": """
 distance.euclidean(v, k); distance.sqeuclidean(v, k, w); distance.cityblock(k, k[::-1]); distance.chebyshev(v, w)

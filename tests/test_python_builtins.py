@@ -37,7 +37,11 @@ list(itertools.repeat(p, 2)); functools.reduce(operator.sub, v); functools.reduc
 operator.itemgetter(1, 0)(k); statistics.mean(v); statistics.fmean(k, abs(k)); statistics.median(v)
 statistics.median(v[1:]); statistics.median_low(v[1:]); statistics.median_high(v[1:]); statistics.stdev(v)
 statistics.pstdev(v); statistics.variance(v); statistics.pvariance(v); statistics.geometric_mean(v + 2)
-statistics.harmonic_mean(v + 2)
+statistics.harmonic_mean(v + 2); operator.truediv(k, i); operator.floordiv(k, i); operator.and_(k, 6)
+operator.or_(k, i); operator.xor(k, 5); operator.lshift(k, i); operator.rshift(k, i); operator.lt(k, 4)
+operator.le(k, 4); operator.eq(k, 4); operator.ne(k, 4); operator.ge(k, 4); operator.gt(k, 4); operator.neg(v)
+operator.not_(p); operator.getitem(v, -i); operator.contains(k, 9); operator.contains(k, i); operator.add(v, p)
+operator.mod(k, -i); operator.pow(v, i); operator.matmul(m, v[:3]); operator.abs(v); len(str(k[1] * 100))
 """
 
 

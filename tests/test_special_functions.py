@@ -31,11 +31,12 @@ gammaincc(a, b); betainc(a, b, p); comb(n, k); binom(a, k); factorial(k); erf(w)
 erfcx(x); erfinv(2 * p - 1); erfcinv(p); ndtr(x); log_ndtr(x); ndtri(p); expit(x); log_expit(x); logit(p); log1p(x)
 expm1(w); xlogy(k, x); xlog1py(k, x); entr(x); rel_entr(p, x); huber(a, x); j0(x); j1(x); i0(x); i1e(x)
 logsumexp(m); logsumexp(m, axis=1, b=a[:5], keepdims=True); logsumexp(w[1:2]); softmax(m, axis=0); log_softmax(m)
-erf(np.float32(m / 300))
+erf(np.float32(m / 300)); digamma(a + 2); i0e(x); i1(x)
 """
 STATS = """
 norm.pdf(x, 1, a); norm.logpdf(x, scale=b - 1); norm(k, scale=a).cdf(x); norm.logsf(x); norm.ppf(p, 1, a)
-uniform.pdf(x, -1, a)
+uniform.pdf(x, -1, a); norm.logcdf(x, 1, a); norm.isf(p, 1, a); poisson.pmf(k, a); binom.pmf(k, n, a / 60)
+nbinom.pmf(k, a, b / 60); bernoulli.pmf(k % 3, p)
 uniform.cdf(x, -1, a); expon.logpdf(x, scale=a); expon.cdf(x); expon.ppf(p); laplace.pdf(x); laplace.sf(x)
 logistic.logpdf(x); cauchy.pdf(x, 1, a); cauchy.cdf(x); lognorm.logpdf(x, a, scale=b); lognorm.cdf(x, a)
 weibull_min.logpdf(x, a / 9, scale=b); weibull_min.cdf(x, a / 9); gamma.logpdf(x, a - 1, scale=b); chi2.sf(x, a)
@@ -67,8 +68,8 @@ def outputs_of(expressions, folder):
     return program.run(seed=0).outputs.values()
 
 
-def test_scipy(tmp_path):
-    calls = listed("special.", SPECIAL) + listed("stats.", STATS)
+@pytest.mark.parametrize("calls", [listed("special.", SPECIAL), listed("stats.", STATS)], ids=["special", "stats"])
+def test_scipy(calls, tmp_path):
     for call, value in zip(calls, outputs_of(calls, tmp_path), strict=True):
         with warnings.catch_warnings(action="ignore"):
             expected = eval(call, MODULES | DATA)

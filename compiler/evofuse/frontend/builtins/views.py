@@ -294,8 +294,3 @@ def _windows(x: Value, window_shape: Value, axis: Value = None) -> Array:
         return [part + within.get(number, 0) for number, part in enumerate(index[: source.rank])]
 
     return _read_only(source.remap(sized([*shape, *widths]), place))
-
-
-@intrinsic
-def _dtype_kind(a: Value) -> str:
-    return str(_with_axes(a).dtype.kind)
