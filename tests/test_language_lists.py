@@ -191,9 +191,55 @@ def dicts_held_elsewhere(x, k):
     return [*found, default(), kept[0]["b"], get("d")]
 
 
+def groups_by_key(x, k):
+    fixed, found, tested = {n: [] for n in range(5)}, {}, {int(n): [] for n in np.unique(k[:3])}
+    totals = collections.defaultdict(lambda: [0, 0])
+    for i in range(len(k)):
+        fixed[k[i]].append(x[i])
+        found.setdefault(k[i], []).append(i)
+        if k[i] not in tested:
+            tested[k[i]] = [-1]
+        tested[k[i]] += [i]
+        totals[k[i]][1] += x[i]
+    result = fixed[k[0]] + found.pop(k[2]) + found.get(k[2], []) + [n * len(found[n]) for n in found]
+    result += [v for one in tested.values() for v in one] + [v for one in totals.values() for v in one]
+    found.clear()
+    return result + found.setdefault(k[0], [])
+
+
+def schedules(x, k):
+    machines, shifts, shift, clusters = collections.defaultdict(list), [], [], [[] for _ in range(5)]
+    for job in range(8):
+        start = machines[k[job]][-1][1] if machines[k[job]] else 0
+        machines[k[job]].append((job, start + x[job]))
+        clusters[k[job]].append(x[job : job + 2])
+        shift.append((x[job], job))
+        if k[job] == 0:
+            shifts.append(shift)
+            shift = []
+    order = []
+    for jobs in machines.values():
+        jobs.sort(key=lambda one: one[1])
+        order += [k[job] for job, _ in jobs]
+    return order + [a * k[b] for one in shifts for a, b in one] + [np.max(one) for one in clusters if one]
+
+
+def arrays_that_grow(x, k):
+    some, rows = np.array([]), np.zeros((0, 2))
+    for i in range(40):
+        if x[i % 9] > 0:
+            some = np.append(some, x[i % 9])
+    while len(rows) < 1100 + k[0]:
+        rows = np.vstack([rows, x[:2] * len(rows)])
+    return np.concatenate([some, rows[-1], rows[300]])
+
+
 CASES = [
     changes_within_an_expression,
     dicts_held_elsewhere,
+    groups_by_key,
+    schedules,
+    arrays_that_grow,
     windows_and_layers,
     routes,
     bins,
@@ -237,6 +283,12 @@ def test_lists_agree_with_python(function, tmp_path):
         ("m = [[]] * 2\nm[0].append(1)\noutput n = len(m[1])", "would be shared"),
         ("m = [[1], [2]]\nold = m[:]\nm[0].append(1)\noutput n = len(old[0])", "would be shared"),
         ("m = [[0, 0]]\nm.append(ones(2))\na = m[1] * 2", "could be either"),
+        ("d, a = {}, []\nd.setdefault(1, a).append(2)\noutput n = len(a)", "would be shared"),
+        ("d = {}\na = d.setdefault(1, [])\nd[1] = [2]\na.append(3)\noutput n = len(d[1])", "has replaced items"),
+        ("import collections\na = [0]\nd = collections.defaultdict(lambda: a)", "would share one list"),
+        ("m, p = [[], []], zeros(2)\nm[0].append(p)\np[0] = 1\noutput a = m[0][0][0]", "would be shared"),
+        ("m, p = [[], []], zeros(2)\nm[0].append(p)\nm[0][0][0] = 1\noutput a = p[0]", "would be shared"),
+        ("m = [[], []]\nm[0].append((1, 2))\nm[1].append(3)", "vectors of one length"),
         ("a = [1]\na.append((1, 2))", "have one shape"),
     ],
 )

@@ -3,10 +3,12 @@
 from evofuse.builder.scalar import lift
 from evofuse.frontend.builtins.registry import intrinsic
 from evofuse.frontend.tracing import default_dicts, dicts, expressions, sets
+from evofuse.frontend.tracing.aliasing import allocation_of
+from evofuse.frontend.tracing.dict_lists import is_inner_list
 from evofuse.frontend.tracing.keys import is_encodable
 from evofuse.frontend.tracing.sequences import in_any_order, items_of
 from evofuse.frontend.tracing.tracer import Tracer
-from evofuse.frontend.tracing.values import Builtin, Value, is_from_library
+from evofuse.frontend.tracing.values import Builtin, Value
 from evofuse_runtime.errors import UserError
 
 
@@ -41,12 +43,14 @@ def _counter(tracer: Tracer, iterable: Value = (), /) -> Value:
 
 
 @intrinsic
-def _defaultdict(tracer: Tracer, default_factory: Value, empty_lists: Value) -> Value:
-    if is_from_library(default_factory) and default_factory.name == "list":
-        return default_dicts.groups(tracer, empty_lists)
+def _defaultdict(tracer: Tracer, default_factory: Value, /) -> Value:
     is_type = isinstance(default_factory, Builtin) and default_factory.name in ("int", "float", "bool")
-    if not is_encodable(default := expressions.call(tracer, default_factory, [lift(0)] * is_type, {})):
-        raise UserError(
-            "a `defaultdict` can hold numbers, strings, tuples and lists", help="use a list of lists or an array"
-        )
+    earlier = tracer.aliasing.allocations
+    default = expressions.call(tracer, default_factory, [lift(0)] * is_type, {})
+    if is_inner_list(default) and default.rank == 1:
+        if (allocation := allocation_of(default)) and allocation.serial <= earlier:
+            raise UserError("all the keys of this `defaultdict` would share one list", help="give each a `.copy()`")
+        default = default.snapshot().detached()
+    elif not is_encodable(default):
+        raise UserError("a `defaultdict` can hold numbers, strings, tuples and lists", help="use an array")
     return default_dicts.default_dict(tracer, default)

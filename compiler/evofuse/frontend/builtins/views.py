@@ -22,7 +22,7 @@ from evofuse.frontend.tracing.indexing import WHOLE, Slice, step_count, subscrip
 from evofuse.frontend.tracing.scope import BUILTINS
 from evofuse.frontend.tracing.sequences import items_of
 from evofuse.frontend.tracing.tracer import Tracer
-from evofuse.frontend.tracing.values import ListTag, ObjectValue, Value, describe, is_list
+from evofuse.frontend.tracing.values import JOINED, ListTag, ObjectValue, Value, describe, is_list
 from evofuse_runtime.errors import UserError
 
 
@@ -54,7 +54,7 @@ def _concatenate(arrays: Value, axis: Value = 0, *, dtype: Value = None) -> Arra
     parts = tuple(as_array(part, "each part") for part in items_of(arrays, "the number of arrays"))
     if dtype is None and not all(capacity(part.shape) for part in parts):
         dtype = common_type(*{(part.dtype, False) for part in parts})[0].name
-    return concatenate(parts, axis, dtype)
+    return replace(concatenate(parts, axis, dtype), tag=JOINED)
 
 
 def _with_axes(a: Value) -> Array:

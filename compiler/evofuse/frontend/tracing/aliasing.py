@@ -36,6 +36,7 @@ class Trait(enum.Enum):
 
     TRACKED = enum.auto()  # It has storage, and its reads and writes are events.
     WRITTEN = enum.auto()  # Elements are written, of it or of an array that it may be a copy of.
+    CHANGED = enum.auto()  # The same, where it does not count that a list within it gains or loses vectors.
     ROWS_REPLACED = enum.auto()  # It is a list of arrays or lists, whose items are assigned to.
     CARRIED = enum.auto()  # It is made before the `evolve` loop, and written in it.
     RESIZED = enum.auto()  # It may be a copy of a list that is resized, so even its length counts as a read.
@@ -63,6 +64,7 @@ class Allocation:
     is_carried: bool = False  # From one generation to the next.
     first_length: int = 0
     row_room: "Allocation | None" = None  # See `ragged.row_room`.
+    is_blank: bool = False  # No trace has put anything in its inner lists.
 
     def facts(self, kind: type[Fact]) -> list[Fact]:
         return [fact for fact in self.aliasing.facts.get(self.site, ()) if isinstance(fact, kind)]
@@ -152,7 +154,8 @@ def item_view(row: Array) -> Array:
     """A view that must not be used once items have been replaced."""
     assert row.base
     allocation = row.base.owner.allocation
-    allocation.aliasing.emit(Assign({(item := object()): _rows(allocation)}, allocation.aliasing.span()), allocation)
+    item, items = object(), _items(row.base.owner)
+    allocation.aliasing.emit(Assign({item: items}, allocation.aliasing.span()), allocation)
     reference = replace(row.base.owner, rows=(*row.base.owner.rows, item))
     return tracked(replace(row, base=replace(row.base, owner=reference)))
 
@@ -160,6 +163,12 @@ def item_view(row: Array) -> Array:
 def _rows(allocation: Allocation) -> Object:
     """Which items a list holds, as opposed to their elements."""
     return allocation, "rows"
+
+
+def _items(reference: Reference) -> Object:
+    """The same for the list that this refers to. The inner lists that can be resized count as one."""
+    is_inner = reference.storage and reference.storage.room.rank < reference.rank
+    return (reference.allocation, "inner rows") if is_inner else _rows(reference.allocation)
 
 
 class Aliasing:
@@ -176,6 +185,7 @@ class Aliasing:
         self.allocations = 0
         self.copies: list[tuple[Allocation, Allocation]] = []
         self.written: set[Allocation] = set()
+        self.changed: set[Allocation] = set()
         self.uses: list[Allocation] = []  # Each time that a variable's mutable array is looked up, in order.
         self.writes: list[Allocation] = []
 
@@ -232,6 +242,13 @@ class Aliasing:
                 if is_nested_list(array) and not spread:
                     self.emit(Insert(container, _rows(source), self.span()), container)
 
+    def insert_in_row(self, container: Allocation, items: Value) -> None:
+        """The same for an inner list, whose growth does not change the arrays that it holds."""
+        if Trait.CHANGED in container.traits:
+            self.insert(container, items)
+        else:
+            self.copies += [(container, source) for source in map(allocation_of, arrays_in(items)) if source]
+
     def write(self, target: Array, operator: ir.OpView | None, in_loop: bool, replaces_rows: bool) -> None:
         """Records a write. If the array has no storage yet, the program will be traced again."""
         if target.base is None:
@@ -241,7 +258,9 @@ class Aliasing:
         for item in reference.rows:
             self.emit(Read(item, self.span()), allocation)
         if replaces_rows:
-            self.replace_rows(allocation)
+            self.replace_rows(allocation, _items(reference))
+        else:
+            self.changed.add(allocation)
         if not replaces_rows or target.rank < reference.rank:  # An inner list is part of the outer one's contents.
             self.written.add(allocation)
             self.emit(Write(allocation, self.span()), allocation)
@@ -259,9 +278,9 @@ class Aliasing:
             self.found.add((allocation.site, Trait.CARRIED))
         self.writes.append(allocation)
 
-    def replace_rows(self, allocation: Allocation) -> None:
+    def replace_rows(self, allocation: Allocation, items: Object = None) -> None:
         self.found |= {(allocation.site, Trait.ROWS_REPLACED), (allocation.site, Trait.TRACKED)}
-        self.emit(Write(_rows(allocation), self.span()), allocation)
+        self.emit(Write(items or _rows(allocation), self.span()), allocation)
 
     def changes_since(self, writes: int, allocations: int) -> set[Allocation]:
         """The arrays from before a point of the trace that have been written since."""
@@ -278,10 +297,13 @@ class Aliasing:
             group = groups.get(pair[0], {pair[0]}) | groups.get(pair[1], {pair[1]})
             groups.update(dict.fromkeys(group, group))
         resized = {resize.allocation for resize in self.resizes}
+        resized |= {allocation for allocation in self.writes if allocation.row_room in resized}
         for group in (groups[allocation] for allocation in set(self.writes)):
             replaced = any((member.site, Trait.ROWS_REPLACED) in self.found for member in group)
             traits = [Trait.TRACKED] * (len(group) > 1)
             traits += [Trait.RESIZED] * (len(group) > 1 and not resized.isdisjoint(group))
+            if len(group) > 1 and not self.changed.isdisjoint(group):  # Early traces take vectors for numbers.
+                self.last_resorts.update((member.site, Trait.CHANGED) for member in group if member.row_room)
             traits += [Trait.WRITTEN] * (replaced and not self.written.isdisjoint(group))
             self.found.update((member.site, trait) for member in group for trait in traits)
         return frozenset(self.found | self.last_resorts if self.found == self.known else self.found)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 
 from evofuse.builder.array import Array
@@ -11,11 +12,23 @@ from evofuse.builder.scalar import Scalar, lift
 from evofuse.frontend.syntax.scopes import Names
 from evofuse.frontend.tracing import list_storage, strings
 from evofuse.frontend.tracing.errors import NotConstant, Tentative
-from evofuse.frontend.tracing.joins import UNBOUND, Mismatch, Same, Storage, ValueType, arrays_of, join, put_all
+from evofuse.frontend.tracing.joins import (
+    UNBOUND,
+    ArrayType,
+    Mismatch,
+    Same,
+    Storage,
+    ValueType,
+    arrays_of,
+    join,
+    put_all,
+)
 from evofuse.frontend.tracing.tracer import Edge, Env, Loop, Tracer
-from evofuse.frontend.tracing.values import Complex, ListTag, Unusable, Value, arrays_in, is_list
+from evofuse.frontend.tracing.values import JOINED, Complex, ListTag, Unusable, Value, arrays_in, is_list
 from evofuse_dialects.mlir import ir
 from evofuse_runtime.errors import UserError
+
+GUESSED_GROWTH = 1024
 
 
 class RewindPoint:
@@ -154,7 +167,7 @@ def infer_loop_types(
     `trace` gives the variables at the loop's head, and wherever an iteration ends.
     """
     kinds = {name: join([mark.env.get(name, UNBOUND)], bounded=False) for name in names}
-    for _ in range(8):
+    for attempt in range(8):
         ends, wider = trace(kinds), {}
         for name in names:
             try:
@@ -163,6 +176,8 @@ def infer_loop_types(
                 raise LoopMismatch(name, mismatch) from None
             if isinstance(kind := wider[name], Same) and isinstance(kind.value, Unusable):
                 raise kind.value.error
+            if attempt >= 2:
+                wider[name] = _with_room(mark.tracer, kinds[name], wider[name])
         if wider == kinds:
             return
         growing, kinds = [name for name in names if wider[name] != kinds[name]], wider
@@ -173,6 +188,19 @@ def infer_loop_types(
                 room = list_storage.Capacity(max(list_storage.GUESSED_CAPACITY, kind.dims[0][1]))
                 mark.tracer.allocate(name, *place).learn(room)
     raise UserError("an array in this loop grows with every iteration", help="make it at its full size before the loop")
+
+
+def _with_room(tracer: Tracer, old: ValueType, new: ValueType) -> ValueType:
+    """An array that keeps growing, as by `a = np.append(a, x)`, gets room. A run that needs more compiles again."""
+    if not (isinstance(old, ArrayType) and isinstance(new, ArrayType) and new.tag is JOINED):
+        return new
+    if old.can_overflow:
+        room = old.dims[0][1]
+    elif new.dims[0][1] > old.dims[0][1]:
+        room = (new.dims[0][1] + GUESSED_GROWTH) * tracer.aliasing.capacity_factor**2
+    else:
+        return new
+    return replace(new, dims=((0, room), *new.dims[1:]), can_overflow=True)
 
 
 class LoopMismatch(Tentative):

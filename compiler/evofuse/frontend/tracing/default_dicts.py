@@ -7,14 +7,13 @@ from dataclasses import dataclass, replace
 from evofuse.builder import collectives
 from evofuse.builder.array import Array, as_dim
 from evofuse.builder.scalar import Scalar, clip, lift
-from evofuse.frontend.tracing import arithmetic, comprehensions, expressions, indexing
+from evofuse.frontend.tracing import arithmetic, comprehensions
 from evofuse.frontend.tracing.conversions import as_array, as_integer, as_scalar
+from evofuse.frontend.tracing.dict_lists import HOLDS_LISTS, is_inner_list
 from evofuse.frontend.tracing.dicts import HashDict, dict_table, facts_here, methods
-from evofuse.frontend.tracing.hash_tables import LEAST_ROOM
 from evofuse.frontend.tracing.sequences import as_sequence
 from evofuse.frontend.tracing.tracer import Tracer
 from evofuse.frontend.tracing.values import SequenceValue, Value
-from evofuse_runtime.errors import UserError
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,25 +22,6 @@ class DefaultDict(HashDict):
 
     def subscript(self, key: Value) -> Value:
         return self._set_default(key, self.default)
-
-
-class Groups(HashDict):
-    """`defaultdict(list)`. The field `lists` has a list for each entry."""
-
-    def value_at(self, entry: Scalar) -> Value:
-        return indexing.subscript(self.fields["lists"], entry)
-
-    def subscript(self, key: Value) -> Value:
-        return self.value_at(self.insert(key))
-
-    def set_value(self, entry: Scalar, value: Value) -> None:
-        raise UserError("a `defaultdict(list)` keeps the lists that it makes", help="use `append` or `extend`")
-
-    def delete(self, tracer: Tracer, key: Value) -> None:
-        self.set_value(lift(0), None)
-
-    def attributes(self) -> dict[str, Callable[[], Value]]:
-        return {name: method for name, method in super().attributes().items() if name in ("keys", "values", "items")}
 
 
 class Counter(HashDict):
@@ -80,14 +60,9 @@ class Counter(HashDict):
 
 
 def default_dict(tracer: Tracer, default: Value) -> DefaultDict:
+    if is_inner_list(default):
+        facts_here(tracer).learn(HOLDS_LISTS)
     return DefaultDict(*dict_table(tracer, 0), default)
-
-
-def groups(tracer: Tracer, empty_lists: Value) -> Groups:
-    """`empty_lists(n)` makes so many."""
-    facts_here(tracer).about("room").learn(LEAST_ROOM)
-    fields, layout = dict_table(tracer, 0)
-    return Groups(fields | {"lists": expressions.call(tracer, empty_lists, [lift(layout.capacity)], {})}, layout)
 
 
 def counter_of(tracer: Tracer, items: Value) -> Counter:

@@ -6,12 +6,14 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from evofuse.builder.array import Array
+from evofuse.builder.control import when
 from evofuse.builder.scalar import Scalar, lift, maximum
-from evofuse.frontend.tracing import comprehensions, expressions
+from evofuse.frontend.tracing import comprehensions, dict_lists, expressions, lists, ragged_methods
+from evofuse.frontend.tracing.dict_lists import HOLDS_LISTS, is_inner_list
 from evofuse.frontend.tracing.errors import NotConstant, require
 from evofuse.frontend.tracing.hash_tables import HashTable, new_table
 from evofuse.frontend.tracing.keys import UNKNOWN, Facts, as_key, constant_key, is_encodable, key_value, place_of
-from evofuse.frontend.tracing.picking import pick
+from evofuse.frontend.tracing.picking import MAX_UNROLLED, can_be_settled, pick
 from evofuse.frontend.tracing.sequences import as_sequence, items_of
 from evofuse.frontend.tracing.tracer import Frame, Tracer
 from evofuse.frontend.tracing.values import (
@@ -23,6 +25,7 @@ from evofuse.frontend.tracing.values import (
     SequenceValue,
     UnrolledList,
     Value,
+    describe,
     is_from_library,
     leaves,
 )
@@ -57,9 +60,17 @@ def _or_default(tracer: Tracer, is_present: Scalar, value: Callable[[], Value], 
     return expressions.either(tracer, is_present, value, lambda: default)
 
 
-def _unknown_keys(keys: Value) -> NotConstant:
-    causes = [part.ir for part in leaves(keys) if isinstance(part, Scalar)]
-    return NotConstant("the keys of a dict of arrays or lists must be known when compiling", causes)
+def _needs_table(unknown: NotConstant, values: Sequence[Value]) -> bool:
+    """Lists keep their fixed lengths, if the keys can be made constants."""
+    return all(map(is_inner_list, values)) and not can_be_settled(unknown)
+
+
+def _allow_unknown_keys(keys: Value, values: Sequence[Value]) -> None:
+    if not all(map(is_encodable, values)):
+        causes = [part.ir for part in leaves(keys) if isinstance(part, Scalar)]
+        unknown = NotConstant("the keys of a dict of arrays or lists must be known when compiling", causes)
+        if not _needs_table(unknown, values):
+            raise unknown
 
 
 @dataclass(eq=False)
@@ -109,7 +120,10 @@ class Dict(Record):
         try:
             return pick(list(self.fields.values()), maximum(place, 0)) if self.fields else lift(0)
         except NotConstant as error:
-            raise NotConstant("this key must be known when compiling", [place.ir], error.help) from None
+            unknown = NotConstant("this key must be known when compiling", [place.ir], error.help)
+            if _needs_table(unknown, list(self.fields.values())):
+                self._changes()
+            raise unknown from None
 
     def subscript(self, key: Value) -> Value:
         if isinstance(key, str) and key not in self.fixed and (advice := suggest(key, self.fields)):
@@ -129,8 +143,8 @@ class Dict(Record):
         return _or_default(self._origin.tracer, place >= 0, lambda: self._at(place), default)
 
     def store(self, key: Value, value: Value) -> None:
-        if (known := constant_key(as_key(key))) is UNKNOWN and not is_encodable(value):
-            raise _unknown_keys(as_key(key))
+        if (known := constant_key(as_key(key))) is UNKNOWN:
+            _allow_unknown_keys(as_key(key), [value])
         if known is UNKNOWN or not (name := self._only_holder()):
             self._changes()
         else:
@@ -236,6 +250,28 @@ class HashDict(HashTable):
         key, value = _pair(pair)
         self.set_value(self.insert(key), value)
 
+    def _takes_list(self, value: Value) -> bool:
+        """Whether the value is a list, and there is room for lists. If not, there is in the next trace."""
+        if is_inner_list(value):
+            self.fixed.facts.learn(HOLDS_LISTS)
+        elif "lists" in self.fields:
+            raise UserError(f"a dict of lists that is built at run time cannot also hold {describe(value)}")
+        return "lists" in self.fields
+
+    def set_value(self, entry: Scalar, value: Value) -> None:
+        if self._takes_list(value):
+            ragged_methods.store(self.tracer, self.fields["lists"], entry, value)
+        elif not is_inner_list(value):
+            super().set_value(entry, value)
+
+    def value_at(self, entry: Scalar) -> Value:
+        return self.fields["lists"].subscript(entry) if "lists" in self.fields else super().value_at(entry)
+
+    def clear(self) -> None:
+        super().clear()
+        if "lists" in self.fields:
+            dict_lists.clear(self.tracer, self.fields["lists"])
+
     def _value_or(self, is_present: Scalar, entry: Scalar, default: Value) -> Value:
         return _or_default(self.tracer, is_present, lambda: self.value_at(entry), default)
 
@@ -244,8 +280,13 @@ class HashDict(HashTable):
 
     def _set_default(self, key: Value, default: Value, /) -> Value:
         self.make_room()
+        if self._takes_list(default):
+            is_present, entry = self.contains(key), self.insert(key)
+            with when(~is_present):
+                dict_lists.begin(self.tracer, self.fields["lists"], entry, default)
+            return self.value_at(entry)
         if not is_encodable(default):
-            raise UserError("a dict that is built at run time holds numbers, strings and tuples of them")
+            raise UserError("a dict that is built at run time holds numbers, strings, tuples of them, or lists")
         return self.value_at(self.insert(key, default))
 
     def _pop(self, key: Value, default: Value = _ABSENT, /) -> Value:
@@ -283,7 +324,10 @@ class HashDict(HashTable):
 
 
 def dict_table(tracer: Tracer, initial: int) -> tuple[dict[str, Value], Value]:
-    return new_table(tracer, facts_here(tracer), initial, has_values=True)
+    fields, layout = new_table(tracer, facts := facts_here(tracer), initial, has_values=True)
+    if HOLDS_LISTS in facts.known():
+        fields["lists"] = dict_lists.empty_lists(tracer, layout.capacity)
+    return fields, layout
 
 
 def pairs_of(value: Value) -> Value:
@@ -311,8 +355,8 @@ def dict_of(tracer: Tracer, source: Value) -> Value:
         known = [constant_key(key) for key in keys]
         if UNKNOWN not in known and not facts_here(tracer).is_old(CHANGES):
             return fixed_dict(tracer, {key: value for key, (_, value) in zip(known, items, strict=True)})
-        if UNKNOWN in known and not all(is_encodable(value) for _, value in items):
-            raise _unknown_keys(tuple(keys))
+        if UNKNOWN in known:
+            _allow_unknown_keys(tuple(keys), [value for _, value in items])
     table = HashDict(*dict_table(tracer, lift(sequence.length).high))
     comprehensions.for_each(tracer, sequence, table.fill)
     return table
@@ -328,6 +372,13 @@ def display(tracer: Tracer, node: ast.Dict) -> Value:
 
 
 def comprehend(tracer: Tracer, node: ast.DictComp) -> Value:
+    if isinstance(node.value, ast.List) and not node.value.elts:  # Then the number of keys need not be known.
+        keys = as_sequence(
+            comprehensions.comprehend(tracer, ast.copy_location(ast.ListComp(node.key, node.generators), node))
+        )
+        is_short = isinstance(keys.length, int) and keys.length <= MAX_UNROLLED
+        empty = replace(keys, item=lambda number: (keys.item(number), lists.list_of(tracer, [])))
+        return dict_of(tracer, replace(empty, unrolled=keys.unrolled or is_short))
     pair = ast.copy_location(ast.Tuple([node.key, node.value], ast.Load()), node.key)
     pairs = ast.copy_location(ast.ListComp(pair, node.generators), node)
     return dict_of(tracer, comprehensions.comprehend(tracer, pairs))

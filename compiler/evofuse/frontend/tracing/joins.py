@@ -7,15 +7,16 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from evofuse.builder.array import Array, Dim, capacity
-from evofuse.builder.control import Var
+from evofuse.builder.array import Array, Dim, as_dim, capacity
+from evofuse.builder.control import Var, check
 from evofuse.builder.memory import Buffer
 from evofuse.builder.ops import I64, DType
-from evofuse.builder.scalar import Bounds, Scalar, common_type, lift
+from evofuse.builder.scalar import Bounds, Scalar, common_type, lift, minimum
 from evofuse.frontend.tracing import list_storage, strings
 from evofuse.frontend.tracing.aliasing import Allocation, attach
 from evofuse.frontend.tracing.conversions import as_complex, sized
 from evofuse.frontend.tracing.values import (
+    JOINED,
     Complex,
     Function,
     ListTag,
@@ -35,6 +36,7 @@ from evofuse.frontend.tracing.values import (
 from evofuse_dialects.ga import structure
 from evofuse_dialects.ga.types import Population
 from evofuse_dialects.mlir import ir
+from evofuse_runtime.abi.faults import FaultCode
 
 UNBOUND: Value = type("Unbound", (), {})()
 
@@ -61,6 +63,7 @@ class ArrayType:
     dtype: DType
     dims: tuple[Bounds, ...]
     tag: Value
+    can_overflow: bool = False  # Its greatest length is a guess.
 
 
 @dataclass(frozen=True)
@@ -106,6 +109,8 @@ def join(values: Sequence[Value], *, bounded: bool = True, ragged: bool = False)
     """The kind that can hold all of these. With `ragged`, lists of fixed lengths need not have the same."""
     if all(isinstance(value, Array) and is_list(value) for value in values):
         values = _comparable_lists(values, ragged)
+    if is_joined := all(isinstance(value, Array) for value in values) and any(value.tag is JOINED for value in values):
+        values = _comparable_arrays(values, ragged)
     first = values[0]
     if unusable := [value for value in values if isinstance(value, Unusable)]:
         return Same(unusable[0])
@@ -134,7 +139,7 @@ def join(values: Sequence[Value], *, bounded: bool = True, ragged: bool = False)
         columns = zip(*([lift(dim) for dim in value.shape] for value in values), strict=True)
         ranges = [(min(dim.low for dim in column), max(dim.high for dim in column)) for column in columns]
         dims = tuple((low if low == high or bounded else 0, high) for low, high in ranges)
-        tag = first.tag if all(value.tag == first.tag for value in values) else None
+        tag = JOINED if is_joined else first.tag if all(value.tag == first.tag for value in values) else None
         if all(isinstance(value.tag, ListTag) for value in values):
             tag = ListTag.joined([value.tag for value in values])
         return ArrayType(common_type(*{(value.dtype, False) for value in values})[0], dims, tag)
@@ -157,6 +162,16 @@ def _comparable_lists(lists: Sequence[Array], ragged: bool) -> Sequence[Array]:
     high = max(room or length.high for room, length in zip(rooms, lengths, strict=True))
     length = Var(Scalar(low, I64), (low, high), True).get()
     return [replace(one, shape=(length, *one.shape[1:])) for one in lists if not is_empty_list(one)]
+
+
+def _comparable_arrays(arrays: Sequence[Array], ragged: bool) -> Sequence[Array]:
+    """Stand-ins with the lengths that these may have."""
+    lengths = [lift(one.shape[0]) for one in arrays]
+    low, high = min(length.low for length in lengths), max(length.high for length in lengths)
+    if low == high or not ragged:
+        return arrays
+    length = Var(Scalar(low, I64), (low, high), True).get()
+    return [replace(one, shape=(length, *one.shape[1:])) for one in arrays]
 
 
 def _widened(value: Value) -> Value:
@@ -260,6 +275,8 @@ class Storage:
                 self.lengths[0].set(0)
             case ArrayType():
                 value = list_storage.current(value)
+                if self.kind.can_overflow:
+                    value = _cut_to(value, self.kind.dims[0][1])
                 for length, dim in zip(self.lengths, value.shape, strict=True):
                     if isinstance(length, Var):
                         length.set(dim)
@@ -294,6 +311,12 @@ class Storage:
             case OptionalType():
                 return MaybeUnbound(self.parts[0].get(), self.number.get())
         return kind.value
+
+
+def _cut_to(array: Array, room: int) -> Array:
+    message = f"an array has outgrown its room for {room:,} items"
+    check(lift(array.shape[0]) <= room, message, advice="does the loop end?", code=FaultCode.CAPACITY)
+    return array.remap((as_dim(minimum(array.shape[0], room)), *array.shape[1:]), lambda index: index)
 
 
 def put_all(pairs: Sequence[tuple[Storage, Value]]) -> None:

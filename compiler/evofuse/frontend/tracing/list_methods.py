@@ -30,16 +30,16 @@ def will_resize(tracer: Tracer, array: Array, added: Dim = 0, exact: int | None 
     """The storage of a list whose length changes here. It is None if the program will be traced again."""
     note_write(tracer, array)
     storage, reference = storage_of(array), array.base.owner  # type: ignore[union-attr]
-    if isinstance(row := reference.storage, RowStorage):
+    if isinstance(row := reference.storage, RowStorage) and row.room.rank == array.rank:
         note_write(tracer, row.lengths)
         list_storage.note_resize(row.allocation, tracer.context.trips, added, None)
     elif list_storage.is_whole_list(array):
         reference.allocation.first_length = storage.first_length if storage else lift(array.shape[0]).high
         list_storage.note_resize(reference.allocation, tracer.context.trips, added, exact)
     else:
-        if reference.rank == 2:
+        if array.rank + 1 == reference.rank <= 3:
             reference.allocation.learn(IsRagged())
-        advice = "only a list of lists of numbers has inner lists that grow, and it must start as `[]` or `[[], …]`"
+        advice = "only a list of lists has inner lists that grow, and it must start as `[]` or `[[], …]`"
         raise UserError("this list within a list keeps its length", help=advice)
     return storage
 
@@ -100,11 +100,11 @@ def splice(tracer: Tracer, array: Array, start: Scalar | None, removed: Dim, ite
 
 def _may_be_ragged(array: Array, item: Value) -> bool:
     """Whether a list is given one whose length varies, is not known yet, or is not that of its other items."""
-    if not (isinstance(item, Array) and item.rank == 1):
+    if not (isinstance(item, Array) and (item.rank == 1 or (item.rank == 2 and is_list(item)))):
         return False
     own = allocation_of(item)
     is_early = own and not own.storage and any(resize.allocation is own for resize in own.aliasing.resizes)
-    differs = array.rank == 2 and differ(array.shape[1], item.shape[0])
+    differs = array.rank == item.rank + 1 and differ(array.shape[1], item.shape[0])
     return bool(not item.is_fixed or is_empty_list(item) or is_early or differs)
 
 
@@ -134,7 +134,9 @@ def _insert(tracer: Tracer, array: Array, start: Scalar | None, item: Value) -> 
     if isinstance(item, Scalar) and item.weak and item.is_float and array.dtype.kind == "f" and storage_of(array):
         single = single.astype(array.dtype)
     splice(tracer, array, start, 0, replace(single, tag=tag))
-    if allocation:
+    if allocation and isinstance(storage_of(array), RowStorage):
+        tracer.aliasing.insert_in_row(allocation, item)
+    elif allocation:
         tracer.aliasing.insert(allocation, item)
 
 

@@ -38,7 +38,7 @@ class Capacity:
     items: int
 
 
-def _joined(known: list[Contents]) -> Contents:
+def joined(known: list[Contents]) -> Contents:
     shape = max((one.shape for one in known if one.shape is not None), key=lambda dims: (len(dims), dims), default=None)
     dtype = common_type(*{(one.dtype, False) for one in known})[0]
     return Contents(shape, dtype, ListTag.joined([one.tag for one in known]))
@@ -53,14 +53,14 @@ def widened(allocation: Allocation, dtype: DType, tag: Value) -> tuple[DType, Va
     """The type of a new array, such that a list can hold all that it will be given."""
     if not (isinstance(tag, ListTag) and (known := allocation.facts(Contents))):
         return dtype, tag
-    wide = _joined([Contents(None, dtype, tag), *known])
+    wide = joined([Contents(None, dtype, tag), *known])
     return wide.dtype, wide.tag
 
 
 def note_contents(target: Array, given: Contents) -> bool:
     """Whether a list, or a row of one, can hold these items. If not, it can in the next trace."""
     own = Contents(None, target.dtype, target.tag)
-    fits = _joined([own, replace(given, shape=None)]) == _joined([own])
+    fits = joined([own, replace(given, shape=None)]) == joined([own])
     if not fits and (allocation := allocation_of(target)):
         allocation.learn(given)
     return fits
@@ -138,7 +138,7 @@ class ListStorage:
     def __init__(self, allocation: Allocation, first: Array) -> None:
         self.allocation, self.home = allocation, ir.InsertionPoint.current.block
         known = allocation.facts(Contents) + ([] if is_empty_list(first) else [_contents_of(first)])
-        contents = _joined(known or [Contents((), I64, ListTag())])
+        contents = joined(known or [Contents((), I64, ListTag())])
         self.is_typed, self.tag, self.first_length = bool(known), contents.tag, lift(first.shape[0]).high
         self.tag = replace(self.tag, maxlen=first.tag.maxlen)
         self.fixed_length: int | None = None  # Its length at first, if only resizes change that.
@@ -164,7 +164,7 @@ class ListStorage:
             raise UserError(f"the items of a list that grows have one shape, but here {new} follows {old}")
         if self.is_typed and own.tag.letters and not given.tag.letters:
             raise UserError("a list that grows cannot hold both letters and numbers")
-        if self.is_typed and _joined([own, given]) == _joined([own]):
+        if self.is_typed and joined([own, given]) == joined([own]):
             return True
         self.allocation.learn(given)
         return False

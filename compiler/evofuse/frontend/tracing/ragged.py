@@ -1,4 +1,4 @@
-"""Lists of lists of numbers that differ in length: a list of padded rows, and a list of their lengths."""
+"""Lists of lists that differ in length: a list of padded rows, and a list of their lengths."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -9,6 +9,7 @@ from evofuse.builder.ops import I64
 from evofuse.builder.scalar import Like, Scalar, clip, lift, maximum, select
 from evofuse.frontend.tracing import indexing, list_storage
 from evofuse.frontend.tracing.aliasing import Allocation, allocation_of, as_item, note_read
+from evofuse.frontend.tracing.constants import static_shape
 from evofuse.frontend.tracing.conversions import sized
 from evofuse.frontend.tracing.errors import require
 from evofuse.frontend.tracing.list_storage import Capacity, Contents, ListStorage, note_contents
@@ -56,7 +57,9 @@ class Ragged(Record):
             return Ragged({name: indexing.subscript(part, key) for name, part in self.fields.items()})
         rows, lengths = self.fields["rows"], self.fields["lengths"]
         place = indexing.checked_index(key, rows.shape[0])
-        room = as_item(replace(rows.row(place), tag=replace(rows.tag, depth=1) if rows.tag.depth > 1 else None))
+        room = as_item(
+            replace(rows.row(place), tag=replace(rows.tag, depth=rows.tag.depth - 1) if rows.tag.depth > 1 else None)
+        )
         return RowStorage(room, lengths, place).get()
 
     def as_array(self) -> Array:
@@ -64,7 +67,7 @@ class Ragged(Record):
         width = select(self.count_items() > 0, _RowLength(lengths, lift(0), lift(rows.shape[1]).high).get(), 0)
         differing = Array.generate(lengths.shape, lambda at: lengths.element(at) != width).reduce(Combine.MAX)
         require(~differing, "these rows differ in length, so they make no array")
-        return rows.remap((rows.shape[0], as_dim(width)), lambda at: at).detached()
+        return rows.remap((rows.shape[0], as_dim(width), *rows.shape[2:]), lambda at: at).detached()
 
 
 @dataclass(frozen=True)
@@ -91,14 +94,28 @@ class RowStorage(ListStorage):
         if owner := allocation_of(room):
             self.allocation = row_room(owner)
 
+    def has_shape_for(self, items: Array) -> bool:
+        """If not, it has in the next trace."""
+        tag = items.tag if isinstance(items.tag, ListTag) else ListTag()
+        shape = static_shape(items.row(lift(0)), "each item") if items.rank > 1 else ()
+        is_settled = self.row_shape or any(one.shape for one in self.allocation.facts(Contents))
+        if len(shape) > 1 or (is_settled and shape != self.row_shape):
+            raise UserError("lists that differ in length hold numbers, or tuples or vectors of one length")
+        if not self.row_shape:
+            self.allocation.learn(Contents(shape, items.dtype, tag) if shape else Contents((), I64, ListTag()))
+        return shape == self.row_shape
+
     def takes(self, items: Array) -> bool:
-        if items.rank > 1:
-            raise UserError("lists within a list hold numbers, if they differ in length")
-        tag = ListTag(weak=isinstance(items.tag, ListTag) and items.tag.weak)
+        if not self.has_shape_for(items):
+            return False
+        tag = items.tag if isinstance(items.tag, ListTag) else ListTag()
+        tag = tag if self.row_shape else ListTag(weak=tag.weak)
         return note_contents(self.room, Contents(None, items.dtype, tag)) and self.room.put is not None
 
     def get(self, length: int | None = None, view: Array | None = None) -> Array:
-        row = replace(self.room.remap((as_dim(self.length.get()),), lambda at: at), tag=self.tag, constant=False)
+        is_blank = (owner := allocation_of(self.room)) and owner.is_blank
+        shape = (0 if is_blank else as_dim(self.length.get()), *self.row_shape)
+        row = replace(self.room.remap(shape, lambda at: at), tag=self.tag, constant=False)
         if row.base is None:
             return row
         note_read(row.base.owner.allocation, row.base.owner.rows)
@@ -115,10 +132,18 @@ def with_room(allocation: Allocation, rows: Array) -> Array:
     width = max([list_storage.grown(allocation, items, list_storage.GUESSED_CAPACITY), *widths])
 
     def element(at: Index) -> Scalar:
-        return rows.element([at[0], clip(at[1], 0, maximum(length - 1, 0))]) if length.high else Scalar(0, I64)
+        return rows.element([at[0], clip(at[1], 0, maximum(length - 1, 0)), *at[2:]]) if length.high else Scalar(0, I64)
 
-    dtype, tag = rows.dtype if length.high else I64, replace(rows.tag, integers=())
-    return Array(sized((rows.shape[0], width)), dtype, element, reads=rows.reads, cheap=False, tag=tag)
+    dtype, item = rows.dtype if length.high else I64, rows.shape[2:]
+    tag = rows.tag if item else replace(rows.tag, integers=())
+    # Code that reads an item of a tuple may stand before the code that shows the items to be tuples.
+    allocation.is_blank = not (length.high or room.facts(Contents)) and allocation.aliasing.falls_back(room.site)
+    if given := [one for one in room.facts(Contents) if one.shape]:
+        if length.high and not item:
+            raise UserError("lists that differ in length cannot hold both numbers and tuples or arrays")
+        inner = list_storage.joined(given)
+        item, tag = item or inner.shape or (), replace(inner.tag, depth=inner.tag.depth + 1)
+    return Array(sized((rows.shape[0], width, *item)), dtype, element, reads=rows.reads, cheap=False, tag=tag)
 
 
 def parts_of(first: Array) -> tuple[Array, Array]:
@@ -126,6 +151,6 @@ def parts_of(first: Array) -> tuple[Array, Array]:
     rows = replace(first, shape=(0, 0)) if is_empty_list(first) else first
     if rows.tag.maxlen is not None:
         raise UserError("the items of a deque with a `maxlen` have one length")
-    if rows.rank != 2:
+    if rows.rank not in (2, 3):
         raise UserError("a list cannot hold both numbers and lists that grow")
     return rows, Array(rows.shape[:1], I64, lambda _: lift(rows.shape[1]).to(I64), tag=ListTag(weak=True))

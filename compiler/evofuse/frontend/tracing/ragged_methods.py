@@ -18,7 +18,7 @@ from evofuse_runtime.errors import UserError
 def store(tracer: Tracer, ragged: Ragged, key: Value, item: Value) -> None:
     """`ragged[key] = item`."""
     rows, lengths, row = ragged.rows, ragged.lengths, current(as_array(item, "each item of this list"))
-    if row.rank != 1:
+    if row.rank > 2:
         raise UserError(f"{ragged.noun} cannot hold {describe(row)}")
     place = indexing.checked_index(key, rows.shape[0])
     list_methods.note_write(tracer, rows)
@@ -27,10 +27,11 @@ def store(tracer: Tracer, ragged: Ragged, key: Value, item: Value) -> None:
     room = row_room(allocation)
     room.first_length = max(room.first_length, lift(row.shape[0]).high)
     tracer.aliasing.resizes.append(Resize(room, 0, None))
-    count = as_dim(RowStorage(rows.row(place), lengths, place).resize(row.shape[0]))
-    given = Contents(None, rows.dtype if is_empty_list(row) else row.dtype, ListTag.of([item]))
-    if note_contents(rows, given) and rows.put and not is_empty_list(row):
-        rows.remap((count,), lambda at: [place, *at]).assign(row.remap((count,), lambda at: at))
+    storage = RowStorage(rows.row(place), lengths, place)
+    shape = (as_dim(storage.resize(row.shape[0])), *row.shape[1:])
+    given = Contents(None, row.dtype, ListTag.of([item]))
+    if not is_empty_list(row) and storage.has_shape_for(row) and note_contents(rows, given) and rows.put:
+        rows.remap(shape, lambda at: [place, *at]).assign(row.remap(shape, lambda at: at))
     tracer.aliasing.insert(allocation, item)
 
 

@@ -60,6 +60,9 @@ class ListTag:
         return ListTag(depth, is_weak, False, integers, has_arrays, next(iter(limits), None), letters)
 
 
+JOINED = "joined"  # The tag of an array that was made of others, as by `np.append`, and so may grow in a loop.
+
+
 def _integers(row: Value) -> tuple[bool, ...]:
     if isinstance(row, tuple) and all(isinstance(item, Scalar) for item in row):
         return tuple(item.dtype.kind in "ib" for item in row)
