@@ -138,6 +138,30 @@ def test_minimize_compiles_them():
     assert result.fun == pytest.approx(likelihood(result.x), rel=1e-14)
 
 
+def rate(a, b):
+    return a / b
+
+
+def divides(x):
+    try:
+        return rate(1.0, float(x[0] > 0.01))
+    except ZeroDivisionError:
+        return -5.0
+
+
+def overflows(x):
+    try:
+        return (1e3 * float(x[0] < 0.01) + 1) ** 200
+    except OverflowError:
+        return -5.0
+
+
+@pytest.mark.parametrize("function", [divides, overflows])
+def test_a_handler_that_python_runs_is_not_passed_over(function):
+    with pytest.warns(UserWarning, match="within a `try`"):
+        assert evofuse.minimize(function, [(0, 1)], population=500, generations=1).fun == -5
+
+
 def test_raise_is_a_fault_with_its_message_at_its_line():
     program = build("""\
         param n = 0

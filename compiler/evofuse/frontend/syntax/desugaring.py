@@ -15,6 +15,7 @@ from evofuse_runtime.errors import UserError
 
 Node = TypeVar("Node", bound=ast.AST)
 
+_ARITHMETIC_ERRORS = {"ZeroDivisionError", "OverflowError", "ArithmeticError", "Exception", "BaseException"}
 _WARNING_CONTROLS = ("errstate", "seterr", "catch_warnings", "simplefilter", "filterwarnings")
 
 
@@ -36,7 +37,10 @@ def _at(place: ast.AST, node: Node) -> Node:
 
 def _rewritten(node: ast.stmt) -> list[ast.stmt]:
     if isinstance(node, ast.Try) and not (node.finalbody and scopes.exits(desugared([*node.body, *node.orelse]))):
-        return desugared([*node.body, *node.orelse, *node.finalbody])  # No handler runs: a fault stays a fault.
+        body = desugared(node.body)
+        for line in body if any(map(_catches_arithmetic, node.handlers)) else ():
+            vars(line)["is_guarded"] = True
+        return [*body, *desugared([*node.orelse, *node.finalbody])]  # No handler runs: a fault stays a fault.
     for field in ("body", "orelse"):
         if hasattr(node, field):
             setattr(node, field, desugared(getattr(node, field)))
@@ -59,6 +63,20 @@ def _rewritten(node: ast.stmt) -> list[ast.stmt]:
         case ast.FunctionDef():
             _share_nonlocals(node)
     return [node]
+
+
+def _catches_arithmetic(handler: ast.ExceptHandler) -> bool:
+    return handler.type is None or not _ARITHMETIC_ERRORS.isdisjoint(scopes.reads(handler.type))
+
+
+def is_guarded(node: ast.AST) -> bool:
+    """Whether a statement stood in a `try` that catches errors of arithmetic."""
+    return "is_guarded" in vars(node)
+
+
+def in_try(node: ast.stmt) -> ast.stmt:
+    """A guarded statement, in a form whose text says so."""
+    return _at(node, ast.Try([node], [ast.ExceptHandler(None, None, [ast.Pass()])], [], []))
 
 
 def _hides_warnings(call: ast.expr) -> bool:

@@ -16,6 +16,7 @@ from evofuse.frontend.tracing import (
     lists,
     objects,
     ragged_methods,
+    raising,
     strings,
     unrolled_lists,
 )
@@ -123,6 +124,7 @@ def augment(tracer: Tracer, node: ast.AugAssign) -> None:
         new = lists.operate(tracer, node.op, old, operand)
     elif (new := expressions.special_binary(tracer, node.op, old, operand)) is None:
         new = arithmetic.binary(node.op, old, operand)
+        raising.check_guarded(tracer, node.op, old, operand, new)
     array = old.real if isinstance(old, Complex) else old
     if isinstance(array, Array) and array.base and not (is_list(old) and isinstance(operand, Array | Complex)):
         _store(tracer, old, (), new)

@@ -25,6 +25,7 @@ from evofuse.frontend.tracing import (
     lists,
     overflow,
     ragged_methods,
+    raising,
     sets,
     statements,
     string_methods,
@@ -205,6 +206,7 @@ def _binary(tracer: Tracer, node: ast.BinOp) -> tuple[Value, Scalar]:
         overflow.require_fit(left_fits & right_fits)
         return lists.operate(tracer, op, left, right), lift(True)
     result, exact = arithmetic.wrapping(op, left, right), left_fits & right_fits
+    raising.check_guarded(tracer, op, left, right, result)
     if not overflow.is_python_integer(result):
         overflow.require_fit(exact)
         return result, lift(True)

@@ -1,18 +1,35 @@
 """`raise` and `assert`, which end the run with a fault."""
 
 import ast
+import math
 
 from evofuse.builder.control import check
 from evofuse.builder.scalar import Like, Scalar
 from evofuse.frontend.syntax import scopes
+from evofuse.frontend.syntax.nodes import LibrarySource
 from evofuse.frontend.tracing import expressions
 from evofuse.frontend.tracing.constants import static_string
 from evofuse.frontend.tracing.errors import require
 from evofuse.frontend.tracing.tracer import Tracer
+from evofuse.frontend.tracing.values import Value
 
 
 def always_raises(body: list[ast.stmt]) -> bool:
     return bool(body) and isinstance(body[-1], ast.Raise) and not scopes.exits(body)
+
+
+def check_guarded(tracer: Tracer, op: ast.operator, left: Value, right: Value, result: Value) -> None:
+    """Python's floats raise where NumPy's give an infinity or NaN, so an `except` might have run."""
+    if not tracer.context.is_guarded or isinstance(tracer.frame.source, LibrarySource):
+        return
+    if not (isinstance(result, Scalar) and result.is_float and isinstance(left, Scalar) and isinstance(right, Scalar)):
+        return
+    advice = "compiled code runs no `except`: test with `if`"
+    if isinstance(op, ast.Div | ast.FloorDiv | ast.Mod):
+        check(right != 0, "ZeroDivisionError: division by zero within a `try`", advice=advice)
+    elif isinstance(op, ast.Pow):
+        before, power, after = ((side == math.inf) | (side == -math.inf) for side in (left, right, result))
+        check(before | power | ~after, "ArithmeticError: this power is infinite, within a `try`", advice=advice)
 
 
 def fault_unless(tracer: Tracer, holds: Like, message: ast.expr | None) -> None:

@@ -11,6 +11,7 @@ from evofuse.builder.control import Var, branches, when
 from evofuse.builder.ops import F64
 from evofuse.builder.scalar import Scalar, lift
 from evofuse.frontend.syntax import scopes
+from evofuse.frontend.syntax.desugaring import is_guarded
 from evofuse.frontend.syntax.nodes import LibrarySource, Log, Stop
 from evofuse.frontend.syntax.scopes import LOGGED, Names
 from evofuse.frontend.tracing import assignments, expressions, loops, raising
@@ -68,6 +69,9 @@ def spoilt_by(node: ast.stmt) -> Env:
 
 
 def statement(tracer: Tracer, node: ast.stmt, live: Names) -> Edge | None:
+    if is_guarded(node) and not tracer.context.is_guarded:
+        with tracer.inside(is_guarded=True):
+            return statement(tracer, node, live)
     frame = tracer.frame
     with tracer.at(node):
         match node:

@@ -108,6 +108,7 @@ class Context:
     violation: Var | None = None
     calls: tuple[ast.AST, ...] = ()
     operator: ir.OpView | None = None  # The operator whose function this is.
+    is_guarded: bool = False  # Within a `try` that catches errors of arithmetic.
 
     def folded_key(self) -> Scalar:
         return self.key if self.counter is None else fold(self.key, self.counter)

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from evofuse.frontend.syntax.desugaring import in_try, is_guarded
 from evofuse.tools.minimize import foreign
 from evofuse.tools.minimize.calls import SCOPES, bound_by, call, defaults_of, is_users_function
 from evofuse.tools.minimize.classes import inherited
@@ -275,7 +276,10 @@ class _Namer(ast.NodeTransformer):
 
     def visit(self, node: ast.AST) -> Any:
         try:
-            return ast.Name(self.lifted.name_of(node)) if isinstance(node, Outside) else self.generic_visit(node)
+            if isinstance(node, Outside):
+                return ast.Name(self.lifted.name_of(node))
+            named: Any = self.generic_visit(node)
+            return in_try(named) if is_guarded(node) else named
         except NotLiftable as error:
             error.span = error.span or span_in(self.function, getattr(node, "lineno", 0))
             raise
