@@ -86,7 +86,7 @@ def heaps(x, k):
     while heap:
         value, i = heapq.heappop(heap)
         out.append(value + k[i])
-    values = [v for v in x]
+    values = [v for v in x]  # noqa: C416
     heapq.heapify(values)
     for v in x[:4]:
         out.append(heapq.heappushpop(values, 3 * v))
@@ -188,7 +188,10 @@ def dicts_held_elsewhere(x, k):
     found += [one["c"] for _, one in pairs]
     get = d.get
     d["d"] = k[4] + 2
-    return [*found, default(), kept[0]["b"], get("d")]
+    f = {"f": 1}
+    f["f"], same = k[5] + 2, f
+    members = {k[0], k[1], 9} - {k[2]}
+    return [*found, same["f"], sum(members), max(members), default(), kept[0]["b"], get("d")]
 
 
 def groups_by_key(x, k):

@@ -8,6 +8,7 @@ from evofuse.builder.scalar import Scalar, lift, select
 from evofuse.frontend.tracing import (
     arithmetic,
     complex_numbers,
+    dicts,
     expressions,
     indexing,
     iterators,
@@ -77,6 +78,7 @@ def assign(tracer: Tracer, target: ast.expr, value: Value) -> None:
 def _assign_each(tracer: Tracer, targets: Sequence[ast.expr], items: Sequence[Value]) -> None:
     if not all(isinstance(target, ast.Name) for target in targets):
         items = [settled(item) for item in items]
+        dicts.note_shared(tuple(items))  # An earlier target may change a dict that a later one is given.
     aliasing, start = tracer.aliasing, len(tracer.aliasing.writes)
     for target, item in zip(targets, items, strict=True):
         viewed = {allocation_of(array) for array in arrays_in(item) if array.put}

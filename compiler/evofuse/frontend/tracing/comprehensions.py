@@ -227,7 +227,7 @@ def reduce(tracer: Tracer, callee: Builtin, call: ast.Call) -> Value:
     node = call.args[0]
     exhausts = callee.name not in ("any", "all")
     if not isinstance(node, Comprehension):
-        return expressions.call(tracer, callee, [expressions.evaluate(tracer, node, exhausts)], {})
+        return expressions.call(tracer, callee, [in_any_order(expressions.evaluate(tracer, node, exhausts))], {})
     mark = RewindPoint(tracer)
     try:
         return expressions.call(tracer, callee, [generator(tracer, node, exhausts, any_order=True)()], {})
