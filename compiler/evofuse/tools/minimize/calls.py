@@ -13,7 +13,7 @@ from evofuse.tools.minimize.definitions import Definitions, Known
 from evofuse.tools.minimize.folding import is_fixed
 from evofuse.tools.minimize.foreign import type_of, typed
 from evofuse.tools.minimize.library_names import library_name
-from evofuse.tools.minimize.outside import Outside, is_from_library, package_of
+from evofuse.tools.minimize.outside import Outside, is_from_library, package_of, pandas_rank
 from evofuse.tools.minimize.sources import syntax_of
 
 SCOPES = (ast.FunctionDef, ast.Lambda, ast.ListComp, ast.GeneratorExp, ast.SetComp, ast.DictComp)
@@ -97,8 +97,12 @@ def specialised(function: types.FunctionType, args: list[ast.expr], keywords: li
     counts, (names, rest, _) = bound_by(syntax_of(code)), inspect.getargs(code)
     is_counted = not any(isinstance(argument, ast.Starred) for argument in args)
 
+    def is_kept(name: str, argument: Outside) -> bool:
+        """A frame may be replaced, as in `frame = frame.copy()`, which frames.py follows."""
+        return counts[name.partition("[")[0]] == 1 or (pandas_rank(argument.value) == 2 and "[" not in name)
+
     def passed(name: str, argument: ast.expr) -> ast.expr:
-        if isinstance(argument, Outside) and is_fixed(argument.value) and counts[name.partition("[")[0]] == 1:
+        if isinstance(argument, Outside) and is_fixed(argument.value) and is_kept(name, argument):
             known[name] = argument
             return ast.Constant(None)
         if (own := type_of(argument)).rank or own.dtype or "[" in name:

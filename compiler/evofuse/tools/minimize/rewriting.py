@@ -7,6 +7,7 @@ import functools
 import importlib
 import inspect
 import types
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from evofuse.tools.minimize.classes import inherited
 from evofuse.tools.minimize.definitions import Definitions, Known
 from evofuse.tools.minimize.folding import folded, is_object
 from evofuse.tools.minimize.foreign import PLAIN, Foreign, type_of, typed
+from evofuse.tools.minimize.frames import Frames, root
 from evofuse.tools.minimize.library_names import library_name
 from evofuse.tools.minimize.outside import Outside, is_from_library, package_of, pandas_rank, variable
 from evofuse.tools.minimize.sources import NotLiftable, span_in, syntax_of
@@ -38,6 +40,8 @@ class Rewriter(ast.NodeTransformer):
         self.counts: dict[str, int] = {}
         self.known: Known = {}
         self.returned = PLAIN
+        self.frames = Frames(lifted, syntax_of(function.__code__))
+        self.versions: dict[str, object] = collections.defaultdict(object)
 
     def rewritten(self) -> ast.FunctionDef | ast.Lambda:
         node = syntax_of(self.function.__code__)
@@ -86,7 +90,8 @@ class Rewriter(ast.NodeTransformer):
             case ast.AnnAssign(value=ast.expr() as value):
                 return self.visit(ast.copy_location(ast.Assign([node.target], value), node))
             case ast.Assign(targets=[ast.Name(id=name)]):
-                node.value = self.visit(node.value)
+                node.value = self.frames.bound(name, self.visit(node.value), self.known.get(name), node)
+                self.versions.pop(name, None)
                 if (
                     isinstance(node.value, Outside)
                     and is_object(node.value.value)
@@ -94,26 +99,49 @@ class Rewriter(ast.NodeTransformer):
                 ):
                     self.known[name] = node.value
                     return ast.Pass()
-                self.known[name] = type_of(node.value)
+                self.known[name] = _type_as_variable(node.value)
                 return node
+            case ast.Assign(targets=[ast.Tuple(elts=targets)], value=ast.Tuple(elts=values)) if _are_paired(
+                targets, values
+            ):
+                values[:] = map(self.visit, values)
+                for place, target in enumerate(targets):
+                    name = self.visit(target).id
+                    values[place] = self.frames.bound(name, values[place], self.known.get(name), node)
+                    self.known[name] = _type_as_variable(values[place])
+                return node
+            case ast.Assign(targets=[target]) | ast.AugAssign(target=target) if self._is_frame(name := root(target)):
+                node.value = self.frames.assigned(node, name, self.visit)
+                self.known[name] = type_of(node.value)
+                self.versions.pop(name, None)
+                return ast.Assign([ast.Name(name, ast.Store())], node.value)
             case ast.AugAssign(target=ast.Name(id=name)):
                 node.value = self.visit(node.value)
+                self.versions.pop(name, None)
                 self.known[name] = after = foreign.combined(self.visit(ast.Name(name, ast.Load())), node.value)
                 check = foreign.checked(ast.Name(name, ast.Load()), after, self.lifted.imported)
                 return [node, ast.copy_location(ast.Assign([node.target], check), node)] if after.dtype else node
             case ast.Name(ctx=ast.Load()):
                 if node.id not in self.counts:
                     return variable(self.function, node.id)
-                known = self.known.get(node.id, PLAIN)
+                known, vars(node)["version"] = self.known.get(node.id, PLAIN), self.versions[node.id]
                 return Outside(node.id, known.read) if isinstance(known, Outside) else typed(node, known)
+            case ast.Name(id=name):
+                self.versions.pop(name, None)
             case ast.Attribute(ctx=ast.Store()) | ast.Subscript(ctx=ast.Store()):
+                if self._is_frame(root(node)):
+                    raise NotLiftable("this changes a frame", help="assign one column at a time")
+                self.versions.pop(root(node), None)
                 self.generic_visit(node)
                 if isinstance(node.value, Outside):
-                    advice = "keep new columns in variables" if pandas_rank(node.value.value) else _SIDE_EFFECT
+                    advice = "change a `.copy()`" if pandas_rank(node.value.value) else _SIDE_EFFECT
                     raise NotLiftable(f"it changes `{node.value.text}`", help=advice)
                 return node
         self.generic_visit(node)
         return self._expression(node) if isinstance(node, ast.expr) else node
+
+    def _is_frame(self, name: str) -> bool:
+        return isinstance(known := self.known.get(name), Foreign) and known.frame is not None
 
     def _inherited(self, node: ast.Call) -> ast.expr | None:
         """`super().method(…)` of an object that compiled code has made, as a call of that function."""
@@ -199,7 +227,7 @@ class Rewriter(ast.NodeTransformer):
                 if isinstance(instance := self.known.get(self.function.__code__.co_varnames[0]), Outside):
                     return Outside("super()", lambda: super(kind.read(), instance.read()))
             case ast.Attribute(value=ast.Subscript() as rows) if getattr(rows, "may_be_series", False):
-                typed(rows, Foreign(1, is_labelled=True))  # One number would have no such attribute.
+                typed(rows, foreign.selected(Foreign(1), rows.slice))  # One number would have no such attribute.
             case ast.Call(func=ast.Attribute(value=array, attr="argsort")) if not type_of(array).rank:
                 # NumPy's order of ties is not the language's, and the library's function knows it.
                 node.func, node.args = Outside("argsort", lambda: np.argsort), [array, *node.args]
@@ -208,8 +236,19 @@ class Rewriter(ast.NodeTransformer):
                 node.keywords = [item for keyword in node.keywords for item in _spread_keywords(keyword)]
         if outside := folded(node):
             return outside
+        if part := self.frames.translated(node):
+            return part
         node = foreign.translated(_column_first(_unfolded(node)), self.lifted.imported)
         return call(self.lifted, node) if isinstance(node, ast.Call) else node
+
+
+def _are_paired(targets: list[ast.expr], values: list[ast.expr]) -> bool:
+    is_spread = any(isinstance(value, ast.Starred) for value in values)
+    return len(targets) == len(values) and not is_spread and all(isinstance(each, ast.Name) for each in targets)
+
+
+def _type_as_variable(value: ast.expr) -> Foreign:
+    return replace(type_of(value), is_mask=foreign.is_mask(value))
 
 
 def _unfolded(node: ast.expr) -> ast.expr:
@@ -232,14 +271,7 @@ def _unfolded(node: ast.expr) -> ast.expr:
                 node.value = frame
             vars(node)["frame"] = frame if name == "iloc" and not isinstance(key, ast.Tuple) else None
             vars(node)["may_be_series"] = name == "iloc" and pandas_rank(frame.value) == 1
-        case ast.Subscript(value=Outside() as frame, slice=key) if pandas_rank(frame.value) and _is_mask(key):
-            node.value = frame.part("", np.asarray)
-            vars(node).update(frame=frame, foreign=Foreign(pandas_rank(frame.value), is_labelled=True))
     return node
-
-
-def _is_mask(node: ast.expr) -> bool:
-    return isinstance(node, ast.Compare) or (isinstance(node, ast.BinOp) and _is_mask(node.left))
 
 
 def _column_first(node: ast.expr) -> ast.expr:
