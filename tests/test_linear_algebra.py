@@ -117,7 +117,7 @@ def test_a_matrix_without_an_answer_is_a_fault_at_the_call(call, a, words):
     [
         ("inv(ones((2, 3)))", r"`inv` needs a square matrix, not an array of shape \(2, 3\)"),
         ("eigh(ones(3))", "needs a square matrix"),
-        ("det(2)", "must be an array"),
+        ("det(2)", "needs a square matrix, not an integer"),
         ("solve(eye(2), ones(3))", "as many rows"),
         ("lstsq(ones(3), ones(3))", "needs a matrix"),
         ("eigh(eye(2), 'X')", "UPLO"),

@@ -11,6 +11,7 @@ from evofuse.frontend import library
 from evofuse.frontend.builtins.registry import INTRINSICS
 from evofuse.frontend.syntax import scopes
 from evofuse.frontend.syntax.nodes import Source
+from evofuse.frontend.tracing import methods
 from evofuse.frontend.tracing.scope import BUILTINS
 from evofuse.tools import reference
 from evofuse_runtime.errors import UserError
@@ -63,8 +64,10 @@ def shifted(x):
 def small_library(tmp_path, monkeypatch):
     for name, text in FILES.items():
         (tmp_path / name).write_text(text)
+    (tmp_path / "numpy").mkdir()
+    (tmp_path / "numpy" / "none.ga").write_text('"""Where the methods of arrays are looked for."""\n')
     monkeypatch.setattr(stdlib, "FOLDER", tmp_path)
-    indices = (stdlib.files, stdlib.modules, stdlib.public, stdlib.shared)
+    indices = (stdlib.files, stdlib.modules, stdlib.public, stdlib.shared, methods._definitions)
     for cached in (*indices, library.parsed):
         cached.cache_clear()
     yield

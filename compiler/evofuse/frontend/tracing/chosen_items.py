@@ -7,8 +7,7 @@ from collections.abc import Sequence
 from evofuse.builder.array import Array
 from evofuse.builder.control import when
 from evofuse.builder.scalar import Scalar
-from evofuse.frontend.tracing import expressions, indexing, list_methods
-from evofuse.frontend.tracing.attributes import attribute
+from evofuse.frontend.tracing import attributes, expressions, indexing, list_methods
 from evofuse.frontend.tracing.tracer import Tracer
 from evofuse.frontend.tracing.values import Value
 
@@ -40,5 +39,5 @@ def change_chosen(tracer: Tracer, call: ast.Call) -> bool:
     arguments = expressions.in_order(tracer, call.args)
     for number, item in enumerate(items):
         with contextlib.nullcontext() if place is None else when(place == number):
-            expressions.call(tracer, attribute(item, name), arguments, {})
+            expressions.call(tracer, attributes.attribute(item, name), arguments, {})
     return True

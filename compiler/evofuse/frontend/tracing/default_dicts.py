@@ -7,9 +7,8 @@ from dataclasses import dataclass, replace
 from evofuse.builder import collectives
 from evofuse.builder.array import Array, as_dim
 from evofuse.builder.scalar import Scalar, clip, lift
-from evofuse.frontend.tracing import arithmetic, comprehensions
+from evofuse.frontend.tracing import arithmetic, comprehensions, dict_lists
 from evofuse.frontend.tracing.conversions import as_array, as_integer, as_scalar
-from evofuse.frontend.tracing.dict_lists import HOLDS_LISTS, is_inner_list
 from evofuse.frontend.tracing.dicts import HashDict, dict_table, facts_here, methods
 from evofuse.frontend.tracing.sequences import as_sequence
 from evofuse.frontend.tracing.tracer import Tracer
@@ -60,8 +59,8 @@ class Counter(HashDict):
 
 
 def default_dict(tracer: Tracer, default: Value) -> DefaultDict:
-    if is_inner_list(default):
-        facts_here(tracer).learn(HOLDS_LISTS)
+    if dict_lists.is_inner_list(default):
+        facts_here(tracer).learn(dict_lists.HOLDS_LISTS)
     return DefaultDict(*dict_table(tracer, 0), default)
 
 

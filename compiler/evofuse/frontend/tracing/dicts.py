@@ -9,7 +9,6 @@ from evofuse.builder.array import Array
 from evofuse.builder.control import when
 from evofuse.builder.scalar import Scalar, lift, maximum
 from evofuse.frontend.tracing import comprehensions, dict_lists, expressions, lists, ragged_methods
-from evofuse.frontend.tracing.dict_lists import HOLDS_LISTS, is_inner_list
 from evofuse.frontend.tracing.errors import NotConstant, require
 from evofuse.frontend.tracing.hash_tables import HashTable, new_table
 from evofuse.frontend.tracing.keys import UNKNOWN, Facts, as_key, constant_key, is_encodable, key_value, place_of
@@ -62,7 +61,7 @@ def _or_default(tracer: Tracer, is_present: Scalar, value: Callable[[], Value], 
 
 def _needs_table(unknown: NotConstant, values: Sequence[Value]) -> bool:
     """Lists keep their fixed lengths, if the keys can be made constants."""
-    return all(map(is_inner_list, values)) and not can_be_settled(unknown)
+    return all(map(dict_lists.is_inner_list, values)) and not can_be_settled(unknown)
 
 
 def _allow_unknown_keys(keys: Value, values: Sequence[Value]) -> None:
@@ -252,8 +251,8 @@ class HashDict(HashTable):
 
     def _takes_list(self, value: Value) -> bool:
         """Whether the value is a list, and there is room for lists. If not, there is in the next trace."""
-        if is_inner_list(value):
-            self.fixed.facts.learn(HOLDS_LISTS)
+        if dict_lists.is_inner_list(value):
+            self.fixed.facts.learn(dict_lists.HOLDS_LISTS)
         elif "lists" in self.fields:
             raise UserError(f"a dict of lists that is built at run time cannot also hold {describe(value)}")
         return "lists" in self.fields
@@ -261,7 +260,7 @@ class HashDict(HashTable):
     def set_value(self, entry: Scalar, value: Value) -> None:
         if self._takes_list(value):
             ragged_methods.store(self.tracer, self.fields["lists"], entry, value)
-        elif not is_inner_list(value):
+        elif not dict_lists.is_inner_list(value):
             super().set_value(entry, value)
 
     def value_at(self, entry: Scalar) -> Value:
@@ -325,7 +324,7 @@ class HashDict(HashTable):
 
 def dict_table(tracer: Tracer, initial: int) -> tuple[dict[str, Value], Value]:
     fields, layout = new_table(tracer, facts := facts_here(tracer), initial, has_values=True)
-    if HOLDS_LISTS in facts.known():
+    if dict_lists.HOLDS_LISTS in facts.known():
         fields["lists"] = dict_lists.empty_lists(tracer, layout.capacity)
     return fields, layout
 

@@ -14,6 +14,7 @@ from evofuse.builder.scalar import Scalar, lift
 from evofuse.frontend.syntax import scopes
 from evofuse.frontend.tracing import (
     arithmetic,
+    attributes,
     booleans,
     chosen_items,
     complex_numbers,
@@ -32,7 +33,6 @@ from evofuse.frontend.tracing import (
 )
 from evofuse.frontend.tracing.aliasing import is_nested_list, settled
 from evofuse.frontend.tracing.arguments import named_arguments
-from evofuse.frontend.tracing.attributes import attribute
 from evofuse.frontend.tracing.control_flow import RewindPoint, merge_values
 from evofuse.frontend.tracing.conversions import as_condition, complex_of, within_limit
 from evofuse.frontend.tracing.errors import NotConstant
@@ -128,7 +128,7 @@ def _evaluate(tracer: Tracer, node: ast.expr, of: Callable[[ast.expr], Value]) -
         case ast.Name():
             return tracer.lookup(node.id)
         case ast.Attribute():
-            return attribute(of(node.value), node.attr)
+            return attributes.attribute(of(node.value), node.attr)
         case ast.Subscript():
             container, key = in_order(tracer, [node.value, node.slice])
             item = indexing.subscript(container, key)
@@ -153,7 +153,7 @@ def _evaluate(tracer: Tracer, node: ast.expr, of: Callable[[ast.expr], Value]) -
             owner = of(left.value)
             if (is_none := owner.is_none(left.attr) if hasattr(owner, "is_none") else None) is not None:
                 return is_none if isinstance(op, ast.Is) else ~is_none
-            return _compare(tracer, attribute(owner, left.attr), node.ops, node.comparators)
+            return _compare(tracer, attributes.attribute(owner, left.attr), node.ops, node.comparators)
         case ast.Compare():
             return _compare(tracer, of(node.left), node.ops, node.comparators)
         case ast.IfExp():
@@ -232,7 +232,7 @@ def _call(tracer: Tracer, node: ast.Call) -> Value:
     if isinstance(node.func, ast.Attribute):
         with tracer.at(node.func):
             owner = before(tracer, evaluate(tracer, node.func.value), arguments)
-            callee = attribute(owner, node.func.attr)
+            callee = attributes.attribute(owner, node.func.attr)
             if node.func.attr in list_methods.RESIZES and isinstance(owner, Array):
                 list_methods.will_resize(tracer, owner)  # Its arguments may be faulty until that is known.
     else:

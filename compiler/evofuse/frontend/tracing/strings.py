@@ -33,7 +33,7 @@ def letter(code: Scalar) -> Value:
 
 def codes_of(value: Value) -> Array:
     if isinstance(value, String):
-        return value.fields["codes"]  # type: ignore[no-any-return]
+        return value.fields["codes"]
     if isinstance(value, str):
         return replace(as_array(value), tag=ListTag(weak=True))
     if not isinstance(value, Label):
