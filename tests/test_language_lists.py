@@ -86,7 +86,7 @@ def heaps(x, k):
     while heap:
         value, i = heapq.heappop(heap)
         out.append(value + k[i])
-    values = [v for v in x]  # noqa: C416
+    values = [*x]
     heapq.heapify(values)
     for v in x[:4]:
         out.append(heapq.heappushpop(values, 3 * v))
