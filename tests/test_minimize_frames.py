@@ -29,7 +29,9 @@ def rows(x):
     kept = ITEMS[np.round(x).astype(bool)]
     heavy = kept[kept.w > 2]
     tour = ITEMS.iloc[np.argsort(-x)]
+    best = ITEMS.iloc[np.argmax(x)]
     return (
+        *(best["w"] * best.y, sum(abs(tour.iloc[i]["y"] - tour.iloc[i + 1].y) for i in range(len(tour) - 1))),
         *(weight(chosen), len(chosen), chosen.v.mean(), chosen["v"].std(), chosen["y"].values.std(), chosen.v.max()),
         *(chosen.empty, none.empty, none.v.sum(), none.v.mean(), none.v.min(), chosen.shape[0], chosen.index[1]),
         *(ITEMS.loc[mask, "v"].sum(), ITEMS.loc[~mask]["w"].max(), ITEMS["v"][mask].count(), (heavy.w * heavy.y).sum()),

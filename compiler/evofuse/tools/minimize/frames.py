@@ -1,7 +1,7 @@
 """DataFrames whose rows or columns depend on the genome.
 
 Compiled code holds one as a tuple: the positions of its rows in a fixed frame, and then the columns that the function
-has assigned. Its type has the fixed frame and the names of those columns.
+has assigned. Its type has the fixed frame and the names of those columns. One row is such a tuple of numbers.
 """
 
 import ast
@@ -30,6 +30,10 @@ def _is_frame(node: ast.AST) -> bool:
     return type_of(node).frame is not None or (isinstance(node, Outside) and pandas_rank(node.value) == 2)
 
 
+def _is_row(node: ast.AST) -> bool:
+    return type_of(node).frame is not None and type_of(node).rank == 1
+
+
 def _label(node: ast.expr) -> str | None:
     return node.value if isinstance(node, ast.Constant | Outside) and isinstance(node.value, str) else None
 
@@ -55,7 +59,7 @@ class Frames:
         self.loops = [node for node in nodes if isinstance(node, ast.For | ast.While)]
         self.branches = [node for node in nodes if isinstance(node, ast.If)]
         self.numbers = {
-            part.id for loop in nodes if isinstance(loop, ast.For) for part in ast.walk(loop.target)
+            part.id for loop in nodes if isinstance(loop, ast.For | ast.comprehension) for part in ast.walk(loop.target)
             if isinstance(part, ast.Name)
         }  # fmt: skip
         for node in nodes:
@@ -64,7 +68,7 @@ class Frames:
                     self.numbers.add(name)
 
     def _is_number(self, key: ast.expr) -> bool:
-        """A guess, which the library's `at_positions` checks."""
+        """A guess, which the library's `row` and `at_positions` check."""
         match key:
             case ast.Subscript(slice=part) | ast.BinOp(left=part) | ast.UnaryOp(operand=part):
                 return self._is_number(part)
@@ -87,7 +91,7 @@ class Frames:
     def bound(self, name: str, value: ast.expr, before: Outside | Foreign | None, statement: ast.stmt) -> ast.expr:
         """What to assign to a variable."""
         if isinstance(value, ast.Subscript) and (fixed := getattr(value, "frame", None)) and _is_frame(fixed):
-            value = value if self._is_number(value.slice) else self._rows(fixed, value.slice, "at_positions")
+            value = self._located(fixed, "iloc", value.slice)
         was_frame = _is_frame(before) if isinstance(before, Outside) else bool(before and before.frame)
         is_new = value.read() is not value.value if isinstance(value, Outside) else not isinstance(value, ast.Name)
         if _is_frame(value) and is_new and name in self.changed:
@@ -110,6 +114,8 @@ class Frames:
                 rows = None if ast.unparse(rows) == ":" else visit(rows)
             case _:
                 raise NotLiftable("this changes a frame", help='assign to `frame["c"]` or `frame.loc[mask, "c"]`')
+        if _is_row(visit(ast.Name(name, ast.Load()))):
+            raise NotLiftable(f"it changes the row `{name}`", help="keep the value in a variable")
         if name not in self.own or (label := _label(key := visit(key))) is None:
             raise NotLiftable(f"it changes `{name}`", help="change a `.copy()`, and name the column with a string")
         if isinstance(key, Outside):
@@ -155,11 +161,16 @@ class Frames:
                 return self._located(frame, how, key)
             case ast.Subscript(value=frame, slice=key) if _is_frame(frame):
                 return self._indexed(frame, key)
+            case ast.Attribute(value=row, attr=name) if _is_row(row):
+                if not hasattr(type(_fixed(row).value.iloc[0]), name):
+                    return self._column(row, name)
             case ast.Attribute(value=frame, attr=name) if type_of(frame).frame:
                 return self._attribute(node, frame, name)
             case ast.Call(func=ast.Attribute(value=frame, attr=name)) if type_of(frame).frame:
                 return self._method(node, frame, name)
-            case ast.Call(func=Outside(value=function), args=[frame]) if function is len and type_of(frame).frame:
+            case ast.Call(func=Outside(value=function), args=[frame]) if (
+                function is len and type_of(frame).frame and not _is_row(frame)
+            ):
                 return ast.Call(node.func, [_item(frame, 0)], [])
             case ast.Call(func=Outside() as function) if any(
                 type_of(part).frame for part in (*node.args, *(keyword.value for keyword in node.keywords))
@@ -202,6 +213,8 @@ class Frames:
             self.lifted.watch(key)
         if (label := _label(key)) is not None:
             return self._column(frame, label)
+        if _is_row(frame):
+            raise NotLiftable("this looks up a pandas label that depends on the genome", help="index `.to_numpy()`")
         labels = [_label(each) for each in key.elts] if isinstance(key, ast.List) else getattr(key, "value", None)
         if isinstance(labels, list) and all(isinstance(each, str) for each in labels):
             if type_of(frame).columns:
@@ -214,7 +227,8 @@ class Frames:
         if (how == "loc" and isinstance(rows, ast.Slice)) or (how == "iloc" and column):
             raise NotLiftable(f"this use of `{how}` cannot be compiled", help="take the column first")
         if how == "iloc" and self._is_number(rows):
-            raise NotLiftable("this takes one row of a frame", help='write `frame["c"].iloc[i]`')
+            frame = self._held(frame)
+            return typed(self._call("row", frame, rows), replace(selected(type_of(frame), rows), rank=1))
         chosen = self._rows(frame, rows, "masked" if how == "loc" else "at_positions")
         return self._indexed(chosen, column) if column else chosen
 
@@ -237,6 +251,8 @@ class Frames:
             values, kind = self._gathered(frame, fixed), replace(type_of(fixed), is_mask=is_mask(fixed))
         else:
             return _fixed(frame).item(label)
+        if _is_row(frame):
+            return typed(values, Foreign(dtype=kind.dtype))
         return typed(values, replace(kind, is_labelled=own.is_labelled, selection=own.selection))
 
     def _gathered(self, frame: ast.expr, fixed: Outside) -> ast.expr:
@@ -249,7 +265,9 @@ class Frames:
             return node
         if own.columns:
             raise NotLiftable("this uses the whole of a changed frame", help="take one column at a time")
-        return typed(self._gathered(node, own.frame), replace(own, frame=None))
+        return typed(
+            self._gathered(node, own.frame), Foreign(1, is_labelled=True) if _is_row(node) else replace(own, frame=None)
+        )
 
 
 def _is_within(statement: ast.stmt, blocks: Sequence[ast.stmt]) -> bool:
@@ -260,4 +278,4 @@ def _has_same_columns(a: Foreign, b: Foreign) -> bool:
     """Whether code that was written for one reads the other rightly."""
     if a.frame is None or b.frame is None:
         return False
-    return (a.frame.text, a.columns, bool(a.selection)) == (b.frame.text, b.columns, bool(b.selection))
+    return (a.frame.text, a.rank, a.columns, bool(a.selection)) == (b.frame.text, b.rank, b.columns, bool(b.selection))
