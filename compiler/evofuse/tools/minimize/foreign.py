@@ -157,7 +157,7 @@ def translated(node: ast.expr, imported: Importer) -> ast.expr:
             return typed(node, Foreign(dtype=own.dtype))
         case ast.Call(func=ast.Attribute(value=owner, attr=method)) if type_of(owner).rank:
             return _method(node, owner, method, imported)
-        case ast.Call(func=Outside(value=function), args=[first, *rest]) if combined(*node.args).rank:
+        case ast.Call(func=Outside(value=function), args=[first, *rest]) if any(type_of(a).rank for a in node.args):
             name = getattr(function, "__name__", "")
             if isinstance(function, np.ufunc) or function is abs:
                 return typed(node, _like(combined(*node.args)))
