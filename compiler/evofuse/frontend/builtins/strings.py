@@ -1,5 +1,6 @@
 """What the library's functions on strings are made of."""
 
+import re
 from dataclasses import replace
 
 from evofuse.builder.array import Array
@@ -7,6 +8,7 @@ from evofuse.builder.ops import BIT, BOOL
 from evofuse.builder.scalar import Scalar, lift
 from evofuse.frontend.builtins.registry import intrinsic
 from evofuse.frontend.tracing import strings
+from evofuse.frontend.tracing.constants import static_string
 from evofuse.frontend.tracing.conversions import as_array, as_integer
 from evofuse.frontend.tracing.errors import require
 from evofuse.frontend.tracing.sequences import as_sequence, items_of
@@ -35,6 +37,19 @@ def _is_string(value: Value) -> Scalar:
 
 
 @intrinsic
+def _expect_integer(number: Value) -> None:
+    as_integer(number, "a number that is written as digits")
+
+
+@intrinsic
+def _integer_format(specification: Value) -> tuple[Scalar, ...]:
+    """The base, the width, and whether zeros fill that."""
+    if not (parts := re.fullmatch("(0?)([0-9]{0,4})([bodx])", static_string(specification, "the format"))):
+        raise UserError("only formats of integers are compiled, such as `08b`, `3d` and `x`")
+    return lift({"b": 2, "o": 8, "d": 10, "x": 16}[parts[3]]), lift(int(parts[2] or 0)), lift(bool(parts[1]))
+
+
+@intrinsic
 def _is_digit(number: Value) -> Scalar:
     """Whether that is certain while compiling."""
     if not isinstance(number, Scalar) or number.is_float or (number.dtype == BOOL and number.dtype is not BIT):
@@ -60,7 +75,7 @@ def _ord(c: Value, /) -> Scalar:
 
 @intrinsic
 def _joined(separator: Value, parts: Value) -> Value:
-    if holds_letters(parts) and separator == "":
+    if holds_letters(parts) and not parts.tag.has_words and separator == "":
         return strings.of_codes(parts)
     pieces = [piece for part in items_of(as_sequence(parts), "the number of strings") for piece in (separator, part)]
     return strings.concatenated(pieces[1:])

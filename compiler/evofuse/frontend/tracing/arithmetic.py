@@ -35,6 +35,7 @@ from evofuse.frontend.tracing.values import (
     Value,
     describe,
     holds_letters,
+    is_empty_list,
     is_list,
     shape_text,
 )
@@ -246,6 +247,8 @@ def _contains(container: Value, item: Value) -> Scalar:
         return lift(item in container)
     if strings.is_string(container) and strings.is_string(item):
         return strings.contains(container, item)
+    if (holds_letters(container) and container.tag.has_words) or (is_empty_list(container) and strings.is_string(item)):
+        return list_comparisons.contains(container, item)
     if holds_letters(container) and container.rank == 1 and strings.is_string(item):
         return strings.contains(strings.of_codes(container), item) & (lift(strings.codes_of(item).shape[0]) == 1)
     if isinstance(container, tuple):

@@ -18,6 +18,7 @@ from evofuse.frontend.tracing import (
     objects,
     ragged_methods,
     raising,
+    string_lists,
     strings,
     unrolled_lists,
 )
@@ -29,7 +30,16 @@ from evofuse.frontend.tracing.errors import require
 from evofuse.frontend.tracing.ragged import IsRagged, Ragged
 from evofuse.frontend.tracing.sequences import items_of
 from evofuse.frontend.tracing.tracer import Tracer
-from evofuse.frontend.tracing.values import Complex, ListTag, SequenceValue, Value, arrays_in, describe, is_list
+from evofuse.frontend.tracing.values import (
+    Complex,
+    ListTag,
+    SequenceValue,
+    Value,
+    arrays_in,
+    describe,
+    holds_letters,
+    is_list,
+)
 from evofuse_runtime.errors import UserError
 
 
@@ -146,6 +156,7 @@ def delete(tracer: Tracer, target: ast.expr) -> None:
         if hasattr(container, "delete"):
             container.delete(tracer, key)
         else:
+            string_lists.note_change(tracer.aliasing, container)
             list_methods.delete(tracer, container, key)
 
 
@@ -165,6 +176,9 @@ def _resizes(tracer: Tracer, op: ast.operator, old: Array, operand: Value) -> bo
 
 def _holds(container: Array, key: Value, value: Value) -> bool:
     """Whether a list has the type for what is stored in it. If not, it will in the next trace."""
+    if holds_letters(container) and (string_lists.is_item(value) or holds_letters(value)):
+        given = value.tag if isinstance(value, Array) else string_lists.tag_of(value)
+        return list_storage.note_contents(container, list_storage.Contents(None, container.dtype, given))
     if not (isinstance(value, Scalar | Array) or (isinstance(value, tuple) and lists.is_numeric(value))):
         return True
     dtype = value.dtype if isinstance(value, Scalar) else as_array(value).dtype
@@ -206,6 +220,7 @@ def _store(tracer: Tracer, container: Value, key: Value, value: Value) -> None:
         container.store(key, value)
         return
     if not isinstance(container, Array):
+        string_lists.note_change(tracer.aliasing, container)
         advice = "make it a list, with `[…]`" if isinstance(container, tuple) else None
         if complex_numbers.holds_complex(container):
             advice = "keep complex numbers in an array, such as `np.zeros(n, dtype=complex)`"

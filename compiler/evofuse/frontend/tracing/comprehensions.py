@@ -22,6 +22,7 @@ from evofuse.frontend.tracing import (
     list_methods,
     lists,
     loops,
+    string_lists,
     strings,
 )
 from evofuse.frontend.tracing.aliasing import allocation_of, settled
@@ -171,7 +172,8 @@ def _rolled(tracer: Tracer, node: Comprehension, first: SequenceValue, nest: _Ne
     with _each_item(tracer, node, first, nest) as item:
         if is_complex := isinstance(item, Complex) and isinstance(item.real, Scalar):
             item = (item.real, item.imag)
-        is_letter, item = strings.is_letter(item), strings.as_code(item)
+        is_coded = strings.is_letter(item) or (string_lists.are_arrays(aliasing) and string_lists.is_item(item))
+        tag, item = (string_lists.tag_of(item), string_lists.encoded(item)) if is_coded else (None, item)
         if not lists.is_numeric(item):
             raise _OnlyUnrolled
         part = item if isinstance(item, Scalar) else as_array(item)
@@ -204,7 +206,7 @@ def _rolled(tracer: Tracer, node: Comprehension, first: SequenceValue, nest: _Ne
     regular = not filtered and all(isinstance(length, int) for length in nest.lengths)
     length = nest.lengths[0] if is_map else most if regular else count.get().within(0, most).weakened()
     is_small = is_reduced and isinstance(item, Scalar) and max(-item.low, item.high) * most < 2**63
-    tag = ListTag(letters=True) if is_letter else replace(ListTag.of([item]), is_small=is_small)
+    tag = tag or replace(ListTag.of([item]), is_small=is_small)
     array = replace(Array.over(storage.buffer(), [length, *inner], writable=bool(allocation)), tag=tag)
     if is_complex:
         return complex_numbers.list_of_pairs(array)

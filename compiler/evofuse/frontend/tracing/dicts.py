@@ -12,6 +12,7 @@ from evofuse.frontend.tracing import comprehensions, dict_lists, expressions, li
 from evofuse.frontend.tracing.errors import NotConstant, require
 from evofuse.frontend.tracing.hash_tables import HashTable, new_table
 from evofuse.frontend.tracing.keys import UNKNOWN, Facts, as_key, constant_key, is_encodable, key_value, place_of
+from evofuse.frontend.tracing.maybe_none import MaybeNone, required
 from evofuse.frontend.tracing.picking import MAX_UNROLLED, can_be_settled, pick
 from evofuse.frontend.tracing.sequences import as_sequence, items_of
 from evofuse.frontend.tracing.tracer import Frame, Tracer
@@ -53,9 +54,12 @@ def _require_key(is_present: Scalar, key: Value) -> None:
 
 def _or_default(tracer: Tracer, is_present: Scalar, value: Callable[[], Value], default: Value) -> Value:
     is_passed_on = getattr(getattr(tracer.node, "func", None), "attr", None) not in ("get", "pop")
-    if default is None and is_passed_on and not is_present.is_constant:  # As in `key=d.get`, where None is an error.
-        require(is_present, "the dict does not have this key, so `get` gives None")
-        return value()
+    if default is None and not is_present.is_constant:
+        found = MaybeNone({"is_present": is_present, "value": value()})
+        if is_passed_on:  # As in `key=d.get`, where None is an error.
+            return required(found)
+        if is_encodable(found.fields["value"]):
+            return found
     return expressions.either(tracer, is_present, value, lambda: default)
 
 
@@ -79,6 +83,7 @@ class Origin:
     frame: Frame
     block: ir.Block
     is_shared: bool = False  # A view or an object holds it.
+    is_waiting: bool = False  # An expression has held it during a call.
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,10 +149,12 @@ class Dict(Record):
     def store(self, key: Value, value: Value) -> None:
         if (known := constant_key(as_key(key))) is UNKNOWN:
             _allow_unknown_keys(as_key(key), [value])
-        if known is UNKNOWN or not (name := self._only_holder()):
+        if known is UNKNOWN or not (holders := self._holders()):
             self._changes()
         else:
-            self._origin.tracer.bind(name, self.with_items(self._items() | {known: value}))
+            changed = self._origin.tracer.named(holders[0][1], self.with_items(self._items() | {known: value}))
+            for frame, name in holders:
+                frame.env[name] = changed
 
     def _changes(self, *_: Value) -> Value:
         """The next trace makes it a hash table."""
@@ -160,22 +167,25 @@ class Dict(Record):
         self._origin.is_shared = True
         return items
 
-    def _only_holder(self) -> str | None:
-        """The variable that can be given a changed dict, if nothing could tell that from a change in place."""
-        origin, frame = self._origin, self._origin.tracer.frame
-        if origin.is_shared or origin.frame is not frame or origin.block != ir.InsertionPoint.current.block:
-            return None
-        scopes = [frame]
-        while scopes[-1].parent:
-            scopes.append(scopes[-1].parent)
-        values = [part for scope in scopes for value in scope.env.values() for part in _parts(value, set(scopes))]
+    def _holders(self) -> list[tuple[Frame, str]]:
+        """The variables that can be given a changed dict, if nothing could tell that from a change in place."""
+        origin, tracer = self._origin, self._origin.tracer
+        frames = [tracer.frame, *(() if origin.is_waiting else tracer.callers)]
+        if origin.is_shared or origin.frame not in frames or origin.block != ir.InsertionPoint.current.block:
+            return []
+        for frame in frames:
+            frames += [frame.parent] if frame.parent and frame.parent not in frames else []
+        variables = {(frame, name): value for frame in frames for name, value in frame.env.items()}
+        values = [part for value in variables.values() for part in _parts(value, set(frames))]
         if any(map(_may_hide_a_dict, values)):
-            return None
+            return []
         held = (one for one in values if isinstance(one, Dict))
         copies = sum(one.origin is origin or (bool(one.fixed) and one.fixed == self.fixed) for one in held)
-        names = (name for name, value in frame.env.items() if isinstance(value, Dict) and value.origin is origin)
-        name = next(names, None)
-        return name if copies == 1 and not any(name in loop.sources for loop in frame.loops) else None
+        holders = [place for place, value in variables.items() if isinstance(value, Dict) and value.origin is origin]
+        if any(name in loop.sources for frame, name in holders for loop in frame.loops):
+            return []
+        is_one_each = len({frame for frame, _ in holders}) == len(holders) == copies
+        return holders if is_one_each and any(frame is tracer.frame for frame, _ in holders) else []
 
     def attributes(self) -> dict[str, Callable[[], Value]]:
         return methods(
@@ -217,10 +227,18 @@ def _may_hide_a_dict(value: Value) -> bool:
     return is_reader or (isinstance(value, IteratorValue) and value.user is None)
 
 
+def dicts_in(value: Value) -> list[Dict]:
+    return [held for held in _parts(value, set()) if isinstance(held, Dict)]
+
+
+def note_waiting(value: Value) -> None:
+    for held in dicts_in(value):
+        held._origin.is_waiting = True
+
+
 def note_shared(value: Value) -> None:
-    for held in _parts(value, set()):
-        if isinstance(held, Dict):
-            held._origin.is_shared = True
+    for held in dicts_in(value):
+        held._origin.is_shared = True
 
 
 def _view(current: Callable[[], SequenceValue]) -> DictView:

@@ -24,11 +24,13 @@ from evofuse.frontend.tracing import (
     iterators,
     list_methods,
     lists,
+    maybe_none,
     overflow,
     ragged_methods,
     raising,
     sets,
     statements,
+    string_lists,
     string_methods,
 )
 from evofuse.frontend.tracing.aliasing import is_nested_list, settled
@@ -50,7 +52,14 @@ from evofuse_runtime.errors import UserError
 def evaluate(tracer: Tracer, node: ast.expr, exhausts: bool = False) -> Value:
     """An iterator gives its items. With `exhausts`, all of them will be used."""
     with tracer.at(node):
-        return iterators.consumed(tracer, _evaluate(tracer, node, functools.partial(evaluate, tracer)), exhausts)
+        value = iterators.consumed(tracer, _evaluate(tracer, node, functools.partial(evaluate, tracer)), exhausts)
+        return maybe_none.required(value)
+
+
+def _tested(tracer: Tracer, node: ast.expr) -> Value:
+    """For a test, which may find it to be None."""
+    with tracer.at(node):
+        return iterators.consumed(tracer, _evaluate(tracer, node, functools.partial(evaluate, tracer)), False)
 
 
 def evaluate_lazily(tracer: Tracer, node: ast.expr) -> Value:
@@ -82,9 +91,12 @@ def _wrapped(tracer: Tracer, node: ast.Call) -> Value:
 
 def before(tracer: Tracer, value: Value, later: Sequence[ast.expr]) -> Value:
     """A value that waits while other expressions are evaluated, any of which may call a function that writes."""
-    if isinstance(value, Items) or not any(array.reads for array in arrays_in(value)):
+    if isinstance(value, Items) or not (dicts.dicts_in(value) or any(array.reads for array in arrays_in(value))):
         return value
-    return settled(value) if _may_write(tracer, later) else value
+    if not _may_write(tracer, later):
+        return value
+    dicts.note_waiting(value)
+    return settled(value)
 
 
 def _may_write(tracer: Tracer, nodes: Sequence[ast.expr]) -> bool:
@@ -145,7 +157,9 @@ def _evaluate(tracer: Tracer, node: ast.expr, of: Callable[[ast.expr], Value]) -
         case ast.UnaryOp(op=ast.Not(), operand=ast.BoolOp()):
             return ~truth(tracer, node.operand)
         case ast.UnaryOp():
-            operand = of(node.operand)
+            operand = _tested(tracer, node.operand) if isinstance(node.op, ast.Not) else of(node.operand)
+            if isinstance(operand, maybe_none.MaybeNone):
+                operand = maybe_none.truth(operand)
             return complex_numbers.operate(tracer, node.op, operand) or booleans.unary(tracer, node.op, operand)
         case ast.BoolOp():
             return _connect(tracer, isinstance(node.op, ast.And), node.values)
@@ -155,7 +169,7 @@ def _evaluate(tracer: Tracer, node: ast.expr, of: Callable[[ast.expr], Value]) -
                 return is_none if isinstance(op, ast.Is) else ~is_none
             return _compare(tracer, attributes.attribute(owner, left.attr), node.ops, node.comparators)
         case ast.Compare():
-            return _compare(tracer, of(node.left), node.ops, node.comparators)
+            return _compare(tracer, _tested(tracer, node.left), node.ops, node.comparators)
         case ast.IfExp():
             return either(tracer, truth(tracer, node.test), lambda: of(node.body), lambda: of(node.orelse))
         case ast.Tuple():
@@ -232,6 +246,8 @@ def _call(tracer: Tracer, node: ast.Call) -> Value:
     if isinstance(node.func, ast.Attribute):
         with tracer.at(node.func):
             owner = before(tracer, evaluate(tracer, node.func.value), arguments)
+            if node.func.attr in list_methods.METHODS.keys() - list_methods.SEARCHES and not isinstance(owner, Items):
+                string_lists.note_change(tracer.aliasing, owner)
             callee = attributes.attribute(owner, node.func.attr)
             if node.func.attr in list_methods.RESIZES and isinstance(owner, Array):
                 list_methods.will_resize(tracer, owner)  # Its arguments may be faulty until that is known.
@@ -275,6 +291,7 @@ def call(tracer: Tracer, callee: Value, positional: Sequence[Value], named: dict
         raise UserError("a Python function cannot be called from compiled code", help=advice)
     if not isinstance(callee, Builtin) or callee.on_syntax:
         raise UserError(f"{describe(callee)} cannot be called", help="has a variable taken the function's name?")
+    string_lists.require_no_words(callee, positional, named)
     arguments = [tracer, *positional] if callee.traced else positional
     signature = inspect.signature(callee.body)
     try:
@@ -310,9 +327,9 @@ def either(tracer: Tracer, condition: Scalar, if_true: Callable[[], Value], if_f
 def truth(tracer: Tracer, node: ast.expr) -> Scalar:
     """Only whether it is true, so the sides of `stack and stack[-1] > 0` need not be of one kind."""
     if not isinstance(node, ast.BoolOp):
-        value = evaluate(tracer, node)
+        value = _tested(tracer, node)
         try:
-            return as_condition(value)
+            return maybe_none.truth(value)
         except UserError as error:
             error.span = error.span or tracer.frame.source.span(node)
             raise
@@ -321,13 +338,14 @@ def truth(tracer: Tracer, node: ast.expr) -> Scalar:
 
 
 def _connect(
-    tracer: Tracer, conjunction: bool, nodes: Sequence[ast.expr], how: Callable[[Tracer, ast.expr], Value] = evaluate
+    tracer: Tracer, conjunction: bool, nodes: Sequence[ast.expr], how: Callable[[Tracer, ast.expr], Value] = _tested
 ) -> Value:
     first = how(tracer, nodes[0])
     if len(nodes) == 1:
         return first
     with tracer.at(nodes[0]):
-        holds = as_condition(first)
+        holds = maybe_none.truth(first)
+    first = first if conjunction else maybe_none.parts(first)[1]
     return either(
         tracer, holds if conjunction else ~holds, lambda: _connect(tracer, conjunction, nodes[1:], how), lambda: first
     )
@@ -335,9 +353,13 @@ def _connect(
 
 def _compare(tracer: Tracer, left: Value, ops: Sequence[ast.cmpop], nodes: Sequence[ast.expr]) -> Value:
     left, writes = before(tracer, left, nodes[:1]), len(tracer.aliasing.writes)
-    right = before(tracer, evaluate(tracer, nodes[0]), nodes[1:])
+    right = before(tracer, _tested(tracer, nodes[0]), nodes[1:])
     left = after(tracer, left, writes)
-    if (holds := complex_numbers.operate(tracer, ops[0], left, right)) is None:
+    if not isinstance(ops[0], maybe_none.EQUALITIES):
+        left, right = maybe_none.required(left), maybe_none.required(right)
+    if any(isinstance(side, maybe_none.MaybeNone) for side in (left, right)):
+        holds = booleans.compared(tracer, None, None, maybe_none.compare(ops[0], left, right))
+    elif (holds := complex_numbers.operate(tracer, ops[0], left, right)) is None:
         holds = booleans.compared(tracer, left, right, arithmetic.compare(ops[0], left, right))
     if len(ops) == 1:
         return holds

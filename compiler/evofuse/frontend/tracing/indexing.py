@@ -9,7 +9,7 @@ from evofuse.builder.array import Array, Dim, Index, as_dim, capacity, unravel
 from evofuse.builder.control import loop
 from evofuse.builder.ops import BOOL, F64, I64, constant_of, defining_op
 from evofuse.builder.scalar import Scalar, clip, lift, maximum, select
-from evofuse.frontend.tracing import strings
+from evofuse.frontend.tracing import string_lists, strings
 from evofuse.frontend.tracing.aliasing import allocation_of, as_item
 from evofuse.frontend.tracing.constants import static_int
 from evofuse.frontend.tracing.conversions import (
@@ -227,7 +227,7 @@ def subscript(container: Value, key: Value) -> Value:
             tag = container.tag if isinstance(container.tag, ListTag) else None
             if part.rank == 0:
                 if tag and tag.letters:
-                    return strings.letter(part[()])
+                    return string_lists.decoded(part[()], tag)
                 if tag and _is_integer_column(container, tag, parts[-1]):
                     return part[()].to(I64).weakened(tag.weak)
                 return part[()].weakened() if tag and tag.weak and part.dtype == I64 else part[()]
@@ -282,9 +282,9 @@ def store(container: Array, key: Value, value: Value) -> None:
     key = map_arrays(lambda picks: picks.snapshot() if picks.reads & container.reads else picks, key)
     parts = _parts(key, container)
     target = view(container, parts)
-    if holds_letters(container) and not (strings.is_letter(value) or holds_letters(value)):
+    if holds_letters(container) and not (string_lists.is_item(value) or holds_letters(value)):
         raise UserError(f"a list of letters cannot hold {describe(value)}")
-    value = strings.as_code(value)
+    value = string_lists.encoded(value) if holds_letters(container) else strings.as_code(value)
     if target.rank == 0:
         number = as_scalar(value, "one element")
         require_storable(number, container)

@@ -9,7 +9,15 @@ from evofuse.builder.array import Array, Dim, Index, as_dim
 from evofuse.builder.control import Var, loop, loop_while
 from evofuse.builder.ops import I64
 from evofuse.builder.scalar import Like, Scalar, clip, lift, maximum, minimum, select
-from evofuse.frontend.tracing import arithmetic, expressions, indexing, list_storage, lists, strings, unrolled_lists
+from evofuse.frontend.tracing import (
+    arithmetic,
+    expressions,
+    indexing,
+    list_storage,
+    lists,
+    string_lists,
+    unrolled_lists,
+)
 from evofuse.frontend.tracing.aliasing import allocation_of
 from evofuse.frontend.tracing.constants import static_shape
 from evofuse.frontend.tracing.conversions import as_array, as_condition, as_integer, differ, stack
@@ -116,9 +124,11 @@ def _is_unlike(array: Array, item: Value) -> bool:
 
 
 def _insert(tracer: Tracer, array: Array, start: Scalar | None, item: Value) -> None:
-    tag, item = ListTag(letters=True) if strings.is_letter(item) else ListTag.of([item]), strings.as_code(item)
-    allocation = allocation_of(array)
+    tag = string_lists.tag_of(item) if string_lists.is_item(item) else ListTag.of([item])
+    item, allocation = string_lists.encoded(item), allocation_of(array)
     if allocation and list_storage.is_whole_list(array):
+        if tag.has_words and not string_lists.are_arrays(tracer.aliasing):  # They may have to be constants.
+            tracer.aliasing.fallbacks.add((allocation.site, unrolled_lists.IsUnrolled()))
         if _is_unlike(array, item):
             tracer.aliasing.fallbacks.add((allocation.site, unrolled_lists.IsUnrolled()))
             raise UserError(f"this list cannot hold {describe(item)} with its other items")

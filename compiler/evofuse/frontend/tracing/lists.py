@@ -7,7 +7,7 @@ from dataclasses import replace
 from evofuse.builder.array import UNROLLED_SIZE, Array, as_dim, capacity
 from evofuse.builder.ops import BOOL
 from evofuse.builder.scalar import Scalar, common_type, lift, maximum, minimum
-from evofuse.frontend.tracing import strings
+from evofuse.frontend.tracing import string_lists, strings
 from evofuse.frontend.tracing.aliasing import Trait, allocation_of
 from evofuse.frontend.tracing.constants import static_int
 from evofuse.frontend.tracing.conversions import (
@@ -22,7 +22,7 @@ from evofuse.frontend.tracing.conversions import (
 from evofuse.frontend.tracing.sequences import as_sequence, items_of
 from evofuse.frontend.tracing.tracer import Tracer
 from evofuse.frontend.tracing.unrolled_lists import itself
-from evofuse.frontend.tracing.values import ListTag, Value, arrays_in, is_empty_list, is_list
+from evofuse.frontend.tracing.values import ListTag, Value, arrays_in, holds_letters, is_empty_list, is_list
 from evofuse_runtime.errors import UserError
 
 LABEL = "the list"  # No variable has this name.
@@ -54,6 +54,8 @@ def holding(tracer: Tracer, array: Array, items: Value = (), spread: Value = ())
 def list_of(tracer: Tracer, items: Sequence[Value]) -> Value:
     """An array, if the items are numbers, or arrays of one fixed shape. A list of anything else is a tuple."""
     items = [itself(item) for item in items]
+    if string_lists.are_arrays(tracer.aliasing) and string_lists.are_items(tuple(items)):
+        return string_lists.array_of(items)
     arrays = [item for item in items if isinstance(item, Array)]
     regular = all(array.is_fixed for array in arrays) and len({array.shape for array in arrays}) <= 1
     masks = {array.dtype == BOOL for array in arrays if not is_list(array)}  # Among numbers, a mask would be indices.
@@ -66,14 +68,19 @@ def display(tracer: Tracer, values: Sequence[Value], starred: set[int]) -> Value
     """`[a, *b]`, where `starred` has the positions of the values that are spread."""
     if starred and (filled := [n for n, value in enumerate(values) if n not in starred or not is_empty_list(value)]):
         values, starred = [values[n] for n in filled], {place for place, n in enumerate(filled) if n in starred}
+    if any(holds_letters(values[number]) for number in starred):
+        groups = [value if number in starred else (value,) for number, value in enumerate(values)]
+        parts = [string_lists.array_of(group) if string_lists.are_items(group) else group for group in groups]
+        if all(holds_letters(part) and part.rank == 1 for part in parts):
+            return replace(concatenate(parts), tag=ListTag.joined([items_as_array(part).tag for part in parts]))
     tuples = [values[number] for number in starred if isinstance(values[number], tuple)]
     if (
         not starred
         or not all(isinstance(item, Scalar) for items in tuples for item in items)
         or holds_references(tracer)
     ):
-        groups = (items_of(value, "what `*` spreads") if i in starred else [value] for i, value in enumerate(values))
-        return list_of(tracer, [item for group in groups for item in group])
+        spread = (items_of(value, "what `*` spreads") if i in starred else [value] for i, value in enumerate(values))
+        return list_of(tracer, [item for group in spread for item in group])
     arrays = {number: as_array(values[number], "what `*` spreads") for number in starred}
     kinds = {(array.dtype, False) for array in arrays.values() if capacity(array.shape)}
 
@@ -100,8 +107,8 @@ def items_as_array(iterable: Value) -> Array:
         return replace(iterable.detached(), tag=tag if iterable.rank > 1 else replace(tag, integers=()))
     if strings.is_string(iterable):
         return replace(strings.codes_of(iterable).detached(), tag=ListTag(letters=True))
-    if isinstance(iterable, tuple) and iterable and all(map(strings.is_letter, iterable)):
-        return items_as_array(strings.concatenated(iterable))
+    if string_lists.are_items(iterable):
+        return string_lists.array_of(iterable)
     if isinstance(iterable, tuple):
         return replace(stack(iterable), tag=ListTag.of(iterable))
     return replace(as_array(as_sequence(iterable)), tag=ListTag(weak=True))

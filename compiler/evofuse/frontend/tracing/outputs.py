@@ -8,7 +8,17 @@ from evofuse.frontend.tracing.dicts import Dict
 from evofuse.frontend.tracing.hash_tables import HashTable
 from evofuse.frontend.tracing.ragged import Ragged
 from evofuse.frontend.tracing.sets import Set
-from evofuse.frontend.tracing.values import Complex, Label, PopulationValue, Record, String, Structure, Value, describe
+from evofuse.frontend.tracing.values import (
+    Complex,
+    Label,
+    ListTag,
+    PopulationValue,
+    Record,
+    String,
+    Structure,
+    Value,
+    describe,
+)
 from evofuse.genomes.registry import kind_of
 from evofuse_dialects.ga.types import Field
 from evofuse_runtime.abi.manifest import ValueLayout
@@ -21,6 +31,8 @@ def publish(name: str, value: Value) -> ValueLayout:
         case Scalar():
             Buffer.named(name, value.dtype, 1)[0] = value
             return ValueLayout("array", name, value.dtype.name)
+        case Array(tag=ListTag(has_words=True)):
+            raise UserError("a list of strings that changes cannot be an output", help="output their indices")
         case Array():
             Array.over(Buffer.named(name, value.dtype, max(capacity(value.shape), 1)), value.shape, True).assign(value)
             lengths = {f"{name}.length{axis}": dim for axis, dim in enumerate(value.shape) if isinstance(dim, Scalar)}

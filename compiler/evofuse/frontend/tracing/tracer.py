@@ -123,6 +123,7 @@ class Tracer:
 
     def __init__(self, frame: Frame, context: Context, inputs: "Inputs", traits: Traits) -> None:
         self.frame = frame
+        self.callers: list[Frame] = []  # The frames that wait for this one.
         self.context = context
         self.inputs = inputs
         self.node: ast.AST = ast.Pass()
@@ -172,12 +173,13 @@ class Tracer:
 
     @contextmanager
     def inside(self, frame: Frame | None = None, /, **changes: Value) -> Iterator[None]:
-        outer = self.frame, self.context
+        outer = self.frame, self.context, self.callers
+        self.callers = [*self.callers, self.frame] if frame else self.callers
         self.frame, self.context = frame or self.frame, replace(self.context, **changes)
         try:
             yield
         finally:
-            self.frame, self.context = outer
+            self.frame, self.context, self.callers = outer
 
     def unrolled_iteration(self, number: int, count: int) -> AbstractContextManager[None]:
         if (copies := self.context.copies * count) > MAX_COPIES:

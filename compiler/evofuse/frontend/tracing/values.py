@@ -38,7 +38,12 @@ class ListTag:
     integers: tuple[bool, ...] = ()  # Of tuples that it holds as rows: which of their items are integers.
     has_arrays: bool = False  # Some of its items, or of theirs, are arrays.
     maxlen: int | None = None  # Of a deque.
-    letters: bool = False  # Its items are strings of one letter, which it holds as codes.
+    letters: bool = False  # Its items are strings, which it holds as codes.
+    strings: frozenset[str] = frozenset()  # Those that they can be. If there are none, they are any letters.
+
+    @property
+    def has_words(self) -> bool:
+        return any(len(string) != 1 for string in self.strings)
 
     @staticmethod
     def of(items: Sequence[Value]) -> "ListTag":
@@ -48,7 +53,7 @@ class ListTag:
         depth, is_weak = 1 + max((tag.depth for tag in inner), default=0), any([*weak, *(tag.weak for tag in inner)])
         arrays = [isinstance(item, Array) and not is_list(item) for item in items] + [tag.has_arrays for tag in inner]
         integers = _in_all([_integers(item) for item in items])
-        return ListTag(depth, is_weak, False, integers, any(arrays), letters=any(tag.letters for tag in inner))
+        return ListTag(depth, is_weak, False, integers, any(arrays), None, *_strings_in(inner))
 
     @staticmethod
     def joined(tags: Sequence["ListTag"]) -> "ListTag":
@@ -56,8 +61,17 @@ class ListTag:
         depth, is_weak = max(tag.depth for tag in tags), any(tag.weak for tag in tags)
         if len(limits := {tag.maxlen for tag in tags} - {None}) > 1:
             raise UserError("these deques differ in their `maxlen`")
-        has_arrays, letters = any(tag.has_arrays for tag in tags), any(tag.letters for tag in tags)
-        return ListTag(depth, is_weak, False, integers, has_arrays, next(iter(limits), None), letters)
+        has_arrays = any(tag.has_arrays for tag in tags)
+        return ListTag(depth, is_weak, False, integers, has_arrays, next(iter(limits), None), *_strings_in(tags))
+
+
+def _strings_in(tags: Sequence[ListTag]) -> tuple[bool, frozenset[str]]:
+    tags = [tag for tag in tags if tag.letters]
+    if all(tag.strings for tag in tags):
+        return bool(tags), frozenset[str]().union(*(tag.strings for tag in tags))
+    if any(tag.has_words for tag in tags):
+        raise UserError("a list that changes cannot hold both letters that are computed and longer strings")
+    return True, frozenset()
 
 
 JOINED = "joined"  # The tag of an array that was made of others, as by `np.append`, and so may grow in a loop.

@@ -1,0 +1,98 @@
+"""What tutorials do with lists of names, dicts and strings means what it does in Python."""
+
+import numpy as np
+import pytest
+
+from evofuse_runtime.errors import UserError
+from support import build, run
+
+NAMES = """
+NAMES = ["Rome", "Oslo", "B", "Riga"]
+PLACES = {"Rome": 1, "Oslo": 3, "B": 9, "Riga": 20, "depot": 50}
+
+def closed(x):
+    route = [NAMES[i] for i in x]
+    route.append(route[0])
+    route[x[0]] = "depot"
+    return sum(abs(PLACES[a] - PLACES[b]) for a, b in zip(route, route[1:])) + 1000 * route.count("Rome")
+
+def visited(x):
+    stops = []
+    for i in x:
+        if NAMES[i] not in stops:
+            stops.append(NAMES[i])
+    route = ["depot"] + stops + ["depot"]
+    return len(route) + 10 * (route.index("Oslo") if "Oslo" in route else 0) + 100 * PLACES[route[-2]]
+
+def nearest(x):
+    route = [NAMES[i] for i in x]
+    route.reverse()
+    total = PLACES[route.pop()] + 100 * len(set(route)) + 1000 * PLACES[sorted(route, key=PLACES.get)[2]]
+    route.remove(min(route, key=lambda name: abs(PLACES[name] - 8)))
+    return total + 100000 * PLACES[route[2]] + 10000000 * PLACES[list(reversed(route))[1]]
+
+def board(x):
+    rows = [["."] * 4 for _ in range(4)]
+    for i in range(4):
+        rows[i][x[i]] = "Q"
+    return sum(i * j for i in range(4) for j in range(4) if rows[i][j] == "Q") + 100 * rows[x[4]].index("Q")
+
+def each(x):
+    return [closed(x), visited(x), nearest(x), board(x)]
+"""
+
+
+OTHERS = """
+from itertools import groupby
+
+def evaluate(x, out):
+    out["F"] = x[0] * 1.5
+    out["G"] = [x[1] - 1, x[2] - 2]
+
+def handed(x):
+    out = {}
+    evaluate(x, out)
+    return out["F"] + 10 * sum(out["G"])
+
+def absent(x):
+    last, total = {}, 0
+    for i, g in enumerate(x):
+        seen = last.get(g)
+        if seen is not None:
+            total += i - seen
+        total += 10 * (last.get(3) == 2) + 100 * (last.get(1) or 7) + (1000 if not seen else 0)
+        last[g] = i
+    return total
+
+def runs(x):
+    total = 0
+    for key, run in groupby(x):
+        total += (key + 1) * len(list(run)) ** 2
+    return total + 1000 * max(sum(1 for _ in run) for _, run in groupby("".join("ab"[g % 2] for g in x)))
+
+def digits(x):
+    n = x[0] * 37 - x[1] * 11
+    text = bin(n) + format(n, "08b") + format(n, "4d") + hex(n) + str(n).zfill(4)
+    return sum(i * ord(c) for i, c in enumerate(text.replace("00", "z").replace("1", "")))
+
+def each(x):
+    return [handed(x), absent(x), runs(x), digits(x)]
+"""
+
+
+@pytest.mark.parametrize("functions", [NAMES, OTHERS], ids=["names", "others"])
+def test_idioms_agree_with_python(functions):
+    pipeline = """
+pop = ga.init(48, ga.integer(6, low=0, high=3)) |> ga.evaluate_population(minimize=lambda x: 0)
+output genomes = ga.genomes(pop)
+output values = [each(x) for x in ga.genomes(pop)]
+"""
+    outputs, python = run(functions + pipeline).outputs, {}
+    exec(functions, python)
+    np.testing.assert_array_equal(outputs["values"], [python["each"](x.tolist()) for x in outputs["genomes"]])
+
+
+@pytest.mark.parametrize("use", ["sorted(a)", "max(a)", "array(a)", "a"])
+def test_the_codes_of_names_are_not_taken_for_numbers(use):
+    with pytest.raises(UserError, match="a list of strings that changes"):
+        build(f"param n = 1\na = ['one', 'two']\na[n] = 'three'\noutput b = {use}\n")
