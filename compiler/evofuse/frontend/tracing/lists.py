@@ -69,7 +69,7 @@ def display(tracer: Tracer, values: Sequence[Value], starred: set[int]) -> Value
     if starred and (filled := [n for n, value in enumerate(values) if n not in starred or not is_empty_list(value)]):
         values, starred = [values[n] for n in filled], {place for place, n in enumerate(filled) if n in starred}
     if any(holds_letters(values[number]) for number in starred):
-        groups = [value if number in starred else (value,) for number, value in enumerate(values)]
+        groups: list[Value] = [value if number in starred else (value,) for number, value in enumerate(values)]
         parts = [string_lists.array_of(group) if string_lists.are_items(group) else group for group in groups]
         if all(holds_letters(part) and part.rank == 1 for part in parts):
             return replace(concatenate(parts), tag=ListTag.joined([items_as_array(part).tag for part in parts]))
