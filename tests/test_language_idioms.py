@@ -25,7 +25,7 @@ def visited(x):
     return len(route) + 10 * (route.index("Oslo") if "Oslo" in route else 0) + 100 * PLACES[route[-2]]
 
 def nearest(x):
-    route = [NAMES[i] for i in x]
+    route = [NAMES[i] for i in x].copy()
     route.reverse()
     total = PLACES[route.pop()] + 100 * len(set(route)) + 1000 * PLACES[sorted(route, key=PLACES.get)[2]]
     route.remove(min(route, key=lambda name: abs(PLACES[name] - 8)))
@@ -56,13 +56,16 @@ def handed(x):
 
 def absent(x):
     last, total = {}, 0
+    covered = set()
     for i, g in enumerate(x):
         seen = last.get(g)
         if seen is not None:
             total += i - seen
         total += 10 * (last.get(3) == 2) + 100 * (last.get(1) or 7) + (1000 if not seen else 0)
         last[g] = i
-    return total
+        if g:
+            covered = covered | {g, g + 1}
+    return total + 100000 * len(covered)
 
 def runs(x):
     total = 0

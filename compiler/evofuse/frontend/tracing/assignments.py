@@ -18,6 +18,8 @@ from evofuse.frontend.tracing import (
     objects,
     ragged_methods,
     raising,
+    set_updates,
+    sets,
     string_lists,
     strings,
     unrolled_lists,
@@ -44,6 +46,8 @@ from evofuse_runtime.errors import UserError
 
 
 def assign_all(tracer: Tracer, targets: Sequence[ast.expr], source: ast.expr) -> None:
+    if _adds_to_set(tracer, targets, source):
+        return
     keeps = not any(isinstance(part, ast.Subscript | ast.Attribute) for target in targets for part in ast.walk(target))
     value = (expressions.evaluate_lazily if keeps else expressions.evaluate)(tracer, source)
     if len(targets) > 1:
@@ -52,6 +56,18 @@ def assign_all(tracer: Tracer, targets: Sequence[ast.expr], source: ast.expr) ->
         value = tuple(item.snapshot() for item in value)
     for target in targets:
         assign(tracer, target, value)
+
+
+def _adds_to_set(tracer: Tracer, targets: Sequence[ast.expr], source: ast.expr) -> bool:
+    """Does `s = s | t` in place, if that means the same."""
+    name, calls = getattr(targets[0], "id", ""), tracer.context.calls
+    if not (len(targets) == 1 and calls and isinstance(tracer.frame.env.get(name), sets.Set)):
+        return False
+    if other := set_updates.added_in_place(calls[-1], name, source):
+        members = expressions.evaluate(tracer, other)
+        members = sets.as_set(tracer, members) if isinstance(source, ast.Call) else members
+        tracer.lookup(name).combine_in_place(ast.BitOr(), members)
+    return bool(other)
 
 
 def _swaps_items(tracer: Tracer, target: ast.expr, source: ast.expr) -> bool:

@@ -48,6 +48,8 @@ from evofuse.frontend.tracing.unrolled_lists import Items, itself
 from evofuse.frontend.tracing.values import Builtin, Function, ObjectValue, PythonFunction, Value, arrays_in, describe
 from evofuse_runtime.errors import UserError
 
+_OF_LISTS_ALONE = ("append", "extend", "insert", "pop", "remove", "clear", "reverse", "sort", "copy")
+
 
 def evaluate(tracer: Tracer, node: ast.expr, exhausts: bool = False) -> Value:
     """An iterator gives its items. With `exhausts`, all of them will be used."""
@@ -246,7 +248,7 @@ def _call(tracer: Tracer, node: ast.Call) -> Value:
     if isinstance(node.func, ast.Attribute):
         with tracer.at(node.func):
             owner = before(tracer, evaluate(tracer, node.func.value), arguments)
-            if node.func.attr in list_methods.METHODS.keys() - list_methods.SEARCHES and not isinstance(owner, Items):
+            if node.func.attr in _OF_LISTS_ALONE and not isinstance(owner, Items):
                 string_lists.note_change(tracer.aliasing, owner)
             callee = attributes.attribute(owner, node.func.attr)
             if node.func.attr in list_methods.RESIZES and isinstance(owner, Array):

@@ -50,7 +50,7 @@ class Set(Record):
 
     def _selected(self, other: Value, keeps: bool, into: "HashSet | None" = None) -> "HashSet":
         """The members that are in the other one, or else those that are not."""
-        other, members = _as_set(self.tracer, other), as_sequence(self.unordered())
+        other, members = as_set(self.tracer, other), as_sequence(self.unordered())
         result = into or _empty(self.tracer, dicts.facts_here(self.tracer), lift(members.length).high)
 
         def add(item: Value) -> None:
@@ -70,7 +70,7 @@ class Set(Record):
         return self._selected(other, False)
 
     def symmetric_difference(self, other: Value, /) -> "HashSet":
-        other = _as_set(self.tracer, other)
+        other = as_set(self.tracer, other)
         both = _empty(self.tracer, dicts.facts_here(self.tracer), self.count_items().high + other.count_items().high)
         return other._selected(self, False, self._selected(other, False, both))
 
@@ -135,9 +135,9 @@ class Set(Record):
             remove=self._remove,
             clear=lambda: self.writable().clear(),
             copy=lambda: set_of(self.tracer, self),
-            issubset=lambda other: self.compare(ast.LtE(), _as_set(self.tracer, other)),
-            issuperset=lambda other: self.compare(ast.GtE(), _as_set(self.tracer, other)),
-            isdisjoint=lambda other: self._shared(_as_set(self.tracer, other)) == 0,
+            issubset=lambda other: self.compare(ast.LtE(), as_set(self.tracer, other)),
+            issuperset=lambda other: self.compare(ast.GtE(), as_set(self.tracer, other)),
+            isdisjoint=lambda other: self._shared(as_set(self.tracer, other)) == 0,
         )
 
 
@@ -243,7 +243,7 @@ def _hashed(tracer: Tracer, facts: Facts, *sources: Value) -> HashSet:
     return table
 
 
-def _as_set(tracer: Tracer, value: Value) -> Value:
+def as_set(tracer: Tracer, value: Value) -> Value:
     return value if isinstance(value, Set) else set_of(tracer, value, dicts.facts_here(tracer).about("argument"))
 
 
