@@ -151,9 +151,10 @@ def divides(x):
 
 def overflows(x):
     try:
-        return (1e3 * float(x[0] < 0.01) + 1) ** 200
+        y: float = (1e3 * float(x[0] < 0.01) + 1) ** 200
     except OverflowError:
         return -5.0
+    return y
 
 
 @pytest.mark.parametrize("function", [divides, overflows])

@@ -88,7 +88,8 @@ class Rewriter(ast.NodeTransformer):
             case ast.arg():
                 return ast.arg(node.arg)
             case ast.AnnAssign(value=ast.expr() as value):
-                return self.visit(ast.copy_location(ast.Assign([node.target], value), node))
+                line = self.visit(ast.copy_location(ast.Assign([node.target], value), node))
+                return in_try(line) if is_guarded(node) else line
             case ast.Assign(targets=[ast.Name(id=name)]):
                 node.value = self.frames.bound(name, self.visit(node.value), self.known.get(name), node)
                 self.versions.pop(name, None)
