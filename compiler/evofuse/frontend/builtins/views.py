@@ -222,6 +222,22 @@ def _capacity(a: Value) -> Scalar:
 
 
 @intrinsic
+def _is_fixed(a: Value) -> Scalar:
+    """Whether its shape is known when compiling."""
+    return lift(_with_axes(a).is_fixed)
+
+
+@intrinsic
+def _greatest_shape(a: Value) -> tuple[Scalar, ...]:
+    return tuple(lift(lift(dim).high) for dim in _with_axes(a).shape)
+
+
+@intrinsic
+def _is_list(value: Value) -> Scalar:
+    return lift(is_list(value))
+
+
+@intrinsic
 def _insertion_points(a: Value, v: Value, is_right: Value) -> Value:
     """Where each element of `v` belongs in the sorted vector `a`, which has NaN last."""
     known, right = as_array(a, "`a`").stored(), static_int(is_right, "`side`")

@@ -29,6 +29,7 @@ from evofuse.frontend.tracing.attributes import attribute
 from evofuse.frontend.tracing.constants import static_int
 from evofuse.frontend.tracing.conversions import as_array, as_complex, differ, fit
 from evofuse.frontend.tracing.errors import require
+from evofuse.frontend.tracing.flat import Flat
 from evofuse.frontend.tracing.ragged import IsRagged, Ragged
 from evofuse.frontend.tracing.sequences import items_of
 from evofuse.frontend.tracing.tracer import Tracer
@@ -220,6 +221,8 @@ def _changes_row_length(rows: Array, row: Value) -> bool:
 
 
 def _store(tracer: Tracer, container: Value, key: Value, value: Value) -> None:
+    if isinstance(container, Flat):
+        container = container.elements
     if isinstance(container, Ragged):
         ragged_methods.store(tracer, container, key, value)
         return

@@ -8,6 +8,7 @@ from evofuse.builder.array import Array
 from evofuse.builder.scalar import Scalar, lift
 from evofuse.frontend.tracing import complex_numbers, list_methods, lists, methods, ragged_methods, string_methods
 from evofuse.frontend.tracing.constants import static_string
+from evofuse.frontend.tracing.flat import Flat
 from evofuse.frontend.tracing.ragged import Ragged
 from evofuse.frontend.tracing.scope import ARRAY_PROPERTIES, BUILTINS
 from evofuse.frontend.tracing.tracer import Tracer
@@ -53,6 +54,7 @@ def _astype(value: Array | Scalar, dtype: Value) -> Value:
 def _of_array(array: Array) -> dict[str, Callable[[], Value]]:
     return _of_numbers(array) | {
         **{name: functools.partial(read, array) for name, read in ARRAY_PROPERTIES.items()},
+        "flat": lambda: Flat.of(array),
         "copy": lambda: Builtin("copy", functools.partial(_copy, array), traced=True),
     }
 

@@ -137,7 +137,8 @@ def with_room(allocation: Allocation, rows: Array) -> Array:
     dtype, item = rows.dtype if length.high else I64, rows.shape[2:]
     tag = rows.tag if item else replace(rows.tag, integers=())
     # Code that reads an item of a tuple may stand before the code that shows the items to be tuples.
-    allocation.is_blank = not (length.high or room.facts(Contents)) and allocation.aliasing.falls_back(room.site)
+    is_filled = length.high or item or room.facts(Contents)
+    allocation.is_blank = not is_filled and allocation.aliasing.falls_back(room.site)
     if given := [one for one in room.facts(Contents) if one.shape]:
         if length.high and not item:
             raise UserError("lists that differ in length cannot hold both numbers and tuples or arrays")

@@ -8,13 +8,15 @@ import types
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from evofuse import ga
 from evofuse.tools.minimize.definitions import Definitions, Known
 from evofuse.tools.minimize.folding import is_fixed
 from evofuse.tools.minimize.foreign import type_of, typed
 from evofuse.tools.minimize.library_names import library_name
 from evofuse.tools.minimize.outside import Outside, is_from_library, package_of, pandas_rank
-from evofuse.tools.minimize.sources import syntax_of
+from evofuse.tools.minimize.sources import NotLiftable, syntax_of
 
 SCOPES = (ast.FunctionDef, ast.Lambda, ast.ListComp, ast.GeneratorExp, ast.SetComp, ast.DictComp)
 
@@ -74,6 +76,8 @@ def call(lifted: Definitions, node: ast.Call) -> ast.expr:
     """A user's function is defined anew for the fixed objects that it is given, and gets None in their place."""
     if not isinstance(node.func, Outside):
         return node
+    if isinstance(node.func.value, np.vectorize):
+        return ast.Call(_vectorized(node.func), node.args, node.keywords)
     callee = callee_of(node.func)
     if is_from_library(callee.function.value) and callee.function is node.func:
         return node
@@ -89,6 +93,17 @@ def call(lifted: Definitions, node: ast.Call) -> ast.expr:
     known = specialised(function, args, keywords)
     name, returned = lifted.function(function, known)
     return typed(ast.Call(ast.Name(name, ast.Load()), args, keywords), returned)
+
+
+def _vectorized(outside: Outside) -> ast.expr:
+    """The call that would make it."""
+    if outside.value.signature or outside.value.excluded:
+        raise NotLiftable(f"`{outside.text}` is vectorized with `signature` or `excluded`", help="write a loop")
+    dtypes = [
+        Outside("otypes", functools.partial(getattr, np.dtype(code), "type")) for code in outside.value.otypes or ""
+    ]
+    arguments: list[ast.expr] = [outside.attribute("pyfunc"), *[ast.Tuple([*dtypes], ast.Load())] * bool(dtypes)]
+    return ast.Call(Outside("vectorize", lambda: np.vectorize), arguments, [])
 
 
 def specialised(function: types.FunctionType, args: list[ast.expr], keywords: list[ast.keyword]) -> Known:

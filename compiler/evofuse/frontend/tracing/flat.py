@@ -1,0 +1,37 @@
+"""`a.flat`, which can be assigned to, and whose slices are copies."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from evofuse.builder.array import Array, Dim
+from evofuse.frontend.tracing import indexing
+from evofuse.frontend.tracing.sequences import as_sequence
+from evofuse.frontend.tracing.values import Record, SequenceValue, Value
+
+
+class Flat(Record):
+    noun = "the `.flat` of an array"
+
+    @staticmethod
+    def of(array: Array) -> "Flat":
+        return Flat({"elements": replace(array.flattened(), tag=None)})
+
+    @property
+    def elements(self) -> Array:
+        return self.fields["elements"]
+
+    def changeable(self) -> Sequence[str]:
+        return ()
+
+    def attributes(self) -> dict[str, Callable[[], Value]]:
+        return {}
+
+    def count_items(self) -> Dim:
+        return self.elements.shape[0]
+
+    def sequence(self) -> SequenceValue:
+        return as_sequence(self.elements)
+
+    def subscript(self, key: Value) -> Value:
+        part = indexing.subscript(self.elements, key)
+        return part.detached() if isinstance(part, Array) else part
