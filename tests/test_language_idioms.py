@@ -65,7 +65,7 @@ def absent(x):
         last[g] = i
         if g:
             covered = covered | {g, g + 1}
-    return total + 100000 * len(covered)
+    return total + 100000 * len(covered) + 1000000 * ["one", "two"].index("two" if x[0] else "one")
 
 def runs(x):
     total = 0

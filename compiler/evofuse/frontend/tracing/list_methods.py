@@ -230,7 +230,7 @@ def _matches(array: Value, place: Scalar, item: Value) -> Scalar:
 
 
 def index(array: Value, tracer: Tracer, item: Value, start: Value = None, stop: Value = None, /) -> Scalar:
-    array = current(array)
+    array = string_lists.array_of(array) if string_lists.are_items(array) else current(array)
     length = lift(as_sequence(array).length)
     if length.high == 0:
         raise UserError("an empty list has no item to find")
