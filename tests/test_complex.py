@@ -34,6 +34,8 @@ np.sqrt(1 - (4 * one + 0j)); np.sin(u); np.cos(u); np.tan(u); np.sinh(u); np.cos
 np.arcsin(u); np.arccos(u); np.square(u); np.power(u, 2); np.add(u, 1); np.isnan(z * np.nan); cuts[:2] ** p
 np.iscomplex(cuts); cmath.exp(u); cmath.sqrt(-p); cmath.log(u, 2); cmath.polar(u); cmath.rect(p, 2); cmath.phase(-p)
 np.float32(v) * 2j; np.isreal(cuts); np.iscomplexobj(z); np.iscomplexobj(v); np.isrealobj(z); np.isrealobj(p)
+cmath.log10(u); cmath.sin(u); cmath.cos(u); cmath.tan(u); cmath.sinh(u); cmath.cosh(u); cmath.tanh(u); cmath.asin(u)
+cmath.acos(u); cmath.isnan(u * np.nan); cmath.isfinite(u); cmath.isinf(complex(p, np.inf)); cmath.tau * u; np.imag(z)
 """
 ARRAYS = """
 z[-1]; z[::-2]; m[1:, 2]; z[abs(z) > 1]; len(z); m.shape; np.sum(z); m.sum(axis=0); np.mean(m, 1); np.prod(z); m.prod(0)

@@ -47,7 +47,7 @@ left_shift(k, 2); right_shift(k, 1); isinf(odd); isposinf(odd); isneginf(odd); i
 allclose(odd, odd, equal_nan=True); nan_to_num(odd); nan_to_num(odd, nan=1, posinf=2); finfo(float).eps
 finfo(np.float32).max; finfo(float).tiny; iinfo(int).min; add.reduce(m); subtract.reduce(cube, 1); logaddexp.reduce(v)
 bitwise_xor.reduce(k); logical_or.reduce([mask, k > 3]); maximum.accumulate(m, 1); multiply.accumulate(k)
-subtract.outer(k, m); minimum.outer(v, w); hypot.reduce(m, axis=(0, 1), keepdims=True)
+subtract.outer(k, m); minimum.outer(v, w); hypot.reduce(m, axis=(0, 1), keepdims=True); rad2deg(v)
 """,
     "statistics": """
 sum([v, w]); sum(cube, (0, 2)); prod(m, 1); mean(cube, axis=(2, 1), keepdims=True); std(cube, (0, 1), ddof=1)

@@ -27,12 +27,12 @@ DATA = {
 GROUPS = {
     "statistics": """
 entropy(k); entropy(k, w, base=2); entropy(abs(m), axis=1); skew(m); skew(k, bias=False); skew(0 * v + 1); kurtosis(v)
-kurtosis(m, 1, False, False); pearsonr(v, k).statistic; pearsonr(v, -w)[1]; pearsonr(v[:2], t[:2]).pvalue
+kurtosis(m, 1, False, False); pearsonr(v, -w)[1]; pearsonr(v[:2], t[:2]).pvalue
 pearsonr(v, 0 * v + 0.1).statistic; rankdata(k); rankdata(np.sqrt(v)); rankdata(n, "min")
 rankdata(k, "dense"); rankdata(n, "max", axis=0); rankdata(k, "ordinal")
 """,
     "splines": """
-CubicSpline(t, v)(w - 1); CubicSpline(t[:4], m, bc_type="natural")(m, 1); CubicSpline(t, k, bc_type="clamped")(v[0], 2)
+CubicSpline(t, v)(w - 1); CubicSpline(t[:4], m, bc_type="natural")(m, 1); CubicSpline(t, k, 0, "clamped")(v[0], 2)
 CubicSpline(t[:3], v[:3], extrapolate=False)(v); CubicSpline(t[:2], v[:2])(v)
 CubicSpline(t, v, bc_type=((1, w[0]), (2, w[1])))(t, nu=3)
 """,

@@ -44,6 +44,16 @@ beta.logpdf(p, a, b); t.logpdf(x, a, 1, b); t.cdf(x, a); poisson.logpmf(k, x); p
 binom.cdf(k, n, p); nbinom.logpmf(k, a, p); bernoulli.logpmf(k % 3, p)
 multivariate_normal([1, 2], [[2, 0.5], [0.5, 3]]).logpdf(m[:2].T); multivariate_normal.pdf(p[:3], a[:3] / 9, 2.0)
 """
+# A second program, since one would pass the limit on its size. `bernoulli` and `chi2` call `binom` and `gamma`.
+MORE_STATS = """
+bernoulli.cdf(k % 3, p); bernoulli.sf(k % 3, p); beta.pdf(p, a, b); beta.cdf(p, a, b); beta.sf(p, a, b)
+cauchy.logpdf(x, 1, a); cauchy.sf(x); chi2.logpdf(x, a); chi2.pdf(x, a); chi2.cdf(x, a); expon.pdf(x)
+expon.sf(x, 1, a); gamma.pdf(x, a); laplace.logpdf(x, 1, a); laplace.cdf(x)
+logistic.pdf(x, 1, a); logistic.cdf(x); logistic.sf(x); logistic.ppf(p, 1, a); lognorm.pdf(x, a); lognorm.sf(x, a)
+lognorm.ppf(p, a / 9); nbinom.cdf(k, a, p); nbinom.sf(k, a, p); norm.sf(x, 1, a); poisson.sf(k, a); t.pdf(x, a)
+t.sf(x, a); uniform.logpdf(x, -1, a); uniform.sf(x, -1, a); uniform.ppf(p, 1, a); weibull_min.pdf(x, a / 9)
+weibull_min.sf(x, a / 9)
+"""
 MATH = """
 sqrt(a); exp(x); exp2(x); expm1(x); log(a); log(a, b); log2(a); log10(a); log1p(a); pow(a, x); cbrt(x); sin(x); cos(k)
 tan(x); asin(1 / (1 + a)); acos(1 / (1 + a)); atan(x); atan2(x, k); sinh(x); cosh(x); tanh(x); asinh(x); acosh(1 + a)
@@ -51,7 +61,7 @@ atanh(a / 60); degrees(x); radians(x); hypot(x, a, k); hypot(a * 1e200, b * 1e20
 erfc(x); gamma(a); lgamma(b); floor(-a); ceil(a); trunc(-a); fabs(k); copysign(a, x); isnan(x); isinf(x); isfinite(x)
 isclose(a, b, rel_tol=0.5); fmod(x, a); remainder(n, k + 2); modf(x)[0]; frexp(x)[0]; frexp(a * 1e-310)[1]
 ldexp(x, k * 40); fsum([1e16, a, -1e16]); prod([k, n], start=2); factorial(abs(k)); perm(n, abs(k) // 2)
-comb(n, abs(k)); gcd(n, k); lcm(n, k, 4); isqrt(n)
+comb(n, abs(k)); gcd(n, k); lcm(n, k, 4); isqrt(n); tau * x
 """
 
 
@@ -68,7 +78,7 @@ def outputs_of(expressions, folder):
     return program.run(seed=0).outputs.values()
 
 
-@pytest.mark.parametrize("calls", [listed("special.", SPECIAL), listed("stats.", STATS)], ids=["special", "stats"])
+@pytest.mark.parametrize("calls", [listed("special.", SPECIAL), listed("stats.", STATS), listed("stats.", MORE_STATS)])
 def test_scipy(calls, tmp_path):
     for call, value in zip(calls, outputs_of(calls, tmp_path), strict=True):
         with warnings.catch_warnings(action="ignore"):
