@@ -159,6 +159,7 @@ def frames(x):
         total += row.b * x[1]
     return (
         *(total, sharpe(x, FRAME), (GAPS * x[0]).mean(), np.sum(GAPS * x[0]), np.log(GAPS * x[0]).std()),
+        *((GAPS * x[0]).isna().sum(), (GAPS * x[0]).notna().sum()),
         *(FRAME.iloc[i]["b"], FRAME.loc[i, "c"], FRAME.iloc[i, 0], FRAME.a[i], (FRAME.values @ x).std()),
         *(FRAME[FRAME.a > x[0]]["b"].std(), FRAME.iloc[np.argsort(x)].c.mean(), FRAME.b[FRAME.a < x[0]].mean()),
         *(
