@@ -78,8 +78,11 @@ def digits(x):
     text = bin(n) + format(n, "08b") + format(n, "4d") + hex(n) + str(n).zfill(4)
     return sum(i * ord(c) for i, c in enumerate(text.replace("00", "z").replace("1", "")))
 
+def uneven(x):
+    return sum(x[a] * guess[2] + b for guess, (a, b) in [((0, 1, 5), (1, 0)), ((4, 2, 3), (0, 2))])
+
 def each(x):
-    return [handed(x), absent(x), runs(x), digits(x)]
+    return [handed(x), absent(x), runs(x), digits(x), uneven(x)]
 """
 
 

@@ -21,9 +21,10 @@ GENOMES = {
 }
 
 
-def test_the_page_is_current():
-    page = Path(__file__).parents[1] / "docs" / "operators.md"
-    assert page.read_text("utf-8") == ops("--markdown").stdout, "run `evofuse ops --markdown > docs/operators.md`"
+@pytest.mark.parametrize(("option", "page"), [("--markdown", "docs/operators.md"), ("--library", "docs/library.md")])
+def test_the_page_is_current(option, page):
+    written = (Path(__file__).parents[1] / page).read_text("utf-8")
+    assert written == ops(option).stdout, f"run `evofuse ops {option} > {page}`"
 
 
 def test_every_entry_has_a_description_and_an_example():

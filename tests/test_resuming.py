@@ -18,7 +18,7 @@ from evofuse import UserError
 from evofuse.installation import release
 from evofuse.tools.cli import app
 from evofuse.tools.report import run as report
-from evofuse.tools.sweeps.grid import settings_of
+from evofuse.tools.sweeps.grid import binder, settings_of
 from evofuse_runtime.abi.manifest import Manifest
 from evofuse_runtime.experiment import Experiment
 from test_runs import FIXTURE, FRONTS, assert_same
@@ -149,7 +149,7 @@ def test_an_evx_of_the_first_release_is_not_taken_for_this_one(program, tmp_path
     written = program.manifest.to_json()
     del written["release"]
     old = Experiment(replace(program.artifact, manifest=Manifest.from_json(written)))
-    assert len({settings_of(each, [{}], None)[0].key for each in (program, old)}) == 2
+    assert len({settings_of(binder(each), [{}], None)[0].key for each in (program, old)}) == 2
     old.run(generations=2, out=tmp_path / "old")
     with pytest.warns(RuntimeWarning, match=r"made with evofuse 0\.1\.0.* scored again"):
         evofuse.resume(tmp_path / "old")

@@ -47,8 +47,8 @@ LIBRARY_INTRODUCTION = """\
 # Library
 
 The names of Python, NumPy and SciPy that compile, in a [pipeline](language.md#imports) and in a
-[Python function](python-fitness.md) alike. Each means what it does there. An argument that it does not take is refused.
-The language's own [built-in functions](language.md#built-in-functions) need no import.
+[Python function](python-fitness.md) alike. Each means what it does there, but for the few differences that
+[the language](language.md) lists. An argument that it does not take is refused.
 `evofuse ops --library` writes this page.
 """
 INTERNAL_MODULES = ("lifted", "pandas")  # `minimize` writes Python's objects with these.

@@ -32,6 +32,8 @@ def is_numeric(value: Value) -> bool:
     """Whether it can be an array, which a pair of an array and its score cannot."""
     if not isinstance(value, tuple):
         return isinstance(value, Scalar | Array)
+    if len({len(item) for item in value if isinstance(item, tuple)}) > 1:
+        return False
     return all(map(is_numeric, value)) and len({isinstance(item, Scalar) for item in value}) <= 1
 
 
