@@ -11,6 +11,7 @@ from evofuse.frontend.builtins.registry import INTRINSICS
 from evofuse.frontend.syntax.desugaring import statements_of
 from evofuse.frontend.syntax.nodes import LibrarySource, Source
 from evofuse.frontend.tracing import expressions
+from evofuse.frontend.tracing.control_flow import RewindPoint
 from evofuse.frontend.tracing.joins import UNBOUND
 from evofuse.frontend.tracing.tracer import Frame, Tracer
 from evofuse.frontend.tracing.values import Builtin, ObjectValue, Value
@@ -50,6 +51,7 @@ class Library:
 
     def __init__(self, tracer: Tracer, builtins: Frame) -> None:
         self.tracer, self.builtins = tracer, builtins
+        self.start = RewindPoint(tracer)  # Definitions go here, so the function that first uses one is no different.
         self.frames: dict[Path, Frame] = {}
         self.values: dict[stdlib.Definition, Value] = {}
         self.modules: dict[str, Module] = {}
@@ -63,7 +65,7 @@ class Library:
 
     def value(self, definition: stdlib.Definition) -> Value:
         if definition not in self.values:
-            with self.tracer.inside(self._frame(definition.file)):
+            with self.tracer.inside(self._frame(definition.file)), self.start.before():
                 if isinstance(node := parsed(definition), ast.Assign):
                     value = expressions.evaluate(self.tracer, node.value)
                     is_unnamed = isinstance(value, Builtin) and not value.name

@@ -28,6 +28,7 @@ from evofuse.frontend.tracing.values import (
     PythonFunction,
     Value,
     describe,
+    leaves,
 )
 from evofuse.genomes.registry import kind_of
 from evofuse_dialects.declare import REQUIRED, Argument, Count, Flag, InvalidOp, Number, Word
@@ -198,7 +199,9 @@ def call_function(tracer: Tracer, function: Value, arguments: Sequence[Value], w
         )
     outer = tracer.context
     # The call belongs to the function and not to the operator, so that all operators see its common draws alike.
-    with tracer.inside(shared_path=len(outer.path) + 1) if isinstance(function, Function) else tracer.inside():
+    signature = tuple((describe(leaf), getattr(leaf, "dtype", None)) for leaf in leaves(tuple(arguments)))
+    shared = {"shared_path": len(outer.path) + 1, "signature": signature} if isinstance(function, Function) else {}
+    with tracer.inside(**shared):
         return expressions.call(tracer, function, arguments, {})
 
 

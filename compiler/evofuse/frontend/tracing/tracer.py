@@ -101,6 +101,7 @@ class Context:
     counter: Scalar | None = None
     path: tuple[object, ...] = ()
     shared_path: int | None = None  # Within an individual's function: where its part of `path` begins.
+    signature: Hashable = None  # The shapes and dtypes of that function's arguments.
     counters: tuple[ir.Value, ...] = ()
     trips: tuple[int, ...] = ()  # The most iterations of each loop around.
     unpolled: int = 1  # Iterations of the loops around, since one of them last asked whether to go on.
@@ -274,8 +275,11 @@ class Tracer:
         return replace(Array.of_constants(values), put=put, flat=None, reads=frozenset([put]), tag=array.tag)
 
     def allocation_site(self, *label: Hashable) -> Hashable:
-        """By positions in the source, since some nodes are made anew in each trace."""
-        steps = (*self.context.path, self.node)
+        """By positions in the source, since some nodes are made anew in each trace.
+
+        All operators that call one function share its sites. It is then traced alike, and its scores can be compared.
+        """
+        steps = (self.context.signature, *self.context.path[self.context.shared_path :], self.node)
         places = (
             tuple(getattr(step, part, 0) for part in step._attributes) if isinstance(step, ast.AST) else step
             for step in steps
