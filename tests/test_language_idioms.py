@@ -81,8 +81,21 @@ def digits(x):
 def uneven(x):
     return sum(x[a] * guess[2] + b for guess, (a, b) in [((0, 1, 5), (1, 0)), ((4, 2, 3), (0, 2))])
 
+def unset(x):
+    entry, best, total = None, None, 0
+    for step in range(30):
+        price = x[step % len(x)] + 0.5
+        if entry is None:
+            entry = price if price < 2 else 7
+        elif price > entry or step % 4 == 0:
+            total += price - entry
+            entry = None
+        if best is None or x[step % len(x)] * step > best:
+            best = x[step % len(x)] * step
+    return total + 100 * x[best % len(x)] + 1000 * best + (entry is not None) * 100000
+
 def each(x):
-    return [handed(x), absent(x), runs(x), digits(x), uneven(x)]
+    return [handed(x), absent(x), runs(x), digits(x), uneven(x), unset(x)]
 """
 
 

@@ -14,7 +14,7 @@ from evofuse.builder.ops import F64, I64, add_block, descendants, type_of
 from evofuse.builder.scalar import Scalar, lift, select
 from evofuse.frontend.builtins.genomes import accept, present_arguments
 from evofuse.frontend.builtins.registry import builtin
-from evofuse.frontend.tracing import callbacks, expressions, single_island
+from evofuse.frontend.tracing import callbacks, expressions, maybe_none, single_island
 from evofuse.frontend.tracing.constants import static_int, static_string
 from evofuse.frontend.tracing.conversions import as_scalar
 from evofuse.frontend.tracing.errors import NotConstant
@@ -202,7 +202,7 @@ def call_function(tracer: Tracer, function: Value, arguments: Sequence[Value], w
     signature = tuple((describe(leaf), getattr(leaf, "dtype", None)) for leaf in leaves(tuple(arguments)))
     shared = {"shared_path": len(outer.path) + 1, "signature": signature} if isinstance(function, Function) else {}
     with tracer.inside(**shared):
-        return expressions.call(tracer, function, arguments, {})
+        return maybe_none.required(expressions.call(tracer, function, arguments, {}))
 
 
 @builtin("ga.init", traced=True)

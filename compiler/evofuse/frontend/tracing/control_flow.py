@@ -127,7 +127,9 @@ def merge_values(tracer: Tracer, mark: RewindPoint, edges: Sequence[Edge]) -> Va
         tracer.aliasing.connect(edge.point for edge in edges)
         return values[0] if is_straight else list_storage.current(values[0])
     with mark.before():
-        storage = variable(tracer, "the result", _join_paths(tracer, values))
+        # A missing `return` is a mistake far more often than a None that is meant.
+        kind = join(values) if any(value is None for value in values) else _join_paths(tracer, values)
+        storage = variable(tracer, "the result", kind)
     for edge in edges:
         with edge.point:
             storage.put(edge.value)

@@ -12,7 +12,7 @@ from evofuse.frontend.tracing import comprehensions, dict_lists, expressions, li
 from evofuse.frontend.tracing.errors import NotConstant, require
 from evofuse.frontend.tracing.hash_tables import HashTable, new_table
 from evofuse.frontend.tracing.keys import UNKNOWN, Facts, as_key, constant_key, is_encodable, key_value, place_of
-from evofuse.frontend.tracing.maybe_none import MaybeNone, required
+from evofuse.frontend.tracing.maybe_none import required
 from evofuse.frontend.tracing.picking import MAX_UNROLLED, can_be_settled, pick
 from evofuse.frontend.tracing.sequences import as_sequence, items_of
 from evofuse.frontend.tracing.tracer import Frame, Tracer
@@ -21,6 +21,7 @@ from evofuse.frontend.tracing.values import (
     DictView,
     Function,
     IteratorValue,
+    MaybeNone,
     Record,
     SequenceValue,
     UnrolledList,

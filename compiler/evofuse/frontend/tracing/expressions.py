@@ -45,7 +45,16 @@ from evofuse.frontend.tracing.sequences import items_of
 from evofuse.frontend.tracing.spelling import no_such_argument
 from evofuse.frontend.tracing.tracer import Tracer
 from evofuse.frontend.tracing.unrolled_lists import Items, itself
-from evofuse.frontend.tracing.values import Builtin, Function, ObjectValue, PythonFunction, Value, arrays_in, describe
+from evofuse.frontend.tracing.values import (
+    Builtin,
+    Function,
+    MaybeNone,
+    ObjectValue,
+    PythonFunction,
+    Value,
+    arrays_in,
+    describe,
+)
 from evofuse_runtime.errors import UserError
 
 _OF_LISTS_ALONE = ("append", "extend", "insert", "pop", "remove", "clear", "reverse", "sort", "copy")
@@ -160,7 +169,7 @@ def _evaluate(tracer: Tracer, node: ast.expr, of: Callable[[ast.expr], Value]) -
             return ~truth(tracer, node.operand)
         case ast.UnaryOp():
             operand = _tested(tracer, node.operand) if isinstance(node.op, ast.Not) else of(node.operand)
-            if isinstance(operand, maybe_none.MaybeNone):
+            if isinstance(operand, MaybeNone):
                 operand = maybe_none.truth(operand)
             return complex_numbers.operate(tracer, node.op, operand) or booleans.unary(tracer, node.op, operand)
         case ast.BoolOp():
@@ -359,7 +368,7 @@ def _compare(tracer: Tracer, left: Value, ops: Sequence[ast.cmpop], nodes: Seque
     left = after(tracer, left, writes)
     if not isinstance(ops[0], maybe_none.EQUALITIES):
         left, right = maybe_none.required(left), maybe_none.required(right)
-    if any(isinstance(side, maybe_none.MaybeNone) for side in (left, right)):
+    if any(isinstance(side, MaybeNone) for side in (left, right)):
         holds = booleans.compared(tracer, None, None, maybe_none.compare(ops[0], left, right))
     elif (holds := complex_numbers.operate(tracer, ops[0], left, right)) is None:
         holds = booleans.compared(tracer, left, right, arithmetic.compare(ops[0], left, right))

@@ -20,6 +20,7 @@ from evofuse.frontend.tracing.values import (
     Complex,
     Function,
     ListTag,
+    MaybeNone,
     MaybeUnbound,
     PopulationValue,
     Record,
@@ -122,6 +123,8 @@ def join(values: Sequence[Value], *, bounded: bool = True, ragged: bool = False)
         if tied := [value for value in given if is_tied(value)]:
             raise Mismatch(tied[0], None)
         return OptionalType(join(given, bounded=False, ragged=ragged))
+    if _are_numbers_or_none(values) and (ragged or any(isinstance(value, MaybeNone) for value in values)):
+        first, *_ = values = [_optional(value) for value in values if value is not None]
     if any(isinstance(value, Complex) for value in values):
         first, *_ = values = [_widened(value) for value in values]
     if all(map(strings.is_string, values)) and (ragged or any(isinstance(value, String | Text) for value in values)):
@@ -172,6 +175,18 @@ def _comparable_arrays(arrays: Sequence[Array], ragged: bool) -> Sequence[Array]
         return arrays
     length = Var(Scalar(low, I64), (low, high), True).get()
     return [replace(one, shape=(length, *one.shape[1:])) for one in arrays]
+
+
+def _are_numbers_or_none(values: Sequence[Value]) -> bool:
+    numbers = [value.fields["value"] if isinstance(value, MaybeNone) else value for value in values]
+    is_mixed = not all(isinstance(value, Scalar) for value in values)
+    return is_mixed and all(isinstance(number, Scalar) for number in numbers if number is not None)
+
+
+def _optional(value: Value) -> Value:
+    if isinstance(value, MaybeNone):
+        return value
+    return MaybeNone({"is_present": lift(value is not None), "value": lift(False) if value is None else value})
 
 
 def _widened(value: Value) -> Value:
@@ -260,7 +275,9 @@ class Storage:
 
     def _paired(self, group: Value) -> Iterator[tuple["Storage", Value]]:
         assert isinstance(self.kind, GroupType)
-        return zip(self.parts, _parts(strings.in_form_of(self.kind.template.value, _widened(group)))[2], strict=True)
+        template = self.kind.template.value
+        group = _optional(group) if isinstance(template, MaybeNone) else strings.in_form_of(template, _widened(group))
+        return zip(self.parts, _parts(group)[2], strict=True)
 
     def _shaped(self, shape: Sequence[Dim]) -> Array:
         return Array.over(self.array.buffer(), shape, writable=True)

@@ -1,4 +1,4 @@
-"""What `d.get(key)` gives, if only the run can tell whether the dict has the key."""
+"""Values that may be None at run time, as that of `d.get(key)`, or of `best = None` after a loop."""
 
 import ast
 
@@ -6,15 +6,9 @@ from evofuse.builder.scalar import Scalar, lift
 from evofuse.frontend.tracing import arithmetic
 from evofuse.frontend.tracing.conversions import as_condition
 from evofuse.frontend.tracing.errors import require
-from evofuse.frontend.tracing.values import Record, Value
+from evofuse.frontend.tracing.values import MaybeNone, Value
 
 EQUALITIES = (ast.Eq, ast.NotEq, ast.Is, ast.IsNot)
-
-
-class MaybeNone(Record):
-    """The field `value` if `is_present`, and otherwise None."""
-
-    noun = "a value that may be None"
 
 
 def parts(value: Value) -> tuple[Scalar, Value]:
@@ -28,7 +22,7 @@ def required(value: Value) -> Value:
     if not isinstance(value, MaybeNone):
         return value
     is_present, given = parts(value)
-    require(is_present, "the dict does not have this key, so `get` gives None", advice="give `get` a default")
+    require(is_present, "this is None here", advice="test it with `is None` first, or give `get` a default")
     return given
 
 

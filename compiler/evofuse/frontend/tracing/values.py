@@ -175,6 +175,12 @@ class String(Record):
         return {}
 
 
+class MaybeNone(Record):
+    """The field `value` if `is_present`, and otherwise None."""
+
+    noun = "a value that may be None"
+
+
 class Structure(Record):
     """A genome of a `StructuredKind`, or one in each row, in the field `words`. `fixed` is its `Field`."""
 
