@@ -18,6 +18,7 @@ from typing import Any
 import llvmlite
 import numpy as np
 
+from evofuse.driver.garbage_collection import collection_paused
 from evofuse.driver.options import Options
 from evofuse.driver.safe_points import interrupts_at_safe_points
 from evofuse.frontend.syntax.nodes import Source, read_source
@@ -45,10 +46,11 @@ def compiled(source: Source, given: Mapping[str, Any], options: Options) -> Arti
                 with suppress(OSError):
                     _mark_used(path)
                 return artifact
-    with interrupts_at_safe_points():
-        from evofuse.driver import pipeline
+    with collection_paused():
+        with interrupts_at_safe_points():
+            from evofuse.driver import pipeline
 
-    artifact = pipeline.compile_source(source, given, options)
+        artifact = pipeline.compile_source(source, given, options)
     with suppress(OSError, UserError):  # Without a cache, everything still works.
         folder.mkdir(exist_ok=True)
         evx.write(_without_data(artifact), path := folder / f"{key}-{os.urandom(6).hex()}.evx")

@@ -1,6 +1,5 @@
 """The order of the passes: one head for all targets, and then the target's tail."""
 
-import gc
 import importlib
 import pkgutil
 import sys
@@ -19,6 +18,7 @@ from evofuse.analysis.size import is_long_module
 from evofuse.builder.ops import blocks_of
 from evofuse.driver.child_process import in_child_process
 from evofuse.driver.compilation import Compilation
+from evofuse.driver.garbage_collection import collection_paused
 from evofuse.driver.options import Options
 from evofuse.driver.safe_points import interrupts_at_safe_points
 from evofuse.driver.schedule import STAGE as SCHEDULE
@@ -136,14 +136,11 @@ def compiling() -> Iterator[None]:
     with _one_at_a_time, interrupts_at_safe_points(), evofuse_dialects.context(), ir.Location.unknown():
         limit = sys.getrecursionlimit()
         sys.setrecursionlimit(max(limit, RECURSION_LIMIT))
-        collects = gc.isenabled()
-        gc.disable()  # It would search the growing trees of ops again and again, and find little.
         try:
-            yield
+            with collection_paused():
+                yield
         finally:
             sys.setrecursionlimit(limit)
-            if collects:
-                gc.enable()
 
 
 def check(source: Source, settings: Mapping[str, Any]) -> None:
