@@ -1,7 +1,9 @@
 """A function that mixes containers and library modules is one function wherever it is used, on both targets."""
 
 import numpy as np
+import pytest
 
+from evofuse_runtime.errors import UserError
 from ptx.compare import assert_same, run_on_gpu
 from support import build
 
@@ -42,3 +44,18 @@ def test_scores_are_pythons_and_comparable_on_both_targets():
     expected = [python["cost"](one.genome) for one in individuals]
     np.testing.assert_allclose([one.fitness for one in individuals], expected, rtol=1e-12)
     assert_same(run_on_gpu(build(FUNCTION + PIPELINE, target="cuda"), seed=1), result)
+
+
+def test_a_loop_over_unlike_items_sees_a_replaced_one_and_refuses_a_new_one():
+    text = """
+        layers, total = [], 0
+        layers.append(ones(2))
+        layers.append(ones((3, 1)))
+        for layer in layers:
+            total += sum(layer)
+            {}
+        output total = total
+    """
+    assert build(text.format("layers[1] = full(3, 5.0)")).run().outputs["total"] == 17
+    with pytest.raises(UserError, match="resized while a loop goes through it"):
+        build(text.format("layers.append(ones(4))"))

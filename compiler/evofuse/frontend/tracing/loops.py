@@ -28,6 +28,7 @@ from evofuse.frontend.tracing.joins import ValueType
 from evofuse.frontend.tracing.sequences import as_sequence, unrolled_length
 from evofuse.frontend.tracing.set_loops import only_adds_up
 from evofuse.frontend.tracing.tracer import Edge, Env, Loop, Tracer
+from evofuse.frontend.tracing.unrolled_lists import Items
 from evofuse.frontend.tracing.values import SequenceValue, Value
 from evofuse_dialects.mlir import ir
 
@@ -148,6 +149,8 @@ def for_loop(tracer: Tracer, node: ast.For, live: Names) -> Edge | None:
         end = _for_each(tracer, node, sequence, live)
         if is_unordered and tracer.aliasing.changes_since(*start):
             source.sequence()  # Refuses.
+        if isinstance(source, Items):
+            source.now()  # Refuses a list that the last iteration has resized.
         return end
 
 

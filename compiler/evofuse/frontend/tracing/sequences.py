@@ -11,7 +11,7 @@ from evofuse.frontend.tracing.constants import static_number
 from evofuse.frontend.tracing.indexing import subscript
 from evofuse.frontend.tracing.picking import MAX_UNROLLED, UNROLLED_ROWS, is_table, pick
 from evofuse.frontend.tracing.ragged import Ragged
-from evofuse.frontend.tracing.unrolled_lists import items_now
+from evofuse.frontend.tracing.unrolled_lists import Items, items_now
 from evofuse.frontend.tracing.values import (
     Complex,
     DictView,
@@ -42,6 +42,8 @@ def as_sequence(value: Value) -> SequenceValue:
             pair = map_arrays(Array.stored, settled(value))
             reads = pair.real.reads | pair.imag.reads
             return SequenceValue(pair.real.shape[0], lambda index: subscript(pair, index), reads=reads)
+        case Items():
+            return SequenceValue(len(value), lambda index: pick(value.now(), index), unrolled=True)
         case tuple():
             return SequenceValue(len(value), lambda index: pick(value, index), unrolled=not is_table(value))
         case str():

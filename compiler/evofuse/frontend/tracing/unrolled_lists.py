@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from evofuse.frontend.tracing.errors import NotConstant
 from evofuse.frontend.tracing.values import UnrolledList, Value
 from evofuse_dialects.mlir import ir
+from evofuse_runtime.errors import UserError
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,12 @@ class Items(tuple[Value, ...]):
     """What such a list holds at one moment."""
 
     owner: UnrolledList
+
+    def now(self) -> list[Value]:
+        """For a loop over them, which sees an item that has been replaced since."""
+        if len(self.owner.items) != len(self):
+            raise UserError("this list is resized while a loop goes through it", help="go through a copy, as in `a[:]`")
+        return self.owner.items
 
 
 def items_now(value: Value) -> Value:
