@@ -2,6 +2,8 @@
 
 import textwrap
 
+import numpy as np
+
 from evofuse.driver import pipeline
 from evofuse.driver.options import Options
 from evofuse.frontend.syntax.nodes import Source
@@ -15,3 +17,15 @@ def build(text, *, file="test.ga", target="cpu", cpu=None, fuse=True, **params):
 
 def run(text, *, seed=0, threads=1, **options):
     return build(text, **options).run(seed=seed, threads=threads)
+
+
+def assert_agrees_with_python(functions, genes):
+    """`functions` defines `each(x)`, which is given random genomes of integers from 0 to 3."""
+    pipeline = f"""
+pop = ga.init(48, ga.integer({genes}, low=0, high=3)) |> ga.evaluate_population(minimize=lambda x: 0)
+output genomes = ga.genomes(pop)
+output values = [each(x) for x in ga.genomes(pop)]
+"""
+    outputs, python = run(functions + pipeline).outputs, {}
+    exec(functions, python)
+    np.testing.assert_array_equal(outputs["values"], [python["each"](x.tolist()) for x in outputs["genomes"]])

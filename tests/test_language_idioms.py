@@ -1,10 +1,9 @@
 """What tutorials do with lists of names, dicts and strings means what it does in Python."""
 
-import numpy as np
 import pytest
 
 from evofuse_runtime.errors import UserError
-from support import build, run
+from support import assert_agrees_with_python, build
 
 NAMES = """
 NAMES = ["Rome", "Oslo", "B", "Riga"]
@@ -101,14 +100,7 @@ def each(x):
 
 @pytest.mark.parametrize("functions", [NAMES, OTHERS], ids=["names", "others"])
 def test_idioms_agree_with_python(functions):
-    pipeline = """
-pop = ga.init(48, ga.integer(6, low=0, high=3)) |> ga.evaluate_population(minimize=lambda x: 0)
-output genomes = ga.genomes(pop)
-output values = [each(x) for x in ga.genomes(pop)]
-"""
-    outputs, python = run(functions + pipeline).outputs, {}
-    exec(functions, python)
-    np.testing.assert_array_equal(outputs["values"], [python["each"](x.tolist()) for x in outputs["genomes"]])
+    assert_agrees_with_python(functions, genes=6)
 
 
 @pytest.mark.parametrize("use", ["sorted(a)", "max(a)", "array(a)", "a"])

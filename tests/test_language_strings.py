@@ -1,11 +1,10 @@
 """Strings that are built from genes mean what they do in Python."""
 
-import numpy as np
 import pytest
 
 import evofuse
 from evofuse_runtime.errors import UserError
-from support import build, run
+from support import assert_agrees_with_python, build
 
 FUNCTIONS = """
 from collections import Counter
@@ -74,14 +73,7 @@ def each(x):
 
 
 def test_strings_agree_with_python():
-    pipeline = """
-pop = ga.init(48, ga.integer(8, low=0, high=3)) |> ga.evaluate_population(minimize=lambda x: 0)
-output genomes = ga.genomes(pop)
-output values = [each(x) for x in ga.genomes(pop)]
-"""
-    outputs, python = run(FUNCTIONS + pipeline).outputs, {}
-    exec(FUNCTIONS, python)
-    np.testing.assert_array_equal(outputs["values"], [python["each"](x.tolist()) for x in outputs["genomes"]])
+    assert_agrees_with_python(FUNCTIONS, genes=8)
 
 
 def test_bits_are_written_as_digits():
