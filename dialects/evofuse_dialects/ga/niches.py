@@ -6,7 +6,6 @@ from evofuse_dialects.constraints import I32, I64, memref
 from evofuse_dialects.declare import Count, Flag, InvalidOp, Number, Operand, Static
 from evofuse_dialects.ga.base import Function, GaOp, Operator, PopulationOperand, joined, require_same_count
 from evofuse_dialects.ga.types import POPULATION, Population
-from evofuse_dialects.mlir import ir
 
 # Species are kept in two int64 memrefs. In each, an island has one entry for each of the totals, and then one for each
 # individual in each of the columns, as there may be as many species as individuals.
@@ -109,18 +108,6 @@ class Vacant(GaOp, name="vacant"):
     """A population that only holds a place, as the representatives do before there is any species."""
 
     gives = (POPULATION,)
-
-
-class Take(GaOp, name="take"):
-    """The individuals at the `indices` in a memref."""
-
-    gives = (POPULATION,)
-    population = Operand(of=POPULATION)
-    indices = Operand(of=memref(I32))
-
-    @classmethod
-    def of(cls, population: ir.Value, indices: ir.Value) -> ir.Value:
-        return cls.build([population.type], population=population, indices=indices).result
 
 
 class SpeciesReplacement(Operator, name="species_replacement"):

@@ -3,8 +3,8 @@
 import dataclasses
 import functools
 
-from evofuse_dialects.constraints import MEMREF
-from evofuse_dialects.declare import Count, InvalidOp, Operands, Static, require_types
+from evofuse_dialects.constraints import I32, MEMREF, memref
+from evofuse_dialects.declare import Count, InvalidOp, Operand, Operands, Static, require_types
 from evofuse_dialects.ga.base import (
     Breeder,
     Function,
@@ -80,12 +80,16 @@ class Map(Breeder, name="map"):
 class EvaluatePopulation(Operator, name="evaluate_population"):
     """Scores everyone. Give `minimize`, `maximize` or both; a function that returns a tuple has several objectives.
 
+    With `where`, a mask, the others are neither evaluated nor counted. Their fitness is NaN, which ranks last, and
+    they fail any constraint.
+
     pop = ga.evaluate_population(pop, minimize=cost)
     """
 
     per_individual = True
     population = PopulationOperand()
     function = Function()
+    where = Operand(None, of=memref(I32))
     directions = Static[tuple[str, ...]]()
     constrained = Static[bool]()
 

@@ -1,9 +1,9 @@
 """The ops that give a pipeline its shape. The compiler makes them; users do not call them."""
 
-from evofuse_dialects.constraints import F64, I64, MEMREF, SCALAR
+from evofuse_dialects.constraints import F64, I32, I64, MEMREF, SCALAR, memref
 from evofuse_dialects.declare import Body, InvalidOp, Operand, Operands, Static, Word, require_types
 from evofuse_dialects.ga.base import GaOp
-from evofuse_dialects.ga.types import POPULATION
+from evofuse_dialects.ga.types import POPULATION, Population
 from evofuse_dialects.mlir import ir
 
 CARRIED = POPULATION | MEMREF | SCALAR
@@ -103,13 +103,29 @@ class Clip(KeepsType, name="clip"):
     field = Word("")
 
 
+class Take(GaOp, name="take"):
+    """The individuals at the `indices` in a memref, which has a run of them for each island."""
+
+    gives = (POPULATION,)
+    population = Operand(of=POPULATION)
+    indices = Operand(of=memref(I32))
+
+    @classmethod
+    def of(cls, population: ir.Value, indices: ir.Value) -> ir.Value:
+        source = Population.of(population)
+        taken = source.resized(indices.type.shape[0] // source.islands)
+        return cls.build([taken.type], population=population, indices=indices).result
+
+
 class Read(GaOp, name="read"):
     """Fills a memref with something about each individual: `fitness`, the `genes` of a group of fields and so on."""
 
     returns = False
     population = Operand(of=POPULATION)
     destination = Operand(of=MEMREF, written=True)
-    what = Word(choices=("genes", "row", "fitness", "violation", "diversity", "pareto_rank", "crowding_distance"))
+    what = Word(
+        choices=("genes", "row", "fitness", "violation", "diversity", "pareto_rank", "crowding_distance", "order")
+    )
     group = Static[int](0)
 
 

@@ -180,6 +180,7 @@ class HostCall:
     answer: ValueLayout
     batch: bool
     cache: bool
+    where: str = ""  # A buffer that is 0 for each row to skip.
 
 
 @dataclass(frozen=True)

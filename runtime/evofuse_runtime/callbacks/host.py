@@ -55,6 +55,11 @@ class Host:
             self.tasks[number] = Task(call, self.functions[call.param])
         layouts = [field for argument in call.arguments for field in fields(argument)]
         genes = _read_rows(device, layouts, call.count)
+        wanted = np.flatnonzero(device.read(call.where)) if call.where else None
+        if wanted is not None:
+            if not len(wanted):
+                return
+            genes = [rows[wanted] for rows in genes]
         try:
             if call.cache:
                 answers = self._through_cache(self.tasks[number], genes, _keys(layouts, genes), stopped)
@@ -67,6 +72,8 @@ class Host:
         if answers is None:
             device.interrupt()
             return
+        if wanted is not None:
+            answers = [_scattered(rows, wanted, call.count) for rows in answers]
         _write_rows(device, fields(call.answer), answers)
 
     def _through_cache(self, task: Task, genes: Rows, keys: list[bytes], stopped: Stopped) -> Rows | None:
@@ -97,6 +104,12 @@ def _read_rows(device: Device, layouts: list[ValueLayout], count: int) -> Rows:
         .reshape(count, *layout.shape)
         for layout in layouts
     ]
+
+
+def _scattered(rows: np.ndarray, places: np.ndarray, count: int) -> np.ndarray:
+    table = np.zeros((count, *rows.shape[1:]), rows.dtype)
+    table[places] = rows
+    return table
 
 
 def _write_rows(device: Device, layouts: list[ValueLayout], answers: Rows) -> None:

@@ -20,7 +20,7 @@ def kernel_fault(record: np.ndarray, described: Manifest, moment: str | None, se
 
 def require_a_number(result: Result, described: Manifest) -> None:
     """Refuses a result in which some objective has only ever been NaN."""
-    if result.winners is None or not np.isnan(result.winners.fitness).all(axis=0).any():
+    if result.winners is None or not result.evaluations or not np.isnan(result.winners.fitness).all(axis=0).any():
         return
     if any(np.isnan(result.history.get(name, np.nan)).all() for name in best_columns(result.winners.directions)):
         raise UserError(

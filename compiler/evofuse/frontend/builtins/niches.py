@@ -22,7 +22,7 @@ from evofuse.frontend.tracing.conversions import as_array, sized
 from evofuse.frontend.tracing.tracer import Tracer
 from evofuse.frontend.tracing.values import PopulationValue, Record, Value, describe
 from evofuse_dialects.attributes import to_attribute
-from evofuse_dialects.ga import niches
+from evofuse_dialects.ga import niches, structure
 from evofuse_dialects.ga.base import Operator
 from evofuse_dialects.ga.types import Population
 from evofuse_dialects.mlir import ir
@@ -125,7 +125,7 @@ def _select(tracer: Tracer, kind: type[Operator], species: Value, **given: Value
     arguments = _as_species(species).arguments()
     fathers = Buffer.local(I32, species.population.total).memref
     mothers = apply(tracer, kind, fathers=fathers, **arguments, **given)
-    return mothers, PopulationValue(niches.Take.of(arguments["species"].value, fathers))
+    return mothers, PopulationValue(structure.Take.of(arguments["species"].value, fathers))
 
 
 def _replace(tracer: Tracer, kind: type[Operator], species: Value, **given: Value) -> PopulationValue:

@@ -9,14 +9,14 @@ import numpy as np
 
 from evofuse.builder.array import Array
 from evofuse.builder.control import Var, check
-from evofuse.builder.memory import memref_type
-from evofuse.builder.ops import F64, I64, add_block, descendants, type_of
+from evofuse.builder.memory import Combine, memref_type
+from evofuse.builder.ops import BOOL, F64, I32, I64, add_block, descendants, type_of
 from evofuse.builder.scalar import Scalar, lift, select
 from evofuse.frontend.builtins.genomes import accept, present_arguments
 from evofuse.frontend.builtins.registry import builtin
 from evofuse.frontend.tracing import callbacks, expressions, maybe_none, single_island
 from evofuse.frontend.tracing.constants import static_int, static_string
-from evofuse.frontend.tracing.conversions import as_scalar
+from evofuse.frontend.tracing.conversions import as_array, as_scalar, differ, fit
 from evofuse.frontend.tracing.errors import NotConstant
 from evofuse.frontend.tracing.operator_state import Scorer
 from evofuse.frontend.tracing.tracer import Tracer
@@ -259,19 +259,41 @@ def _objectives(value: Value, name: str) -> list[Scalar]:
     return [as_scalar(part, f"what the `{name}` function returns") for part in parts]
 
 
+def for_each_individual(tracer: Tracer, value: Value, population: PopulationValue, what: str) -> Array:
+    """An array with an element for each individual, in the order of `ga.fitness`."""
+    array, total = as_array(value, what), population.type.total
+    if array.rank != 1 or differ(array.shape[0], total):
+        raise UserError(f"{what} must have an element for each of the {total} individuals, but is {describe(array)}")
+    tracer.note_cross_island_read(what)
+    return fit(array, [total])
+
+
+def _mask(tracer: Tracer, where: Value, population: PopulationValue) -> Array | None:
+    """1 for each who is evaluated and 0 for the others, or None for everyone."""
+    if where is None:
+        return None
+    if isinstance(where, Scalar):
+        mask = Array((population.type.total,), where.dtype, lambda _: where)
+    else:
+        mask = for_each_individual(tracer, where, population, "`where`")
+    if mask.dtype != BOOL:
+        raise UserError(f"`where` must hold booleans, but is {describe(where)}", help="such as `arange(len(pop)) < 10`")
+    return mask.astype(I32).copy()
+
+
 @builtin("ga.evaluate_population", traced=True)
 def evaluate_population(
-    tracer: Tracer, population: Value, *, minimize: Value = None, maximize: Value = None
+    tracer: Tracer, population: Value, *, minimize: Value = None, maximize: Value = None, where: Value = None
 ) -> PopulationValue:
     require_top_level(tracer)
     if minimize is None and maximize is None:
         raise UserError("say which way is better", help="pass the function as `minimize=` or as `maximize=`")
     calls = tuple(part for part in (*tracer.context.path, tracer.node) if isinstance(part, ast.AST))
     scorer = Scorer(calls, tracer.context.calls, {"minimize": minimize, "maximize": maximize})
-    minimize, maximize = (
-        callbacks.scorer(tracer, f, as_population(population, "`population`")) for f in (minimize, maximize)
-    )
-    op = begin(tracer, populations.EvaluatePopulation, population=population, directions=(), constrained=False)
+    mask = _mask(tracer, where, as_population(population, "`population`"))
+    minimize, maximize = (callbacks.scorer(tracer, f, population, mask) for f in (minimize, maximize))
+    given = {"population": population, "where": mask and mask.buffer().memref}
+    op = begin(tracer, populations.EvaluatePopulation, directions=(), constrained=False, **given)
     tracer.memory.scorers[op.site] = scorer
     directions, requirements = list[str](), tracer.requirements
 
@@ -287,5 +309,6 @@ def evaluate_population(
     trace_function(tracer, op, [population.type.genome], score, scored=True)
     op.attributes["directions"] = ir.ArrayAttr.get([ir.StringAttr.get(direction) for direction in directions])
     op.attributes["constrained"] = ir.BoolAttr.get(tracer.requirements > requirements)
-    tracer.evaluations.set(tracer.evaluations.get() + population.type.total)
+    evaluated = population.type.total if mask is None else mask.reduce(Combine.SUM, I64)
+    tracer.evaluations.set(tracer.evaluations.get() + evaluated)
     return finish(tracer, op)

@@ -6,35 +6,44 @@ import itertools
 import math
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 
 from evofuse.analysis.scores import carried_at, lineage
 from evofuse.builder.array import Array, capacity
 from evofuse.builder.control import LOOPS, check
 from evofuse.builder.memory import Buffer
-from evofuse.builder.ops import F64, I64, DType, ancestors, defining_op
+from evofuse.builder.ops import F64, I32, I64, DType, ancestors, defining_op
 from evofuse.builder.scalar import Scalar, is_nan, lift, maximum, select
 from evofuse.frontend.builtins.genomes import present_rows
-from evofuse.frontend.builtins.operators import as_population, begin, finish
+from evofuse.frontend.builtins.operators import MAX_INDIVIDUALS, as_population, begin, finish, require_top_level
 from evofuse.frontend.builtins.registry import builtin
 from evofuse.frontend.tracing import expressions
 from evofuse.frontend.tracing.arithmetic import total
-from evofuse.frontend.tracing.conversions import elementwise, sized
+from evofuse.frontend.tracing.conversions import as_array, elementwise, sized
+from evofuse.frontend.tracing.errors import NotConstant
+from evofuse.frontend.tracing.indexing import Slice, checked_index, subscript, view
 from evofuse.frontend.tracing.tracer import Tracer
 from evofuse.frontend.tracing.values import PopulationValue, Record, Value
 from evofuse.genomes.groups import groups_of
 from evofuse_dialects.ga import populations, selection, structure
+from evofuse_dialects.ga.types import MAXIMIZE
 from evofuse_dialects.mlir import ir
 from evofuse_runtime.errors import UserError, suggest
 
 
-def _hoisted(tracer: Tracer, population: Value) -> AbstractContextManager[object]:
-    """What an individual's function or a loop reads from a population is read once, before it."""
+def _outermost(tracer: Tracer, population: Value) -> ir.OpView | None:
+    """The outermost loop or individual's function around here that the population comes from outside of."""
     inner, outermost = tracer.context.operator or ir.InsertionPoint.current.block.owner, tracer.context.operator
     source = defining_op(population.value) if isinstance(population, PopulationValue) else None
     homes = [] if source is None else list(ancestors(source))
     for op in itertools.takewhile(lambda op: op not in homes, (inner, *ancestors(inner))):
         outermost = op if op.name in (*LOOPS, "linalg.generic") else outermost
-    return nullcontext() if outermost is None else ir.InsertionPoint(outermost)
+    return outermost
+
+
+def _hoisted(tracer: Tracer, population: Value) -> AbstractContextManager[object]:
+    """What an individual's function or a loop reads from a population is read once, before it."""
+    return nullcontext() if (outermost := _outermost(tracer, population)) is None else ir.InsertionPoint(outermost)
 
 
 def read(tracer: Tracer, population: PopulationValue, what: str, dtype: DType, length: int, group: int = 0) -> Buffer:
@@ -53,12 +62,14 @@ def _scored(value: Value) -> PopulationValue:
     return population
 
 
-def _genomes(tracer: Tracer, population: PopulationValue, count: int | None) -> Value:
+def _genomes(tracer: Tracer, population: PopulationValue, count: int | None, index: Scalar | None = None) -> Value:
     kind = population.type
     buffers = [
         read(tracer, population, "genes", group.kind.dtype, kind.total * group.length, number)
         for number, group in enumerate(groups_of(kind.genome))
     ]
+    if index is not None and kind.total > 1:
+        buffers = [rows.view(index * (length := len(rows) // kind.total), length) for rows in buffers]
     return present_rows(kind.genome, buffers, count)
 
 
@@ -80,6 +91,40 @@ def _fitness(tracer: Tracer, population: Value) -> Array:
     kind = _scored(population).type
     shape = [kind.total, len(kind.directions)][: 1 + (len(kind.directions) > 1)]
     return Array.over(read(tracer, population, "fitness", F64, math.prod(shape)), shape)
+
+
+@builtin("ga.costs", traced=True)
+def _costs(tracer: Tracer, population: Value) -> Array:
+    """`ga.fitness`, with the sign of each maximised objective turned, so that less is always better.
+
+    improved = ga.costs(trials) < ga.costs(pop)
+    """
+    fitness, directions = _fitness(tracer, population), population.type.directions
+    if MAXIMIZE not in directions:
+        return fitness
+    signs = Array.of_items([-1.0 if direction == MAXIMIZE else 1.0 for direction in directions])
+    return Array.generate(fitness.shape, lambda at: fitness.element(at) * signs[at[1] if at[1:] else 0]).snapshot()
+
+
+@builtin("ga.argsort", traced=True)
+def _argsort(tracer: Tracer, population: Value) -> Array:
+    """The indices of the individuals, the best first, in the order of `ga.best_select`. Equals keep their order.
+
+    elite = pop[ga.argsort(pop)[:5]]
+    """
+    count = _scored(population).type.total
+    return Array.over(replace(read(tracer, population, "order", I64, count), bounds=(0, count - 1)))
+
+
+@builtin("ga.evaluations", traced=True)
+def _evaluations(tracer: Tracer) -> Scalar:
+    """How many individuals have been evaluated so far.
+
+    stop when ga.evaluations() >= 10_000
+    """
+    tracer.note_cross_island_read("`ga.evaluations`")
+    with ir.InsertionPoint(tracer.context.operator) if tracer.context.operator else nullcontext():
+        return tracer.evaluations.get().within(0, 2**62).weakened()
 
 
 def _column(what: str, dtype: DType, meaning: str) -> Callable[[Tracer, Value], Array]:
@@ -106,7 +151,7 @@ def _diversity(tracer: Tracer, population: Value) -> Scalar:
 
 
 class Individual(Record):
-    """A population of one, in the field `one`. `fixed` is the tracer."""
+    """The population of one in the field `one`, or its individual at the field `index`. `fixed` is the tracer."""
 
     noun = "an individual"
 
@@ -114,13 +159,50 @@ class Individual(Record):
         return ()
 
     def attributes(self) -> dict[str, Callable[[], Value]]:
-        tracer, one = self.fixed, self.fields["one"]
+        tracer, one, index = self.fixed, self.fields["one"], self.fields.get("index", lift(0))
         return {
-            "genome": lambda: _genomes(tracer, one, None),
-            "fitness": lambda: fitness[0] if (fitness := _fitness(tracer, one)).rank == 1 else fitness.row(lift(0)),
-            "violation": lambda: _violation(tracer, one)[0],
-            "feasible": lambda: _violation(tracer, one)[0] == 0,
+            "genome": lambda: _genomes(tracer, one, None, index),
+            "fitness": lambda: subscript(_fitness(tracer, one), index),
+            "violation": lambda: _violation(tracer, one)[index],
+            "feasible": lambda: _violation(tracer, one)[index] == 0,
         }
+
+
+@builtin("ga.take", traced=True)
+def _take(tracer: Tracer, population: Value, indices: Value) -> PopulationValue | Individual:
+    """`population[indices]`: for an array of indices or a slice, a population of those, with their scores.
+
+    How many they are must be known when compiling. One index gives an individual, as `ga.best` does. With islands,
+    the indices count within each, and only arrays and slices can be used.
+
+    neighbours = ga.take(pop, (arange(len(pop)) + 1) % len(pop))
+    """
+    kind = as_population(population, "`population`").type
+    if isinstance(indices, Scalar):
+        if kind.islands > 1:
+            raise UserError("with islands, one index names no one individual", help="use `ga.genomes(…)[index]`")
+        index = checked_index(indices, kind.count)
+        if not index.is_constant and _outermost(tracer, population):
+            return Individual({"one": population, "index": index}, tracer)
+        with _hoisted(tracer, population):
+            return Individual({"one": _taken(population, Array.of_items([index]))}, tracer)
+    require_top_level(tracer)
+    everyone = Array.generate([kind.count], lambda index: index[0])
+    places = view(everyone, [indices if isinstance(indices, Slice) else as_array(indices, "an index")])
+    if places.rank != 1:
+        raise UserError(f"the indices into a population must have one axis, not {places.rank}")
+    if not places.is_fixed:
+        message = "the size of a population must be known when compiling"
+        advice = "index with a fixed number of integers, or evaluate only some with `where=`"
+        raise NotConstant(message, [lift(places.shape[0]).ir], advice)
+    if not 1 <= places.fixed_shape[0] * kind.islands <= MAX_INDIVIDUALS:
+        raise UserError(f"a population must have from 1 to {MAX_INDIVIDUALS:,} individuals, not {places.shape[0]:,}")
+    return _taken(population, places)
+
+
+def _taken(population: PopulationValue, places: Array) -> PopulationValue:
+    on_islands = places.remap([population.type.islands, *places.shape], lambda index: index[1:])
+    return PopulationValue(structure.Take.of(population.value, on_islands.astype(I32).copy().buffer().memref))
 
 
 @builtin("ga.best", traced=True)

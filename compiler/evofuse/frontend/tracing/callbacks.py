@@ -42,25 +42,34 @@ def _next_name(tracer: Tracer) -> str:
     return f"host.{len(tracer.inputs.calls)}"
 
 
-def _call(tracer: Tracer, function: PythonFunction, parents: Sequence[PopulationValue], answer: ValueLayout) -> None:
+def _call(
+    tracer: Tracer,
+    function: PythonFunction,
+    parents: Sequence[PopulationValue],
+    answer: ValueLayout,
+    mask: Array | None = None,
+) -> None:
     calls, count = tracer.inputs.calls, parents[0].type.total
     if reference := current_value(tracer.inputs.params[function.param]):
         functions.require_file(reference)
     name = _next_name(tracer)
     arguments = tuple(_copied_out(f"{name}.argument{number}", parent) for number, parent in enumerate(parents))
     span = tracer.frame.source.span(tracer.node)
-    calls.append(HostCall(function.param, span, count, arguments, answer, function.batch, function.cache))
+    where = f"{name}.where" if mask else ""
+    if mask:
+        Array.over(Buffer.named(where, I64, count), writable=True).assign(mask.astype(I64))
+    calls.append(HostCall(function.param, span, count, arguments, answer, function.batch, function.cache, where))
     Buffer.named(manifest.ASKED, I64, 1)[0] = len(calls)
     kernel.Pause.build()
 
 
-def scorer(tracer: Tracer, function: Value, population: PopulationValue) -> Value:
-    """A fitness function that can be traced. One in Python is called here, for everyone."""
+def scorer(tracer: Tracer, function: Value, population: PopulationValue, mask: Array | None) -> Value:
+    """A fitness function that can be traced. One in Python is called here, for everyone in the mask."""
     if not isinstance(function, PythonFunction):
         return function
     width = function.objectives + function.constraints
     answer = ValueLayout(manifest.SCORES, _next_name(tracer), F64.name, (width,))
-    _call(tracer, function, [population], answer)
+    _call(tracer, function, [population], answer, mask)
 
     def score(_: Value) -> tuple[Scalar, ...]:
         answers = Buffer.named(answer.buffer, F64, population.type.total * width)

@@ -50,6 +50,7 @@ from evofuse.frontend.tracing.values import (
     Function,
     MaybeNone,
     ObjectValue,
+    PopulationValue,
     PythonFunction,
     Value,
     arrays_in,
@@ -154,6 +155,8 @@ def _evaluate(tracer: Tracer, node: ast.expr, of: Callable[[ast.expr], Value]) -
             return attributes.attribute(of(node.value), node.attr)
         case ast.Subscript():
             container, key = in_order(tracer, [node.value, node.slice])
+            if isinstance(container, PopulationValue):
+                return call(tracer, BUILTINS["ga"].members["take"], [container, key], {})
             item = indexing.subscript(container, key)
             if isinstance(container, Ragged) and isinstance(item, Ragged):
                 return ragged_methods.sharing_rows(tracer, item, container)

@@ -1,15 +1,20 @@
 """A fused kernel: one loop over the children, in which each gene goes from its parents to its row in one expression."""
 
+import math
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from itertools import accumulate
 
 from evofuse.builder.array import Array
+from evofuse.builder.control import when
 from evofuse.builder.locations import routine
+from evofuse.builder.memory import Buffer
 from evofuse.builder.ops import F64, I32, I64, defining_op, inline, terminator
 from evofuse.builder.random import Draws
 from evofuse.builder.scalar import Like, Scalar, select
 from evofuse.genomes.arrays import ArrayKind
 from evofuse.lowering.core.graph import Lowering
+from evofuse.lowering.core.parallel import Column
 from evofuse.lowering.core.populations import PopulationColumns, column_types
 from evofuse.lowering.core.rules import breeding_rule, crossover_rule, mutation_rule, population_rule
 from evofuse_dialects.ga import structure
@@ -19,7 +24,7 @@ from evofuse_dialects.ga.mutation import Mutation
 from evofuse_dialects.ga.populations import EvaluatePopulation
 from evofuse_dialects.ga.types import Population
 from evofuse_dialects.mlir import ir
-from evofuse_runtime.abi.manifest import ROW
+from evofuse_runtime.abi.manifest import ROW, VIOLATION
 
 Genes = list[Array]  # For each group of like fields.
 
@@ -69,14 +74,26 @@ def _fused(op: structure.Fused, lowering: Lowering) -> PopulationColumns:
     }
     with parallel.each(population.count, of_individuals=True) as i:
         genes = None if gather else breeding.genes(source, i)
-        rows = pool.rows(row(i)) if genes is None else pool.store(row(i), genes)
+        rows = None if genes is None else pool.store(row(i), genes)
         if evaluation:
-            values = inline(evaluation.function, [breeding.number(evaluation, i).to(I64).ir, *pool.arguments(rows)])
-            for column, value in zip(scores.values(), values, strict=False):
-                column[i] = Scalar(value, F64)
+            with _unless_skipped(evaluation, scores, parallel.slot(i, population.count), i):
+                genome = pool.arguments(rows or pool.rows(row(i)))
+                values = inline(evaluation.function, [breeding.number(evaluation, i).to(I64).ir, *genome])
+                for column, value in zip(scores.values(), values, strict=False):
+                    column[i] = Scalar(value, F64)
     return PopulationColumns(
         population, parallel, {ROW: row} | {name: column.__getitem__ for name, column in scores.items()}
     )
+
+
+def _unless_skipped(
+    op: EvaluatePopulation, scores: dict[str, Column], slot: Scalar, i: Scalar
+) -> AbstractContextManager[object]:
+    if op.where is None:
+        return nullcontext()
+    for name, column in scores.items():
+        column[i] = math.inf if name == VIOLATION else math.nan
+    return when(Buffer.of(op.where)[slot] != 0)
 
 
 @breeding_rule(structure.Gather)

@@ -11,7 +11,7 @@ from evofuse.builder.scalar import Like, Scalar, is_nan, lift, select, sqrt
 from evofuse.builder.sorting import precedes
 from evofuse.genomes.groups import sum_over_fields
 from evofuse.lowering.core.graph import Lowering
-from evofuse.lowering.core.order import best
+from evofuse.lowering.core.order import best, ranking
 from evofuse.lowering.core.parallel import Column, Parallel, Reader
 from evofuse.lowering.core.pareto import fronts_of
 from evofuse.lowering.core.pool import Pool
@@ -202,6 +202,8 @@ def _read(op: structure.Read, lowering: Lowering) -> None:
     if op.what in ("pareto_rank", "crowding_distance"):
         fronts = fronts_of(members)
         columns = {"pareto_rank": fronts.rank, "crowding_distance": fronts.crowding}
+    elif op.what == "order":
+        columns = {"order": ranking(members, members.count)}
     with members.parallel.each(members.count) as i:
         if op.what == "genes":
             genes = pool.row(pool.groups[op.group], members.read(ROW, i))

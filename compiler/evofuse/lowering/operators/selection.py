@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from evofuse.builder.control import Var, branches, loop, loop_while, when
 from evofuse.builder.locations import position_of, routine
+from evofuse.builder.memory import Buffer
 from evofuse.builder.ops import I32, I64
 from evofuse.builder.random import Draws, below
 from evofuse.builder.scalar import Like, Scalar, clip, lift, minimum, select
@@ -14,7 +15,7 @@ from evofuse.lowering.core.parallel import Column, Reader
 from evofuse.lowering.core.populations import PopulationColumns
 from evofuse.lowering.core.rules import population_rule
 from evofuse.lowering.operators.roulette import Wheel, anyone, fitness_wheel, rank_wheel
-from evofuse_dialects.ga import selection
+from evofuse_dialects.ga import selection, structure
 from evofuse_dialects.ga.types import Population
 from evofuse_dialects.mlir import ir
 from evofuse_runtime.abi.manifest import ROW
@@ -180,6 +181,12 @@ def _part_twins(chosen: Column, barred: Reader, wheel: Wheel, draws: Callable[[S
 @population_rule(selection.BestSelect)
 def _truncation(op: selection.Truncation, lowering: Lowering) -> PopulationColumns:
     return best(lowering[op.population], Population.of(op.result).count)
+
+
+@population_rule(structure.Take)
+def _take(op: structure.Take, lowering: Lowering) -> PopulationColumns:
+    members = lowering[op.population]
+    return members.at(Column(members.parallel, "indices", Buffer.of(op.indices), Population.of(op.result).count))
 
 
 @population_rule(selection.Best)

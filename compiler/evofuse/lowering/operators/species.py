@@ -205,12 +205,6 @@ def _vacant(op: niches.Vacant, lowering: Lowering) -> PopulationColumns:
     return PopulationColumns(population, lowering.parallel(population.islands), {ROW: lambda _: Scalar(0, I32)})
 
 
-@population_rule(niches.Take)
-def _take(op: niches.Take, lowering: Lowering) -> PopulationColumns:
-    members = lowering[op.population]
-    return members.at(Column(members.parallel, "indices", Buffer.of(op.indices), members.count))
-
-
 @population_rule(niches.SpeciesReplacement)
 def _replacement(op: niches.SpeciesReplacement, lowering: Lowering) -> PopulationColumns:
     old, children = lowering[op.species].raw(), lowering[op.children].raw()

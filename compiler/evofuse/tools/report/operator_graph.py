@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from evofuse.builder.ops import ancestors, constant_of, defining_op, descendants, terminator
 from evofuse_dialects.declare import PACK, Count, Number, users
-from evofuse_dialects.ga import niches, structure
+from evofuse_dialects.ga import structure
 from evofuse_dialects.ga.base import Operator
 from evofuse_dialects.ga.populations import Init
 from evofuse_dialects.ga.types import Population, is_population
@@ -84,7 +84,7 @@ def nodes_of(module: ir.Module) -> list[Node]:
         op = defining_op(value)
         if value in makers:
             yield makers[value]
-        elif isinstance(op, niches.Take) and op.indices in makers:
+        elif isinstance(op, structure.Take) and op.indices in makers:
             yield makers[op.indices]
         elif isinstance(op, structure.Current):
             for assign in (user for user in users(op.variable) if isinstance(user, structure.Assign)):

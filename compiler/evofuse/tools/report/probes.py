@@ -7,6 +7,8 @@ import itertools
 from dataclasses import dataclass, replace
 from typing import Protocol
 
+import numpy as np
+
 from evofuse.builder.control import when
 from evofuse.builder.memory import Buffer
 from evofuse.builder.ops import F64, I32, I64, after, blocks_of, defining_op, descendants, ops_of
@@ -152,6 +154,10 @@ class Probes:
         if suited := list(filter(self.recorder.suits, evaluations)):
             with suited[-1].location:
                 replay = suited[-1].clone()
+                if replay.where is not None:
+                    with ir.InsertionPoint(replay):
+                        everyone = Buffer.table(np.ones(1, I32)).memref
+                    replay.operands[replay.operand_groups.index(replay.arguments["where"])] = everyone
                 replay.operands[replay.operand_groups.index(replay.arguments["population"])] = champion
                 replay.result.set_type(replace(Population.of(replay.result), count=1, islands=1).type)
                 self.recorder.attach(replay)
