@@ -24,6 +24,7 @@ NAMESPACES = ("ga", "nn", "physics", "rng")
 TITLES = {
     "genomes": "Genomes",
     "populations": "Populations",
+    "flattening": "Populations",
     "scores": "Scores and constraints",
     "selection": "Selection",
     "crossover": "Crossover",

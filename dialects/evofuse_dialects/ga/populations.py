@@ -4,7 +4,7 @@ import dataclasses
 import functools
 
 from evofuse_dialects.constraints import I32, MEMREF, memref
-from evofuse_dialects.declare import Count, InvalidOp, Operand, Operands, Static, require_types
+from evofuse_dialects.declare import Body, Count, InvalidOp, Operand, Operands, Static, require_types
 from evofuse_dialects.ga.base import (
     Breeder,
     Function,
@@ -75,6 +75,22 @@ class Map(Breeder, name="map"):
             if other.islands != first.islands:
                 raise InvalidOp("these populations have different numbers of islands")
         return first.unscored()
+
+
+class Unflatten(Breeder, name="unflatten"):
+    """A population of a numeric genome, from the rows of a matrix such as `ga.flatten` gives. A vector is one row.
+
+    Integer genes are rounded, and all are brought within their bounds. A NaN is an error.
+
+    children = ga.unflatten(ga.real(3, low=0, high=1), rng.normal(0.5, 0.1, size=(20, 3)))
+    """
+
+    may_leave_bounds = True
+    count = Count()
+    row = Body()  # From an individual's number, its floats for each group of like fields.
+
+    def infer(self) -> Population:
+        return Population(self.count, Population.of(self.result).genome)
 
 
 class EvaluatePopulation(Operator, name="evaluate_population"):

@@ -26,6 +26,13 @@ from evofuse_runtime.errors import UserError
 MAX_GENES = 2**26
 
 
+def as_genome(value: Value) -> Genome:
+    if not isinstance(value, GenomeValue):
+        advice = "such as `ga.real(10, low=0, high=1)`"
+        raise UserError(f"`genome` must be a kind of genome, not {describe(value)}", help=advice)
+    return value.genome
+
+
 def _length(n: Value) -> int:
     return 1 if n is None else static_int(n, "the number of genes", 1, MAX_GENES)
 

@@ -12,7 +12,7 @@ from evofuse.builder.control import Var, check
 from evofuse.builder.memory import Combine, memref_type
 from evofuse.builder.ops import BOOL, F64, I32, I64, add_block, descendants, type_of
 from evofuse.builder.scalar import Scalar, lift, select
-from evofuse.frontend.builtins.genomes import accept, present_arguments
+from evofuse.frontend.builtins.genomes import accept, as_genome, present_arguments
 from evofuse.frontend.builtins.registry import builtin
 from evofuse.frontend.tracing import callbacks, expressions, maybe_none, single_island
 from evofuse.frontend.tracing.constants import static_int, static_string
@@ -208,14 +208,12 @@ def call_function(tracer: Tracer, function: Value, arguments: Sequence[Value], w
 @builtin("ga.init", traced=True)
 def _init(tracer: Tracer, count: Value, genome: Value, start: Value = None, islands: Value = 1) -> PopulationValue:
     require_top_level(tracer)
-    if not isinstance(genome, GenomeValue):
-        advice = "such as `ga.real(10, low=0, high=1)`"
-        raise UserError(f"`genome` must be a kind of genome, not {describe(genome)}", help=advice)
-    given = [] if start is None else accept(genome.genome, start, "`start`", several=True)
+    genome = as_genome(genome)
+    given = [] if start is None else accept(genome, start, "`start`", several=True)
     if len({genes.shape[0] for genes in given}) > 1:
         raise UserError("the fields of `start` differ in their number of genomes")
     memrefs = [genes.buffer().memref for genes in given]
-    kind = Population(1, genome.genome).type
+    kind = Population(1, genome).type
     if whole := tracer.inputs.single_island_of:
         islands = lift(single_island.islands_here(whole, static_int(islands, "`islands`")))
     return finish(tracer, begin(tracer, populations.Init, kind, count=count, start=memrefs, islands=islands))

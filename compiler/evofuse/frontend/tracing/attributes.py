@@ -6,7 +6,15 @@ from dataclasses import replace
 
 from evofuse.builder.array import Array
 from evofuse.builder.scalar import Scalar, lift
-from evofuse.frontend.tracing import complex_numbers, list_methods, lists, methods, ragged_methods, string_methods
+from evofuse.frontend.tracing import (
+    complex_numbers,
+    genome_attributes,
+    list_methods,
+    lists,
+    methods,
+    ragged_methods,
+    string_methods,
+)
 from evofuse.frontend.tracing.constants import static_string
 from evofuse.frontend.tracing.flat import Flat
 from evofuse.frontend.tracing.ragged import Ragged
@@ -16,6 +24,7 @@ from evofuse.frontend.tracing.unrolled_lists import Items
 from evofuse.frontend.tracing.values import (
     Builtin,
     Complex,
+    GenomeValue,
     Label,
     ObjectValue,
     Record,
@@ -66,6 +75,8 @@ def of(value: Value) -> dict[str, Callable[[], Value]]:
         return _of_array(value) if isinstance(value, Array) else _of_numbers(value) | {"T": lambda: value}
     if isinstance(value, str | String | Text):
         return string_methods.of(value)
+    if isinstance(value, GenomeValue):
+        return genome_attributes.of(value.genome)
     return value.attributes() if isinstance(value, ObjectValue) else {}
 
 

@@ -3,12 +3,13 @@
 from evofuse.builder.array import Array
 from evofuse.builder.memory import Buffer
 from evofuse.builder.ops import BOOL, I64, U8, inline
-from evofuse.builder.scalar import Scalar, minimum
+from evofuse.builder.scalar import Scalar, minimum, round_even
+from evofuse.genomes.arrays import ArrayKind
 from evofuse.genomes.groups import by_group
 from evofuse.genomes.kind import Kind
 from evofuse.lowering.core.breeding import Breeding, Genes, pick
 from evofuse.lowering.core.rules import breeding_rule
-from evofuse_dialects.ga.populations import Init, Map
+from evofuse_dialects.ga.populations import Init, Map, Unflatten
 from evofuse_dialects.mlir import ir
 
 
@@ -48,3 +49,13 @@ def _map(op: Map, breeding: Breeding, i: Scalar) -> Genes:
         group.map(lambda kind, own: kind.validate(own, "from this function", within_bounds=False), genes)
         for group, genes in zip(breeding.groups, by_group(breeding.genome, child), strict=True)
     ]
+
+
+@breeding_rule(Unflatten)
+def _unflatten(op: Unflatten, breeding: Breeding, i: Scalar) -> Genes:
+    def genes(kind: ArrayKind, floats: Array) -> Array:
+        nearest = kind.per_gene(lambda j: round_even(floats[j])) if kind.is_whole else floats
+        return kind.validate(nearest, "given to `ga.unflatten`", within_bounds=False)
+
+    rows = inline(op.row, [breeding.number(op, i).to(I64).ir])
+    return [group.map(genes, _as_array(row)) for group, row in zip(breeding.groups, rows, strict=True)]
