@@ -136,11 +136,14 @@ class PmxCrossover(Crossover, name="pmx_crossover"):
 class DefaultCrossover(Crossover, name="crossover"):
     """A crossover that suits the genome, chosen field by field.
 
-    Reals get `ga.sbx_crossover` with `eta=2`, permutations `ga.order_crossover`, and the rest `ga.uniform_crossover`.
-    A NEAT network gets `ga.neat_crossover`; in a record, it must be named with `field=`.
+    Reals get `ga.sbx_crossover` with `eta`, and never move onto a bound. Permutations get `ga.order_crossover`, and
+    the rest `ga.uniform_crossover`. A NEAT network gets `ga.neat_crossover`; in a record, it must be named with
+    `field=`.
 
     children = ga.crossover(mothers, fathers)
     """
 
     suits = EVERY_KIND
     may_leave_bounds = True
+    probability, children, field = Crossover.probability, Crossover.children, Crossover.field  # They precede `eta`.
+    eta = Number(2.0, low=0)

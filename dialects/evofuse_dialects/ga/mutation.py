@@ -152,7 +152,7 @@ class DefaultMutate(Mutation, name="mutate"):
     `ga.polynomial_mutate` with `eta=20`, bits `ga.bit_flip_mutate`, and text and choices `ga.uniform_mutate`. A network
     gets `ga.gaussian_mutate` with `std=0.1` and a rate of at least 0.1. A permutation gets `ga.inversion_mutate` with
     probability one half. A NEAT network gets `ga.neat_mutate_weights` and then `ga.neat_mutate_topology`; in a record,
-    it must be named with `field=`.
+    it must be named with `field=`. A real gene never moves onto a bound.
 
     children = ga.mutate(children)
     """

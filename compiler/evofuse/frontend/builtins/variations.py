@@ -78,7 +78,9 @@ def _structure(population: Value, name: Value) -> StructuredKind | None:
 
 def _crossover(tracer: Tracer, default: type[crossover.DefaultCrossover], **given: Value) -> PopulationValue:
     kind = _structure(given["mothers"], given.get("field", ""))
-    return apply(tracer, kind.crossover if kind else default, **given)
+    if kind is None:
+        return apply(tracer, default, **given)
+    return apply(tracer, kind.crossover, **{name: value for name, value in given.items() if name != "eta"})
 
 
 def _mutate(tracer: Tracer, default: type[mutation.DefaultMutate], **given: Value) -> PopulationValue:

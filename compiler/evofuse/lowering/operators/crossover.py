@@ -10,7 +10,7 @@ from evofuse.builder.scalar import Like, Scalar, floor, fma, lift, maximum, mini
 from evofuse.lowering.core.breeding import Pair
 from evofuse.lowering.core.rules import crossover_rule
 from evofuse.lowering.operators.permutations import ordered
-from evofuse.lowering.operators.variation import finite, rough_power, two_places
+from evofuse.lowering.operators.variation import finite, off_bounds, rough_power, two_places
 from evofuse_dialects.ga import crossover
 
 
@@ -99,13 +99,13 @@ def _sbx(op: crossover.SbxCrossover, pair: Pair) -> Array:
 
 
 # How `ga.crossover` applies each operator that a kind of genome may name as its default.
-_AS_DEFAULT: dict[type[crossover.Crossover], Callable[[Pair], Array]] = {
-    crossover.SbxCrossover: lambda pair: _simulated_binary(pair, lift(2.0)),
-    crossover.UniformCrossover: lambda pair: _mixed(pair, lift(0.5)),
-    crossover.OrderCrossover: ordered,
+_AS_DEFAULT: dict[type[crossover.Crossover], Callable[[Pair, Scalar], Array]] = {
+    crossover.SbxCrossover: lambda pair, eta: off_bounds(pair.kind, _simulated_binary(pair, eta), pair.first),
+    crossover.UniformCrossover: lambda pair, _: _mixed(pair, lift(0.5)),
+    crossover.OrderCrossover: lambda pair, _: ordered(pair),
 }
 
 
 @crossover_rule(crossover.DefaultCrossover)
-def _default(_: crossover.DefaultCrossover, pair: Pair) -> Array:
-    return _AS_DEFAULT[pair.kind.crossover](pair)
+def _default(op: crossover.DefaultCrossover, pair: Pair) -> Array:
+    return _AS_DEFAULT[pair.kind.crossover](pair, Scalar.of(op.eta))

@@ -13,7 +13,7 @@ from evofuse.genomes.arrays import ArrayKind, Mlp
 from evofuse.lowering.core.breeding import pick
 from evofuse.lowering.core.rules import mutation_rule
 from evofuse.lowering.operators.permutations import inverted
-from evofuse.lowering.operators.variation import finite, rough_power
+from evofuse.lowering.operators.variation import finite, off_bounds, rough_power
 from evofuse_dialects.ga import mutation
 from evofuse_dialects.ga.types import Population
 
@@ -173,7 +173,9 @@ def _maybe_inverted(kind: ArrayKind, genes: Array, draws: Draws, _: Scalar) -> A
 
 # How `ga.mutate` applies each operator that a kind of genome may name as its default, given a rate for each gene.
 _AS_DEFAULT: dict[type[mutation.Mutation], Callable[[ArrayKind, Array, Draws, Scalar], Array]] = {
-    mutation.PolynomialMutate: lambda kind, genes, draws, rate: _polynomial_steps(kind, genes, draws, rate, lift(20.0)),
+    mutation.PolynomialMutate: lambda kind, genes, draws, rate: off_bounds(
+        kind, _polynomial_steps(kind, genes, draws, rate, lift(20.0)), genes
+    ),
     mutation.GaussianMutate: lambda kind, genes, draws, rate: _with_noise(
         kind, genes, draws, maximum(rate, 0.1), lift(0.1)
     ),

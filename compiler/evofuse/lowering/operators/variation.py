@@ -2,11 +2,13 @@
 
 import numpy as np
 
+from evofuse.builder.array import Array
 from evofuse.builder.math import log_normal
 from evofuse.builder.math.exponential import exp_normal
 from evofuse.builder.ops import DType
 from evofuse.builder.random import Draws, below
-from evofuse.builder.scalar import Scalar, maximum, minimum
+from evofuse.builder.scalar import Scalar, maximum, minimum, select
+from evofuse.genomes.arrays import ArrayKind
 
 
 def finite(number: Scalar, dtype: DType) -> Scalar:
@@ -17,6 +19,16 @@ def finite(number: Scalar, dtype: DType) -> Scalar:
 def rough_power(base: Scalar, exponent: Scalar) -> Scalar:
     """`base ** exponent` for a finite base that is not negative, without the exact last bits that `pow` pays for."""
     return exp_normal(exponent * log_normal(maximum(base, float(np.finfo(base.dtype).tiny))))
+
+
+def off_bounds(kind: ArrayKind, new: Array, old: Array) -> Array:
+    """A real gene that rounding has put on a bound keeps its old value, since many functions fail there."""
+
+    def gene(j: Scalar) -> Scalar:
+        value, (low, high) = new[j], kind.bounds(j)
+        return select((low < value) & (value < high), value, old[j])
+
+    return kind.per_gene(gene) if kind.field.kind == "real" else new
 
 
 def two_places(count: int, draws: Draws) -> tuple[Scalar, Scalar]:
