@@ -53,12 +53,16 @@ class Operator(GaOp):
         """The result's type. Raises InvalidOp if the arguments do not suit one another."""
         raise NotImplementedError
 
+    def reads_scores(self) -> bool:
+        """Whether its `scored` operands must be so."""
+        return True
+
     def inferred(self) -> Population:
         populations = []
         for name, argument in self.arguments.items():
             if isinstance(argument, PopulationOperand) and (value := getattr(self, name)) is not None:
                 populations.append(Population.of(value))
-                if argument.scored and not populations[-1].directions:
+                if argument.scored and not populations[-1].directions and self.reads_scores():
                     advice = "pass it through `ga.evaluate_population` first"
                     raise InvalidOp(f"`{self.name}` needs a scored population", name, advice)
                 if populations[-1].islands != populations[0].islands:

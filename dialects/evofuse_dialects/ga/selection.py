@@ -2,9 +2,14 @@
 
 A selection picks `count` individuals, by default as many as there are. With `unlike=parents`, pick i is never the same
 individual as `parents[i]`.
+
+A `key` ranks in place of the fitness and the constraints, so the population need not be scored. It is an array with a
+number for each individual, or a function of a genome, whose calls count as no evaluations. Less is better, and NaN is
+last.
 """
 
-from evofuse_dialects.declare import Count, Flag, InvalidOp, Number
+from evofuse_dialects.constraints import F64, memref
+from evofuse_dialects.declare import Count, Flag, InvalidOp, Number, Operand
 from evofuse_dialects.ga.base import Operator, PopulationOperand, require_same_genome
 from evofuse_dialects.ga.types import MINIMIZE, Population
 
@@ -14,6 +19,9 @@ WINDOW_ADVICE = "use `ga.rank_select`, or pass `window=True`, which weighs by th
 class Selection(Operator):
     population = PopulationOperand(scored=True)
     count = Count(None)
+
+    def reads_scores(self) -> bool:
+        return getattr(self, "keys", None) is None
 
     def infer(self) -> Population:
         source = Population.of(self.population)
@@ -45,6 +53,7 @@ class TournamentSelect(RandomSelection, name="tournament_select"):
     """
 
     size = Count(2)
+    keys = Operand(None, of=memref(F64), hidden=True)
 
     def infer(self) -> Population:
         available = Population.of(self.population).count
@@ -94,6 +103,7 @@ class RankSelect(RandomSelection, name="rank_select"):
     """
 
     pressure = Number(2.0, low=1)
+    keys = Operand(None, of=memref(F64), hidden=True)
 
 
 class RandomSelect(RandomSelection, name="random_select"):
@@ -122,6 +132,19 @@ class BestSelect(Truncation, name="best_select"):
     survivors = ga.best_select(pop, count=20)
     """
 
+    keys = Operand(None, of=memref(F64), hidden=True)
+
+
+class UniqueSelect(Truncation, name="unique_select"):
+    """The best `count` individuals with distinct genomes, the best first. Duplicates follow if those are too few.
+
+    With several objectives it is `ga.nsga2_select` among the distinct genomes.
+
+    pop = ga.concat(pop, children) |> ga.unique_select(count=100)
+    """
+
+    keys = Operand(None, of=memref(F64), hidden=True)
+
 
 class Nsga2Select(Truncation, name="nsga2_select"):
     """The survivors of NSGA-II: whole Pareto fronts while they fit, and then the least crowded of the next.
@@ -132,6 +155,8 @@ class Nsga2Select(Truncation, name="nsga2_select"):
 
 class Best(Operator, name="best"):
     """The best individual of now, over all islands, with its `.genome`, `.fitness` and `.violation`.
+
+    With a `key`, it is the first of those with the least.
 
     stop when ga.best(pop).fitness < 1e-6
     """

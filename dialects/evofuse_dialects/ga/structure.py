@@ -124,7 +124,17 @@ class Read(GaOp, name="read"):
     population = Operand(of=POPULATION)
     destination = Operand(of=MEMREF, written=True)
     what = Word(
-        choices=("genes", "row", "fitness", "violation", "diversity", "pareto_rank", "crowding_distance", "order")
+        choices=(
+            "genes",
+            "row",
+            "fitness",
+            "violation",
+            "diversity",
+            "pareto_rank",
+            "crowding_distance",
+            "order",
+            "duplicates",
+        )
     )
     group = Static[int](0)
 

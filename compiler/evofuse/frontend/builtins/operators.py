@@ -150,8 +150,13 @@ def signature_of(op: type[Operator]) -> inspect.Signature:
     )
 
 
-def provide_operator(op: type[Operator], make: Callable[..., Value] = apply) -> None:
+def provide_operator(op: type[Operator], make: Callable[..., Value] = apply, **options: Value) -> None:
+    """`options` are the defaults of further arguments, which `make` deals with."""
     signature = signature_of(op)
+    further = (
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=value) for name, value in options.items()
+    )
+    signature = signature.replace(parameters=[*signature.parameters.values(), *further])
 
     def call(tracer: Tracer, *positional: Value, **named: Value) -> Value:
         return make(tracer, op, **signature.bind(*positional, **named).arguments)

@@ -11,10 +11,12 @@ from dataclasses import replace
 from evofuse.analysis.scores import carried_at, lineage
 from evofuse.builder.array import Array, capacity
 from evofuse.builder.control import LOOPS, check
-from evofuse.builder.memory import Buffer
-from evofuse.builder.ops import F64, I32, I64, DType, ancestors, defining_op
+from evofuse.builder.memory import Buffer, Combine, reduce
+from evofuse.builder.ops import BOOL, F64, I32, I64, DType, ancestors, defining_op
 from evofuse.builder.scalar import Scalar, is_nan, lift, maximum, select
+from evofuse.builder.sorting import order_key
 from evofuse.frontend.builtins.genomes import present_rows
+from evofuse.frontend.builtins.keys import keys_of
 from evofuse.frontend.builtins.operators import MAX_INDIVIDUALS, as_population, begin, finish, require_top_level
 from evofuse.frontend.builtins.registry import builtin
 from evofuse.frontend.tracing import expressions
@@ -116,6 +118,16 @@ def _argsort(tracer: Tracer, population: Value) -> Array:
     return Array.over(replace(read(tracer, population, "order", I64, count), bounds=(0, count - 1)))
 
 
+@builtin("ga.duplicates", traced=True)
+def _duplicates(tracer: Tracer, population: Value) -> Array:
+    """A mask of the individuals whose genome is exactly that of an earlier one.
+
+    children = ga.evaluate_population(children, minimize=cost, where=~ga.duplicates(children))
+    """
+    count = as_population(population, "the argument").type.total
+    return Array.over(read(tracer, population, "duplicates", BOOL, count))
+
+
 @builtin("ga.evaluations", traced=True)
 def _evaluations(tracer: Tracer) -> Scalar:
     """How many individuals have been evaluated so far.
@@ -181,11 +193,9 @@ def _take(tracer: Tracer, population: Value, indices: Value) -> PopulationValue 
     if isinstance(indices, Scalar):
         if kind.islands > 1:
             raise UserError("with islands, one index names no one individual", help="use `ga.genomes(…)[index]`")
-        index = checked_index(indices, kind.count)
-        if not index.is_constant and _outermost(tracer, population):
-            return Individual({"one": population, "index": index}, tracer)
-        with _hoisted(tracer, population):
-            return Individual({"one": _taken(population, Array.of_items([index]))}, tracer)
+        return _individual(tracer, population, checked_index(indices, kind.count))
+    if isinstance(indices, tuple):
+        raise UserError("a population takes one index", help="put several in a list, as in `pop[[0, 1]]`")
     require_top_level(tracer)
     everyone = Array.generate([kind.count], lambda index: index[0])
     places = view(everyone, [indices if isinstance(indices, Slice) else as_array(indices, "an index")])
@@ -200,13 +210,31 @@ def _take(tracer: Tracer, population: Value, indices: Value) -> PopulationValue 
     return _taken(population, places)
 
 
+def _individual(tracer: Tracer, population: PopulationValue, index: Scalar) -> Individual:
+    """Where no op on populations can take it out, everyone is read."""
+    if population.type.islands > 1 or (not index.is_constant and _outermost(tracer, population)):
+        return Individual({"one": population, "index": index}, tracer)
+    with _hoisted(tracer, population):
+        return Individual({"one": _taken(population, Array.of_items([index]))}, tracer)
+
+
 def _taken(population: PopulationValue, places: Array) -> PopulationValue:
     on_islands = places.remap([population.type.islands, *places.shape], lambda index: index[1:])
     return PopulationValue(structure.Take.of(population.value, on_islands.astype(I32).copy().buffer().memref))
 
 
+def _least(tracer: Tracer, population: PopulationValue, keys: Array) -> Individual:
+    tracer.note_cross_island_read("`ga.best`")
+    count = population.type.total
+    least = reduce(Combine.MIN, count, I64, lambda i: order_key(keys[i]))
+    first = reduce(Combine.MIN, count, I64, lambda i: select(order_key(keys[i]) == least, i, count - 1))
+    return _individual(tracer, population, first.within(0, count - 1))
+
+
 @builtin("ga.best", traced=True)
-def _best(tracer: Tracer, population: Value) -> Individual:
+def _best(tracer: Tracer, population: Value, *, key: Value = None) -> Individual:
+    if key is not None:
+        return _least(tracer, population, keys_of(tracer, as_population(population, "`population`"), key))
     if tracer.node not in tracer.closing or len(as_population(population, "`population`").type.directions) > 1:
         tracer.note_cross_island_read("`ga.best`")
     with _hoisted(tracer, population):

@@ -10,6 +10,7 @@ from evofuse.builder.ops import F64, I32, I64
 from evofuse.builder.scalar import Like, Scalar, is_nan, lift, select, sqrt
 from evofuse.builder.sorting import precedes
 from evofuse.genomes.groups import sum_over_fields
+from evofuse.lowering.core.duplicates import duplicates
 from evofuse.lowering.core.graph import Lowering
 from evofuse.lowering.core.order import best, ranking
 from evofuse.lowering.core.parallel import Column, Parallel, Reader
@@ -204,6 +205,8 @@ def _read(op: structure.Read, lowering: Lowering) -> None:
         columns = {"pareto_rank": fronts.rank, "crowding_distance": fronts.crowding}
     elif op.what == "order":
         columns = {"order": ranking(members, members.count)}
+    elif op.what == "duplicates":
+        columns = {"duplicates": duplicates(members, pool).__getitem__}
     with members.parallel.each(members.count) as i:
         if op.what == "genes":
             genes = pool.row(pool.groups[op.group], members.read(ROW, i))

@@ -1,6 +1,8 @@
 """The rule of each selection."""
 
+import math
 from collections.abc import Callable
+from dataclasses import replace
 
 from evofuse.builder.control import Var, branches, loop, loop_while, when
 from evofuse.builder.locations import position_of, routine
@@ -9,16 +11,17 @@ from evofuse.builder.ops import I32, I64
 from evofuse.builder.random import Draws, below
 from evofuse.builder.scalar import Like, Scalar, clip, lift, minimum, select
 from evofuse.builder.sorting import Key, precedes
+from evofuse.lowering.core.duplicates import duplicates
 from evofuse.lowering.core.graph import Lowering
-from evofuse.lowering.core.order import best, order_of, ranking
+from evofuse.lowering.core.order import best, first_places, order_of, ranking
 from evofuse.lowering.core.parallel import Column, Reader
 from evofuse.lowering.core.populations import PopulationColumns
 from evofuse.lowering.core.rules import population_rule
 from evofuse.lowering.operators.roulette import Wheel, anyone, fitness_wheel, rank_wheel
 from evofuse_dialects.ga import selection, structure
-from evofuse_dialects.ga.types import Population
+from evofuse_dialects.ga.types import MINIMIZE, Population
 from evofuse_dialects.mlir import ir
-from evofuse_runtime.abi.manifest import ROW
+from evofuse_runtime.abi.manifest import ROW, objective
 from evofuse_runtime.errors import Span, UserError
 
 DIRECT_TOURNAMENT = 8  # A larger one draws a rank in the sorted population.
@@ -66,6 +69,16 @@ def _draws(op: selection.RandomSelection, source: PopulationColumns, i: Like, fi
     return Draws(Scalar.of(op.key), op.site, source.parallel.number(i, Population.of(op.result).count), first_stream)
 
 
+def _as_ranked(op: selection.Selection, lowering: Lowering) -> PopulationColumns:
+    """The population or, if the op has keys, one with those for its fitness."""
+    source = lowering[op.population]
+    if op.reads_scores():
+        return source
+    keys = Column(source.parallel, "keys", Buffer.of(op.keys), source.count)
+    kind = replace(source.type.unscored(), directions=(MINIMIZE,))
+    return PopulationColumns(kind, source.parallel, {objective(0): keys.__getitem__})
+
+
 def picks(
     op: selection.RandomSelection, lowering: Lowering, pick: Callable[[Draws, Scalar], Scalar]
 ) -> PopulationColumns:
@@ -76,7 +89,7 @@ def picks(
 
 @population_rule(selection.TournamentSelect)
 def _tournament(op: selection.TournamentSelect, lowering: Lowering) -> PopulationColumns:
-    source = lowering[op.population]
+    source = _as_ranked(op, lowering)
     count, key = source.count, order_of(source)
     size = min(op.size, count - (op.unlike is not None))
 
@@ -128,7 +141,7 @@ def _roulette(op: selection.RouletteSelect, lowering: Lowering) -> PopulationCol
 
 @population_rule(selection.RankSelect)
 def _rank(op: selection.RankSelect, lowering: Lowering) -> PopulationColumns:
-    return picks(op, lowering, rank_wheel(lowering[op.population], Scalar.of(op.pressure)).spin)
+    return picks(op, lowering, rank_wheel(_as_ranked(op, lowering), Scalar.of(op.pressure)).spin)
 
 
 @population_rule(selection.SusSelect)
@@ -180,7 +193,21 @@ def _part_twins(chosen: Column, barred: Reader, wheel: Wheel, draws: Callable[[S
 @population_rule(selection.Nsga2Select)
 @population_rule(selection.BestSelect)
 def _truncation(op: selection.Truncation, lowering: Lowering) -> PopulationColumns:
-    return best(lowering[op.population], Population.of(op.result).count)
+    source, count = lowering[op.population], Population.of(op.result).count
+    return best(source, count) if op.reads_scores() else source.take(count, ranking(_as_ranked(op, lowering), count))
+
+
+@population_rule(selection.UniqueSelect)
+def _unique(op: selection.UniqueSelect, lowering: Lowering) -> PopulationColumns:
+    source, ranked, count = lowering[op.population], _as_ranked(op, lowering), Population.of(op.result).count
+    repeated = duplicates(source, lowering.pools[source.type.genome], ranked.key)
+    if len(ranked.type.directions) > 1:  # With NaN, a duplicate is in no front and crowds no one.
+        first = ranked.columns[objective(0)]
+        blanked = {objective(0): lambda i: select(repeated[i], math.nan, first(i))}
+        ranked = PopulationColumns(ranked.type, ranked.parallel, ranked.columns | blanked)
+    order = order_of(ranked)
+    places = first_places(source.parallel, source.count, lambda i: [repeated[i].to(I64), *order(i)], count)
+    return source.take(count, places)
 
 
 @population_rule(structure.Take)
