@@ -21,6 +21,7 @@ import numpy as np
 from evofuse.driver.garbage_collection import collection_paused
 from evofuse.driver.options import Options
 from evofuse.driver.safe_points import interrupts_at_safe_points
+from evofuse.frontend import search_path
 from evofuse.frontend.syntax.nodes import Source, read_source
 from evofuse.installation import cache_folder, release
 from evofuse_runtime.abi.artifact import Artifact
@@ -41,7 +42,7 @@ def compiled(source: Source, given: Mapping[str, Any], options: Options) -> Arti
         # A fault in the settings or the data is left for the compiler, which reports all of them in order.
         with suppress(UserError):
             entry = evx.read_any(path)
-            if _imports_are_unchanged(entry):
+            if _imports_are_unchanged(entry, source):
                 artifact = binding.bind_afresh(entry, given)
                 with suppress(OSError):
                     _mark_used(path)
@@ -87,7 +88,9 @@ def _stamps(folder: str) -> Iterator[tuple[str, int, int]]:
             yield from _stamps(entry.path)
 
 
-def _imports_are_unchanged(entry: Artifact) -> bool:
+def _imports_are_unchanged(entry: Artifact, source: Source) -> bool:
+    if any(search_path.find(name, source.file) != file for name, file in entry.manifest.imports.items()):
+        return False
     return all(read_source(Path(name)).text == text for name, text in list(entry.manifest.sources.items())[1:])
 
 

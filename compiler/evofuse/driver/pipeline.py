@@ -263,6 +263,8 @@ def _artifact(build: Compilation, target: Target) -> Artifact:
         fitness_changes=graph.fitness_changes,
         score_params=graph.score_params,
         fitness_call=graph.fitness_call,
+        imports=graph.imports,
+        stop_reasons=graph.stop_reasons,
         release=release(),
     )
     return Artifact(described, build.code, build.arena.constants)

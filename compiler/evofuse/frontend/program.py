@@ -1,22 +1,22 @@
 """A whole file: params, imports, outputs and the statements around the loop."""
 
 import ast
-import dataclasses
 import importlib
 import itertools
 import pkgutil
 from collections.abc import Mapping
-from dataclasses import dataclass
-from pathlib import Path
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from evofuse import stdlib
 from evofuse.builder.memory import Buffer
 from evofuse.builder.ops import I64, add_block, create, function
-from evofuse.builder.scalar import Scalar, lift
-from evofuse.frontend import builtins
-from evofuse.frontend.evolve.loop import enter_generation, evolve, record
-from evofuse.frontend.evolve.outcome import Outcome
+from evofuse.builder.scalar import lift
+from evofuse.frontend import builtins, search_path
+from evofuse.frontend.evolve.evolution import Evolution, IslandEnds
+from evofuse.frontend.evolve.loop import enter_generation, record
 from evofuse.frontend.library import Library
 from evofuse.frontend.syntax import scopes
 from evofuse.frontend.syntax.desugaring import statements_of
@@ -24,15 +24,14 @@ from evofuse.frontend.syntax.nodes import Evolve, Output, Param, Source, read_so
 from evofuse.frontend.tracing import expressions, statements
 from evofuse.frontend.tracing.aliasing import Traits
 from evofuse.frontend.tracing.attributes import attribute
-from evofuse.frontend.tracing.control_flow import RewindPoint
 from evofuse.frontend.tracing.errors import CascadingError, NotConstant, together
-from evofuse.frontend.tracing.inputs import Inputs, argument
+from evofuse.frontend.tracing.inputs import Inputs
 from evofuse.frontend.tracing.list_storage import learn_capacities
 from evofuse.frontend.tracing.outputs import publish
 from evofuse.frontend.tracing.scope import BUILTINS
 from evofuse.frontend.tracing.spelling import misspellings, unknown_names
 from evofuse.frontend.tracing.tracer import Context, Frame, Tracer
-from evofuse.frontend.tracing.values import PopulationValue, Unusable
+from evofuse.frontend.tracing.values import PopulationValue, Unusable, Value
 from evofuse_dialects.ga import structure
 from evofuse_dialects.mlir import ir
 from evofuse_runtime.abi import manifest
@@ -55,6 +54,8 @@ class Graph:
     inputs: Inputs
     outputs: dict[str, manifest.ValueLayout]
     cross_island_reads: list[tuple[str, Span]]
+    imports: dict[str, str | None]
+    stop_reasons: tuple[str, ...]
     fitness_changes: bool = False
     score_params: tuple[str, ...] = ()
     fitness_call: int | None = None
@@ -92,9 +93,12 @@ def build_graph(
         elif program.errors:
             raise together(program.errors)
         elif (traits := tracer.aliasing.check(block, tracer.lists)) == learnt:
-            outcome = program.outcome
+            outcome = program.evolution.outcome
             scores = (outcome.fitness_changes, outcome.score_params(), outcome.fitness_call()) if outcome else ()
-            return Graph(module, program.sources, tracer.inputs, program.outputs, tracer.cross_island_reads, *scores)
+            reads, reasons = tracer.cross_island_reads, tuple(tracer.memory.stop_reasons)
+            return Graph(
+                module, program.sources, tracer.inputs, program.outputs, reads, program.imports, reasons, *scores
+            )
 
 
 class _Program:
@@ -106,35 +110,29 @@ class _Program:
         self.modules: dict[Path, Frame | None] = {Path(source.file).resolve(): None}
         self.outputs: dict[str, manifest.ValueLayout] = {}
         self.errors: list[UserError] = []
-        self.evolved = False
-        self.outcome: Outcome | None = None
+        self.imports: dict[str, str | None] = {}
         self.builtins = Frame(source, None, frozenset(), env=dict(BUILTINS))
         self.tracer = Tracer(self.builtins, Context(lift(0)), inputs, traits)
         self.library = Library(self.tracer, self.builtins)
         self.builtins.define = self.library.public
+        self.evolution = Evolution(self.tracer, rescore)
 
     def trace(self, source: Source) -> None:
-        inputs = self.tracer.inputs
-        self.enter_generation(lift(0))
+        tracer, inputs, evolution = self.tracer, self.tracer.inputs, self.evolution
+        tracer.context = replace(tracer.context, **enter_generation(tracer, lift(0)))
         frame = self.file(source, main=True)
-        if self.outcome and not self.errors:
-            self.errors += self.outcome.faults()
+        if evolution.outcome and not self.errors:
+            self.errors += evolution.outcome.faults()
         if self.errors:
             return
         if not inputs.single_island_of:
             settings.require_known(inputs.given, list(inputs.params))
         scored = [value for value in frame.env.values() if isinstance(value, PopulationValue) and value.type.directions]
-        if scored and not self.evolved:
+        if scored and not evolution.span:
             structure.Result.build(population=scored[-1].value, champion=record(scored[-1], None, lift(0), {}).value)
-        if self.rescore and self.outcome:
-            # What follows the loop must not run, but it was traced, since it too may fix a param.
-            self.loop_end.rewind()
-            with self.tracer.inside(frame):
-                self.outputs = self.outcome.renewed_scores()
+        if self.rescore and evolution.outcome:
+            self.outputs = evolution.renewed_scores()
         Buffer.named(manifest.EVALUATIONS, I64, 1)[0] = self.tracer.evaluations.get()
-
-    def enter_generation(self, number: Scalar) -> None:
-        self.tracer.context = dataclasses.replace(self.tracer.context, **enter_generation(self.tracer, number))
 
     def file(self, source: Source, main: bool) -> Frame:
         if source not in self.trees:
@@ -147,13 +145,14 @@ class _Program:
         # An importer may ask for any name, and with no loop any name may hold the result.
         evolving = frozenset(node.target.id for node in tree if isinstance(node, Evolve))
         kept = frame.local if not main else evolving or frame.local - frame.written
-        with tracer.inside(frame):
+        with tracer.inside(frame), suppress(IslandEnds):
             for node, live in zip(tree, scopes.live_before(tree, kept, frozenset())[1:], strict=True):
                 self.guarded(node, live | frame.captured, main)
         return frame
 
     def guarded(self, node: ast.stmt, live: scopes.Names, main: bool) -> None:
         frame, before = self.tracer.frame, dict(self.tracer.frame.env)
+        self.evolution.is_skipped, self.evolution.is_faulty = not main, bool(self.errors)
         try:
             with self.tracer.at(node):
                 self.statement(node, live, main)
@@ -168,27 +167,14 @@ class _Program:
     def statement(self, node: ast.stmt, live: scopes.Names, main: bool) -> None:
         tracer = self.tracer
         match node:
-            case _ if self.evolved and tracer.inputs.single_island_of:
-                pass  # What follows the loop runs where the islands are joined.
             case Param():
                 tracer.bind(node.name, tracer.inputs.declare(node.name, expressions.evaluate(tracer, node.value)))
             case ast.Import():
                 self.import_modules(node)
             case ast.ImportFrom():
                 self.take_from(node)
-            case Evolve() | Output() if not main:
+            case Output() if not main:
                 pass  # An imported file lends its definitions, and does not run.
-            case Evolve():
-                if self.evolved:
-                    raise UserError("a pipeline has one `evolve` loop", help="branch on `generation` for stages")
-                self.evolved = True
-                loop = evolve(tracer, node, live)
-                self.enter_generation(argument(manifest.GENERATION, I64)[0])
-                self.loop_end = RewindPoint(tracer)
-                if not self.errors:
-                    self.outcome = Outcome(tracer, node, loop)
-                    if not self.rescore:
-                        self.outcome.report()
             case Output():
                 if node.name in self.outputs:
                     raise UserError(f"there is already an output `{node.name}`")
@@ -197,8 +183,7 @@ class _Program:
                 edge = statements.statement(tracer, node, live)
                 assert edge is not None  # Only a function or the loop can be left early.
                 tracer.frame.env = edge.env
-                if main and self.outcome and not self.rescore:
-                    self.outcome.follow()
+                tracer.after_statement(node)
 
     def import_modules(self, node: ast.Import) -> None:
         for alias in node.names:
@@ -210,19 +195,32 @@ class _Program:
             package = alias.name.partition(".")[0]
             self.tracer.bind(alias.asname or package, module if alias.asname else self.library.module(package))
 
+    def find(self, module: str) -> Path | None:
+        """A file within a folder sees its neighbours first."""
+        importer, pipeline = self.tracer.frame.source.file, next(iter(self.sources))
+        own = next((name for name, file in self.imports.items() if file == importer), "")
+        for folder in (PurePosixPath(own).parent, PurePosixPath()):
+            name = str(folder / f"{module.replace('.', '/')}.ga")
+            if file := self.imports.setdefault(name, search_path.find(name, pipeline)):
+                return Path(file)
+        return None
+
     def take_from(self, node: ast.ImportFrom) -> None:
-        frame = self.tracer.frame
-        path = Path(frame.source.file).with_name(f"{node.module}.ga")
-        if not path.exists() and (built_in := self.library.module(str(node.module))):
-            for alias in node.names:
-                self.tracer.bind(alias.asname or alias.name, attribute(built_in, alias.name))
-            return
+        for alias in node.names:
+            if path := self.find(str(node.module)) or self.find(f"{node.module}.{alias.name}"):
+                value = self.take(path, alias.name)
+            elif built_in := self.library.module(str(node.module)):
+                value = attribute(built_in, alias.name)
+            else:
+                raise UserError(f"there is no file `{node.module}.ga`")
+            self.tracer.bind(alias.asname or alias.name, value)
+
+    def take(self, path: Path, name: str) -> Value:
         if path.resolve() not in self.modules:
             self.modules[path.resolve()] = None
             self.modules[path.resolve()] = self.file(read_source(path), main=False)
         if (module := self.modules[path.resolve()]) is None:
             raise UserError(f"{path.name} imports itself, directly or through other files")
-        for alias in node.names:
-            if alias.name not in module.env:
-                raise UserError(f"{path.name} has no `{alias.name}`", help=suggest(alias.name, module.env))
-            self.tracer.bind(alias.asname or alias.name, module.env[alias.name])
+        if name not in module.env:
+            raise UserError(f"{path.name} has no `{name}`", help=suggest(name, module.env))
+        return module.env[name]

@@ -4,6 +4,8 @@ A folder is the Python module of that name, such as `numpy/linalg`, and its file
 itself belong to no module. A file holds a docstring, whose first line is its title in the reference, `def`s, and lines
 such as `arcsin = asin`. A name that begins with `_` is kept to its file, unless the file's name begins with `_` too.
 This module only finds the definitions, and parses none.
+
+The folder `algorithms` is different: it holds ordinary pipeline files, which are imported like a user's own.
 """
 
 import functools
@@ -12,6 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 FOLDER = Path(__file__).parent
+ALGORITHMS = FOLDER / "algorithms"
 BUILT_IN_MODULES = ("", "builtins", "numpy", "scipy.special")  # Their names need no import. The first has precedence.
 
 _DEFINITION = re.compile(r"^(?=(?:def )?(\w+)(?:\(| = ))", re.MULTILINE)
@@ -34,7 +37,7 @@ class File:
 
 @functools.cache
 def files() -> dict[Path, File]:
-    return {path: _split(path) for path in sorted(FOLDER.rglob("*.ga"))}
+    return {path: _split(path) for path in sorted(FOLDER.rglob("*.ga")) if path.parent != ALGORITHMS}
 
 
 def _split(path: Path) -> File:

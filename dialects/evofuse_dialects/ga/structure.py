@@ -27,7 +27,7 @@ class Evolve(GaOp, name="evolve"):
     """The generation loop, which carries the values `initial` under `names`.
 
     The first is the population that evolves and the second its best individual ever. The body yields the next values
-    and then whether to stop. A negative `generations` means no end.
+    and then 0, or the code of a reason to stop. A negative `generations` means no end.
     """
 
     gives = CARRIED
@@ -41,7 +41,7 @@ class Evolve(GaOp, name="evolve"):
         if len(self.names) != len(types):
             raise InvalidOp(f"carries {len(types)} values, but has {len(self.names)} names")
         require_types("the arguments of its body", list(self.body.arguments), types)
-        require_types("what its body yields", yielded_by(self.body), [*types, "i1"])
+        require_types("what its body yields", yielded_by(self.body), [*types, "i64"])
 
 
 class Record(GaOp, name="record"):

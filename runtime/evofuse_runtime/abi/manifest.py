@@ -21,7 +21,8 @@ PHASES = ("setup", "step", "finish")
 SEED = "seed"
 GENERATION = "generation"  # The last one that was completed. Kernels read it; whoever runs them counts it up.
 LIMIT = "limit"  # The number of generations that the pipeline asks for, or -1.
-STOPPED = "stopped"  # Whether `stop when` has held.
+STOPPED = "stopped"  # 0, or the place in `stop_reasons`, from 1, of why `stop when` has held.
+CONDITION = "condition"  # The reason of a `stop when` that gives none.
 EVALUATIONS = "evaluations"  # Written by `finish`.
 
 # Three int64: the state, then the individual and the float64 bits of the value that the message shows.
@@ -218,6 +219,9 @@ class Manifest:
     score_params: tuple[str, ...] = ()  # The params on which a carried score may depend.
     fitness_call: int | None = None  # Which of `calls` gives the last population its scores, if one alone does.
     release: str = UNRECORDED  # That of the compiler.
+    # Each name that was sought on the search path, such as `algorithms/cma_es.ga`, and which of `sources` it is.
+    imports: dict[str, str | None] = dataclasses.field(default_factory=dict)
+    stop_reasons: tuple[str, ...] = (CONDITION,)
 
     @property
     def can_overflow(self) -> bool:

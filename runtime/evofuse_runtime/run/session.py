@@ -215,7 +215,7 @@ class Session:
         result = Result(
             generations=self.generation,
             evaluations=self._number(manifest.EVALUATIONS) if whole else self._evaluations(),
-            stopped_by=stopped_by or ("interrupt" if not whole else "condition" if self.stopped else "generations"),
+            stopped_by=stopped_by or ("interrupt" if not whole else self._reason()),
             outputs=outputs,
             seconds=seconds,
             history=self.history.table(),
@@ -231,6 +231,10 @@ class Session:
         if result.stopped_by != "interrupt":
             require_a_number(result, described)
         return result
+
+    def _reason(self) -> str:
+        reasons = dict(enumerate(self.manifest.stop_reasons, 1))
+        return reasons.get(self._number(manifest.STOPPED), manifest.CONDITION) if self.stopped else "generations"
 
     def _step(self, last: int) -> None:
         """Runs towards this generation, and may end before it."""

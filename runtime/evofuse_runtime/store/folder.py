@@ -31,7 +31,10 @@ KEPT_CHECKPOINTS = 2
 
 def _metadata(path: Path, artifact: Artifact, seed: int) -> tuple[RunMetadata, dict[str, bytes]]:
     described = artifact.manifest
-    sources = {f"{SOURCES}/{Path(name).name}": text.encode() for name, text in described.sources.items()}
+    names = {file: name for name, file in described.imports.items()}
+    sources = {
+        f"{SOURCES}/{names.get(file, Path(file).name)}": text.encode() for file, text in described.sources.items()
+    }
     data = {f"{DATA_FILES}/{number}/{kept.name}": kept.content for number, kept in enumerate(artifact.originals)}
     read = {wanted.param for wanted in described.inputs}
     params = {name: own.value for name, own in described.params.items() if own.value is not None and name not in read}

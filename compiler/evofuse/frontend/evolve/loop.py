@@ -8,13 +8,13 @@ from collections.abc import Sequence
 from evofuse.builder.array import Array
 from evofuse.builder.control import Var, check
 from evofuse.builder.memory import Buffer
-from evofuse.builder.ops import BOOL, F64, I64, add_block
-from evofuse.builder.scalar import Scalar, lift
+from evofuse.builder.ops import F64, I64, add_block
+from evofuse.builder.scalar import Scalar, lift, select
 from evofuse.frontend.builtins.operators import as_population
 from evofuse.frontend.syntax import scopes
 from evofuse.frontend.syntax.nodes import Evolve, Log, Stop
-from evofuse.frontend.syntax.scopes import LOGGED, Names
-from evofuse.frontend.tracing import expressions, single_island, statements
+from evofuse.frontend.syntax.scopes import Names
+from evofuse.frontend.tracing import expressions, reporting, single_island, statements
 from evofuse.frontend.tracing.aliasing import Allocation, Trait, allocation_of
 from evofuse.frontend.tracing.control_flow import RewindPoint, infer_loop_types, load, open_loop, store
 from evofuse.frontend.tracing.conversions import as_integer
@@ -31,14 +31,12 @@ from evofuse_runtime.abi import manifest
 from evofuse_runtime.abi.manifest import CHAMPION, EVALUATION_COUNT
 from evofuse_runtime.errors import UserError
 
-STATISTICS = ("best", "mean", "spread", "diversity", "nans", "violation", "generation")
-
 
 def enter_generation(tracer: Tracer, number: Scalar) -> dict[str, Value]:
     """Binds `generation`, and gives the context in which draws belong to it."""
     frame = tracer.frame
     frame.env.pop("generation", None)
-    (frame.parent or frame).env["generation"] = number.weakened()  # Among the built-ins, where imported files see it.
+    frame.builtins.env["generation"] = number.weakened()  # Where imported files see it.
     return {"key": fold(argument(manifest.SEED, I64)[0], number)}
 
 
@@ -80,21 +78,16 @@ def _import(storages: dict[str, Storage], values: Sequence[ir.Value]) -> None:
 
 
 def _limit(tracer: Tracer, node: Evolve) -> Scalar:
-    if node.count is None:
-        return lift(-1)
-    with tracer.at(node.count):
-        count = as_integer(expressions.evaluate(tracer, node.count), "the number of generations")
+    with tracer.at(node.count or node):
+        if (value := node.count and expressions.evaluate(tracer, node.count)) is None:
+            return lift(-1)
+        count = as_integer(value, "the number of generations")
         check(count >= 0, "the number of generations must be at least 0, but is {}", count)
         return count
 
 
-def _logged_names(tracer: Tracer, node: Evolve) -> list[str]:
+def _logged_names(node: Evolve) -> list[str]:
     logs = [inner for inner in ast.walk(node) if isinstance(inner, Log)]
-    for log in logs:
-        if log.name in STATISTICS:
-            raise UserError(
-                f"the history already has a column `{log.name}`", tracer.frame.source.span(log), "choose another name"
-            )
     return list(dict.fromkeys(log.name for log in sorted(logs, key=lambda log: log.lineno)))
 
 
@@ -107,17 +100,20 @@ def _changed_in_place(tracer: Tracer, node: Evolve) -> Names:
 
 
 def evolve(tracer: Tracer, node: Evolve, live_after: Names) -> structure.Evolve:
-    """What operators keep between generations shows only when the body is traced, so it is then traced again."""
-    mark, before = RewindPoint(tracer), (tracer.champion, tracer.evaluations)
+    """What operators keep and functions log shows only when the body is traced, so it is then traced again."""
+    mark, before, logs = RewindPoint(tracer), (tracer.champion, tracer.evaluations), _logged_names(node)
     tracer.closing = single_island.closing_calls(node)
     scorers, evolving = tracer.memory.scorers, lambda: mark.frame.env.get(node.target.id)
-    tracer.memory = memory = OperatorState(_logged_names(tracer, node), scorers, evolving)
+    tracer.memory = memory = OperatorState(list(logs), scorers, evolving)
+    generation, returned = (builtins := mark.frame.builtins.env)["generation"], mark.frame.returned
     op = _loop(tracer, node, live_after, memory)
-    if memory.wanted:
+    if memory.wanted or memory.logs != logs:
         mark.rewind()
-        tracer.champion, tracer.evaluations = before
+        (tracer.champion, tracer.evaluations), builtins["generation"] = before, generation
+        memory.number_columns()
         op = _loop(tracer, node, live_after, memory)
-    tracer.memory = OperatorState([], scorers, evolving)
+    mark.frame.returned = returned
+    tracer.memory = OperatorState([], scorers, evolving, stop_reasons=memory.stop_reasons)
     return op
 
 
@@ -134,9 +130,9 @@ def _loop(tracer: Tracer, node: Evolve, live_after: Names, memory: OperatorState
             raise UserError(
                 f"`{target}` must be scored before the loop", help="pass it through `ga.evaluate_population`"
             )
-    limit, logs = _limit(tracer, node), memory.logs
+    limit, logs = _limit(tracer, node), list(memory.logs)
     unlogged = dict.fromkeys([*logs, *memory.columns.values()], Scalar(math.nan, F64))
-    changed = scopes.bound(node.body) - {LOGGED + name for name in logs} | _changed_in_place(tracer, node)
+    changed = scopes.bound(node.body) | _changed_in_place(tracer, node)
     if "generation" in changed:
         raise UserError("`generation` is counted by the loop, and cannot be assigned in it")
     live = scopes.exposed(node.body) | live_after | frame.captured | {target}
@@ -147,7 +143,7 @@ def _loop(tracer: Tracer, node: Evolve, live_after: Names, memory: OperatorState
     } | remembered
     mark = RewindPoint(tracer)
     kept = {name: value for name, value in mark.env.items() if name not in changed}
-    extras = {LOGGED + name: value for name, value in unlogged.items()} | {STOPPED: Scalar(False, BOOL)}
+    extras = {STOPPED: Scalar(0, I64)}
     in_loop = live.union(names, extras)
     # A `stop when` at the very end skips nothing, so it needs no path of its own.
     last = node.body[-1] if isinstance(node.body[-1], Stop) else None
@@ -170,6 +166,7 @@ def _loop(tracer: Tracer, node: Evolve, live_after: Names, memory: OperatorState
             tracer.champion, tracer.evaluations = start[CHAMPION], Var(start[EVALUATION_COUNT])
             memory.cells = {name: head[name] for name in remembered}
             frame.returned, generation = Var(False), argument(manifest.GENERATION, I64)[0].within(0, 2**62) + 1
+            memory.logged, memory.stop = {name: Var(unlogged[name]) for name in logs}, Var(Scalar(0, I64))
             top = RewindPoint(tracer)
             context = enter_generation(tracer, generation) | {"generation": generation}
             context["trips"] = (min(limit.high, MAX_INFERRED),)
@@ -177,7 +174,7 @@ def _loop(tracer: Tracer, node: Evolve, live_after: Names, memory: OperatorState
                 if (end := statements.block(tracer, body, in_loop | scopes.reads(last or ast.Pass()))) and last:
                     frame.env = end.env
                     with end.point, tracer.at(last):
-                        end.env[STOPPED] = expressions.truth(tracer, last.test)
+                        end.env[STOPPED] = reporting.stop_code(tracer, last)
         edges = [*state.breaks, *filter(None, [end])]
         traced.update(op=op, kinds=kinds, edges=edges, top=top, generation=generation)
         return [mark.env, top.env, *(edge.env for edge in edges)]
@@ -192,16 +189,18 @@ def _loop(tracer: Tracer, node: Evolve, live_after: Names, memory: OperatorState
         store(tracer, edge, {name: tail[name] for name in names if name not in (CHAMPION, EVALUATION_COUNT)} | notes)
     with ir.InsertionPoint(op.body):
         tracer.aliasing.connect(edge.point for edge in traced["edges"])
-        logged = {name: notes[LOGGED + name].get() for name in logs}
+        logged = {name: memory.logged[name].get() for name in logs}
         logged |= {memory.columns[name]: memory.cells[name].get() for name in remembered if name in memory.columns}
         for name in remembered:
             tail[name].put(memory.cells[name].get())
         tail[CHAMPION].put(record(tail[target].get(), tracer.champion, traced["generation"], logged))
         tail[EVALUATION_COUNT].put(tracer.evaluations.get())
-        structure.Yield.build(yielded=[*_exported(tail).values(), notes[STOPPED].get().ir])
+        assert memory.stop
+        stopped = select(memory.stop.get() == 0, notes[STOPPED].get(), memory.stop.get())
+        structure.Yield.build(yielded=[*_exported(tail).values(), stopped.ir])
     _import(after := make(kinds), op.given)
     advice = "assign it before the loop too, so that it is carried"
     gone = {name: Unusable(UserError(f"`{name}` has a value only inside the loop", help=advice)) for name in changed}
-    frame.env, frame.returned = kept | gone | load(after), None
+    frame.env = kept | gone | load(after)
     tracer.champion, tracer.evaluations = frame.env[CHAMPION], Var(frame.env[EVALUATION_COUNT])
     return op

@@ -1,16 +1,19 @@
 """What a run with a loop reports as its result, such that `best` is never a stale score."""
 
+import ast
+
 from evofuse.analysis.dependences import Slice, in_loop
 from evofuse.analysis.scores import Slices, evaluations, keeps_old_scores
 from evofuse.builder.array import Array
 from evofuse.builder.ops import F64, terminator
 from evofuse.frontend.builtins.scores import read
 from evofuse.frontend.evolve.rescoring import score_again
+from evofuse.frontend.syntax import scopes
 from evofuse.frontend.syntax.nodes import Evolve
 from evofuse.frontend.tracing.inputs import PARAM
 from evofuse.frontend.tracing.outputs import publish
 from evofuse.frontend.tracing.tracer import Tracer
-from evofuse.frontend.tracing.values import PopulationValue
+from evofuse.frontend.tracing.values import PopulationValue, Value
 from evofuse_dialects.ga import structure
 from evofuse_dialects.ga.types import Population, is_population
 from evofuse_runtime.abi import manifest
@@ -27,6 +30,8 @@ class Outcome:
     def __init__(self, tracer: Tracer, node: Evolve, loop: structure.Evolve) -> None:
         self.tracer, self.node, self.loop, self.target = tracer, node, loop, node.target.id
         self.span = tracer.frame.source.span(node.target)
+        self.holders = {tracer.frame: self.target}  # The variable with the evolving population, in each open call.
+        self.callers = list(tracer.callers)
         self.slices = Slices(self._aliases())
         self.last: PopulationValue = tracer.frame.env[self.target]
         self.evaluations = evaluations(self.last.value)
@@ -86,12 +91,24 @@ class Outcome:
         advice = f"score it after the loop: `{self.target} = ga.evaluate_population({self.target}, …)`"
         return [UserError(message, self.span, advice)] if self.is_stale else []
 
-    def follow(self) -> None:
+    def _is_alike(self, value: Value) -> bool:
+        kind = self.last.type
+        return isinstance(value, PopulationValue) and (value.type.genome, value.type.directions) == (
+            kind.genome,
+            kind.directions,
+        )
+
+    def follow(self, node: ast.stmt) -> None:
         """After a later statement. If it has scored the evolving population anew, that is the last population."""
-        now, before = self.tracer.frame.env.get(self.target), self.last.type
-        if not isinstance(now, PopulationValue) or now.value == self.last.value:
+        frame = self.tracer.frame
+        if frame in self.callers:  # This statement has called the function with the loop.
+            self.callers.remove(frame)
+            if names := [name for name in sorted(scopes.bound([node])) if self._is_alike(frame.env.get(name))]:
+                self.holders[frame] = max(names, key=lambda name: frame.env[name].value == self.last.value)
+        if frame not in self.holders:
             return
-        if (now.type.genome, now.type.directions) != (before.genome, before.directions):
+        now: Value = frame.env.get(self.holders[frame])
+        if not self._is_alike(now) or now.value == self.last.value:
             return
         ops = evaluations(now.value)
         if set(ops) <= set(evaluations(self.last.value)):

@@ -38,7 +38,7 @@ def score_again(tracer: Tracer, loop: Evolve, population: PopulationValue, slice
     carried = {name for name, value in frame.env.items() if not isinstance(value, Unusable)}
     replay = _Replay(frame, loop, population, is_one_function, carried, tracer.written_by)
     if in_loop(ops[0]):
-        body = replay.cut(loop.body, scorers)
+        body = replay.cut(loop.body, [_within(scorer, len(tracer.context.calls)) for scorer in scorers])
     else:
         body = [replay.assign(lambda _: evaluate_population(tracer, population, **scorers[0].functions))]
     frame.env = {name: map_arrays(Array.detached, value) for name, value in mark.env.items() if name in carried}
@@ -54,6 +54,11 @@ def score_again(tracer: Tracer, loop: Evolve, population: PopulationValue, slice
     assert end is not None
     frame.env = dict(mark.env)
     return end.env[SUBJECT]
+
+
+def _within(scorer: Scorer, depth: int) -> Scorer:
+    """As seen from the function that is `depth` calls deep."""
+    return replace(scorer, calls=scorer.calls[depth:], helpers=scorer.helpers[depth:])
 
 
 def _leading_to(call: ast.AST, body: Sequence[ast.stmt]) -> list[ast.stmt]:
@@ -102,28 +107,29 @@ class _Replay:
         """Their first call, cut down to what makes the fitness function, which may be a closure."""
         call, helpers = scorers[0].calls[0], scorers[0].helpers
         if not helpers:
-            functions = [keyword for keyword in call.keywords if keyword.arg in ("minimize", "maximize")]
+            functions = [keyword for keyword in call.keywords if keyword.arg in ("minimize", "maximize", None)]
             self._want(name for keyword in functions for name in scopes.reads(keyword))
 
-            def score(tracer: Tracer, minimize: Value = None, maximize: Value = None) -> Value:
+            def score(tracer: Tracer, minimize: Value = None, maximize: Value = None, **_: Value) -> Value:
                 return evaluate_population(tracer, self.population, minimize=minimize, maximize=maximize)
 
             return self._call(score, keywords=functions)
         helper, inner = helpers[0], replace(self, carried=set(), wanted=set())
         body = scopes.body_of(helper)
         same = (scorer for scorer in scorers if scorer.helpers[:1] == helpers[:1])
-        within = [replace(scorer, calls=scorer.calls[1:], helpers=scorer.helpers[1:]) for scorer in same]
+        within = [_within(scorer, 1) for scorer in same]
         kept = [self.assign(lambda _: self.population), *inner.cut(body, within), self._return()]
         cut = ast.copy_location(ast.FunctionDef(getattr(helper, "name", "lambda"), helper.args, kept, []), helper)
         names, nothing = scopes.parameters(helper), self._placed(ast.Constant(None))
         is_spread = any(isinstance(argument, ast.Starred) for argument in call.args)
         args = [
-            arg if is_spread or name in inner.wanted else nothing
+            arg if is_spread or helper.args.vararg or name in inner.wanted else nothing
             for name, arg in itertools.zip_longest(names, call.args)
             if arg
         ]
         keywords = [
-            one if one.arg in inner.wanted else self._placed(ast.keyword(one.arg, nothing)) for one in call.keywords
+            one if one.arg not in set(names) - inner.wanted else self._placed(ast.keyword(one.arg, nothing))
+            for one in call.keywords
         ]
         self._want(inner.wanted - scopes.bound(body).union(names))
         self._want(name for part in (call.func, *args, *keywords) for name in scopes.reads(part))
@@ -136,8 +142,7 @@ class _Replay:
         return self._placed(ast.Call(self._call(callee, call.func), args, keywords))
 
     def _call(self, body: Callable[..., Value], *args: ast.expr, keywords: Sequence[ast.keyword] = ()) -> ast.Call:
-        assert self.frame.parent
-        builtins = self.frame.parent.env  # Where imported files see it too.
+        builtins = self.frame.builtins.env  # Where imported files see it too.
         name = f"scorer {len(builtins)}"
         builtins[name] = Builtin(name, body, traced=True)
         return self._placed(ast.Call(self._placed(ast.Name(name, ast.Load())), list(args), list(keywords)))

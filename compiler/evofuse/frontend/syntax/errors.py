@@ -12,6 +12,7 @@ from typing import Any
 from lark import Token, UnexpectedCharacters
 from lark.indenter import Indenter
 
+from evofuse.frontend.syntax import scopes
 from evofuse.frontend.syntax.nodes import Evolve
 
 MAX_DEPTH = 200
@@ -336,6 +337,8 @@ def check_statements(statements: Sequence[ast.stmt]) -> None:
             raise SyntaxFault(
                 "`return` is outside a function", node, "indent it under a `def`, or use `output name = value`"
             )
+        if isinstance(node, Evolve) and in_function and ast.Return in scopes.exits(node.body):
+            raise SyntaxFault("`return` cannot leave an `evolve` loop", node, "write `stop when condition`")
         if isinstance(node, ast.Break | ast.Continue) and not in_loop:
             message = f"`{type(node).__name__.lower()}` is outside a `for` or `while` loop"
             raise SyntaxFault(message, node, "to end an `evolve` loop, write `stop when condition`")

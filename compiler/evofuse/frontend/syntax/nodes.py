@@ -96,15 +96,16 @@ class Output(_Named):
 
 
 class Stop(ast.stmt):
-    """`stop when test`"""
+    """`stop when test`, or `stop when test, reason`."""
 
-    __match_args__ = ("test",)
+    __match_args__ = ("test", "reason")
     _fields = __match_args__
     test: ast.expr
+    reason: ast.expr | None
 
     if TYPE_CHECKING:
 
-        def __init__(self, test: ast.expr) -> None: ...
+        def __init__(self, test: ast.expr, reason: ast.expr | None) -> None: ...
 
 
 class Evolve(ast.stmt):

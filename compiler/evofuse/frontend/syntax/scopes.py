@@ -4,11 +4,9 @@ import ast
 import functools
 from collections.abc import Iterable, Iterator, Sequence
 
-from evofuse.frontend.syntax.nodes import Log, Param, Stop
+from evofuse.frontend.syntax.nodes import Param, Stop
 
 Names = frozenset[str]
-
-LOGGED = "log "  # A logged value is a variable with this before its name, which no name in a program can have.
 
 COMPREHENSIONS = ast.ListComp | ast.GeneratorExp | ast.SetComp | ast.DictComp
 
@@ -54,8 +52,6 @@ def bound(nodes: Iterable[ast.AST], augmented: bool = True) -> Names:
             case ast.Name(id=name, ctx=ast.Store()) | ast.FunctionDef(name=name) | Param(name=name):
                 if node not in skipped:
                     names.add(name)
-            case Log():
-                names.add(LOGGED + node.name)
             case ast.alias():
                 names.add(node.asname or node.name.partition(".")[0])
     return frozenset(names)

@@ -155,8 +155,8 @@ class TreeBuilder(Transformer[Token, Any]):
     def named(self, word: Token, name: Token, value: ast.expr) -> ast.stmt:
         return {"param": Param, "log": Log, "output": Output}[word](_identifier(name), value)
 
-    def stop(self, test: ast.expr) -> ast.stmt:
-        return Stop(test)
+    def stop(self, test: ast.expr, reason: ast.expr | None = None) -> ast.stmt:
+        return Stop(test, reason)
 
     def expression(self, value: ast.expr) -> ast.stmt:
         return ast.Expr(value)

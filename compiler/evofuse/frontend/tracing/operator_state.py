@@ -11,6 +11,7 @@ from evofuse.builder.ops import F64
 from evofuse.builder.scalar import Scalar
 from evofuse.frontend.tracing.joins import Storage, join
 from evofuse.frontend.tracing.values import Value
+from evofuse_runtime.abi.manifest import CONDITION
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,9 @@ class OperatorState:
     wanted: dict[str, Callable[[], Value]] = field(default_factory=dict)  # What makes the first value of each cell.
     cells: dict[str, Storage] = field(default_factory=dict)
     columns: dict[str, str] = field(default_factory=dict)
+    stop_reasons: list[str] = field(default_factory=lambda: [CONDITION])  # A reason's code is its place, from 1.
+    logged: dict[str, Var] = field(default_factory=dict)  # What this generation has logged so far.
+    stop: Var | None = None  # The code of the first reason to stop that a function has given in this generation.
 
     def storage(self, name: str, first: Callable[[], Value]) -> Storage:
         """Room that holds `first()` until something is put there. The name must be one that no variable can have."""
@@ -45,6 +49,12 @@ class OperatorState:
     def cell(self, name: str) -> Var:
         """A float64 that is NaN until it is first set."""
         return self.storage(name, lambda: Scalar(math.nan, F64)).number
+
+    def number_columns(self) -> None:
+        """Anew, since a function may have logged under a name after an operator took it."""
+        columns, self.columns = self.columns, {}
+        for name, column in columns.items():
+            self.log(name, column)
 
     def log(self, name: str, column: str) -> None:
         """Makes a cell a column of the history, which gets a number if its name is taken."""

@@ -8,13 +8,12 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 
 from evofuse.builder.control import Var, branches, when
-from evofuse.builder.ops import F64
-from evofuse.builder.scalar import Scalar, lift
+from evofuse.builder.scalar import Scalar
 from evofuse.frontend.syntax import scopes
 from evofuse.frontend.syntax.desugaring import is_guarded
-from evofuse.frontend.syntax.nodes import LibrarySource, Log, Stop
-from evofuse.frontend.syntax.scopes import LOGGED, Names
-from evofuse.frontend.tracing import assignments, expressions, loops, raising
+from evofuse.frontend.syntax.nodes import Evolve, LibrarySource, Log, Stop
+from evofuse.frontend.syntax.scopes import Names
+from evofuse.frontend.tracing import assignments, expressions, loops, raising, reporting
 from evofuse.frontend.tracing.arguments import bind_arguments
 from evofuse.frontend.tracing.control_flow import RewindPoint, merge, merge_values
 from evofuse.frontend.tracing.errors import CascadingError, NotConstant, Tentative, separately, together
@@ -55,6 +54,7 @@ def block(tracer: Tracer, body: Sequence[ast.stmt], live: Names) -> Edge | None:
             points.enter_context(edge.point)
             frame.env = edge.env
             tracer.note_writes(node, writes)
+            tracer.after_statement(node)
         else:
             end = tracer.here()
     if errors:
@@ -64,8 +64,7 @@ def block(tracer: Tracer, body: Sequence[ast.stmt], live: Names) -> Edge | None:
 
 def spoilt_by(node: ast.stmt) -> Env:
     """A fault spoils only the names that its statement assigns, so that the rest can still be checked."""
-    names = (name for name in scopes.bound([node]) if not name.startswith(LOGGED))
-    return dict.fromkeys(names, Unusable(CascadingError()))
+    return dict.fromkeys(scopes.bound([node]), Unusable(CascadingError()))
 
 
 def statement(tracer: Tracer, node: ast.stmt, live: Names) -> Edge | None:
@@ -90,6 +89,9 @@ def statement(tracer: Tracer, node: ast.stmt, live: Names) -> Edge | None:
                 return None if frame.returned else tracer.here()
             case Stop() if frame.loops and STOPPED in frame.loops[0].live:
                 return _stop(tracer, node)
+            case Evolve():
+                tracer.evolve(node, live)
+                return tracer.here()
         _simple(tracer, node)
         return tracer.here()
 
@@ -117,14 +119,10 @@ def _simple(tracer: Tracer, node: ast.stmt) -> None:
             raise UserError(_UNSUPPORTED[type(node)])
         case ast.FunctionDef():
             tracer.frame.env[node.name] = expressions.define(tracer, node)
-        case Log() if LOGGED + node.name in tracer.frame.env:
-            value = expressions.evaluate(tracer, node.value)
-            if not isinstance(value, Scalar):
-                raise UserError(f"a column of the history holds numbers, not {describe(value)}")
-            tracer.frame.env[LOGGED + node.name] = value.to(F64)
-        case Log() | Stop():
-            word = "log" if isinstance(node, Log) else "stop when"
-            raise UserError(f"`{word}` belongs in the `evolve` loop, outside any function")
+        case Log():
+            reporting.log(tracer, node)
+        case Stop():
+            reporting.stop_after_generation(tracer, node)
         case ast.Pass():
             pass
         case _:
@@ -190,10 +188,11 @@ def _leave(frame: Frame, outermost: int) -> None:
 
 
 def _stop(tracer: Tracer, node: Stop) -> Edge:
+    code = reporting.reason_code(tracer, node.reason)
     stops, goes_on = branches(expressions.truth(tracer, node.test))
     with stops:
         _leave(tracer.frame, 1)
-        tracer.frame.loops[0].breaks.append(Edge(ir.InsertionPoint.current, tracer.frame.env | {STOPPED: lift(True)}))
+        tracer.frame.loops[0].breaks.append(Edge(ir.InsertionPoint.current, tracer.frame.env | {STOPPED: code}))
     with goes_on:
         return tracer.here()
 
@@ -209,8 +208,9 @@ def call(tracer: Tracer, function: Function, positional: Sequence[Value], named:
     local = scopes.bound(body).union(given)
     source = LibrarySource.called_at(caller) if is_from_library(function) else function.frame.source
     frame = Frame(source, function.frame, local, scopes.written(body), scopes.captured(body))
+    path, calls, spans = (*context.path, tracer.node), (*context.calls, node), (*context.call_spans, caller)
     try:
-        with tracer.inside(frame, path=(*context.path, tracer.node), calls=(*context.calls, node)), tracer.at(node):
+        with tracer.inside(frame, path=path, calls=calls, call_spans=spans), tracer.at(node):
             for name, value in given.items():
                 tracer.bind(name, value)
             return _run(tracer, function, body)

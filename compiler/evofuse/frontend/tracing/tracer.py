@@ -12,7 +12,7 @@ from evofuse.builder.control import Var, check
 from evofuse.builder.locations import in_library
 from evofuse.builder.ops import I64, type_of
 from evofuse.builder.scalar import Like, Scalar, lift
-from evofuse.frontend.syntax.nodes import LibrarySource, Source
+from evofuse.frontend.syntax.nodes import Evolve, LibrarySource, Source
 from evofuse.frontend.syntax.scopes import Names
 from evofuse.frontend.tracing import list_storage, ragged
 from evofuse.frontend.tracing.aliasing import Aliasing, Allocation, Traits, allocation_of, attach, note_read, settled
@@ -86,6 +86,10 @@ class Frame:
     define: Callable[[str], Value] | None = None  # Gives the names that are defined on first use.
     module: str | None = None  # Of a file of the library.
 
+    @property
+    def builtins(self) -> "Frame":
+        return self.parent.builtins if self.parent else self
+
     def find(self, name: str) -> Value:
         value = self.env.get(name, UNBOUND)
         return self.define(name) if value is UNBOUND and self.define else value
@@ -108,6 +112,7 @@ class Context:
     copies: int = 1  # How many times the unrolled loops around write this code out.
     violation: Var | None = None
     calls: tuple[ast.AST, ...] = ()
+    call_spans: tuple[Span, ...] = ()  # Where each of those functions is called.
     operator: ir.OpView | None = None  # The operator whose function this is.
     is_guarded: bool = False  # Within a `try` that catches errors of arithmetic.
 
@@ -121,6 +126,8 @@ def fold(key: Scalar, number: Like) -> Scalar:
 
 class Tracer:
     library_value: Callable[[Definition], Value]  # What a definition of the standard library stands for.
+    evolve: Callable[[Evolve, Names], None]
+    after_statement: Callable[[ast.stmt], None]
 
     def __init__(self, frame: Frame, context: Context, inputs: "Inputs", traits: Traits) -> None:
         self.frame = frame
@@ -141,6 +148,7 @@ class Tracer:
         self.closing: set[ast.AST] = set()  # The calls of `ga.best` that an island may answer for itself.
         self.cross_island_reads: list[tuple[str, Span]] = []
         self.memory = OperatorState([])
+        self.last_key: Scalar | None = None  # That of the draws after the loop, also in the functions that led to it.
 
     def note_cross_island_read(self, what: str = "this") -> None:
         self.cross_island_reads.append((what, self.frame.source.span(self.node)))
@@ -174,13 +182,15 @@ class Tracer:
 
     @contextmanager
     def inside(self, frame: Frame | None = None, /, **changes: Value) -> Iterator[None]:
-        outer = self.frame, self.context, self.callers
+        outer, last_key = (self.frame, self.context, self.callers), self.last_key
         self.callers = [*self.callers, self.frame] if frame else self.callers
         self.frame, self.context = frame or self.frame, replace(self.context, **changes)
         try:
             yield
         finally:
             self.frame, self.context, self.callers = outer
+            if self.last_key is not last_key and self.last_key is not None:
+                self.context = replace(self.context, key=self.last_key)
 
     def unrolled_iteration(self, number: int, count: int) -> AbstractContextManager[None]:
         if (copies := self.context.copies * count) > MAX_COPIES:

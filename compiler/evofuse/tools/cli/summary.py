@@ -82,7 +82,9 @@ def summary(result: Result) -> str:
     if result.is_empty:
         return "interrupted before there was any result"
     work = f"{_counted(result.generations, 'generation')}, {_counted(result.evaluations, 'evaluation')}"
-    headline = f"{_ENDINGS.get(result.stopped_by, 'stopped')}: {work} in {duration(result.seconds)}"
+    headline = (
+        f"{_ENDINGS.get(result.stopped_by, f'stopped ({result.stopped_by})')}: {work} in {duration(result.seconds)}"
+    )
     rows = [*_winners(result), *((name, brief(value)) for name, value in result.outputs.items())]
     rows.append(("digest", result.digest[:16]))
     if folder := result.folder:
