@@ -11,7 +11,7 @@ from evofuse.lowering.core.survivors import INCUMBENTS, merged_places
 
 Order = Callable[[Like], Key]
 
-FEW = 16  # Up to this many are found one by one, which is cheaper than sorting.
+FEW = 16  # Up to this many are found one by one, which is cheaper than sorting unless they are over a quarter.
 
 
 def order_of(members: PopulationColumns) -> Order:
@@ -19,16 +19,20 @@ def order_of(members: PopulationColumns) -> Order:
     return fronts_of(members).key if len(members.type.directions) > 1 else members.key
 
 
+def _are_few(wanted: int, count: int) -> bool:
+    return wanted == 1 or wanted <= min(FEW, count // 4)
+
+
 def first_places(parallel: Parallel, count: int, key: Order, wanted: int) -> Reader:
     """The indices of the `wanted` least keys, the least first."""
-    return parallel.argsort(count, key) if wanted > FEW else parallel.top_k(count, key, wanted)
+    return parallel.top_k(count, key, wanted) if _are_few(wanted, count) else parallel.argsort(count, key)
 
 
 def ranking(members: PopulationColumns, wanted: int) -> Reader:
     """The indices of the best `wanted`, the best first."""
     if (whole := members.recall(("ranking", members.count))) is not None:
         return whole
-    wanted = members.count if wanted > FEW else wanted
+    wanted = wanted if _are_few(wanted, members.count) else members.count
     return members.derive(
         ("ranking", wanted), lambda: first_places(members.parallel, members.count, order_of(members), wanted)
     )
