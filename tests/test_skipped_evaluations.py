@@ -104,3 +104,29 @@ def test_python_is_asked_only_about_the_mask(budgeted, tmp_path, options):
     assert sizes == [8, 3, 6, 3, 3]
     spread = program.run(seed=2, loss=lambda x: x[..., 0] + x[..., 1], workers=2 if options else None)
     assert search.result.digest == spread.digest == expected.digest
+
+
+def test_a_noisy_function_is_not_evaluated_beyond_the_budget():
+    assert run(BUDGETED.format("loss = lambda x: x[0] + rng.uniform()")).evaluations == 23
+
+
+def test_scoring_again_after_the_loop_leaves_out_those_who_were_skipped():
+    result = run("""
+        f = lambda x: x[0] + generation
+        pop = ga.evaluate_population(ga.init(8, ga.real(1, low=0, high=1)), minimize=f, where=arange(8) < 3)
+        evolve pop for 2:
+            pop = ga.concat(ga.evaluate_population(pop[:1], minimize=f), pop[1:])
+        output genes = ga.genomes(pop)[:, 0]
+    """)
+    np.testing.assert_equal(result.population.fitness.ravel(), [*result.outputs["genes"][:3] + 2, *[np.nan] * 5])
+
+
+def test_a_fault_names_its_individual_among_those_of_all_islands():
+    text = """
+        pop = ga.init(5, ga.real(1, low=0, high=1), islands=2)
+        last = ga.genomes(pop)[9, 0]
+        f = lambda x: x[int(x[0] == last)]
+        pop = ga.evaluate_population(pop, minimize=f, where=arange(10) % 3 == 0)
+    """
+    with pytest.raises(evofuse.UserError, match="for individual 9"):
+        run(text)

@@ -59,6 +59,14 @@ class Slice:
         self._follow_pending()
         return self.buffers
 
+    def mask_depends_on(self, value: ir.Value) -> bool:
+        """Whether the evaluation has a `where`, and this value has a part in it or in the function."""
+        if self._evaluation.where is None:
+            return False
+        self._refer([self._evaluation.where])
+        self._follow_pending()
+        return value in self._numbers
+
     def _define(self, values: Iterable[ir.Value]) -> tuple[int, ...]:
         return tuple([self._numbers.setdefault(value, len(self._numbers)) for value in values])
 

@@ -75,10 +75,16 @@ class Outcome:
                 outputs[name] = publish(f"renewed.{name}", tuple(columns))
         return outputs
 
+    def _keeps_to_budget(self) -> bool:
+        """Whether the count of evaluations decides who is evaluated, so that the compiler must add none."""
+        count = self.loop.body.arguments[self.loop.names.index(manifest.EVALUATION_COUNT)]
+        return any(Slice(op, {}).mask_depends_on(count) for op in self.evaluations)
+
     def report(self) -> None:
         tracer = self.tracer
         is_stale = self.fitness_changes and keeps_old_scores(terminator(self.loop.body).yielded[0])
-        if is_stale and any(map(in_loop, self.evaluations)) and not tracer.inputs.single_island_of:
+        may_renew = any(map(in_loop, self.evaluations)) and not tracer.inputs.single_island_of
+        if is_stale and may_renew and not self._keeps_to_budget():
             again = score_again(tracer, self.node, self.last, self.slices)
             self.last, self.is_stale = again or self.last, again is None
             tracer.bind(self.target, self.last)

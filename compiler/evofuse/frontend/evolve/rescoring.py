@@ -13,7 +13,10 @@ from typing import Any, TypeVar
 from evofuse.analysis.dependences import in_loop
 from evofuse.analysis.scores import Slices, evaluations
 from evofuse.builder.array import Array
+from evofuse.builder.ops import F64
+from evofuse.builder.scalar import is_nan
 from evofuse.frontend.builtins.operators import evaluate_population
+from evofuse.frontend.builtins.scores import read
 from evofuse.frontend.syntax import scopes
 from evofuse.frontend.syntax.nodes import Evolve
 from evofuse.frontend.tracing import statements
@@ -40,7 +43,7 @@ def score_again(tracer: Tracer, loop: Evolve, population: PopulationValue, slice
     if in_loop(ops[0]):
         body = replay.cut(loop.body, [_within(scorer, len(tracer.context.calls)) for scorer in scorers])
     else:
-        body = [replay.assign(lambda _: evaluate_population(tracer, population, **scorers[0].functions))]
+        body = [replay.assign(lambda _: _evaluate_again(tracer, population, **scorers[0].functions))]
     frame.env = {name: map_arrays(Array.detached, value) for name, value in mark.env.items() if name in carried}
     frame.env[SUBJECT] = population
     nodes = (part for node in body for part in ast.walk(node) if isinstance(part, ast.stmt))
@@ -54,6 +57,15 @@ def score_again(tracer: Tracer, loop: Evolve, population: PopulationValue, slice
     assert end is not None
     frame.env = dict(mark.env)
     return end.env[SUBJECT]
+
+
+def _evaluate_again(tracer: Tracer, population: PopulationValue, **functions: Value) -> PopulationValue:
+    """Those whom a mask has skipped stay so."""
+    kind, where = population.type, None
+    if any(op.where is not None for op in evaluations(population.value)):
+        fitness = read(tracer, population, "fitness", F64, kind.total * len(kind.directions))
+        where = Array.generate([kind.total], lambda index: ~is_nan(fitness[index[0] * len(kind.directions)]))
+    return evaluate_population(tracer, population, where=where, **functions)
 
 
 def _within(scorer: Scorer, depth: int) -> Scorer:
@@ -111,7 +123,7 @@ class _Replay:
             self._want(name for keyword in functions for name in scopes.reads(keyword))
 
             def score(tracer: Tracer, minimize: Value = None, maximize: Value = None, **_: Value) -> Value:
-                return evaluate_population(tracer, self.population, minimize=minimize, maximize=maximize)
+                return _evaluate_again(tracer, self.population, minimize=minimize, maximize=maximize)
 
             return self._call(score, keywords=functions)
         helper, inner = helpers[0], replace(self, carried=set(), wanted=set())

@@ -1,7 +1,7 @@
 """A fused kernel: one loop over the children, in which each gene goes from its parents to its row in one expression."""
 
 import math
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import nullcontext
 from dataclasses import dataclass
 from itertools import accumulate
 
@@ -14,7 +14,6 @@ from evofuse.builder.random import Draws
 from evofuse.builder.scalar import Like, Scalar, select
 from evofuse.genomes.arrays import ArrayKind
 from evofuse.lowering.core.graph import Lowering
-from evofuse.lowering.core.parallel import Column
 from evofuse.lowering.core.populations import PopulationColumns, column_types
 from evofuse.lowering.core.rules import breeding_rule, crossover_rule, mutation_rule, population_rule
 from evofuse_dialects.ga import structure
@@ -72,28 +71,34 @@ def _fused(op: structure.Fused, lowering: Lowering) -> PopulationColumns:
         for name, dtype in column_types(population).items()
         if name != ROW
     }
-    with parallel.each(population.count, of_individuals=True) as i:
-        genes = None if gather else breeding.genes(source, i)
-        rows = None if genes is None else pool.store(row(i), genes)
-        if evaluation:
-            with _unless_skipped(evaluation, scores, parallel.slot(i, population.count), i):
-                genome = pool.arguments(rows or pool.rows(row(i)))
-                values = inline(evaluation.function, [breeding.number(evaluation, i).to(I64).ir, *genome])
-                for column, value in zip(scores.values(), values, strict=False):
-                    column[i] = Scalar(value, F64)
+
+    def is_wanted(i: Scalar) -> Scalar:
+        """Leaves the scores of one who is skipped."""
+        assert evaluation
+        for name, column in scores.items():
+            column[i] = math.inf if name == VIOLATION else math.nan
+        return Buffer.of(evaluation.where)[parallel.slot(i, population.count)] != 0
+
+    def score(i: Scalar, rows: list[Buffer]) -> None:
+        assert evaluation
+        values = inline(evaluation.function, [breeding.number(evaluation, i).to(I64).ir, *pool.arguments(rows)])
+        for column, value in zip(scores.values(), values, strict=False):
+            column[i] = Scalar(value, F64)
+
+    is_masked = evaluation is not None and evaluation.where is not None
+    if gather and is_masked:
+        with parallel.each_chosen(parallel.tabulate(I32, population.count, is_wanted)) as i:
+            score(i, pool.rows(row(i)))
+    else:
+        with parallel.each(population.count, of_individuals=True) as i:
+            genes = None if gather else breeding.genes(source, i)
+            rows = pool.rows(row(i)) if genes is None else pool.store(row(i), genes)
+            if evaluation:
+                with when(is_wanted(i)) if is_masked else nullcontext():
+                    score(i, rows)
     return PopulationColumns(
         population, parallel, {ROW: row} | {name: column.__getitem__ for name, column in scores.items()}
     )
-
-
-def _unless_skipped(
-    op: EvaluatePopulation, scores: dict[str, Column], slot: Scalar, i: Scalar
-) -> AbstractContextManager[object]:
-    if op.where is None:
-        return nullcontext()
-    for name, column in scores.items():
-        column[i] = math.inf if name == VIOLATION else math.nan
-    return when(Buffer.of(op.where)[slot] != 0)
 
 
 @breeding_rule(structure.Gather)

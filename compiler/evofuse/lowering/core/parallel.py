@@ -17,6 +17,7 @@ from evofuse_dialects.mlir import ir
 from evofuse_runtime.abi import manifest
 
 INDIVIDUALS = "individuals"  # On a loop whose iteration i makes or scores individual i.
+INDIVIDUAL = "individual"  # On the op that gives the number of the individual whom its branch is about.
 
 Reader = Callable[[Like], Scalar]
 
@@ -78,6 +79,15 @@ class Parallel:
                 item.ir.owner.owner.attributes[INDIVIDUALS] = ir.UnitAttr.get()
             # A constant, as with one island: the order of a sum depends on whether its length is known.
             yield lift(0) if count == 1 else item % count if self.islands > 1 else item
+
+    @contextmanager
+    def each_chosen(self, flags: Column) -> Iterator[Scalar]:
+        """`each` individual whose flag is set. They are taken side by side, so that no lane idles for the others."""
+        chosen, counts = self.compact(flags)
+        with self.each(flags.length) as place, when(place < counts[0]):
+            index = chosen[place].to(I64)
+            self.slot(index, flags.length).ir.owner.attributes[INDIVIDUAL] = ir.UnitAttr.get()
+            yield index.within(0, flags.length - 1)
 
     def once(self) -> AbstractContextManager[Scalar]:
         return self.each(1)
