@@ -13,7 +13,7 @@ from evofuse.builder.control import when
 from evofuse.builder.memory import Buffer
 from evofuse.builder.ops import F64, I32, I64, after, blocks_of, defining_op, descendants, ops_of
 from evofuse.frontend.program import PIPELINE
-from evofuse_dialects.declare import PACK
+from evofuse_dialects.declare import PACK, users
 from evofuse_dialects.ga import niches, structure
 from evofuse_dialects.ga.base import Breeder, Operator, PopulationOperand, PopulationOperands
 from evofuse_dialects.ga.populations import EvaluatePopulation
@@ -60,6 +60,11 @@ def inputs_of(op: Operator) -> list[ir.Value]:
 def _picker(population: ir.Value) -> str | None:
     op = defining_op(population)
     return op.name if isinstance(op, Operator) and not isinstance(op, Breeder | EvaluatePopulation) else None
+
+
+def _is_only_read(population: ir.Value) -> bool:
+    """Scores that no population keeps, such as those of a `key`, are no one's fitness."""
+    return all(isinstance(user, structure.Read) for user in users(population))
 
 
 class Recorder(Protocol):
@@ -126,7 +131,8 @@ class Probes:
         for op in operators:
             with op.location:
                 if isinstance(op, EvaluatePopulation):
-                    self.evaluations.append(Stage(op.name, self._tap(op.result, scored=True)))
+                    if not _is_only_read(op.result):
+                        self.evaluations.append(Stage(op.name, self._tap(op.result, scored=True)))
                 elif isinstance(op, Breeder):
                     inputs = inputs_of(op)
                     taps = tuple(map(self._tap, inputs))
