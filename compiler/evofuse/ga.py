@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from evofuse_runtime.errors import UserError
 
+Shape = int | tuple[int, ...] | None
 Recorder = Callable[[FrameType, Any, Any, Any], None]  # It takes the caller's frame and the arguments of `require`.
 RECORDER: ContextVar[Recorder | None] = ContextVar("recorder", default=None)
 
@@ -46,16 +47,23 @@ def _genome(kind: str, /, **arguments: Any) -> Genome:
 
 
 def real(
-    n: int | None = None, low: ArrayLike | None = None, high: ArrayLike | None = None, dtype: DTypeLike = float
+    n: Shape = None,
+    low: ArrayLike | None = None,
+    high: ArrayLike | None = None,
+    dtype: DTypeLike = float,
+    *,
+    mean: ArrayLike | None = None,
+    std: ArrayLike | None = None,
+    bounds: str | None = None,
 ) -> Genome:
-    return _genome("real", n=n, low=low, high=high, dtype=np.dtype(dtype).name)
+    return _genome("real", n=n, low=low, high=high, dtype=np.dtype(dtype).name, mean=mean, std=std, bounds=bounds)
 
 
-def integer(n: int | None = None, low: ArrayLike | None = None, high: ArrayLike | None = None) -> Genome:
+def integer(n: Shape = None, low: ArrayLike | None = None, high: ArrayLike | None = None) -> Genome:
     return _genome("integer", n=n, low=low, high=high)
 
 
-def binary(n: int | None = None) -> Genome:
+def binary(n: Shape = None) -> Genome:
     return _genome("binary", n=n)
 
 

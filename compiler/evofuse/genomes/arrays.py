@@ -19,7 +19,7 @@ from evofuse.builder.random import ONE_WORD_BOUND, Draws
 from evofuse.builder.scalar import Bounds, Scalar, floor, is_nan, lift, maximum, minimum, select, sqrt
 from evofuse.genomes.kind import CACHE_LINE, Coefficients, Kind
 from evofuse_dialects.ga import mutation
-from evofuse_dialects.ga.crossover import Crossover, OrderCrossover, SbxCrossover, UniformCrossover
+from evofuse_dialects.ga.crossover import Crossover, OrderCrossover, UniformCrossover
 from evofuse_runtime.abi.manifest import ValueLayout
 
 SAMPLED_GENES = 64
@@ -33,7 +33,8 @@ class ArrayKind(Kind):
     @property
     def likeness(self) -> Hashable:
         field = self.field
-        return replace(field, name="", low=(), high=(), values=(), labels=()), len(field.low), len(field.high)
+        common = replace(field, name="", low=(), high=(), mean=(), std=(), values=(), labels=())
+        return common, *map(len, (field.low, field.high, field.mean, field.std))
 
     @property
     def is_whole(self) -> bool:
@@ -51,6 +52,10 @@ class ArrayKind(Kind):
     def bounds(self, j: Scalar) -> tuple[Scalar, Scalar]:
         lows, highs = zip(*((field.low, field.high) for field in self.fields.values()), strict=True)
         return self.per_field(lows, self.dtype, j), self.per_field(highs, self.dtype, j)
+
+    def reach(self, gene: Scalar, j: Scalar) -> tuple[Scalar, Scalar]:
+        """The range in which a mutation moves this gene."""
+        return self.bounds(j)
 
     @property
     def value_range(self) -> Bounds | None:
@@ -124,27 +129,6 @@ class ArrayKind(Kind):
         start = sample * (self.length - window) // max(samples - 1, 1)
         squared = self._squared_distance(first.view(start, window), second.view(start, window), dtype)
         return squared.to(F64) * (self.length / window)
-
-
-class Real(ArrayKind):
-    crossover = SbxCrossover
-    mutations = (mutation.PolynomialMutate,)
-
-    def random(self, draws: Draws, needed: Array | None = None) -> Array:
-        unit = draws.uniforms(self.length, self.dtype, needed)
-
-        def gene(j: Scalar) -> Scalar:
-            low, high = self.bounds(j)
-            return minimum(low + (high - low) * unit[j], high)
-
-        return self.per_gene(gene)
-
-    def _is_outside(self, gene: Scalar, j: Scalar) -> Scalar:
-        if self.dtype != F32:
-            return super()._is_outside(gene, j)
-        # The bounds were rounded inwards, so a gene on the bound that the user wrote is one step outside.
-        low, high = self.bounds(j)
-        return (gene < low - abs(low) * 2.0**-22) | (gene > high + abs(high) * 2.0**-22)
 
 
 class Integer(ArrayKind):

@@ -139,7 +139,7 @@ class Kind(ABC):
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return () if self.field.scalar else (self.length,)
+        return () if self.field.scalar else self.field.shape or (self.length,)
 
     def layout(self, stored: ValueLayout) -> ValueLayout:
         """How the runtime decodes genes that it finds as the array `stored`."""

@@ -1,8 +1,9 @@
 """The class of each kind of genome, by the name that a `Field` has for it."""
 
-from evofuse.genomes.arrays import Binary, Choice, Integer, Mlp, Permutation, Real, Text
+from evofuse.genomes.arrays import Binary, Choice, Integer, Mlp, Permutation, Text
 from evofuse.genomes.kind import Kind
 from evofuse.genomes.neat import Neat
+from evofuse.genomes.reals import Real
 from evofuse_dialects.ga.types import Field
 
 KINDS: dict[str, type[Kind]] = {

@@ -1,8 +1,10 @@
 """Mutation: a changed copy of each individual.
 
 An individual is mutated with `probability`, and `rate` is then the chance for each gene. In a record, a mutation acts
-on every field, or with `field="name"` on that one. Genes are clipped to their bounds.
+on every field, or with `field="name"` on that one. Genes are then brought within their bounds.
 """
+
+import math
 
 from evofuse_dialects.declare import Count, InvalidOp, Number, Word
 from evofuse_dialects.ga.base import EVERY_KIND, NUMERIC, PopulationOperand, Variation
@@ -56,7 +58,7 @@ class AdaptiveMutate(Mutation, name="adaptive_mutate"):
 class UniformMutate(Mutation, name="uniform_mutate"):
     """Replaces a gene with one drawn evenly from `low` to `high`, or without them from all that the genome allows.
 
-    A network has no bounds, so without `low` and `high` its genes are drawn as `ga.init` draws them.
+    Without `low` and `high`, genes are drawn as `ga.init` draws them, also those that have no bounds.
 
     children = ga.uniform_mutate(children, rate=0.02)
     """
@@ -73,6 +75,8 @@ class UniformMutate(Mutation, name="uniform_mutate"):
                 raise InvalidOp(f"{field.kind} genes have no `{given[0]}`", given[0], "leave it out")
             if not field.low and len(given) == 1:
                 raise InvalidOp("a network has no bounds of its own", given[0], "give both `low` and `high`")
+            if len(given) == 1 and any(map(math.isinf, field.high if given == ["low"] else field.low)):
+                raise InvalidOp("these genes have no bound on the other side", given[0], "give both `low` and `high`")
         return population
 
 
@@ -104,7 +108,8 @@ class NeuronReinitMutate(Mutation, name="neuron_reinit_mutate"):
 class PolynomialMutate(Mutation, name="polynomial_mutate"):
     """Polynomial mutation, in the bounded form of NSGA-II. A larger `eta` makes smaller steps.
 
-    For integers the step is rounded away from zero.
+    For integers the step is rounded away from zero. In place of a missing bound, a step may reach three times the
+    genome's `std`, plus the gene's distance from its `mean`.
 
     children = ga.polynomial_mutate(children, rate=1 / 30, eta=20)
     """

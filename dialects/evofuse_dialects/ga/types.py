@@ -24,9 +24,13 @@ class Field:
     dtype: str
     length: int
     scalar: bool = False  # One number, not an array of one.
+    shape: tuple[int, ...] = ()  # Only with several axes. The genes are stored row by row.
     name: str = ""  # Empty outside a record.
-    low: tuple[float, ...] = ()  # One bound for all genes, or one for each.
+    low: tuple[float, ...] = ()  # One bound for all genes, or one for each. Those of reals may be infinite.
     high: tuple[float, ...] = ()
+    bounds: str = "clip"  # How a real gene is brought back within them.
+    mean: tuple[float, ...] = ()  # Of first genes that are normal. Where `std` is 0, they are uniform.
+    std: tuple[float, ...] = ()
     values: tuple[float, ...] = ()  # All that a gene of a text or a choice may hold.
     labels: tuple[str, ...] = ()  # What the values of a choice between strings stand for.
     layers: tuple[int, ...] = ()
@@ -37,7 +41,7 @@ class Field:
 
     def __str__(self) -> str:
         network = [*self.layers, self.activation, self.output, *["recurrent"] * self.recurrent]
-        return f"{self.kind}({', '.join(map(str, network)) if self.kind == 'neat' else self.length})"
+        return f"{self.kind}({', '.join(map(str, network)) if self.kind == 'neat' else self.shape or self.length})"
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,8 @@ from evofuse.builder.control import Var, check
 from evofuse.builder.memory import Combine, memref_type
 from evofuse.builder.ops import BOOL, F64, I32, I64, add_block, descendants, type_of
 from evofuse.builder.scalar import Scalar, lift, select
-from evofuse.frontend.builtins.genomes import accept, as_genome, present_arguments
+from evofuse.frontend.builtins.genes import accept, present_arguments
+from evofuse.frontend.builtins.genomes import as_genome
 from evofuse.frontend.builtins.registry import builtin
 from evofuse.frontend.tracing import callbacks, expressions, maybe_none, single_island
 from evofuse.frontend.tracing.constants import static_int, static_string

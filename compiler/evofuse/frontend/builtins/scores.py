@@ -15,7 +15,7 @@ from evofuse.builder.memory import Buffer, Combine, reduce
 from evofuse.builder.ops import BOOL, F64, I32, I64, DType, ancestors, defining_op
 from evofuse.builder.scalar import Scalar, is_nan, lift, maximum, select
 from evofuse.builder.sorting import order_key
-from evofuse.frontend.builtins.genomes import present_rows
+from evofuse.frontend.builtins.genes import present_rows
 from evofuse.frontend.builtins.keys import keys_of
 from evofuse.frontend.builtins.operators import MAX_INDIVIDUALS, as_population, begin, finish, require_top_level
 from evofuse.frontend.builtins.registry import builtin

@@ -44,6 +44,12 @@ def _per_gene(genome: Genome, name: str, of_field: Callable[[Field], Sequence[fl
     return Array.of_constants(values)
 
 
+def _scale(field: Field) -> Sequence[float]:
+    """The width of the bounds. Without two, it is the `std` of the first genes, and for a network 1."""
+    width = np.subtract(field.high or math.inf, field.low or -math.inf, dtype=float)
+    return list(np.where(np.isfinite(width), width, field.std or [1.0]))
+
+
 def _fields(genome: Genome) -> Value:
     return tuple((f.name, GenomeValue(Genome((replace(f, name=""),)))) for f in genome.fields if genome.is_record)
 
@@ -59,5 +65,6 @@ def of(genome: Genome) -> dict[str, Callable[[], Value]]:
         "dtype": lambda: _dtype(genome),
         "low": lambda: _per_gene(genome, "low", lambda field: field.low or [-math.inf], floats),
         "high": lambda: _per_gene(genome, "high", lambda field: field.high or [math.inf], floats),
+        "scale": lambda: _per_gene(genome, "scale", _scale, floats),
         "is_integer": lambda: _per_gene(genome, "is_integer", lambda field: [field.kind == "integer"], BOOL),
     }

@@ -136,7 +136,7 @@ def _polynomial_steps(kind: ArrayKind, genes: Array, draws: Draws, rate: Scalar,
     root = 1 / exponent
 
     def moved(old: Scalar, j: Scalar) -> Scalar:
-        low, high = (side.to(dtype) for side in kind.bounds(j))
+        low, high = (side.to(dtype) for side in kind.reach(old, j))
         value, span, goes_down = old.to(dtype), high - low, unit[j] < 0.5
         u = 2 * select(goes_down, unit[j], 1 - unit[j])
         behind = select(goes_down, high - value, value - low) / select(span > 0, span, 1)
