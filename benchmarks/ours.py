@@ -1,6 +1,6 @@
 """evofuse's side of each workload. Its time is the run's own, from the first population to the result."""
 
-from statistics import mean
+from statistics import mean, median
 from typing import Any
 
 import numpy as np
@@ -27,6 +27,18 @@ def _runs(program: Any, seeds: int = 1, has_best: bool = True) -> Trial:
         results = [program.run(seed=seed) for seed in range(seeds)]
         best = mean(float(result.best.fitness) for result in results) if has_best else None
         return Sample(sum(result.generations + 1 for result in results), best, sum(r.seconds for r in results))
+
+    return trial
+
+
+def cma_es(genes: int, evaluations: int, seeds: int) -> Trial:
+    """On one thread, as the peer is. The time includes the function's, which the peer's does not."""
+    program = evofuse.compile(PIPELINES / "cma_es.ga", genes=genes, evaluations=evaluations)
+
+    def trial() -> Sample:
+        results = [program.run(seed=seed, threads=1) for seed in range(seeds)]
+        best = median(float(result.best.fitness) for result in results)
+        return Sample(sum(result.evaluations for result in results), best, sum(r.seconds for r in results))
 
     return trial
 

@@ -65,6 +65,12 @@ def other(name: str) -> Workload:
     return Workload(f"other-{name}", "generation", Goal(1), Goal(3), Call("ours:other", name=name), twin)
 
 
+def cma_es(genes: int, **sizes: int) -> Workload:
+    """Each run ends before its first restart, so both sides keep the default population."""
+    ours, others = Call("ours:cma_es", genes=genes, **sizes), peers("ellipsoid", "modcma", genes=genes, **sizes)
+    return Workload(f"cma-es-{genes}", "evaluation", Goal(2), Goal(4), ours, others)
+
+
 def long_sum(length: int) -> Workload:
     ours, numpy = (Call(f"sums:{side}", length=length, generations=500) for side in ("ours", "numpy"))
     return Workload(f"sum-{length}", "sum", Goal(1), Goal(2), ours, {"NumPy": numpy})
@@ -109,6 +115,9 @@ def workloads(data: DataFiles, scratch: Path) -> list[Workload]:
         whole_run("zdt1-2000", "zdt1", "pygmo pymoo", 50, 100, population=2000, generations=15),
         whole_run("xor-150", "xor", "neat", 50, 200, population=150, generations=30, seeds=3),
         whole_run("xor-5000", "xor", "neat", 50, 200, population=5000, generations=5, seeds=1),
+        cma_es(10, evaluations=5000, seeds=20),
+        cma_es(40, evaluations=40_000, seeds=2),
+        cma_es(200, evaluations=30_000, seeds=1),
         *map(other, PROBLEMS),
         product(512),
         long_sum(1_000_000),

@@ -6,7 +6,7 @@ from evofuse.builder.ops import U64
 from evofuse.builder.random import philox
 from evofuse.builder.scalar import Scalar
 from evofuse.driver.pipeline import compiling
-from support import run
+from support import build, run
 
 
 def test_philox_gives_the_known_answers(public_data):
@@ -70,3 +70,20 @@ def test_every_way_to_draw_mutations_has_the_same_distribution(genes, dtype):
         assert stats.chisquare(hits.sum(axis=0)).pvalue > 1e-4
         assert abs(np.corrcoef(hits[:, 1:].ravel(), hits[:, :-1].ravel())[0, 1]) < 0.02
         assert stats.kstest(noise[hits] / 2, "norm").pvalue > 1e-4
+
+
+def test_a_draw_with_a_key_depends_only_on_that_and_the_seed():
+    program = build("""
+        def draw(key):
+            return rng.normal(size=4, key=key)
+        pop = ga.init(2, ga.real(4, low=-9, high=9)) |> ga.evaluate_population(minimize=lambda x: draw(3)[1])
+        late = zeros(4)
+        evolve pop for 3:
+            late = rng.normal(size=4, key=generation)
+        output late = late
+        output looped = [draw(key) for key in range(50)]
+    """)
+    first, second = program.run(seed=0), program.run(seed=1)
+    np.testing.assert_array_equal(first.outputs["late"], first.outputs["looped"][3])
+    assert first.best.fitness == first.outputs["late"][1]
+    assert len(np.unique([first.outputs["looped"], second.outputs["looped"]])) == 400

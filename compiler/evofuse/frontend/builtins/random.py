@@ -17,19 +17,27 @@ from evofuse.frontend.tracing.constants import static_int
 from evofuse.frontend.tracing.conversions import as_array, as_integer, elementwise, fit
 from evofuse.frontend.tracing.errors import require
 from evofuse.frontend.tracing.indexing import subscript
-from evofuse.frontend.tracing.tracer import Tracer
+from evofuse.frontend.tracing.inputs import argument
+from evofuse.frontend.tracing.tracer import Tracer, fold
 from evofuse.frontend.tracing.values import Value
 from evofuse_dialects import rng
+from evofuse_runtime.abi import manifest
 
 EVERYONE = -1  # The individual of a draw that is common to all.
+NO_GENERATION = -1  # The generation of a draw with a key.
 
 
-def _draw(tracer: Tracer, op: type[rng.Draw], dtype: DType, size: Value, common: Value, **operands: Value) -> Value:
+def _draw(
+    tracer: Tracer, op: type[rng.Draw], dtype: DType, size: Value, common: Value, key: Value = None, **operands: Value
+) -> Value:
     context, shared = tracer.context, bool(static_int(common, "`common`", high=1))
-    individual = lift(EVERYONE) if shared else context.individual
+    individual, site = lift(EVERYONE) if shared else context.individual, tracer.site(shared)
+    if key is not None:
+        keyed = fold(fold(argument(manifest.SEED, I64)[0], NO_GENERATION), as_integer(key, "`key`"))
+        context, individual, site = replace(context, key=keyed, counter=None), lift(EVERYONE), 0
 
     def pair(key: Scalar, counter: Like) -> list[Scalar]:
-        address = {"key": key.ir, "individual": individual.ir, "counter": lift(counter).ir, "site": tracer.site(shared)}
+        address = {"key": key.ir, "individual": individual.ir, "counter": lift(counter).ir, "site": site}
         return [Scalar(value, dtype) for value in op.build([type_of(dtype)] * 2, **address, **operands).results]
 
     if size is None:
@@ -68,8 +76,13 @@ def _uniform(tracer: Tracer, low: Value = 0, high: Value = 1, size: Value = None
 
 
 @builtin("rng.normal", traced=True)
-def _normal(tracer: Tracer, mean: Value = 0, std: Value = 1, size: Value = None, common: Value = False) -> Value:
+def _normal(
+    tracer: Tracer, mean: Value = 0, std: Value = 1, size: Value = None, common: Value = False, key: Value = None
+) -> Value:
     """A number from the normal distribution. `size` and `common` are as for `rng.uniform`.
+
+    With an integer `key`, the draw depends on that, the size and the seed alone, so it can be drawn again and need not
+    be kept.
 
     noise = rng.normal(std=0.1, size=30)
     """
@@ -78,7 +91,7 @@ def _normal(tracer: Tracer, mean: Value = 0, std: Value = 1, size: Value = None,
         check(std >= 0, "`std` must be at least 0, but is {}", std)
         return mean + std * standard
 
-    return _scaled(lambda size: _draw(tracer, rng.Normal, F64, size, common), size, formula, mean, std)
+    return _scaled(lambda size: _draw(tracer, rng.Normal, F64, size, common, key), size, formula, mean, std)
 
 
 @builtin("rng.integer", traced=True)
