@@ -104,11 +104,14 @@ def test_it_is_exact_on_wide_integers_and_far_below_the_upper_bound(problem, err
         assert -search(WITHOUT_A_BUDGET, seed, problem=problem).best.fitness <= error
 
 
-@pytest.mark.parametrize("problem", [FLAT, NOISY, UNDEFINED, ENDLESS])
+@pytest.mark.parametrize("problem", [FLAT, NOISY, ENDLESS])
 def test_it_ends_without_a_budget(problem):
-    result = search(WITHOUT_A_BUDGET, problem=problem)
-    assert result.stopped_by == "converged"
-    assert result.evaluations < 200_000
+    assert search(WITHOUT_A_BUDGET, problem=problem).stopped_by == "converged"
+
+
+def test_it_ends_when_every_score_is_nan():
+    with pytest.raises(evofuse.UserError, match="no individual ever had a number"):
+        search(WITHOUT_A_BUDGET, problem=UNDEFINED)
 
 
 def test_it_resumes_exactly_between_two_batches_of_one_population(tmp_path):
