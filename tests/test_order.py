@@ -130,6 +130,31 @@ def test_several_objectives(objectives, count, needs):
         assert_array_equal(found["survivors"], found["names"][survivors])
 
 
+@pytest.mark.parametrize(("objectives", "needs", "islands"), [(4, "needs(x)", 1), (7, "", 2)])
+def test_many_objectives_in_several_blocks(objectives, needs, islands):
+    costs = ", ".join(f"value(x[{gene % 6}] + x[{gene // 6 + 5}] * shared)" for gene in range(objectives))
+    experiment = build(f"""{SCORES}
+shared = [0.0, 0.3, 100.0][rng.integer(3)]
+
+def costs(x):
+    {needs}
+    return {costs}
+
+pop = ga.init(1100, kind, islands={islands}) |> ga.evaluate_population(minimize=costs)
+output fitness = ga.fitness(pop)
+output violation = ga.violation(pop)
+output names = names(pop)
+output ranked = names(ga.nsga2_select(pop))
+""")
+    for seed in range(8 // islands):
+        found = experiment.run(seed=seed, threads=1 + seed % 2).outputs
+        parts = (np.split(found[name], islands) for name in ("fitness", "violation", "names", "ranked"))
+        for costs, violation, names, ranked in zip(*parts, strict=True):
+            ranks = pareto_ranks(costs, violation)
+            order = np.lexsort([-crowding_distances(costs, ranks).round(10), ranks])
+            assert_array_equal(ranked, names[order], f"seed {seed}")
+
+
 def test_flat_objectives_add_nothing_to_crowding():
     found = run("""
         def scores(x):

@@ -1,91 +1,17 @@
-"""Pareto ranks, in one sweep over the individuals in lexicographic order, where no one dominates an earlier one."""
+"""Pareto ranks. Up to three objectives take one sweep in lexicographic order, where no one dominates an earlier one."""
 
-import functools
 import operator
-from collections.abc import Callable
 from typing import Protocol
 
-from evofuse.builder.control import Var, alive, loop, loop_while, when
-from evofuse.builder.memory import Combine, reduce
+from evofuse.builder.control import Var, loop, loop_while, when
 from evofuse.builder.ops import I32, I64
-from evofuse.builder.scalar import Like, Scalar, lift, maximum, select
+from evofuse.builder.scalar import Scalar, maximum, select
 from evofuse.builder.search import bisect
-from evofuse.builder.sorting import Key, precedes, ranking_key
+from evofuse.lowering.core.many_objectives import ranks_by_blocks
 from evofuse.lowering.core.parallel import Column, Reader
-from evofuse.lowering.core.populations import PopulationColumns
-from evofuse_runtime.abi.manifest import VIOLATION
+from evofuse.lowering.core.points import Points
 
 NO_ONE = -1
-SORTED_PARTS = 4  # The code of a sort grows with its key, so any further parts only break ties.
-
-
-class Points:
-    """The individuals, sorted by violation and then objective by objective. A `point` is a place in that order.
-
-    NaN in one objective makes all of an individual's keys the last.
-    """
-
-    def __init__(self, members: PopulationColumns) -> None:
-        self.parallel, self.count, self.objectives = members.parallel, members.count, len(members.type.directions)
-        self.constrained = members.type.constrained
-
-        def key(i: Scalar) -> Key:
-            costs = [members.cost(i, number) for number in range(self.objectives)]
-            return ranking_key(costs, members.read(VIOLATION, i) if self.constrained else None)
-
-        self.individual = self.parallel.argsort(self.count, lambda i: key(i)[:SORTED_PARTS])
-        self.parts = self.constrained + self.objectives
-        self.keys = self.parallel.column(I64, self.parts * self.count)
-        with self.parallel.each(self.count) as point:
-            for number, part in enumerate(key(self.individual(point))):
-                self.keys[number * self.count + point] = part
-        if self.parts > SORTED_PARTS:
-            self._break_ties()
-
-    def _break_ties(self) -> None:
-        """Each point counts those before it, among the few that the sort could not tell from it."""
-        parallel, count, rough = self.parallel, self.count, self.keys
-        self.keys, individuals = parallel.column(I64, self.parts * count), parallel.column(I32, count)
-
-        def head(point: Scalar) -> Key:
-            return [rough[number * count + point] for number in range(SORTED_PARTS)]
-
-        with parallel.each(count) as point:
-            own = head(point)
-            first = bisect(0, point, lambda other: precedes(head(other), own))
-            end = bisect(point + 1, count, lambda other: precedes(head(other), own, tie=True))
-            place = Var(first)
-            with loop(end, first) as other:
-                ahead = Var(other < point)
-                with loop(self.parts - SORTED_PARTS) as step:
-                    start = (self.parts - 1 - step) * count
-                    ahead.set(precedes([rough[start + other]], [rough[start + point]], tie=ahead.get()))
-                place.set(place.get() + ahead.get())
-            individuals[place.get()] = self.individual(point)
-            with loop(self.parts) as number:
-                self.keys[number * count + place.get()] = rough[number * count + point]
-        self.individual = lambda point: individuals[point].to(I64).within(0, count - 1)
-
-    def level(self, point: Like) -> Scalar:
-        """The violation. Anyone with less dominates."""
-        return self.keys[point] if self.constrained else lift(0)
-
-    def cost(self, number: Like, point: Like) -> Scalar:
-        return self.keys[(lift(number) + self.constrained) * self.count + point]
-
-    def everywhere(self, relation: Callable[[Scalar, Scalar], Scalar], a: Like, b: Like, start: int = 0) -> Scalar:
-        """Whether the relation holds in each objective from `start` on."""
-        holds = (relation(self.cost(number, a), self.cost(number, b)) for number in range(start, self.objectives))
-        return functools.reduce(operator.and_, holds, lift(True))
-
-    @functools.cached_property
-    def along(self) -> Callable[[Like, Like], Scalar]:
-        """The point in each place of each objective's own order. One sort serves them all."""
-        count = self.count
-        order = self.parallel.argsort(
-            self.objectives * count, lambda i: [i // count, self.keys[self.constrained * count + i]]
-        )
-        return lambda number, place: (order(lift(number) * count + place) - lift(number) * count).within(0, count - 1)
 
 
 class Archive(Protocol):
@@ -168,26 +94,12 @@ class Trees:
         self.held[2 * point], self.held[2 * point + 1] = y.get(), z.get()
 
 
-class Everyone:
-    """With any number of objectives, a point is compared with all earlier ones, many at a time."""
-
-    def __init__(self, points: Points) -> None:
-        self.points, self.next_front = points, points.parallel.column(I64, points.count)
-
-    def first_open(self, point: Scalar, first: Scalar, end: Scalar) -> Scalar:
-        def demand(other: Scalar) -> Scalar:
-            return select(self.points.everywhere(operator.le, other, point, start=1), self.next_front[other], 0)
-
-        return maximum(first, reduce(Combine.MAX, select(alive(), point, 0), I64, demand))
-
-    def add(self, point: Scalar, front: Scalar, is_new: Scalar) -> None:
-        self.next_front[point] = front + 1
-
-
 def pareto_ranks(points: Points) -> Reader:
     """The front of each point, from 0."""
+    if points.has_many_objectives:
+        return ranks_by_blocks(points)
     parallel, count = points.parallel, points.count
-    archive: Archive = (Tails if points.objectives <= 2 else Trees if points.objectives == 3 else Everyone)(points)
+    archive: Archive = (Tails if points.objectives <= 2 else Trees)(points)
     ranks = parallel.column(I32, count)
     with parallel.once():
         first, end, front = (Var(0, (0, count)) for _ in range(3))

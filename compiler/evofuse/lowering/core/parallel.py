@@ -133,19 +133,22 @@ class Parallel:
         )
         return indices, counts
 
-    def argsort(self, count: int, key: Callable[[Scalar], Key], used: Column | None = None) -> Reader:
-        """The index of the element in each place. Equal keys keep their order. With `used`, only that many count."""
+    def argsort(self, count: int, key: Callable[[Scalar], Key], used: Column | None = None, lines: int = 1) -> Reader:
+        """The index of the element in each place. Equal keys keep their order. With `used`, only that many count.
+
+        Several `lines` of `count` elements stand one after another, and are sorted apart.
+        """
         keys: list[Column] = []
-        with self.each(count) as i, when(True if used is None else i < used[0]):
+        with self.each(lines * count) as i, when(True if used is None else i < used[0]):
             for part in key(i):
-                keys.append(self.column(I64, count))
+                keys.append(self.column(I64, lines * count))
                 keys[-1][i] = part
-        order = self.column(I32, count)
+        order = self.column(I32, lines * count)
         collectives.Argsort.build(
-            keys=[Buffer.named(column.name, I64, self.islands * count).memref for column in keys],
+            keys=[Buffer.named(column.name, I64, self.islands * column.length).memref for column in keys],
             destination=order.buffer.memref,
             lengths=used and used.buffer.memref,
-            lines=self.islands,
+            lines=self.islands * lines,
         )
         return _indices(order, count)
 

@@ -8,8 +8,9 @@ from evofuse.builder.control import Var, loop
 from evofuse.builder.ops import F64, I32, I64
 from evofuse.builder.scalar import Like, Scalar, lift, select
 from evofuse.builder.sorting import LAST, Key, from_key
-from evofuse.lowering.core.dominance import NO_ONE, Points, pareto_ranks
+from evofuse.lowering.core.dominance import NO_ONE, pareto_ranks
 from evofuse.lowering.core.parallel import Column, Reader
+from evofuse.lowering.core.points import Points
 from evofuse.lowering.core.populations import PopulationColumns
 
 INFINITY_BITS = 0x7FF << 52
@@ -46,9 +47,21 @@ def fronts_of(members: PopulationColumns) -> Fronts:
     return members.derive("fronts", lambda: _fronts(members))
 
 
+def ranks_of(members: PopulationColumns) -> Reader:
+    """The front of each individual, without the work of crowding distances."""
+    points, rank = _ranked_points(members)
+    ranks = members.parallel.column(I32, members.count)
+    with members.parallel.each(members.count) as point:
+        ranks[points.individual(point)] = rank(point)
+    return lambda i: ranks[i].to(I64).within(0, members.count - 1)
+
+
+def _ranked_points(members: PopulationColumns) -> tuple[Points, Reader]:
+    return members.derive("ranks", lambda: (points := Points(members), pareto_ranks(points)))
+
+
 def _fronts(members: PopulationColumns) -> Fronts:
-    points, fronts = Points(members), Fronts(members.parallel.column(I64, members.count))
-    rank = pareto_ranks(points)
+    (points, rank), fronts = _ranked_points(members), Fronts(members.parallel.column(I64, members.count))
     crowding = _crowding(points, rank)
     with members.parallel.each(members.count) as point:
         fronts.put(points.individual(point), rank(point), crowding(point))

@@ -14,7 +14,7 @@ from evofuse.lowering.core.duplicates import duplicates
 from evofuse.lowering.core.graph import Lowering
 from evofuse.lowering.core.order import best, ranking
 from evofuse.lowering.core.parallel import Column, Parallel, Reader
-from evofuse.lowering.core.pareto import fronts_of
+from evofuse.lowering.core.pareto import fronts_of, ranks_of
 from evofuse.lowering.core.pool import Pool
 from evofuse.lowering.core.populations import PopulationColumns, either
 from evofuse.lowering.core.rules import population_rule
@@ -186,8 +186,8 @@ def _result(op: structure.Result, lowering: Lowering) -> None:
     if len(members.type.directions) == 1:
         lowering.winners = lowering.published("winners", _winner(op, members, lowering))
     else:
-        fronts = fronts_of(members)
-        first = members.parallel.tabulate(I32, members.count, lambda i: fronts.rank(i) == 0)
+        rank = ranks_of(members)
+        first = members.parallel.tabulate(I32, members.count, lambda i: rank(i) == 0)
         lowering.winners = replace(lowering.last, columns=lowering.last.columns | {FRONT: first.name})
 
 
@@ -200,9 +200,10 @@ def _read(op: structure.Read, lowering: Lowering) -> None:
         destination[0] = _islands(separate, lambda: {"diversity": diversity(separate, pool)}).diversity()
         return
     columns: dict[str, Reader] = {ROW: members.columns[ROW], VIOLATION: lambda i: members.read(VIOLATION, i)}
-    if op.what in ("pareto_rank", "crowding_distance"):
-        fronts = fronts_of(members)
-        columns = {"pareto_rank": fronts.rank, "crowding_distance": fronts.crowding}
+    if op.what == "pareto_rank":
+        columns = {op.what: ranks_of(members)}
+    elif op.what == "crowding_distance":
+        columns = {op.what: fronts_of(members).crowding}
     elif op.what == "order":
         columns = {"order": ranking(members, members.count)}
     elif op.what == "duplicates":
