@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 from llvmlite.binding import parse_bitcode
 
 import evofuse_dialects
-from evofuse import lowering
+from evofuse import lowering, stdlib
 from evofuse.analysis.size import is_long_module
 from evofuse.builder.ops import blocks_of
 from evofuse.driver.child_process import in_child_process
@@ -236,6 +236,11 @@ def _run(
 def _artifact(build: Compilation, target: Target) -> Artifact:
     graph, lowered, start = build.graph, build.lowering, Span(build.source.file, 1)
     datasets = list(graph.inputs.datasets.values())
+
+    def shown(span: Span) -> Span:
+        """A fault within a built-in algorithm is about the arguments that it was given."""
+        return graph.algorithm_call if graph.algorithm_call and stdlib.is_algorithm_file(span.file) else span
+
     described = manifest.Manifest(
         target=target.name,
         triple=target.triple,
@@ -246,7 +251,7 @@ def _artifact(build: Compilation, target: Target) -> Artifact:
         buffers=build.arena.slots,
         launches={phase: tuple(launches) for phase, launches in build.launches.items()},
         sites=tuple(
-            manifest.Site(build.span(place) or start, message, advice, FaultCode(code))
+            manifest.Site(shown(build.span(place) or start), message, advice, FaultCode(code))
             for place, message, advice, code in build.sites
         ),
         sources={name: source.text for name, source in graph.sources.items()},
@@ -264,6 +269,7 @@ def _artifact(build: Compilation, target: Target) -> Artifact:
         score_params=graph.score_params,
         fitness_call=graph.fitness_call,
         imports=graph.imports,
+        stop_params=graph.stop_params,
         stop_reasons=graph.stop_reasons,
         release=release(),
     )

@@ -91,7 +91,7 @@ class Resumption:
                 raise UserError(f"there is no file `{file}`", help=advice)
         program = self._program(settings).frozen()
         self.state = kept.latest_state()
-        metadata, news = _amended(kept, program, given, _generation(self.state))
+        metadata, news = _amended(kept, program, given, self.state)
         stages = metadata.stages()
         for stage, following in itertools.pairwise(stages):
             if _generation(self.state) < following.after_generation:
@@ -138,6 +138,8 @@ class Resumption:
         news: str = "",
     ) -> Result:
         is_restored, rescores = self.state is not None, stage.rescores(_generation(self.state))
+        if self.state is not None and stage.reopens(_generation(self.state)):
+            self.state = self.state | {manifest.STOPPED: self.state[manifest.STOPPED] * 0}
         restore, self.state = _Restore(self.state, program if rescores else None, news), None
         if folder is None:
             return run_to_end(session, [restore, *self.observers, *more], self.time_limit)
@@ -158,9 +160,12 @@ def _require_history(folder: Path, session: Session, stage: Stage, until: int) -
         )
 
 
-def _amended(kept: RunFolder, program: Program, given: Mapping[str, Any], saved: int) -> tuple[RunMetadata, str]:
+def _amended(
+    kept: RunFolder, program: Program, given: Mapping[str, Any], state: State | None
+) -> tuple[RunMetadata, str]:
     """The metadata with all that is new since it was written, and what to tell the user about that."""
     described, old = program.manifest, kept.metadata
+    saved, is_stopped = _generation(state), state is not None and state[manifest.STOPPED][0]
     for wanted in described.inputs:
         if wanted.param in given:
             raise WrongSetting(
@@ -182,6 +187,8 @@ def _amended(kept: RunFolder, program: Program, given: Mapping[str, Any], saved:
     reasons += [f"the run was made with evofuse {old.release}, and this is {new.release}"] * is_new_release
     rescored = len(reasons) > (is_new_release and saved < 0)  # A replay has this release's scores already.
     change = {"after_generation": generation, "params": values, "rescored": rescored}
+    if is_stopped and not differences.keys().isdisjoint(described.stop_params):
+        change["reopened"] = True
     if python != old.python:
         change["python"] = python
     if is_new_release:

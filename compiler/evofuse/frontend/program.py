@@ -7,20 +7,20 @@ import pkgutil
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any
 
 from evofuse import stdlib
 from evofuse.builder.memory import Buffer
 from evofuse.builder.ops import I64, add_block, create, function
 from evofuse.builder.scalar import lift
-from evofuse.frontend import builtins, search_path
+from evofuse.frontend import builtins
 from evofuse.frontend.evolve.evolution import Evolution, IslandEnds
 from evofuse.frontend.evolve.loop import enter_generation, record
+from evofuse.frontend.imports import Imports
 from evofuse.frontend.library import Library
 from evofuse.frontend.syntax import scopes
-from evofuse.frontend.syntax.desugaring import statements_of
-from evofuse.frontend.syntax.nodes import Evolve, Output, Param, Source, read_source
+from evofuse.frontend.syntax.nodes import Evolve, Output, Param, Source
 from evofuse.frontend.tracing import expressions, statements
 from evofuse.frontend.tracing.aliasing import Traits
 from evofuse.frontend.tracing.attributes import attribute
@@ -56,9 +56,11 @@ class Graph:
     cross_island_reads: list[tuple[str, Span]]
     imports: dict[str, str | None]
     stop_reasons: tuple[str, ...]
+    algorithm_call: Span | None  # Where the pipeline calls the built-in algorithm that holds its loop.
     fitness_changes: bool = False
     score_params: tuple[str, ...] = ()
     fitness_call: int | None = None
+    stop_params: tuple[str, ...] = ()
 
 
 class _Fix(Exception):
@@ -69,13 +71,13 @@ def build_graph(
     source: Source, given: Mapping[str, Any], capacity_factor: int = 1, single_island_of: int = 0, rescore: bool = False
 ) -> Graph:
     """Traces the program again for as long as a trace finds out something that it should have known at its start."""
-    fixed, traits, trees = frozenset[str](), Traits(), dict[Source, list[ast.stmt]]()
+    fixed, traits, imports = frozenset[str](), Traits(), Imports(source)
     while True:
         module = ir.Module.create()
         with ir.InsertionPoint(module.body):
             block = add_block(function(PIPELINE, []))
         with ir.InsertionPoint(block):
-            program = _Program(source, Inputs(given, fixed, capacity_factor, single_island_of), traits, trees, rescore)
+            program = _Program(imports, Inputs(given, fixed, capacity_factor, single_island_of), traits, rescore)
             tracer, wanted = program.tracer, frozenset[str]()
             try:
                 program.trace(source)
@@ -93,24 +95,16 @@ def build_graph(
         elif program.errors:
             raise together(program.errors)
         elif (traits := tracer.aliasing.check(block, tracer.lists)) == learnt:
-            outcome = program.evolution.outcome
-            scores = (outcome.fitness_changes, outcome.score_params(), outcome.fitness_call()) if outcome else ()
-            reads, reasons = tracer.cross_island_reads, tuple(tracer.memory.stop_reasons)
-            return Graph(
-                module, program.sources, tracer.inputs, program.outputs, reads, program.imports, reasons, *scores
-            )
+            return program.graph(module)
 
 
 class _Program:
-    def __init__(
-        self, source: Source, inputs: Inputs, traits: Traits, trees: dict[Source, list[ast.stmt]], rescore: bool
-    ) -> None:
-        self.trees, self.rescore = trees, rescore
+    def __init__(self, imports: Imports, inputs: Inputs, traits: Traits, rescore: bool) -> None:
+        self.imports, self.rescore, source = imports, rescore, imports.pipeline
         self.sources: dict[str, Source] = {}
-        self.modules: dict[Path, Frame | None] = {Path(source.file).resolve(): None}
+        self.modules: dict[str, Frame | None] = {source.file: None}
         self.outputs: dict[str, manifest.ValueLayout] = {}
         self.errors: list[UserError] = []
-        self.imports: dict[str, str | None] = {}
         self.builtins = Frame(source, None, frozenset(), env=dict(BUILTINS))
         self.tracer = Tracer(self.builtins, Context(lift(0)), inputs, traits)
         self.library = Library(self.tracer, self.builtins)
@@ -134,10 +128,24 @@ class _Program:
             self.outputs = evolution.renewed_scores()
         Buffer.named(manifest.EVALUATIONS, I64, 1)[0] = self.tracer.evaluations.get()
 
+    def graph(self, module: ir.Module) -> Graph:
+        tracer, call = self.tracer, self.evolution.algorithm_call
+        imports, reasons = self.imports.sought, tuple(tracer.memory.stop_reasons)
+        graph = Graph(
+            module, self.sources, tracer.inputs, self.outputs, tracer.cross_island_reads, imports, reasons, call
+        )
+        if not (outcome := self.evolution.outcome):
+            return graph
+        return replace(
+            graph,
+            fitness_changes=outcome.fitness_changes,
+            score_params=outcome.score_params(),
+            fitness_call=outcome.fitness_call(),
+            stop_params=outcome.stop_params(),
+        )
+
     def file(self, source: Source, main: bool) -> Frame:
-        if source not in self.trees:
-            self.trees[source] = statements_of(source)
-        tree, tracer = self.trees[source], self.tracer
+        tree, tracer = self.imports.tree(source), self.tracer
         self.sources[source.file] = source
         self.errors += itertools.islice(misspellings(source, tree), MAX_MISSPELT)
         frame = Frame(source, self.builtins, scopes.bound(tree), scopes.written(tree), scopes.captured(tree))
@@ -168,7 +176,9 @@ class _Program:
         tracer = self.tracer
         match node:
             case Param():
-                tracer.bind(node.name, tracer.inputs.declare(node.name, expressions.evaluate(tracer, node.value)))
+                default, inputs = expressions.evaluate(tracer, node.value), tracer.inputs
+                is_param = main or self.imports.is_param(tracer.frame.source, node.name, inputs.given)
+                tracer.bind(node.name, inputs.declare(node.name, default) if is_param else default)
             case ast.Import():
                 self.import_modules(node)
             case ast.ImportFrom():
@@ -195,31 +205,23 @@ class _Program:
             package = alias.name.partition(".")[0]
             self.tracer.bind(alias.asname or package, module if alias.asname else self.library.module(package))
 
-    def find(self, module: str) -> Path | None:
-        """A file within a folder sees its neighbours first."""
-        importer, pipeline = self.tracer.frame.source.file, next(iter(self.sources))
-        own = next((name for name, file in self.imports.items() if file == importer), "")
-        for folder in (PurePosixPath(own).parent, PurePosixPath()):
-            name = str(folder / f"{module.replace('.', '/')}.ga")
-            if file := self.imports.setdefault(name, search_path.find(name, pipeline)):
-                return Path(file)
-        return None
-
     def take_from(self, node: ast.ImportFrom) -> None:
+        module = str(node.module)
         for alias in node.names:
-            if path := self.find(str(node.module)) or self.find(f"{node.module}.{alias.name}"):
-                value = self.take(path, alias.name)
-            elif built_in := self.library.module(str(node.module)):
+            if source := self.imports.find(self.tracer.frame.source, module, alias.name):
+                value = self.take(source, alias.name)
+            elif built_in := self.library.module(module):
                 value = attribute(built_in, alias.name)
             else:
-                raise UserError(f"there is no file `{node.module}.ga`")
+                raise self.imports.missing(module, alias.name)
             self.tracer.bind(alias.asname or alias.name, value)
 
-    def take(self, path: Path, name: str) -> Value:
-        if path.resolve() not in self.modules:
-            self.modules[path.resolve()] = None
-            self.modules[path.resolve()] = self.file(read_source(path), main=False)
-        if (module := self.modules[path.resolve()]) is None:
+    def take(self, source: Source, name: str) -> Value:
+        path = Path(source.file)
+        if source.file not in self.modules:
+            self.modules[source.file] = None
+            self.modules[source.file] = self.file(source, main=False)
+        if (module := self.modules[source.file]) is None:
             raise UserError(f"{path.name} imports itself, directly or through other files")
         if name not in module.env:
             raise UserError(f"{path.name} has no `{name}`", help=suggest(name, module.env))

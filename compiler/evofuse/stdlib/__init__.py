@@ -35,6 +35,16 @@ class File:
     definitions: dict[str, Definition]
 
 
+def algorithms() -> dict[str, Path]:
+    """The files that define a function of their own name, with a `**goal`. The others are their helpers."""
+    paths = sorted(ALGORITHMS.glob("*.ga"))
+    return {p.stem: p for p in paths if re.search(rf"(?ms)^def {p.stem}\(\s*genome[^:]*\*\*goal", p.read_text("utf-8"))}
+
+
+def is_algorithm_file(file: str) -> bool:
+    return file.startswith(f"{ALGORITHMS}/")
+
+
 @functools.cache
 def files() -> dict[Path, File]:
     return {path: _split(path) for path in sorted(FOLDER.rglob("*.ga")) if path.parent != ALGORITHMS}

@@ -222,6 +222,7 @@ class Manifest:
     # Each name that was sought on the search path, such as `algorithms/cma_es.ga`, and which of `sources` it is.
     imports: dict[str, str | None] = dataclasses.field(default_factory=dict)
     stop_reasons: tuple[str, ...] = (CONDITION,)
+    stop_params: tuple[str, ...] = ()  # The params that a `stop when` may read.
 
     @property
     def can_overflow(self) -> bool:

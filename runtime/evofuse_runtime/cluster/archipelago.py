@@ -78,7 +78,7 @@ class ClusterSession(GrowingSession):
             self._compile()
         before, generation = self.export_state(), self.generation
         states, mail, rows = self.partition.split(before), State(), list[np.ndarray]()
-        stopped = failed = False
+        stopped, failed = 0, False
         while generation < last and not stopped and not failed:
             if (reports := self._round(states, mail, generation, last)) is None:
                 failed = True
@@ -95,9 +95,9 @@ class ClusterSession(GrowingSession):
         if rows:
             tallies = Tallies(self.one, np.concatenate(rows, axis=1))
             self.history.extend(self.generation + 1, tallies.history(self.manifest.columns))
-            own = {HISTORY: self.history.rows().copy(), manifest.STOPPED: np.array([int(stopped)])}
+            own = {HISTORY: self.history.rows().copy(), manifest.STOPPED: np.array([stopped])}
             self.import_state(self.partition.join(states, tallies.champion(), before) | own)
-        return stopped or not failed
+        return bool(stopped) or not failed
 
     def _round(self, states: list[State], mail: State, generation: int, last: int) -> list[Report] | None:
         """Reports that end at one generation: where an island stopped early, the others are run again up to there."""

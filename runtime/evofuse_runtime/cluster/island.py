@@ -32,7 +32,7 @@ class Report:
 
     state: State
     rows: np.ndarray
-    stopped: bool
+    stopped: int  # As in the buffer `STOPPED`.
     failed: bool
     site: int | None
     mail: State
@@ -81,7 +81,8 @@ def _run(session: Session, island: int, islands: int, saved: State, mail: State,
     ring = device.read(manifest.HISTORY).reshape(manifest.HISTORY_ROWS, -1)
     rows = ring[np.arange(first, session.generation + 1) % manifest.HISTORY_ROWS]
     going_on = state.export_state(device, described) | {manifest.STOPPED: np.zeros(1, np.int64)}
-    return Report(going_on, rows, session.stopped and not failed and site is None, failed, site, posted)
+    stopped = 0 if failed or site is not None else int(device.read(manifest.STOPPED)[0])
+    return Report(going_on, rows, stopped, failed, site, posted)
 
 
 def run_islands(

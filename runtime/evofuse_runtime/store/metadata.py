@@ -30,6 +30,7 @@ class PythonFiles:
 class Stage:
     """What holds after a generation, until the next change. With `rescored`, it begins by scoring everyone again.
 
+    With `reopened`, a `stop when` that has held before counts no more.
     The params in `guessed` had values that the folder does not know.
     """
 
@@ -38,10 +39,14 @@ class Stage:
     python: dict[str, PythonFiles]
     rescored: bool = False
     guessed: frozenset[str] = frozenset()
+    reopened: bool = False
 
     def rescores(self, saved: int) -> bool:
         """A checkpoint comes before the changes of its generation, so those are made again each time it is loaded."""
         return self.rescored and saved <= self.after_generation
+
+    def reopens(self, saved: int) -> bool:
+        return self.reopened and saved <= self.after_generation
 
 
 @dataclass(frozen=True)
@@ -119,9 +124,13 @@ class RunMetadata:
                 _python(change["python"]) if "python" in change else before.python,
                 change.get("rescored", False),
                 before.guessed.difference(change["params"], change.get("python", ())),
+                change.get("reopened", False),
             )
             while len(stages) > 1 and stages[-1].after_generation >= generation:
-                stage = replace(stage, rescored=stages.pop().rescored or stage.rescored)
+                last = stages.pop()
+                stage = replace(
+                    stage, rescored=last.rescored or stage.rescored, reopened=last.reopened or stage.reopened
+                )
             stages.append(stage)
         return stages
 

@@ -3,6 +3,7 @@
 import ast
 from dataclasses import replace
 
+from evofuse import stdlib
 from evofuse.builder.ops import I64, ancestors
 from evofuse.frontend.evolve.loop import enter_generation, evolve
 from evofuse.frontend.evolve.outcome import Outcome
@@ -25,6 +26,7 @@ class Evolution:
     def __init__(self, tracer: Tracer, rescore: bool) -> None:
         self.tracer, self.rescore, self.block = tracer, rescore, ir.InsertionPoint.current.block
         self.span: Span | None = None  # Of the loop, or of the call in the pipeline's file that leads to it.
+        self.algorithm_call: Span | None = None
         self.outcome: Outcome | None = None
         self.is_skipped = False  # An imported file lends its definitions, and does not run.
         self.is_faulty = False
@@ -39,6 +41,9 @@ class Evolution:
             raise UserError(message, help="branch on `generation` for stages")
         self._require_top_level()
         self.span = next(iter(tracer.context.call_spans), tracer.frame.source.span(node))
+        if stdlib.is_algorithm_file(tracer.frame.source.file):
+            own = (span for span in reversed(tracer.context.call_spans) if not stdlib.is_algorithm_file(span.file))
+            self.algorithm_call = next(own, None)
         loop = evolve(tracer, node, live)
         tracer.context = replace(tracer.context, **enter_generation(tracer, argument(manifest.GENERATION, I64)[0]))
         tracer.last_key = tracer.context.key

@@ -14,7 +14,7 @@ from evofuse.frontend.builtins.operators import as_population
 from evofuse.frontend.syntax import scopes
 from evofuse.frontend.syntax.nodes import Evolve, Log, Stop
 from evofuse.frontend.syntax.scopes import Names
-from evofuse.frontend.tracing import expressions, reporting, single_island, statements
+from evofuse.frontend.tracing import dicts, expressions, reporting, single_island, statements
 from evofuse.frontend.tracing.aliasing import Allocation, Trait, allocation_of
 from evofuse.frontend.tracing.control_flow import RewindPoint, infer_loop_types, load, open_loop, store
 from evofuse.frontend.tracing.conversions import as_integer
@@ -22,8 +22,7 @@ from evofuse.frontend.tracing.inputs import argument
 from evofuse.frontend.tracing.joins import Storage, ValueType, join
 from evofuse.frontend.tracing.list_storage import MAX_INFERRED
 from evofuse.frontend.tracing.operator_state import OperatorState
-from evofuse.frontend.tracing.statements import STOPPED
-from evofuse.frontend.tracing.tracer import Env, Loop, Tracer, fold
+from evofuse.frontend.tracing.tracer import STOPPED, Env, Loop, Tracer, fold
 from evofuse.frontend.tracing.values import PopulationValue, Unusable, Value, arrays_in
 from evofuse_dialects.ga import structure
 from evofuse_dialects.mlir import ir
@@ -93,6 +92,8 @@ def _logged_names(node: Evolve) -> list[str]:
 
 def _changed_in_place(tracer: Tracer, node: Evolve) -> Names:
     def is_carried(value: Value) -> bool:
+        if isinstance(value, dicts.Dict) and value.origin and value.origin.facts.is_old(dicts.CARRIED):
+            return True
         return any(Trait.CARRIED in own.traits for array in arrays_in(value) if (own := allocation_of(array)))
 
     written = scopes.written(node.body)

@@ -10,14 +10,24 @@ from evofuse.frontend.builtins.scores import read
 from evofuse.frontend.evolve.rescoring import score_again
 from evofuse.frontend.syntax import scopes
 from evofuse.frontend.syntax.nodes import Evolve
+from evofuse.frontend.tracing.errors import NotConstant
 from evofuse.frontend.tracing.inputs import PARAM
 from evofuse.frontend.tracing.outputs import publish
 from evofuse.frontend.tracing.tracer import Tracer
 from evofuse.frontend.tracing.values import PopulationValue, Value
 from evofuse_dialects.ga import structure
 from evofuse_dialects.ga.types import Population, is_population
+from evofuse_dialects.mlir import ir
 from evofuse_runtime.abi import manifest
 from evofuse_runtime.errors import UserError
+
+
+class _OwnCauses(NotConstant):
+    """Leaves out what has only bred the populations that a value reads."""
+
+    def _follow(self, value: ir.Value) -> None:
+        if not is_population(value):
+            super()._follow(value)
 
 
 class Outcome:
@@ -48,13 +58,19 @@ class Outcome:
         """Each call of a Python function has a buffer of its own for the answers."""
         return {call.answer.buffer: PARAM + call.param for call in self.tracer.inputs.calls}
 
-    def score_params(self) -> tuple[str, ...]:
+    def _params_among(self, buffers: set[str]) -> tuple[str, ...]:
         """A param that was compiled in has left no trace to follow, and so is taken to matter."""
         return tuple(
             name
             for name, param in self.tracer.inputs.params.items()
-            if PARAM + name in self.buffers or not (param.buffer or param.kind == "function")
+            if PARAM + name in buffers or not (param.buffer or param.kind == "function")
         )
+
+    def score_params(self) -> tuple[str, ...]:
+        return self._params_among(self.buffers)
+
+    def stop_params(self) -> tuple[str, ...]:
+        return self._params_among(_OwnCauses("", terminator(self.loop.body).yielded[-1:]).globals)
 
     def fitness_call(self) -> int | None:
         """Only running a Python function can show whether it gives one genome one score."""

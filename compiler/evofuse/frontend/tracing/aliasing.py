@@ -273,7 +273,7 @@ class Aliasing:
             raise UserError(message, help="change a copy: `a = a.copy()`")
         if in_loop and not allocation.is_in_loop:
             if Trait.CARRIED in allocation.traits:
-                message = "the loop can only change arrays that variables of this file hold"
+                message = "the loop can only change arrays that variables of its own file or function hold"
                 raise UserError(message, help="change a copy: `a = a.copy()`")
             self.found.add((allocation.site, Trait.CARRIED))
         self.writes.append(allocation)

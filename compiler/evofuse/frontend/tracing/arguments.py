@@ -3,10 +3,13 @@
 import ast
 from collections.abc import Sequence
 
+from evofuse import stdlib
 from evofuse.frontend.tracing import dicts
 from evofuse.frontend.tracing.tracer import Tracer
 from evofuse.frontend.tracing.values import Function, Record, Value, describe
 from evofuse_runtime.errors import UserError, suggest
+
+GOALS = ("minimize", "maximize")
 
 
 def named_arguments(keywords: Sequence[ast.keyword], values: Sequence[Value]) -> dict[str, Value]:
@@ -31,17 +34,22 @@ def bind_arguments(
     if len(positional) > (count := len(by_place)) and not parameters.vararg:
         raise UserError(f"`{function.name}` takes {count} argument{'s' * (count != 1)}, but is given {len(positional)}")
     given, others = dict(zip(by_place, positional, strict=False)), {}
+    takes_goal = getattr(parameters.kwarg, "arg", None) == "goal" and stdlib.is_algorithm_file(
+        function.frame.source.file
+    )
     for name, value in named.items():
         if name in by_name and name in given:
             raise UserError(f"`{function.name}` is given `{name}` twice")
         if name in by_name:
             given[name] = value
-        elif parameters.kwarg:
+        elif parameters.kwarg and (name in GOALS or not takes_goal):
             others[name] = value
         elif name in by_place:
             raise UserError(f"`{function.name}` takes `{name}` only by position", help=f"leave out `{name}=`")
         else:
-            raise UserError(f"`{function.name}` has no argument `{name}`", help=suggest(name, by_name))
+            raise UserError(
+                f"`{function.name}` has no argument `{name}`", help=suggest(name, [*by_name, *GOALS * takes_goal])
+            )
     given = function.defaults | given
     if missing := [name for name in (*by_place, *by_name) if name not in given]:
         raise UserError(f"`{function.name}` needs its argument `{missing[0]}`")

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from evofuse.builder.array import Array
 from evofuse.builder.control import when
+from evofuse.builder.ops import ancestors
 from evofuse.builder.scalar import Scalar, lift, maximum
 from evofuse.frontend.tracing import comprehensions, dict_lists, expressions, lists, ragged_methods
 from evofuse.frontend.tracing.errors import NotConstant, require
@@ -15,7 +16,7 @@ from evofuse.frontend.tracing.keys import UNKNOWN, Facts, as_key, constant_key, 
 from evofuse.frontend.tracing.maybe_none import required
 from evofuse.frontend.tracing.picking import MAX_UNROLLED, can_be_settled, pick
 from evofuse.frontend.tracing.sequences import as_sequence, items_of
-from evofuse.frontend.tracing.tracer import Frame, Tracer
+from evofuse.frontend.tracing.tracer import STOPPED, Frame, Tracer
 from evofuse.frontend.tracing.values import (
     Builtin,
     DictView,
@@ -30,10 +31,11 @@ from evofuse.frontend.tracing.values import (
     is_from_library,
     leaves,
 )
+from evofuse_dialects.ga import structure
 from evofuse_dialects.mlir import ir
 from evofuse_runtime.errors import UserError, suggest
 
-CHANGES = "changes"
+CHANGES, CARRIED = "changes", "carried"
 _ABSENT: Value = object()
 
 
@@ -150,7 +152,7 @@ class Dict(Record):
     def store(self, key: Value, value: Value) -> None:
         if (known := constant_key(as_key(key))) is UNKNOWN:
             _allow_unknown_keys(as_key(key), [value])
-        if known is UNKNOWN or not (holders := self._holders()):
+        if known is UNKNOWN or not (holders := self._holders(known)):
             self._changes()
         else:
             changed = self._origin.tracer.named(holders[0][1], self.with_items(self._items() | {known: value}))
@@ -168,11 +170,11 @@ class Dict(Record):
         self._origin.is_shared = True
         return items
 
-    def _holders(self) -> list[tuple[Frame, str]]:
+    def _holders(self, key: Hashable) -> list[tuple[Frame, str]]:
         """The variables that can be given a changed dict, if nothing could tell that from a change in place."""
         origin, tracer = self._origin, self._origin.tracer
         frames = [tracer.frame, *(() if origin.is_waiting else tracer.callers)]
-        if origin.is_shared or origin.frame not in frames or origin.block != ir.InsertionPoint.current.block:
+        if origin.is_shared or origin.frame not in frames:
             return []
         for frame in frames:
             frames += [frame.parent] if frame.parent and frame.parent not in frames else []
@@ -186,7 +188,26 @@ class Dict(Record):
         if any(name in loop.sources for frame, name in holders for loop in frame.loops):
             return []
         is_one_each = len({frame for frame, _ in holders}) == len(holders) == copies
-        return holders if is_one_each and any(frame is tracer.frame for frame, _ in holders) else []
+        if not (is_one_each and any(frame is tracer.frame for frame, _ in holders)):
+            return []
+        return holders if origin.block == ir.InsertionPoint.current.block or self._is_joined(key, holders) else []
+
+    def _is_joined(self, key: Hashable, holders: Sequence[tuple[Frame, str]]) -> bool:
+        """Whether branches and the `evolve` loop can pass on the changed dict, if no hash table could hold it."""
+        origin, tracer, owner = self._origin, self._origin.tracer, ir.InsertionPoint.current.block.owner
+        if key not in self.fixed or all(map(is_encodable, self.fields.values())):
+            return False
+        around = [owner, *ancestors(owner)]
+        if origin.block.owner not in around:
+            return False
+        between = {op.name for op in around[: around.index(origin.block.owner)]}
+        is_own = origin.frame is tracer.frame and len(holders) == 1
+        if not between or between - {structure.Evolve.OPERATION_NAME, *["scf.if"] * is_own}:
+            return False
+        if structure.Evolve.OPERATION_NAME in between:
+            origin.facts.learn(CARRIED)
+            return any(STOPPED in loop.live for loop in origin.frame.loops[:1])
+        return True
 
     def attributes(self) -> dict[str, Callable[[], Value]]:
         return methods(

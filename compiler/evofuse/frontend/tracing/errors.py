@@ -19,6 +19,10 @@ class CascadingError(UserError):
         super().__init__("")
 
 
+class Refusal(UserError):
+    """An `assert` or a `raise` that is certain to fail. What follows it was not written for this case."""
+
+
 class Tentative(UserError):
     """A fault that may go away if the code around it is traced in another way."""
 
@@ -69,12 +73,15 @@ def place_name(location: ir.Location) -> str:
     return f"code at {location}"
 
 
+def is_always_reached() -> bool:
+    owner = ir.InsertionPoint.current.block.owner
+    return not any(op.name.startswith(CONTROL_FLOW) for op in (owner, *ancestors(owner)))
+
+
 def require(holds: Like, message: str, value: Like = 0, advice: str = "") -> None:
     """Like `check`, but a fault that is certain, and in no branch or loop, is reported while compiling."""
-    if lift(holds).constant is False and lift(value).is_constant:
-        owner = ir.InsertionPoint.current.block.owner
-        if not any(op.name.startswith(CONTROL_FLOW) for op in (owner, *ancestors(owner))):
-            raise UserError(message.replace("{}", f"{lift(value).constant:.15g}"), help=advice or None)
+    if lift(holds).constant is False and lift(value).is_constant and is_always_reached():
+        raise UserError(message.replace("{}", f"{lift(value).constant:.15g}"), help=advice or None)
     check(holds, message, value, advice)
 
 

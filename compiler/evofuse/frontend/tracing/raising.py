@@ -4,12 +4,12 @@ import ast
 import math
 
 from evofuse.builder.control import check
-from evofuse.builder.scalar import Like, Scalar
+from evofuse.builder.scalar import Like, Scalar, lift
 from evofuse.frontend.syntax import scopes
 from evofuse.frontend.syntax.nodes import LibrarySource
 from evofuse.frontend.tracing import expressions
 from evofuse.frontend.tracing.constants import static_string
-from evofuse.frontend.tracing.errors import require
+from evofuse.frontend.tracing.errors import Refusal, is_always_reached, require
 from evofuse.frontend.tracing.tracer import Tracer
 from evofuse.frontend.tracing.values import Value
 
@@ -32,11 +32,17 @@ def check_guarded(tracer: Tracer, op: ast.operator, left: Value, right: Value, r
         check(before | power | ~after, "ArithmeticError: this power is infinite, within a `try`", advice=advice)
 
 
+def _refuse_if_certain(tracer: Tracer, holds: Like, message: str) -> None:
+    if lift(holds).constant is False and not tracer.context.operator and is_always_reached():
+        raise Refusal(message)
+
+
 def fault_unless(tracer: Tracer, holds: Like, message: ast.expr | None) -> None:
     """A fault carries one number. In an f-string, others that are known only at run time are shown by name."""
     if not isinstance(message, ast.JoinedStr):
         given = expressions.evaluate(tracer, message) if message else "this assertion fails"
-        check(holds, static_string(given, "the message").replace("{}", "{ }"))
+        _refuse_if_certain(tracer, holds, text := static_string(given, "the message"))
+        check(holds, text.replace("{}", "{ }"))
         return
     text, carried = "", None
     for part in message.values:
@@ -50,4 +56,6 @@ def fault_unless(tracer: Tracer, holds: Like, message: ast.expr | None) -> None:
             text, carried = text + "{}", value
         else:
             text += f"{{{ast.unparse(node)}}}"
+    if carried is None:
+        _refuse_if_certain(tracer, holds, text)
     (require if holds is False else check)(holds, text, 0 if carried is None else carried)

@@ -7,6 +7,7 @@ import ast
 from collections.abc import Sequence
 from contextlib import ExitStack
 
+from evofuse import stdlib
 from evofuse.builder.control import Var, branches, when
 from evofuse.builder.scalar import Scalar
 from evofuse.frontend.syntax import scopes
@@ -16,14 +17,13 @@ from evofuse.frontend.syntax.scopes import Names
 from evofuse.frontend.tracing import assignments, expressions, loops, raising, reporting
 from evofuse.frontend.tracing.arguments import bind_arguments
 from evofuse.frontend.tracing.control_flow import RewindPoint, merge, merge_values
-from evofuse.frontend.tracing.errors import CascadingError, NotConstant, Tentative, separately, together
+from evofuse.frontend.tracing.errors import CascadingError, NotConstant, Refusal, Tentative, separately, together
 from evofuse.frontend.tracing.joins import Mismatch
-from evofuse.frontend.tracing.tracer import Edge, Env, Frame, Tracer
+from evofuse.frontend.tracing.tracer import STOPPED, Edge, Env, Frame, Tracer
 from evofuse.frontend.tracing.values import Function, Unusable, Value, describe, is_from_library, is_tied, leaves
 from evofuse_dialects.mlir import ir
 from evofuse_runtime.errors import UserError
 
-STOPPED = "stop when"
 MAX_RECURSION = 40
 
 _UNSUPPORTED = {
@@ -48,6 +48,8 @@ def block(tracer: Tracer, body: Sequence[ast.stmt], live: Names) -> Edge | None:
                     raise
                 errors += [] if isinstance(error, Tentative) else [error]
                 frame.env = before | spoilt_by(node)
+                if isinstance(error, Refusal):
+                    break
                 continue
             if edge is None:
                 break
@@ -216,7 +218,10 @@ def call(tracer: Tracer, function: Function, positional: Sequence[Value], named:
             return _run(tracer, function, body)
     except UserError as error:
         note = f"`{function.name}` is called at {caller.file}:{caller.line}"
-        for fault in separately(error):
+        for fault in separately(error) if not stdlib.is_algorithm_file(caller.file) else ():
+            if fault.span and stdlib.is_algorithm_file(fault.span.file):  # It is about the arguments.
+                fault.notes.append(f"`{function.name}` finds this at {fault.span.file}:{fault.span.line}")
+                fault.span = caller
             elsewhere = fault.span and (fault.span.file, fault.span.line) != (caller.file, caller.line)
             if elsewhere and len(fault.notes) < 3 and note not in fault.notes:
                 fault.notes.append(note)

@@ -45,6 +45,8 @@ if TYPE_CHECKING:
 
 Env = dict[str, Value]
 
+STOPPED = "stop when"  # The variable, live in the `evolve` loop alone, with the code of its reason to stop.
+
 MAX_TRACED = 50_000  # Expressions and statements, with every call inlined and every unrolled loop written out.
 MAX_COPIES = 10_000  # Of the body of unrolled loops within one another.
 MAX_NESTED = 600  # Expressions, statements and calls within one another.
