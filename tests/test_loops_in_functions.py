@@ -1,14 +1,17 @@
 """`evolve` within a function, and what that gives algorithms: their own state, logs and reasons to stop."""
 
 import json
+import os
 import textwrap
 
 import numpy as np
 import pytest
 
 import evofuse
+from evofuse import stdlib
 from evofuse.driver import pipeline
 from evofuse.frontend.syntax.nodes import Source
+from evofuse.tools import examples
 from evofuse_runtime.errors import UserError
 from support import run
 
@@ -168,7 +171,7 @@ def test_the_search_path_and_the_cache(tmp_path, monkeypatch):
     (shared / "tools" / "value.ga").write_text("from base import base\nvalue = base + 1\n")
     (shared / "tools" / "base.ga").write_text("base = 1\n")
     (main := tmp_path / "main.ga").write_text("from tools import value\noutput value = value\n")
-    with pytest.raises(UserError, match="there is no file `tools.ga`"):
+    with pytest.raises(UserError, match=r"there is no file `tools\.ga`"):
         evofuse.check(main)
     monkeypatch.setenv("EVOFUSE_PATH", str(shared))
     assert evofuse.compile(main).run().outputs["value"] == 2
@@ -187,3 +190,11 @@ def test_only_the_params_that_imported_names_use_become_the_pipelines(tmp_path):
     assert set(program.manifest.params) == {"depth", "scale", "filler", "size"}
     assert program.with_params({"size": 5, "scale": 10}).run().outputs["y"] == 100
     check(main.read_text(), main, other=1)
+
+
+@pytest.mark.parametrize("name", stdlib.algorithms())
+def test_a_copy_of_an_algorithm_is_a_whole_pipeline(name, tmp_path):
+    (file,) = examples.write(name.replace("_", "-"), tmp_path)
+    assert file.read_text().startswith(stdlib.algorithms()[name].read_text())
+    if os.environ.get("EVOFUSE_THOROUGH") or name == "nsga2":
+        assert 0 < evofuse.compile(file, max_evaluations=500).run(threads=1).evaluations <= 500

@@ -1,13 +1,47 @@
-"""The examples that come with evofuse."""
+"""The examples that come with evofuse, and copies of its algorithms."""
 
+import ast
 import itertools
 import re
 from pathlib import Path
 
+from evofuse import stdlib
 from evofuse.installation import examples_folder
 from evofuse_runtime.errors import UserError, WrongSetting, suggest
 
 _MENTIONS = re.compile(r'path\("([^"]+)"\)|python\("([^":]+):')
+
+_SURFACE = """\
+param dimensions = 5
+param max_evaluations = 20000
+
+def rosenbrock(x):
+    return sum(100 * (x[1:] - x[:-1] ** 2) ** 2 + (1 - x[:-1]) ** 2)
+
+pop = {name}(ga.real(dimensions, low=-5, high=5), minimize=rosenbrock, max_evaluations=max_evaluations)
+"""
+_FRONT = """\
+param dimensions = 10
+param max_evaluations = 20000
+
+def zdt1(x):
+    distance = 1 + 9 * mean(x[1:])
+    return x[0], distance * (1 - sqrt(x[0] / distance))
+
+pop = {name}(ga.real(dimensions, low=0, high=1), minimize=zdt1, max_evaluations=max_evaluations)
+"""
+_TOUR = """\
+param cities = 30
+param max_evaluations = 20000
+
+places = rng.uniform(size=(cities, 2))
+
+def tour_length(order):
+    return sum(norm(places[order[i]] - places[order[i - 1]]) for i in range(cities))
+
+pop = {name}(ga.permutation(cities), minimize=tour_length, max_evaluations=max_evaluations)
+"""
+_PROBLEMS = {"nsga2": _FRONT, "nsga3": _FRONT, "moead": _FRONT, "memetic": _TOUR}
 
 
 def available() -> dict[str, Path]:
@@ -20,13 +54,29 @@ def summary(file: Path) -> str:
     return " ".join(line.lstrip("# ") for line in comment).partition(". ")[0].removesuffix(".")
 
 
+def algorithms() -> dict[str, str]:
+    """The first line of each one's docstring, by its name on the command line."""
+    from evofuse.frontend.library import algorithm_definition
+
+    texts = {name: ast.get_docstring(algorithm_definition(name)) or "" for name in stdlib.algorithms()}
+    return {name.replace("_", "-"): text.partition("\n")[0] for name, text in texts.items()}
+
+
+def _contents(name: str) -> dict[str, bytes]:
+    """The pipeline comes first."""
+    if file := available().get(name):
+        names = [file.name, *("".join(groups) for groups in _MENTIONS.findall(file.read_text("utf-8")))]
+        return {name: (examples_folder() / name).read_bytes() for name in names}
+    if file := stdlib.algorithms().get(name.replace("-", "_")):
+        problem = _PROBLEMS.get(file.stem, _SURFACE).format(name=file.stem)
+        return {file.name: file.read_bytes() + f"\n# A problem to try it on.\n{problem}".encode()}
+    advice = suggest(name, [*available(), *algorithms()]) or "`evofuse new` lists them"
+    raise WrongSetting(f"there is no example `{name}`", help=advice)
+
+
 def write(name: str, destination: Path) -> list[Path]:
-    """Copies an example and the files that it names. If any of them would replace another, nothing is written."""
-    known = available()
-    if (file := known.get(name.removesuffix(".ga"))) is None:
-        raise WrongSetting(f"there is no example `{name}`", help=suggest(name, known) or "`evofuse new` lists them")
-    names = [file.name, *("".join(groups) for groups in _MENTIONS.findall(file.read_text("utf-8")))]
-    copies = {destination / name: (examples_folder() / name).read_bytes() for name in names}
+    """Copies an algorithm, or an example and the files that it names. Nothing is written over."""
+    copies = {destination / file: content for file, content in _contents(name.removesuffix(".ga")).items()}
     try:
         for path, content in copies.items():
             if path.exists() and path.read_bytes() != content:

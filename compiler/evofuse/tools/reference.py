@@ -11,7 +11,7 @@ from typing import Any, cast
 
 import evofuse.frontend.program  # noqa: F401  (It fills the table of built-ins.)
 from evofuse import stdlib
-from evofuse.frontend.library import parsed
+from evofuse.frontend.library import algorithm_definition, parsed
 from evofuse.frontend.tracing.scope import BUILTINS
 from evofuse.frontend.tracing.values import Builtin
 from evofuse_dialects.declare import Argument, Count, Number, Word
@@ -44,6 +44,9 @@ Every `ga`, `nn`, `physics` and `rng` name of the language, and the standard lib
 entry, and `evofuse ops --markdown` writes this page from the declarations. To write a new operator, see
 [adding an operator](adding-an-operator.md).
 """
+ALGORITHMS_INTRODUCTION = """\
+`from algorithms import cma_es` takes one, and `evofuse new cma-es` writes a copy to change. `goal` is `minimize=f` or
+`maximize=f`."""
 LIBRARY_INTRODUCTION = """\
 # Library
 
@@ -203,7 +206,11 @@ def markdown() -> str:
 
 def library_markdown() -> str:
     """The page `docs/library.md`."""
-    parts = [LIBRARY_INTRODUCTION.rstrip()]
+    parts = [LIBRARY_INTRODUCTION.rstrip(), "## algorithms", ALGORITHMS_INTRODUCTION]
+    for node in map(algorithm_definition, stdlib.algorithms()):
+        signature = f"{node.name}({ast.unparse(node.args)})".replace("'", '"')
+        summary = (ast.get_docstring(node) or "").partition("\n")[0]
+        parts.append(f"- `{signature}`: {summary}")
     for module, names in sorted(stdlib.modules().items()):
         if module and names and not module.startswith(INTERNAL_MODULES):
             parts += [f"## {module}", textwrap.fill(" ".join(f"`{name}`" for name in sorted(names)), 120)]

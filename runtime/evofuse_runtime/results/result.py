@@ -23,10 +23,10 @@ class KernelTime(NamedTuple):
 
 @dataclass(eq=False, repr=False)
 class Result(Shown):
-    """`stopped_by` is generations, condition, time, interrupt or callback. `population` is the last one.
+    """`stopped_by` is generations, time, interrupt, callback, condition or the reason that a `stop when` gives.
 
     `winners` is the best individual ever, or the last population's if the fitness changes during the run. With several
-    objectives, it is the last first front.
+    objectives, it is the last first front. `population` is the last one.
     """
 
     generations: int

@@ -14,18 +14,22 @@ from evofuse_runtime.store.paths import write_atomically
 
 
 def new(
-    name: Annotated[str | None, typer.Argument(metavar="NAME", help="Without one, the examples are listed.")] = None,
+    name: Annotated[str | None, typer.Argument(metavar="NAME", help="Without one, they are listed.")] = None,
     into: Annotated[Path, typer.Option(metavar="DIR", help="Where to write it.")] = Path(),
     as_json: AsJson = False,
 ) -> None:
-    """Write an example and its data, to start from."""
+    """Write an example and its data, or a copy of an algorithm, to start from."""
     import shlex
 
     from evofuse.tools import examples
 
     if name is None:
         listed = {name: examples.summary(file) for name, file in examples.available().items()}
-        print_json({"examples": listed}) if as_json else print("\n".join(f"{a:14}{b}" for a, b in listed.items()))
+        groups = {"examples": listed, "algorithms": examples.algorithms()}
+        tables = (
+            "\n".join(f"{a:{max(map(len, group)) + 2}}{b}" for a, b in group.items()) for group in groups.values()
+        )
+        print_json(groups) if as_json else print("\n\nAlgorithms, to copy and change:\n".join(tables))
         return
     files = list(map(str, examples.write(name, into)))
     advice = f"wrote {', '.join(files)}\nrun it with: evofuse run {shlex.quote(files[0])}"
