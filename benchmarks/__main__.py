@@ -39,6 +39,8 @@ def main(scratch: Path) -> int:
         if not options.names or any(is_called(workload, name) for name in options.names):
             rows.append(runner.run(workload))
             print(report.lines(rows[-1]), flush=True)
+            if workload.quality:
+                print(report.reached(rows[-1], workload.quality), flush=True)
 
     conditions = report.conditions(data)
     print("", report.LEGEND, *(f"{name}: {value}" for name, value in conditions.items()), sep="\n")

@@ -4,10 +4,12 @@ from statistics import mean, median
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 import evofuse
 from benchmarks import others
 from benchmarks.inputs import EXAMPLES, PIPELINES
+from benchmarks.peers.dtlz_front import over_seeds
 from benchmarks.peers.sphere import sphere
 from benchmarks.trial import Sample, Trial
 
@@ -41,6 +43,16 @@ def cma_es(genes: int, evaluations: int, seeds: int) -> Trial:
         return Sample(sum(result.evaluations for result in results), best, sum(r.seconds for r in results))
 
     return trial
+
+
+def nsga3(problem: str, generations: int, **sizes: Any) -> Trial:
+    program = evofuse.compile(PIPELINES / "dtlz.ga", problem=problem, generations=generations, **sizes)
+
+    def search(seed: int) -> tuple[NDArray[np.float64], float]:
+        result = program.run(seed=seed, threads=1)
+        return np.array([one.fitness for one in result.front or ()]), result.seconds
+
+    return over_seeds(problem, generations, search)
 
 
 def racing_evaluation(circuit: str, genomes: str, rounds: int = 3, steps: int = 4000) -> Trial:

@@ -43,6 +43,11 @@ def lines(row: Row) -> str:
     return "\n".join([COLUMNS.format(*cells), *(f"  {name} failed: {why}" for name, why in row.errors().items())])
 
 
+def reached(row: Row, quality: str) -> str:
+    sides = {"evofuse": row.evofuse, **row.peers}.items()
+    return f"  {quality}: " + ", ".join(f"{name} {side.reached:.5g}" for name, side in sides if not side.error)
+
+
 def record(row: Row) -> dict[str, Any]:
     return {**asdict(row), "ratio": row.ratio(), "must_met": row.meets(row.must), "aim_met": row.meets(row.aim)}
 

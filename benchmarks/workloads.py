@@ -32,6 +32,7 @@ class Workload:
     peers: dict[str, Call]
     setup: Call | None = None
     cold: bool = False
+    quality: str | None = None  # the name of what the contenders reach, if the table is to show it
 
 
 def peers(problem: str, tools: str, function: str = "whole_run", **arguments: Any) -> dict[str, Call]:
@@ -69,6 +70,12 @@ def cma_es(genes: int, **sizes: int) -> Workload:
     """Each run ends before its first restart, so both sides keep the default population."""
     ours, others = Call("ours:cma_es", genes=genes, **sizes), peers("ellipsoid", "modcma", genes=genes, **sizes)
     return Workload(f"cma-es-{genes}", "evaluation", Goal(2), Goal(4), ours, others)
+
+
+def nsga3(problem: str, genes: int) -> Workload:
+    settings: dict[str, Any] = {"problem": problem, "genes": genes, "population": 212, "generations": 349}
+    ours, others = Call("ours:nsga3", **settings), {"pymoo": Call("peers.dtlz_pymoo:whole_run", **settings)}
+    return Workload(f"nsga3-{problem}", "generation", Goal(20), Goal(100), ours, others, quality="hypervolume")
 
 
 def long_sum(length: int) -> Workload:
@@ -113,6 +120,8 @@ def workloads(data: DataFiles, scratch: Path) -> list[Workload]:
         whole_run("knapsack", "knapsack", "Numba", 1.5, 3, items=data.items, capacity=995, generations=1000),
         whole_run("zdt1-100", "zdt1", "pygmo pymoo", 5, 10, population=100, generations=250),
         whole_run("zdt1-2000", "zdt1", "pygmo pymoo", 50, 100, population=2000, generations=15),
+        nsga3("dtlz1", genes=9),
+        nsga3("dtlz2", genes=14),
         whole_run("xor-150", "xor", "neat", 50, 200, population=150, generations=30, seeds=3),
         whole_run("xor-5000", "xor", "neat", 50, 200, population=5000, generations=5, seeds=1),
         cma_es(10, evaluations=5000, seeds=20),
