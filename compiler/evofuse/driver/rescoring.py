@@ -23,11 +23,9 @@ def rescore(session: Session, program: Program) -> bool:
     """Gives whether any score changed. If none did, the run goes on as if nothing had happened."""
     if not (layouts := session.manifest.populations):
         return False
-    artifact = cache.compiled(
-        program.source,
-        program.settings,
-        replace(program.options, capacity_factor=session.capacity_factor, rescore=True),
-    )
+    options = replace(program.options, capacity_factor=session.capacity_factor, rescore=True)
+    with session.untimed(compiling=True):
+        artifact = cache.compiled(program.source, program.settings, options)
     with session.sibling(artifact) as sibling:
         sibling.setup()
         sibling.import_state(session.export_state())

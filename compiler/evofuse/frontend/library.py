@@ -9,7 +9,7 @@ from pathlib import Path
 from evofuse import stdlib
 from evofuse.frontend.builtins.registry import INTRINSICS
 from evofuse.frontend.syntax.desugaring import statements_of
-from evofuse.frontend.syntax.nodes import LibrarySource, Source, read_source
+from evofuse.frontend.syntax.nodes import LibrarySource, Source
 from evofuse.frontend.tracing import expressions
 from evofuse.frontend.tracing.control_flow import RewindPoint
 from evofuse.frontend.tracing.joins import UNBOUND
@@ -22,11 +22,6 @@ def parsed(definition: stdlib.Definition) -> ast.FunctionDef | ast.Assign:
     (node,) = statements_of(Source(str(definition.file), "\n" * (definition.line - 1) + definition.text))
     assert isinstance(node, ast.FunctionDef | ast.Assign)
     return node
-
-
-def algorithm_definition(name: str) -> ast.FunctionDef:
-    tree = statements_of(read_source(stdlib.algorithms()[name]))
-    return next(node for node in tree if isinstance(node, ast.FunctionDef) and node.name == name)
 
 
 class Module(ObjectValue):

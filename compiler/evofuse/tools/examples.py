@@ -1,6 +1,5 @@
 """The examples that come with evofuse, and copies of its algorithms."""
 
-import ast
 import itertools
 import re
 from pathlib import Path
@@ -55,11 +54,13 @@ def summary(file: Path) -> str:
 
 
 def algorithms() -> dict[str, str]:
-    """The first line of each one's docstring, by its name on the command line."""
-    from evofuse.frontend.library import algorithm_definition
+    """What each is, by its name on the command line."""
+    return {name.replace("_", "-"): algorithm_summary(file) for name, file in stdlib.algorithms().items()}
 
-    texts = {name: ast.get_docstring(algorithm_definition(name)) or "" for name in stdlib.algorithms()}
-    return {name.replace("_", "-"): text.partition("\n")[0] for name, text in texts.items()}
+
+def algorithm_summary(file: Path) -> str:
+    """The first line of the file's docstring."""
+    return file.read_text("utf-8").partition("\n")[0].strip('"')
 
 
 def _contents(name: str) -> dict[str, bytes]:

@@ -2,18 +2,23 @@
 
 import ast
 import inspect
+import itertools
 import math
 import sys
 import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, cast
 
 import evofuse.frontend.program  # noqa: F401  (It fills the table of built-ins.)
 from evofuse import stdlib
-from evofuse.frontend.library import algorithm_definition, parsed
+from evofuse.frontend.library import parsed
+from evofuse.frontend.syntax.nodes import read_source
+from evofuse.frontend.syntax.parser import parse
 from evofuse.frontend.tracing.scope import BUILTINS
 from evofuse.frontend.tracing.values import Builtin
+from evofuse.tools.examples import algorithm_summary
 from evofuse_dialects.declare import Argument, Count, Number, Word
 from evofuse_dialects.ga import GA
 from evofuse_dialects.ga.base import Operator, PopulationOperand, Variation
@@ -204,13 +209,16 @@ def markdown() -> str:
     return "\n\n".join(filter(None, parts))
 
 
+def _algorithm_entry(name: str, file: Path) -> str:
+    node = next(node for node in parse(read_source(file)) if isinstance(node, ast.FunctionDef) and node.name == name)
+    signature = f"{name}({ast.unparse(node.args)})".replace("'", '"')
+    return f"- {algorithm_summary(file)}\n  `{signature}`"
+
+
 def library_markdown() -> str:
     """The page `docs/library.md`."""
     parts = [LIBRARY_INTRODUCTION.rstrip(), "## algorithms", ALGORITHMS_INTRODUCTION]
-    for node in map(algorithm_definition, stdlib.algorithms()):
-        signature = f"{node.name}({ast.unparse(node.args)})".replace("'", '"')
-        summary = (ast.get_docstring(node) or "").partition("\n")[0]
-        parts.append(f"- `{signature}`: {summary}")
+    parts.append("\n".join(itertools.starmap(_algorithm_entry, stdlib.algorithms().items())))
     for module, names in sorted(stdlib.modules().items()):
         if module and names and not module.startswith(INTERNAL_MODULES):
             parts += [f"## {module}", textwrap.fill(" ".join(f"`{name}`" for name in sorted(names)), 120)]
