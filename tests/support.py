@@ -1,13 +1,17 @@
 """Compiling and running pipelines that tests write."""
 
+import os
 import textwrap
 
 import numpy as np
+import pytest
 
 from evofuse.driver import pipeline
 from evofuse.driver.options import Options
 from evofuse.frontend.syntax.nodes import Source
 from evofuse_runtime.experiment import Experiment
+
+thorough = pytest.mark.skipif("EVOFUSE_THOROUGH" not in os.environ, reason="EVOFUSE_THOROUGH is not set")
 
 
 def build(text, *, file="test.ga", target="cpu", cpu=None, fuse=True, **params):

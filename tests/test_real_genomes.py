@@ -9,7 +9,7 @@ from evofuse import ga
 from evofuse.driver import pipeline
 from evofuse.frontend.syntax.nodes import Source
 from evofuse_runtime.errors import UserError
-from support import build, run
+from support import build, run, thorough
 
 SCORED = "pop = ga.init(2, ga.binary(2)) |> ga.evaluate_population(minimize=sum)\n"
 
@@ -61,6 +61,7 @@ output mirrored = [reflect(x, 0, 2), reflect(x, 0, inf)]
     np.testing.assert_array_equal(outputs["mirrored"], outputs["kept"][[1, 3]])
 
 
+@thorough
 def test_functions_results_and_resumed_runs_see_the_shape(tmp_path):
     (tmp_path / "shaped.ga").write_text("""
 param generations = 4

@@ -151,3 +151,16 @@ def test_scores_that_cannot_be_renewed_are_told():
     """)
     with pytest.warns(RuntimeWarning, match="`pop` keeps its old scores"), taken_up(program, saved_by(program), False):
         pass
+
+
+def test_scores_are_renewed_through_a_helper_in_a_shorter_file(tmp_path):
+    (tmp_path / "helper.ga").write_text("def score(pop, f):\n    return ga.evaluate_population(pop, minimize=f)\n")
+    (tmp_path / "main.ga").write_text("""
+from helper import score
+def age(x):
+    return generation
+pop = score(ga.init(4, ga.binary(2)), age)
+evolve pop for 3:
+    pop = ga.generational_replacement(pop, score(ga.mutate(pop), age), elitism=1)
+""")
+    assert evofuse.compile(tmp_path / "main.ga").run(threads=1).best.fitness == 3

@@ -39,7 +39,7 @@ def score_again(tracer: Tracer, loop: Evolve, population: PopulationValue, slice
     scorers = [tracer.memory.scorers[op.site] for op in (ops[:1] if is_one_function else ops)]
     frame, mark = tracer.frame, RewindPoint(tracer)
     carried = {name for name, value in frame.env.items() if not isinstance(value, Unusable)}
-    replay = _Replay(frame, loop, population, is_one_function, carried, tracer.written_by)
+    replay = _Replay(frame, loop.target, population, is_one_function, carried, tracer.written_by)
     if in_loop(ops[0]):
         body = replay.cut(loop.body, [_within(scorer, len(tracer.context.calls)) for scorer in scorers])
     else:
@@ -94,7 +94,7 @@ class _Replay:
     """Goes backwards through the loop or a helper, and keeps what it takes to score `population`."""
 
     frame: Frame
-    loop: Evolve
+    place: ast.AST  # Where new nodes stand, in the file of the statements around them.
     population: PopulationValue
     is_one_function: bool  # If so, it is applied whichever way the branches go.
     carried: set[str]
@@ -126,7 +126,7 @@ class _Replay:
                 return _evaluate_again(tracer, self.population, minimize=minimize, maximize=maximize)
 
             return self._call(score, keywords=functions)
-        helper, inner = helpers[0], replace(self, carried=set(), wanted=set())
+        helper, inner = helpers[0], replace(self, place=helpers[0], carried=set(), wanted=set())
         body = scopes.body_of(helper)
         same = (scorer for scorer in scorers if scorer.helpers[:1] == helpers[:1])
         within = [_within(scorer, 1) for scorer in same]
@@ -160,7 +160,7 @@ class _Replay:
         return self._placed(ast.Call(self._placed(ast.Name(name, ast.Load())), list(args), list(keywords)))
 
     def _placed(self, node: Node) -> Node:
-        return ast.copy_location(node, self.loop.target)
+        return ast.copy_location(node, self.place)
 
     def _needed(self, body: Sequence[ast.stmt], scorers: Sequence[Scorer]) -> list[ast.stmt]:
         kept: list[ast.stmt] = []

@@ -10,7 +10,7 @@ from evofuse.builder.array import Array
 from evofuse.builder.ops import BOOL, DType
 from evofuse.builder.scalar import lift
 from evofuse.frontend.tracing.scope import BUILTINS
-from evofuse.frontend.tracing.values import GenomeValue, Value
+from evofuse.frontend.tracing.values import Value
 from evofuse.genomes import numeric
 from evofuse.genomes.kind import StructuredKind
 from evofuse.genomes.registry import kind_of
@@ -50,18 +50,14 @@ def _scale(field: Field) -> Sequence[float]:
     return list(np.where(np.isfinite(width), width, field.std or [1.0]))
 
 
-def _fields(genome: Genome) -> Value:
-    return tuple((f.name, GenomeValue(Genome((replace(f, name=""),)))) for f in genome.fields if genome.is_record)
-
-
 def of(genome: Genome) -> dict[str, Callable[[], Value]]:
     floats = numeric.float_type(genome)
     return {
         "kind": lambda: "record" if genome.is_record else genome.fields[0].kind,
-        "fields": lambda: _fields(genome),
         "size": lambda: _size(genome),
         "shape": lambda: _shape(genome),
         "is_numeric": lambda: lift(numeric.is_numeric(genome)),
+        "has_bounds": lambda: lift(any(bool(np.isfinite(f.low + f.high).any()) for f in genome.fields)),
         "dtype": lambda: _dtype(genome),
         "low": lambda: _per_gene(genome, "low", lambda field: field.low or [-math.inf], floats),
         "high": lambda: _per_gene(genome, "high", lambda field: field.high or [math.inf], floats),
