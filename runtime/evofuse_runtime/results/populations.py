@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -25,6 +25,7 @@ from evofuse_runtime.genomes.bits import counting
 from evofuse_runtime.genomes.kind import widened
 from evofuse_runtime.results.display import SHOWN_ITEMS, Shown, brief, html_table
 from evofuse_runtime.results.extras import data_frame
+from evofuse_runtime.results.indicators import Scores, compromise, signs_of
 
 BLOCK_BYTES = 1 << 18
 
@@ -46,6 +47,32 @@ class Individual(Shown):
 
 
 class Front(list[Individual]):
+    """Individuals with several objectives. Points are given as fitness is, whatever each objective's direction."""
+
+    def __init__(self, individuals: Iterable[Individual], directions: Sequence[str]) -> None:
+        super().__init__(individuals)
+        self.directions = tuple(directions)
+
+    @property
+    def scores(self) -> Scores:
+        return Scores.of([one.fitness for one in self if one.feasible], self.directions)
+
+    def hypervolume(self, reference: Any = None, exact: bool | None = None) -> float:
+        """The volume that the feasible individuals dominate, up to `reference`. More is better.
+
+        By default that point lies a little beyond the worst values, and the volume is exact where that is quick.
+        """
+        scores = self.scores
+        return scores.hypervolume(scores.reference() if reference is None else reference, exact)
+
+    def igd(self, points: Any) -> float:
+        """The mean distance from each of `points`, a known front, to the nearest feasible individual."""
+        return self.scores.igd(points)
+
+    def pick(self, weights: Any = 1.0) -> Individual:
+        """The best compromise. Each objective is scaled to its range, and a greater weight asks for a better value."""
+        return self[compromise(np.array([one.fitness for one in self]) * signs_of(self.directions), weights)]
+
     def __repr__(self) -> str:
         return f"Front({len(self):,} individuals, fitness={brief(np.array([one.fitness for one in self]))})"
 

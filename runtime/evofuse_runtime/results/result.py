@@ -1,6 +1,7 @@
 """What a run gives back."""
 
 import hashlib
+import importlib.util
 import math
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -52,7 +53,14 @@ class Result(Shown):
 
     @cached_property
     def front(self) -> Front | None:
-        return Front(self.winners.individuals()) if self.winners and len(self.winners.directions) > 1 else None
+        winners = self.winners
+        return Front(winners.individuals(), winners.directions) if winners and len(winners.directions) > 1 else None
+
+    def quick_hypervolume(self) -> dict[str, Any] | None:
+        """The front's, with its own reference point, if that takes little time. A bare runtime has no moocore."""
+        if self.front and (scores := self.front.scores).is_exact_quickly and importlib.util.find_spec("moocore"):
+            return scores.own_hypervolume()
+        return None
 
     @cached_property
     def digest(self) -> str:
@@ -82,6 +90,8 @@ class Result(Shown):
             "digest": self.digest,
             "seconds": {"compile": self.compile_seconds, "run": self.seconds},
         }
+        if hypervolume := self.quick_hypervolume():
+            content["hypervolume"] = hypervolume
         if self.profile:
             content["profile"] = [_described(kernel) for kernel in self.profile]
         return plain(content)

@@ -59,6 +59,8 @@ def _winners(result: Result) -> list[tuple[str, str]]:
             (f"objective {number}", f"from {values.min():.6g} to {values.max():.6g}")
             for number, values in enumerate(objectives)
         ]
+        if volume := result.quick_hypervolume():
+            ranges.append(("hypervolume", f"{volume['value']:.6g}, up to {brief(volume['reference'])}"))
         return [*_feasibility(front), ("front", _counted(len(front), "individual")), *ranges]
     return []
 

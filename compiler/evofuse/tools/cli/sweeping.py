@@ -11,6 +11,7 @@ import typer
 
 from evofuse.tools.cli.common import AsJson, Settings, parse_settings, print_json
 from evofuse.tools.cli.running import RUNS, AnyTarget, ClusterAddress, open_experiment, open_workers, parse_time
+from evofuse.tools.cli.summary import brief
 from evofuse_runtime.errors import UserErrors, WrongSetting
 from evofuse_runtime.params.settings import Typed
 
@@ -49,7 +50,12 @@ def _text(table: "Table") -> str:
         runs = f"{row.runs}" if row.scored == row.runs else f"{row.runs} ({row.scored} scored)"
         lines.append([*row.setting.values.values(), row.measure, runs, *(f"{x:.6g}" for x in row.figures.values())])
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    return "\n".join("  ".join(map(str.rjust, line, widths)) for line in lines)
+    notes = {
+        f"the {'' if used.exact else 'approximate '}hypervolume is up to {brief(used.point)}": None
+        for row in table.rows
+        if (used := row.reference)
+    }
+    return "\n".join([*("  ".join(map(str.rjust, line, widths)) for line in lines), *notes])
 
 
 @contextmanager
@@ -75,6 +81,9 @@ def sweep(
     settings: Settings = None,
     measure: Annotated[
         str | None, typer.Option(metavar="NAME", help="Compare evaluations, generations or an output, not fitness.")
+    ] = None,
+    reference_point: Annotated[
+        str | None, typer.Option(metavar="A,B", help="Where hypervolumes end. By default, just beyond all fronts.")
     ] = None,
     workers: Annotated[int | None, typer.Option(metavar="N", help="Runs at a time. By default, one a core.")] = None,
     cluster: ClusterAddress = None,
@@ -104,6 +113,7 @@ def sweep(
                 seeds=seeds,
                 grid=axes,
                 measure=measure,
+                reference_point=None if reference_point is None else _values(reference_point),
                 time_limit=seconds,
                 workers=pool,
                 progress=progress,

@@ -9,7 +9,9 @@ from evofuse.tools.report.page import Page
 from evofuse.tools.report.rerun import Findings, rerun
 from evofuse.tools.sampling import thinned
 from evofuse_runtime.errors import UserError, WrongSetting
+from evofuse_runtime.results.indicators import Scores
 from evofuse_runtime.store.folder import RunFolder
+from evofuse_runtime.store.writer import RESULT, RESULT_FORMAT
 
 SCRIPTS = ["race", "curves", "front", "species", "network", "stepper", "genes", "run"]
 MAX_CHOSEN = 12
@@ -28,8 +30,15 @@ def content(path: Path, chosen: Sequence[int], seconds: float) -> dict[str, Any]
         found = rerun(folder, record, chosen, seconds)
     except UserError as error:
         found = Findings(notes=[f"Only the curves are shown, since running again failed: {error.message}."])
-    run = {"name": folder.source.name, "seed": str(folder.metadata.seed), "params": folder.metadata.params}
+    run: dict[str, Any] = {
+        "name": folder.source.name,
+        "seed": str(folder.metadata.seed),
+        "params": folder.metadata.params,
+    }
     history, source = thinned(record.history), folder.source.read_text("utf-8", "replace")
+    if found.directions and (front := record.result.get("front")):
+        with RESULT_FORMAT.reading(path / RESULT):
+            run["hypervolume"] = Scores.of_json(front, found.directions).own_hypervolume()
     return run | {"source": source, "history": history, "result": record.result} | vars(found)
 
 

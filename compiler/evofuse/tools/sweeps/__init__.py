@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from evofuse.tools.sweeps.folder import SweepFolder
 from evofuse.tools.sweeps.grid import MAX_RUNS, Setting, binder, combinations, settings_of
+from evofuse.tools.sweeps.hypervolumes import require_reference_point
 from evofuse.tools.sweeps.runner import run_all
 from evofuse.tools.sweeps.table import Table, require_measure, summarise
 from evofuse_runtime.errors import UserError, require_whole
@@ -30,6 +31,7 @@ def sweep(
     seeds: int = 30,
     grid: Mapping[str, Sequence[Any]] | None = None,
     measure: str | None = None,
+    reference_point: Any = None,
     time_limit: float | None = None,
     workers: "int | Cluster | None" = None,
     progress: Callable[[int, int], None] | None = None,
@@ -39,7 +41,7 @@ def sweep(
 
     `sweep(program, out)` varies params. `sweep(f, genome)` varies the keywords of `minimize`, and takes
     `maximize=True`. Other keywords hold for all settings. A setting whose run has a fault is given up, and the fault
-    is in the table's `faults`.
+    is in the table's `faults`. Fronts are compared by their hypervolume, up to one `reference_point`.
     """
     require_time_limit(time_limit)
     points = combinations(grid or {})
@@ -57,12 +59,13 @@ def sweep(
     settings = settings_of(bind, points, time_limit)
     for setting in settings:
         require_measure(setting, measure)
+        require_reference_point(setting, reference_point)
     progress = progress or (NotebookBar().count if in_notebook() else lambda done, total: None)
     with ExitStack() as stack:
         path = stack.enter_context(tempfile.TemporaryDirectory(prefix="evofuse-")) if out is None else out
         folder = stack.enter_context(SweepFolder.open(Path(path)))
         wanted = [(setting, seed) for seed in range(seeds) for setting in settings if not folder.has(setting, seed)]
         faults = run_all(wanted, folder, time_limit, None if workers == -1 else workers, progress)
-        table = summarise(settings, lambda setting: folder.runs(setting, seeds), measure, faults)
+        table = summarise(settings, lambda setting: folder.runs(setting, seeds), measure, reference_point, faults)
         folder.publish(table)
     return table

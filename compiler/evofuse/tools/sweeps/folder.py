@@ -50,6 +50,7 @@ def described(table: Table) -> list[dict[str, Any]]:
         plain(
             {"setting": row.setting.values, "measure": row.measure, "runs": row.runs, "scored": row.scored}
             | row.figures
+            | ({"reference": vars(row.reference)} if row.reference else {})
         )
         for row in table.rows
     ]

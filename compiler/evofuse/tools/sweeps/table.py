@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from evofuse.tools.sweeps.grid import Setting
+from evofuse.tools.sweeps.hypervolumes import Reference, directions_of, has_hypervolume, references
 from evofuse_runtime.errors import UserError, WrongSetting, suggest
 from evofuse_runtime.results.display import SHOWN_ITEMS, html_table
 from evofuse_runtime.results.extras import data_frame
@@ -28,6 +29,7 @@ class Row:
     runs: int
     scored: int
     figures: dict[str, float]
+    reference: Reference | None = None  # Of a hypervolume.
 
 
 @dataclass(frozen=True, repr=False)
@@ -90,20 +92,30 @@ def _numeric_outputs(setting: Setting) -> list[str]:
     ]
 
 
+def _directions(setting: Setting) -> dict[str, str]:
+    """Of the measures that have one of their own."""
+    return ({_hypervolume_name(setting): "max"} if has_hypervolume(setting) else {}) | setting.objectives
+
+
+def _hypervolume_name(setting: Setting) -> str:
+    return "front.hypervolume" if "hypervolume" in _numeric_outputs(setting) else "hypervolume"
+
+
 def _measures(setting: Setting, measure: str | None) -> dict[str, str]:
     """Each one's direction. Less is better for a count or an output, unless its name follows `max:`."""
     if measure is None:
-        return setting.objectives
+        return _directions(setting)
     way, _, name = measure.rpartition(":")
-    return {name: way or setting.objectives.get(name, "min")}
+    return {name: way or _directions(setting).get(name, "min")}
 
 
 def require_measure(setting: Setting, measure: str | None) -> None:
-    known = [*setting.objectives, *_numeric_outputs(setting), *COUNTS]
+    directions = _directions(setting)
+    known = [*directions, *_numeric_outputs(setting), *COUNTS]
     if not (measures := _measures(setting, measure)):
         raise WrongSetting("the pipeline scores no population", help="name one of its outputs with `--measure`")
     for name, direction in measures.items():
-        if name not in known or direction != setting.objectives.get(name, direction) or direction not in ("min", "max"):
+        if name not in known or direction != directions.get(name, direction) or direction not in ("min", "max"):
             advice = (name not in known and suggest(name, known)) or f"use one of {', '.join(known)}"
             raise WrongSetting(f"the pipeline has no number `{measure}` to compare", help=advice)
 
@@ -130,12 +142,18 @@ def summarise(
     settings: Sequence[Setting],
     runs_of: Callable[[Setting], dict[int, Run]],
     measure: str | None,
+    reference_point: Any,
     faults: Mapping[Setting, UserError],
 ) -> Table:
     table = Table([], {}, {}, [faults[setting] for setting in settings if setting in faults])
+    compared = [own for own in settings if has_hypervolume(own) and _hypervolume_name(own) in _measures(own, measure)]
+    shared = references(((own, run) for own in compared for run in runs_of(own).values()), reference_point)
     for setting in settings:
         runs = runs_of(setting)
         numbers = {seed: _numbers(setting, run) for seed, run in runs.items()}
+        if reference := shared.get(directions_of(setting)):
+            for seed, run in runs.items():
+                numbers[seed][_hypervolume_name(setting)] = reference.hypervolume(setting, run)
         table.curves[setting] = _curves(setting, list(runs.values()))
         table.runs[setting] = [
             {"seed": seed, "stopped_by": run["stopped_by"], "seconds": run["seconds"]["run"], "digest": run["digest"]}
@@ -145,5 +163,6 @@ def summarise(
         for name, direction in _measures(setting, measure).items():
             values = np.array([own[name] for own in numbers.values()], float)
             figures = {figure: float(value) for figure, value in quartiles(values, direction).items()}
-            table.rows.append(Row(setting, name, len(values), int((~np.isnan(values)).sum()), figures))
+            scored, used = int((~np.isnan(values)).sum()), reference if name == _hypervolume_name(setting) else None
+            table.rows.append(Row(setting, name, len(values), scored, figures, used))
     return table

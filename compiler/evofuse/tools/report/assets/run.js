@@ -3,7 +3,7 @@ const ENDINGS = {
   interrupt: "an interrupt", callback: "a callback",
 };
 
-function showOverview({ result, history, seed, params, verified, notes }) {
+function showOverview({ result, history, seed, params, verified, notes, hypervolume }) {
   const settings = Object.entries({ seed, ...params }).map(([name, value]) => `${name} = ${value}`);
   const proof = verified ? ` · running it again gave the same digest, ${result.digest.slice(0, 16)}` : "";
   document.querySelector("header").append(element("p", {}, settings.join(", ") + proof));
@@ -12,6 +12,8 @@ function showOverview({ result, history, seed, params, verified, notes }) {
     ["violation", result.best?.violation || undefined],
     ["best genome", typeof result.best?.genome === "string" ? result.best.genome : undefined],
     ["on the front", result.front?.length],
+    [hypervolume?.exact ? "hypervolume" : "approximate hypervolume", hypervolume?.value],
+    ["its reference point", hypervolume?.reference],
     ...Object.entries(result.outputs ?? {}),
     ["generations", last(history.generation)],
     ["evaluations", result.evaluations],

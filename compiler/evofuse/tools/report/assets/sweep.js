@@ -28,7 +28,9 @@ function showResults(settings, results) {
     return [label, row.measure, runs, ...Object.keys(FIGURES).map((figure) => formatted(row[figure]))];
   });
   const table = listing(["setting", "measure", "runs", ...Object.values(FIGURES)], rows);
-  card("results", "Results", "At the end of the runs, over the seeds.", true).append(table);
+  const explain = ({ point, exact }) => ` The hypervolume is ${exact ? "exact" : "approximate"}, up to the point (${formatted(point)}). More is better.`;
+  const notes = new Set(results.filter((row) => row.reference).map((row) => explain(row.reference)));
+  card("results", "Results", `At the end of the runs, over the seeds.${[...notes].join("")}`, true).append(table);
 }
 
 showFacts([["settings", report.settings.length], ["seeds", report.results.reduce((most, row) => Math.max(most, row.runs), 0)]], []);
