@@ -6,6 +6,7 @@ import os
 import numpy as np
 import pytest
 
+import evofuse
 from ptx.compare import assert_same, run_on_gpu
 from support import build
 
@@ -70,6 +71,7 @@ def test_the_local_search_never_lengthens_a_tour():
         assert (second < 0.6 * first).all() and (third <= second + 1e-12).all()
 
 
+@thorough
 def test_an_own_local_search_with_a_constraint_and_nan():
     result = build("""
         from algorithms import memetic
@@ -84,6 +86,16 @@ def test_an_own_local_search_with_a_constraint_and_nan():
         pop = memetic(ga.permutation(12), generations=60, maximize=in_place, local_search=bubble)
     """).run(seed=1, threads=1)
     assert result.best.genome.tolist() == [11, *range(11)] and result.evaluations == 32 * 61
+
+
+@thorough
+def test_it_resumes_exactly(tmp_path):
+    text = TOUR.format(distances=f"array({ONE_WAY.tolist()})", settings="generations=budget")
+    (file := tmp_path / "tour.ga").write_text(text)
+    experiment = evofuse.compile(file)
+    first = experiment.run(seed=1, out=tmp_path / "run", callback=lambda session: session.generation >= 100)
+    assert first.generations < 1000
+    assert evofuse.resume(tmp_path / "run").digest == experiment.run(seed=1).digest
 
 
 @thorough

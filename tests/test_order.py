@@ -1,13 +1,17 @@
 """Whatever follows from a population's order alone, on scores with ties, NaN, infinities and violations."""
 
 import itertools
+import os
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from ptx.compare import assert_same, run_on_gpu
 from reference.order import crowding_distances, keys, ordered, pareto_ranks
 from support import build, run
+
+thorough = pytest.mark.skipif("EVOFUSE_THOROUGH" not in os.environ, reason="EVOFUSE_THOROUGH is not set")
 
 # Gene 0 names an individual. The seed decides how many scores tie, and how many are odd.
 SCORES = """
@@ -153,6 +157,17 @@ output ranked = names(ga.nsga2_select(pop))
             ranks = pareto_ranks(costs, violation)
             order = np.lexsort([-crowding_distances(costs, ranks).round(10), ranks])
             assert_array_equal(ranked, names[order], f"seed {seed}")
+
+
+@pytest.mark.parametrize("count", [40, pytest.param(1030, marks=thorough)])
+def test_many_objectives_on_cuda(count):
+    text = f"""
+        def costs(x):
+            return x[0], x[1], floor(x[2] * 3), x[3]
+        pop = ga.init({count}, ga.real(4, low=0, high=1)) |> ga.evaluate_population(minimize=costs)
+        output rank = ga.pareto_rank(pop)
+    """
+    assert_same(run_on_gpu(build(text, target="cuda"), seed=1), run(text, seed=1))
 
 
 def test_flat_objectives_add_nothing_to_crowding():

@@ -192,7 +192,7 @@ def _raise_later_ranks(curve: ZOrder, ranks: Column, start: Scalar) -> None:
 
             bit = reduce(Combine.SUM, BLOCK, I32, is_worse)
             bounds[bit] = own + 1
-            for side in range(sides):
+            with loop(sides) as side:
                 bits[side * BLOCK + before(side, curve.place(side, start + member))] = bit
 
         # Set n of an objective holds the block's first n in that objective.
