@@ -4,6 +4,7 @@ Lists and variables that differ from path to path hold copies. That shows only i
 and the other one read. The events stand in the IR as `kernel.event` ops, which gives them its control flow.
 """
 
+import functools
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
@@ -82,6 +83,7 @@ class _State:
         return len(self.aliases) + len(self.stale)
 
     def assigned(self, sources: dict[Object, Object | None], span: Span) -> "_State":
+        @functools.cache
         def holders(source: Object) -> list[Object]:
             return [*(copy for copy, of in sources.items() if of == source), *[source] * (source not in sources)]
 
