@@ -33,6 +33,7 @@ from evofuse.passes.hoist_invariants import hoist_invariants
 from evofuse.passes.hoist_loads import hoist_loads
 from evofuse.passes.loops import linalg_to_loops
 from evofuse.passes.lower_parallel import lower_parallel
+from evofuse.passes.merge_copies import merge_copies
 from evofuse.passes.outline import drop_idle_kernels, outline
 from evofuse.passes.ranges import fold_by_ranges
 from evofuse.passes.share_buffers import share_buffers
@@ -109,6 +110,7 @@ def _steps(options: Options, target: Target) -> list[Step[Compilation]]:
         *([Step("single-island", single_island)] if options.single_island_of else []),
         Step("hoist-invariants", lambda build: hoist_invariants(build.module)),
         Step("fuse", lambda build: fuse(build.module, options.fuse), stage="fused"),
+        Step("merge-copies", lambda build: merge_copies(build.module)),
         Step("lower-populations", lower),
         Step("expand-dialects", lambda build: expand_dialects(build.module), stage="linalg"),
         Step("tile-products", lambda build: tile_products(build.module, target.tiling)),

@@ -2,13 +2,13 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from evofuse.builder.array import Array
 from evofuse.builder.control import LOOPS, convert_loop, is_parallel
 from evofuse.builder.locations import labelled, routine
 from evofuse.builder.memory import ARGUMENT, Buffer
-from evofuse.builder.ops import I64, ancestors, blocks_of, descendants, dtype_of, inline, ops_of
+from evofuse.builder.ops import I64, ancestors, blocks_of, defining_op, descendants, dtype_of, inline, ops_of, replace
 from evofuse.builder.scalar import Like, Scalar, lift
 from evofuse.lowering.core.parallel import Column, Parallel
 from evofuse.lowering.core.pool import Pool
@@ -158,11 +158,26 @@ class _State:
         self.lowering.carried[name.removeprefix("state.")] = name
         return Buffer.named(name, dtype_of(element), 2 * length).view(lift(half) * length, length)
 
+    def place(self, values: Sequence[ir.Value], half: Like) -> list[str]:
+        """Lets the arrays that a generation makes for the next one lie in the state at once. Gives their names."""
+        made = {
+            name: local
+            for name, value in zip(self.types, values, strict=True)
+            if isinstance(local := defining_op(value), kernel.Local)
+            and local.operation.parent.name == "ga.evolve"
+            and values.count(value) == 1
+        }
+        for name, local in made.items():
+            replace(local, [self._half(name, half).memref])
+        return list(made)
+
     @routine("store_state")
-    def write(self, values: Sequence[ir.Value], half: Like) -> None:
+    def write(self, values: Sequence[ir.Value], half: Like, placed: Container[str] = ()) -> None:
         for name, value in zip(self.types, values, strict=True):
             if is_population(value):
                 self.lowering[value].store(self._columns(name, half))
+            elif name in placed:
+                continue
             elif isinstance(value.type, ir.MemRefType):
                 Array.over(self._half(name, half), writable=True).assign(Array.over(Buffer.of(value)))
             else:
@@ -200,12 +215,13 @@ def _evolve(op: structure.Evolve, lowering: Lowering) -> None:
         lowering.published(f"pinned.{i}", lowering[value]) for i, value in enumerate(lowering.outliving)
     ]
     state.write(op.initial, 0)
-    arguments = list(op.body.arguments)
+    arguments, yielded = list(op.body.arguments), list(ops_of(op.body)[-1].yielded)[:-1]
     half = state.read("step", arguments)
+    placed = state.place(yielded, half ^ 1)
     body = [inner for inner in ops_of(op.body)[:-1] if inner.name != PACK]
     *results, stopped = inline(op.body, arguments)
     lowering.lower(body)
-    state.write(results, half ^ 1)
+    state.write(results, half ^ 1, placed)
     Buffer.named(manifest.STOPPED, I64, 1)[0] = Scalar.of(stopped)
     state.read("finish", op.given)
 
