@@ -29,6 +29,7 @@ class Writer:
     def __init__(self, name, slots, is_entry):
         self.name, self.slots, self.is_entry = name, slots, is_entry
         self.aliases, self.arrays, self.labels, self.stops, self.code = {}, {}, set(), [], []
+        self.tables, self.callee = {}, None
         self.line = 0
 
     def do(self, text):
@@ -139,6 +140,12 @@ def _(w, target):
         w.leave(f"br label %{target}")
 
 
+@rule(r"brx\.idx")
+def _(w, index, table):
+    cases = " ".join(f"i32 {number}, label %{target}" for number, target in enumerate(w.tables[table]))
+    w.leave(f"switch i32 {w.get(index, 'b32')}, label %failed [{cases}]")
+
+
 @rule("ret")
 def _(w):
     w.leave("ret i64 0")
@@ -146,12 +153,11 @@ def _(w):
 
 @rule(r"call\.uni")
 def _(w, *operands):
-    *result, callee, arguments = operands
+    *_, callee, arguments = operands
     for number, argument in enumerate(_parts(arguments)):
         w.do(f"store i64 {w.get(argument, 'b64')}, ptr {w.slot(f'{callee}_param_{number}', callee)}")
     w.new(f"call i64 @{callee}(ptr %registers, i64 0)")
-    for name in result:
-        w.put(name[1:-1], "b64", w.new(f"load i64, ptr {w.slot('func_retval0', callee)}"))
+    w.callee = callee
 
 
 @rule(r"bar\.warp\.sync")
@@ -181,14 +187,25 @@ def _(w, result, value, lane, clamp, mask):
 # Memory
 
 
-@rule(rf"ld\.param\.{ANY}")
-def _(w, kind, result, parameter):
-    w.put_extended(result, as_bits(kind), w.get(parameter[1:-1], as_bits(kind)))
+def _parameter_slots(w, operand, kind, registers):
+    """Each member of a structure has a slot of its own. A call's result is read where the callee left it."""
+    name, _, offset = operand[1:-1].partition("+")
+    name, owner = ("func_retval0", w.callee) if name == "retval0" else (name, None)
+    for i, register in enumerate(_parts(registers)):
+        at = int(offset or 0) + i * bits(kind) // 8
+        yield register, w.slot(f"{name}+{at}" if at else name, owner)
 
 
-@rule(rf"st\.param\.{ANY}")
-def _(w, kind, parameter, value):
-    w.put(parameter[1:-1], as_bits(kind), w.get(value, as_bits(kind)))
+@rule(rf"ld\.param(?:\.v[24])?\.{ANY}")
+def _(w, kind, results, parameter):
+    for result, slot in _parameter_slots(w, parameter, kind, results):
+        w.put_extended(result, as_bits(kind), w.new(f"load i{bits(kind)}, ptr {slot}"))
+
+
+@rule(rf"st\.param(?:\.v[24])?\.{ANY}")
+def _(w, kind, parameter, values):
+    for value, slot in _parameter_slots(w, parameter, kind, values):
+        w.do(f"store i{bits(kind)} {w.get(value, as_bits(kind))}, ptr {slot}")
 
 
 def _elements(w, operand, space, kind, registers):

@@ -20,9 +20,10 @@ declare i64 @ptx_all_offered()
 """
 
 _FUNCTION = re.compile(
-    r"^(?:\.visible )?\.(entry|func)\s+(?:\(\.param \.\w+ (\w+)\)\s*)?([\w$]+)\s*\(([^)]*)\)([^{;]*)(?:;|\{(.*?)^\})",
+    r"^(?:\.visible )?\.(entry|func)\s+(?:\(\.param ([^)]*)\)\s*)?([\w$]+)\s*\(([^)]*)\)([^{;]*)(?:;|\{(.*?)^\})",
     re.M | re.S,
 )
+_TABLE = re.compile(r"([\w$]+): \.branchtargets([^;]*);")
 _ARRAY = re.compile(r"\.(shared|local) \.align (\d+) \.[bufs](\d+)\s+([\w$]+)(?:\[(\d+)\])?")
 
 
@@ -65,6 +66,7 @@ class Program:
             self._declare(function, writer, *array)
         if is_entry:
             writer.aliases = dict(zip(function.parameters, SPECIAL[-3:], strict=True))
+        body = _TABLE.sub(lambda table: " ".join(table[0].split()) + "\n" * table[0].count("\n"), body)
         for number, line in enumerate(body.split("\n"), first_line):
             writer.line = number
             for statement in filter(None, (part.strip() for part in re.sub(r"^\s*\{|\}\s*$", "", line).split(";"))):
@@ -72,6 +74,8 @@ class Program:
                     if not is_entry:
                         raise PtxError(f"{function.name} has arrays, and is not an entry")
                     self._declare(function, writer, *array.groups())
+                elif table := _TABLE.fullmatch(statement + ";"):
+                    writer.tables[table[1]] = table[2].replace(",", " ").split()
                 elif statement.endswith(":"):
                     writer.label(statement[:-1])
                 elif not statement.startswith((".reg ", ".param ", '.pragma "nounroll"')):
