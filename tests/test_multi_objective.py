@@ -71,6 +71,10 @@ pop = {algorithm}(genome, 7, generations, integrality=[True, False, False], mini
 """
 
 
+def usually_only(chosen):
+    return [pytest.param(name, marks=() if name == chosen else thorough) for name in ALGORITHMS]
+
+
 def front_of(result):
     return np.array([one.fitness for one in result.front])
 
@@ -100,7 +104,7 @@ def test_it_passes_the_local_fronts_of_zdt4_before_it_stops(algorithm):
         assert median_hypervolume([result]) > 0.865
 
 
-@pytest.mark.parametrize("algorithm", ALGORITHMS)
+@pytest.mark.parametrize("algorithm", usually_only("moead"))
 def test_a_record_with_constraints_nan_and_both_directions_within_a_budget(algorithm):
     program = build(MIXED.format(algorithm=algorithm))
     result = program.run(seed=0, threads=1)
@@ -109,9 +113,7 @@ def test_a_record_with_constraints_nan_and_both_directions_within_a_budget(algor
     assert program.run(seed=0, threads=1, params={"budget": 5}).evaluations == 5
 
 
-@pytest.mark.parametrize(
-    "algorithm", [pytest.param("nsga2", marks=thorough), "nsga3", pytest.param("moead", marks=thorough)]
-)
+@pytest.mark.parametrize("algorithm", usually_only("nsga3"))
 def test_whole_genes_and_resuming(algorithm, tmp_path):
     program = evofuse.compile(WHOLE.format(algorithm=algorithm))
     whole = program.run(seed=1, params={"generations": 30})
@@ -165,3 +167,15 @@ def test_directions_are_a_lattice_and_then_an_inner_one():
 def test_one_objective_is_refused():
     with pytest.raises(UserError, match="several objectives"):
         run("from algorithms import nsga3\npop = nsga3(ga.real(low=0, high=1), minimize=lambda x: x)")
+
+
+@thorough
+def test_genes_come_near_the_bounds_and_never_onto_them():
+    result = run("""
+        from algorithms import nsga2
+        def f(x):
+            assert all((1 < x) & (x < 2))
+            return x[0] - x[1], 2 * (x[0] - x[1])
+        pop = nsga2(ga.real(2, low=1, high=2, dtype="float32"), 20, 500, minimize=f)
+    """)
+    assert front_of(result)[0, 0] < -1 + 1e-6
