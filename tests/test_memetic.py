@@ -53,6 +53,7 @@ def test_asymmetric_distances_and_the_budget():
     assert result.best.fitness == pytest.approx(optimum) and result.history["restarts"][-1] > 0
 
 
+@thorough
 def test_the_local_search_never_lengthens_a_tour():
     experiment = build("""
         from algorithms.tours import nearest, shorten

@@ -134,7 +134,9 @@ def test_several_objectives(objectives, count, needs):
         assert_array_equal(found["survivors"], found["names"][survivors])
 
 
-@pytest.mark.parametrize(("objectives", "needs", "islands"), [(4, "needs(x)", 1), (7, "", 2)])
+@pytest.mark.parametrize(
+    ("objectives", "needs", "islands"), [(4, "needs(x)", 1), pytest.param(7, "", 2, marks=thorough)]
+)
 def test_many_objectives_in_several_blocks(objectives, needs, islands):
     costs = ", ".join(f"value(x[{gene % 6}] + x[{gene // 6 + 5}] * shared)" for gene in range(objectives))
     experiment = build(f"""{SCORES}
