@@ -11,8 +11,8 @@ import numpy as np
 
 import evofuse
 from benchmarks.user_functions import CASES
-from evofuse.tools.minimize.algorithms import Algorithm
 from evofuse.tools.minimize.lifting import Lifted
+from evofuse.tools.minimize.problem import Problem
 from evofuse.tools.minimize.space import Space
 
 POPULATION = 1024
@@ -44,12 +44,12 @@ def seconds_each(work: Callable[[], object], evaluations: int) -> float:
 
 def in_evofuse(f: Callable[..., Any], genome: Any) -> tuple[float, list[evofuse.Individual]]:
     """Also gives the individuals that it scored."""
-    algorithm = Algorithm("minimize", Space.of(genome, None, None))
-    lifted = Lifted(f, algorithm.has_bits)
-    wrapper, function = algorithm.as_python_calls(lifted.name)
+    problem = Problem("minimize", Space.of(genome, None, None))
+    lifted = Lifted(f, problem.has_bits)
+    wrapper, function = problem.as_python_calls(lifted.name)
     definitions = "\n".join(lifted.lines + wrapper)
     text = PIPELINE.format(
-        definitions=definitions, population=POPULATION, genome=algorithm.space.genome, function=function
+        definitions=definitions, population=POPULATION, genome=problem.space.genome, function=function
     )
     program = evofuse.compile(text, params=lifted.params | {"generations": 10**9})
     with program.session(threads=1) as session:

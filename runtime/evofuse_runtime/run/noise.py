@@ -15,14 +15,20 @@ from evofuse_runtime.results.result import Result
 ROUNDING = 1e-9
 
 
-def settle_best(result: Result, host: Host, call: HostCall, stopped: Stopped) -> None:
-    """If the function now gives a winner another score, the winners are the last population's, scored again."""
+def settle_best(result: Result, host: Host, call: HostCall, stopped: Stopped, limit: int | None) -> None:
+    """If the function now gives a winner another score, the winners are the last population's, scored again.
+
+    Under a `limit` on evaluations, every call counts, and none is made beyond it.
+    """
     if not (result.winners and (last := result.population) and host.evaluator.may_repeat) or call.cache:
         return
     task, winner = Task(call, host.functions[call.param]), result.winners.take([0])
 
     def scored(population: Population) -> Population | None:
-        rows = np.arange(max(len(population), call.count if call.batch else 1)) % len(population)  # A whole batch.
+        if limit is not None and result.evaluations + len(population) > limit:
+            return None
+        least = call.count if call.batch and limit is None else 1  # A function may expect a whole batch.
+        rows = np.arange(max(len(population), least)) % len(population)
         layouts = fields(call.arguments[0])
         genes = [own[rows].astype(layout.dtype) for own, layout in zip(population.genes, layouts, strict=True)]
         try:
@@ -31,7 +37,10 @@ def settle_best(result: Result, host: Host, call: HostCall, stopped: Stopped) ->
             return None
         return _with_scores(population, answers[0][: len(population)]) if answers else None
 
-    if (again := scored(winner)) is None or _agree(winner, again):
+    if (again := scored(winner)) is None:
+        return
+    result.evaluations += limit is not None
+    if _agree(winner, again):
         return
     if renewed := scored(last):
         result.population, result.evaluations = renewed, result.evaluations + len(last)

@@ -69,6 +69,7 @@ class Session:
         self.interrupted = self.finishing = False
         self.watch_seconds = 0.1  # How often observers should see the run.
         self.compile_seconds = compile_seconds
+        self.max_evaluations: int | None = None  # A limit that the check for noise must keep to as well.
         self.manifest = artifact.manifest
         self.seed = require_whole("the seed", seed, 0, 2**63 - 1)
         threads = None if threads is None else require_whole("the number of threads", threads, 1, MAX_THREADS)
@@ -227,7 +228,8 @@ class Session:
         if self.host and described.fitness_call is not None:
             from evofuse_runtime.run.noise import settle_best
 
-            settle_best(result, self.host, described.calls[described.fitness_call], lambda: self.interrupted)
+            call = described.calls[described.fitness_call]
+            settle_best(result, self.host, call, lambda: self.interrupted, self.max_evaluations)
         if result.stopped_by != "interrupt":
             require_a_number(result, described)
         return result

@@ -18,6 +18,8 @@ SCIPY_TOLERANCE = 0.01  # What SciPy's `convergence` is relative to.
 _OUR_NAMES = {
     "generations": ("maxiter", "max_iter", "niter", "iterations", "n_gen", "ngen", "num_generations"),
     "population": ("popsize", "pop_size", "sol_per_pop"),
+    "max_evaluations": ("maxfev", "maxfun", "maxfevals", "max_evals", "max_nfev", "budget", "n_trials", "n_calls"),
+    "algorithm": ("method", "strategy", "optimizer"),
     "start": ("init",),
     "seed": ("rng", "random_state"),
     "batch": ("vectorized",),
@@ -31,8 +33,11 @@ class SearchOptions(TypedDict, total=False):
     args: Any
     bounds: Any
     integrality: ArrayLike | None
-    population: int
-    generations: int
+    algorithm: str | None
+    options: Mapping[str, Any]
+    max_evaluations: int | None
+    population: int | None
+    generations: int | None
     start: Any
     x0: Any
     objectives: int

@@ -94,7 +94,7 @@ class Lifted:
         text, wanted = (error.span.text, error.span.line) if error.span else (None, 0)
         if not (places := [place for place, (line, _) in enumerate(lines) if line == text]):
             return self._told(error, None)
-        at = min(places, key=lambda place: abs(place + 3 - wanted))  # Two params come before these lines.
+        at = min(places, key=lambda place: abs(place + 3 - wanted))  # An import and a blank line come first.
         origins = {place + wanted - at: span.line for place, (_, span) in enumerate(lines) if span}
         message = re.sub(r"(?<=line )\d+", lambda line: str(origins.get(int(line[0]), "?")), error.message)
         return self._told(UserError(message, help=error.help), lines[at][1])

@@ -10,6 +10,8 @@ from evofuse_runtime.results.result import Result
 _ENDINGS = {
     "generations": "All generations were run.",
     "condition": "The stopping condition was met.",
+    "converged": "Further search found nothing better.",
+    "evaluations": "All evaluations were spent.",
     "time": "The time limit was reached.",
     "callback": "The callback stopped the search.",
     "interrupt": "The search was interrupted.",
@@ -20,10 +22,11 @@ _ENDINGS = {
 class Outcome(Result):
     """`compiled` says whether the function ran as native code, and `reason` why not.
 
-    `pipeline` is what ran, and `params` what its text cannot hold: a Python function, or large arrays.
+    `algorithm` and `pipeline` are what ran, and `params` what its text cannot hold: a Python function, or large arrays.
     The properties have the names of SciPy's. With several objectives, `x` and `fun` have a row for each of the front.
     """
 
+    algorithm: str = ""
     compiled: bool = False
     reason: str | None = None
     pipeline: str = ""
@@ -64,5 +67,5 @@ class Outcome(Result):
         return min(one.violation for one in self.winners.individuals()) if self.winners else 0.0
 
     def facts(self) -> dict[str, Any]:
-        how = {"seed": self.seed, "compiled": self.compiled}
+        how = {"algorithm": self.algorithm, "seed": self.seed, "compiled": self.compiled}
         return super().facts() | how | ({"reason": self.reason} if self.reason else {})

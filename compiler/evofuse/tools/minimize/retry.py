@@ -27,10 +27,11 @@ class Retry(Observer):
     is_constrained: bool = False  # Whether the compiled search had constraints.
     _aside: Path | None = None
 
-    def run(self, program: Experiment) -> Result:
+    def run(self, program: Experiment, observer: Observer) -> Result:
+        options: dict[str, Any] = self.options | {"observers": [observer, *self.options.get("observers", ())]}
         if self.spent is None:
-            return program.run(**self.options)
-        options: dict[str, Any] = self.options | {"observers": [self, *self.options.get("observers", ())]}
+            return program.run(**options)
+        options["observers"].insert(0, self)
         if limit := options.get("time_limit"):
             options["time_limit"] = max(limit - self.spent, limit / 2)
         if options.get("out") is not None:

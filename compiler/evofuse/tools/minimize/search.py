@@ -3,22 +3,25 @@
 import dataclasses
 import time
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from evofuse import api
-from evofuse.tools.minimize.algorithms import Algorithm
+from evofuse.tools.minimize.algorithms import Plan
+from evofuse.tools.minimize.budget import Budget, EvaluationLimit
 from evofuse.tools.minimize.constraints import MAX_RETURNED, with_arguments, with_constraints
 from evofuse.tools.minimize.keywords import SearchOptions, require_known, run_options
 from evofuse.tools.minimize.outcome import Outcome
+from evofuse.tools.minimize.problem import Problem
 from evofuse.tools.minimize.requirements import Unannounced, Unconstrained, WithViolation, unconstrained
 from evofuse.tools.minimize.retry import Retry
 from evofuse.tools.minimize.space import GenomeLike, Space
 from evofuse_runtime.abi.manifest import VIOLATION
 from evofuse_runtime.errors import UserError, require_whole
+from evofuse_runtime.experiment import Experiment
 from evofuse_runtime.results.result import Interrupted, Result
 
 
@@ -46,8 +49,11 @@ def _search(
     args: Any = (),
     bounds: Any = None,
     integrality: ArrayLike | None = None,
-    population: int = 50,
-    generations: int = 1000,
+    algorithm: str | None = None,
+    options: Mapping[str, Any] | None = None,
+    max_evaluations: int | None = None,
+    population: int | None = None,
+    generations: int | None = None,
     start: Any = None,
     x0: Any = None,
     objectives: int = 1,
@@ -66,12 +72,14 @@ def _search(
     space = Space.of(genome if bounds is None else bounds, integrality, starts[0] if starts else None)
     objective = with_arguments(f, args)
     f, returned = with_constraints(objective, constraints)
-    algorithm = Algorithm(direction, space, require_whole("`objectives`", objectives, 1, MAX_RETURNED), returned)
-    sizes = {"population": require_whole("`population`", population, 4, 2**27), "generations": generations}
+    problem = Problem(direction, space, require_whole("`objectives`", objectives, 1, MAX_RETURNED), returned)
+    budget = Budget.of(population, generations, max_evaluations, running.get("time_limit"))
+    plan = Plan(problem, budget, algorithm, options or {})
+    plan.algorithm(bool(returned))  # A wrong name is no reason to try Python.
     running = run_options(running)
     asked = {"compile=False": compile is False, "batch=True": batch}
     reason = next((f"`{option}` was given" for option, given in asked.items() if given), None)
-    retry = Retry(reason, running) if reason else _compiled_search(f, algorithm, sizes, target, running)
+    retry = Retry(reason, running) if reason else _compiled_search(f, plan, target, running)
     if isinstance(retry, Outcome):
         return retry
     if compile:
@@ -79,52 +87,65 @@ def _search(
     if not reason:
         warnings.warn(f"the function runs as Python, which is slower: {retry.reason}", stacklevel=3)
 
-    def python_search(function: Callable[..., Any], count: int, retry: Retry) -> Outcome:
-        options = f"batch={bool(batch)}, cache={bool(cache)}, objectives={objectives}, constraints={count}"
-        definitions, params = [f"param f = python({options})"], space.params | {"f": function}
-        program = api.compile(algorithm.pipeline(definitions, "f"), target=target, params=sizes | params)
-        text = algorithm.pipeline(definitions, "f", **sizes)
+    def python_search(function: Callable[..., Any], count: int, retry: Retry, spent: int = 0) -> Outcome:
+        arguments = f"batch={bool(batch)}, cache={bool(cache)}, objectives={objectives}, constraints={count}"
+        left, params = budget.less(spent), space.params | {"f": function}
+        sizes, is_constrained = left.less(not cache).sizes, count > 0  # One call is kept for the check for noise.
+        definitions = [f"param f = python({arguments})"]
+        program = api.compile(
+            plan.pipeline(definitions, "f", is_constrained, dict.fromkeys(sizes, 1)),
+            target=target,
+            params=sizes | params,
+        )
+        text = plan.pipeline(definitions, "f", is_constrained, sizes)
         facts = {"reason": retry.reason, "pipeline": text, "params": params, "seed": running["seed"]}
-        return _outcome(lambda: retry.run(program), lambda: facts)
+        limit = EvaluationLimit(left.max_evaluations)
+        return _outcome(lambda: retry.run(program, limit), lambda: facts | {"algorithm": plan.algorithm(count > 0)})
 
+    spent = 0
     if f is objective and not retry.is_constrained:
         try:  # Only a call can tell whether the function reaches `ga.require`.
             with unconstrained():
                 return python_search(f if running.get("workers") is None else Unconstrained(f), returned, retry)
         except Unannounced:
-            retry = Retry(retry.reason, running, retry.spent or 0.0)
-    return python_search(WithViolation(f, bool(batch)), returned + 1, retry)
+            retry, spent = Retry(retry.reason, running, retry.spent or 0.0), 1
+    return python_search(WithViolation(f, bool(batch)), returned + 1, retry, spent)
 
 
-def _compiled_search(
-    f: Callable[..., Any], algorithm: Algorithm, sizes: dict[str, int], target: str | None, running: dict[str, Any]
-) -> Outcome | Retry:
+def _compiled_search(f: Callable[..., Any], plan: Plan, target: str | None, running: dict[str, Any]) -> Outcome | Retry:
     from evofuse.tools.minimize.lifting import Lifted
     from evofuse.tools.minimize.referee import FLOAT32, FLOAT64, Overruled, Referee
 
+    problem, sizes = plan.problem, plan.budget.sizes
     try:
-        lifted = Lifted(f, algorithm.has_bits)
+        lifted = Lifted(f, problem.has_bits)
     except UserError as error:
         return Retry(error.message, running)
+    wrapper, function = problem.as_python_calls(lifted.name)
+
+    def compiled(is_constrained: bool) -> Experiment:
+        source = plan.pipeline(lifted.lines + wrapper, function, is_constrained, dict.fromkeys(sizes, 1))
+        return api.compile(source, target=target, params=lifted.params | problem.space.params | sizes)
+
     try:
-        wrapper, function = algorithm.as_python_calls(lifted.name)
-        settings = lifted.params | algorithm.space.params | sizes
-        program = api.compile(algorithm.pipeline(lifted.lines + wrapper, function), target=target, params=settings)
+        program = compiled(guess := any("ga.require(" in line for line in lifted.lines + wrapper))
+        if (is_constrained := VIOLATION in program.manifest.columns) != guess:
+            program = compiled(is_constrained)
     except UserError as error:
         return Retry(lifted.explained(error), running)
-    if (last := program.manifest.last) and len(last.directions) != algorithm.objectives:
-        return Retry(f"`objectives` is {algorithm.objectives}, but it gives {len(last.directions)}", running)
+    if (last := program.manifest.last) and len(last.directions) != problem.objectives:
+        return Retry(f"`objectives` is {problem.objectives}, but it gives {len(last.directions)}", running)
     lines, params = lifted.written_out()
-    text = algorithm.pipeline(lines + wrapper, function, **sizes)
+    text = plan.pipeline(lines + wrapper, function, is_constrained, sizes)
     is_single = "float32" in text or any(array.dtype == np.float32 for array in params.values())
     referee = Referee(f, lifted, FLOAT32 if is_single else FLOAT64, running.get("callback"))
     options: dict[str, Any] = running | {"callback": None, "observers": [*running.get("observers", ()), referee]}
-    facts = {"compiled": True, "pipeline": text, "params": params | algorithm.space.params, "seed": running["seed"]}
+    facts = {"compiled": True, "pipeline": text, "params": params | problem.space.params, "seed": running["seed"]}
+    facts["algorithm"] = plan.algorithm(is_constrained)
     began = time.monotonic()
     try:
         return _outcome(lambda: program.run(**options), lambda: facts | {"reason": referee.doubt})
     except Overruled as ruling:
-        is_constrained = VIOLATION in program.manifest.columns
         return Retry(ruling.reason, running, time.monotonic() - began, ruling.state, referee.rescore, is_constrained)
     except UserError as error:
         if error.span is None or error.span.file != api.UNNAMED:  # It is about the options, not the function.
