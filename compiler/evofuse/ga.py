@@ -55,8 +55,10 @@ def real(
     mean: ArrayLike | None = None,
     std: ArrayLike | None = None,
     bounds: str | None = None,
+    integrality: ArrayLike | None = None,
 ) -> Genome:
-    return _genome("real", n=n, low=low, high=high, dtype=np.dtype(dtype).name, mean=mean, std=std, bounds=bounds)
+    details = {"mean": mean, "std": std, "bounds": bounds, "integrality": integrality}
+    return _genome("real", n=n, low=low, high=high, dtype=np.dtype(dtype).name, **details)
 
 
 def integer(n: Shape = None, low: ArrayLike | None = None, high: ArrayLike | None = None) -> Genome:

@@ -5,7 +5,7 @@ from collections.abc import Hashable
 import numpy as np
 
 from evofuse.builder.array import Array
-from evofuse.builder.ops import F32, F64
+from evofuse.builder.ops import BOOL, F32, F64
 from evofuse.builder.random import Draws
 from evofuse.builder.scalar import Scalar, floor, fma, maximum, minimum, select
 from evofuse.genomes.arrays import ArrayKind
@@ -66,6 +66,8 @@ class Real(ArrayKind):
 
         def gene(j: Scalar) -> Scalar:
             low, high = self.bounds(j)
+            if self.field.integrality:  # So that a whole number on a bound is as likely as any other.
+                low, high = (select(self._is_whole(j), *sides) for sides in ((low - 0.5, low), (high + 0.5, high)))
             uniform = low if unit is None else minimum(low + (high - low) * unit[j], high)
             if noise is None:
                 return uniform
@@ -73,10 +75,19 @@ class Real(ArrayKind):
             way = "wrap" if self.field.bounds == "wrap" else "reflect"
             return select(std > 0, _kept_within(fma(std, noise[j], mean), low, high, way), uniform)
 
-        return self.per_gene(gene)
+        return self.clip(self.per_gene(gene)) if self.field.integrality else self.per_gene(gene)
+
+    def _is_whole(self, j: Scalar) -> Scalar:
+        return self.per_field([field.integrality for field in self.fields.values()], BOOL, j)
 
     def clip(self, genes: Array) -> Array:
-        return self.per_gene(lambda j: _kept_within(genes[j], *self.bounds(j), self.field.bounds).to(self.dtype))
+        def gene(j: Scalar) -> Scalar:
+            value = genes[j]
+            if self.field.integrality:
+                value = select(self._is_whole(j), floor(value + 0.5), value)
+            return _kept_within(value, *self.bounds(j), self.field.bounds).to(self.dtype)
+
+        return self.per_gene(gene)
 
     def _is_outside(self, gene: Scalar, j: Scalar) -> Scalar:
         if self.dtype != F32:

@@ -31,6 +31,7 @@ class Field:
     bounds: str = "clip"  # How a real gene is brought back within them.
     mean: tuple[float, ...] = ()  # Of first genes that are normal. Where `std` is 0, they are uniform.
     std: tuple[float, ...] = ()
+    integrality: tuple[bool, ...] = ()  # Which real genes take whole numbers only.
     values: tuple[float, ...] = ()  # All that a gene of a text or a choice may hold.
     labels: tuple[str, ...] = ()  # What the values of a choice between strings stand for.
     layers: tuple[int, ...] = ()

@@ -104,6 +104,7 @@ def _real(
     mean: Value = None,
     std: Value = None,
     bounds: Value = "clip",
+    integrality: Value = None,
 ) -> GenomeValue:
     """`n` real genes from `low` to `high`. `n` may be a shape such as `(3, 4)`, and without it this is one number.
 
@@ -117,6 +118,8 @@ def _real(
     `bounds` says what becomes of a gene that an operator moves past a bound: `"clip"` puts it on the bound,
     `"reflect"` mirrors it there, and `"wrap"` brings it in at the other bound, as suits an angle.
 
+    `integrality` marks the genes that take whole numbers only. They are rounded, and stay floats.
+
     genome = ga.real(30, low=-5, high=5)
     """
     kind, shape = as_dtype(dtype), _shape(n, several_axes=True)
@@ -126,6 +129,10 @@ def _real(
     way = static_string(bounds, "`bounds`", WAYS_TO_KEEP_BOUNDS)
     if way == "wrap" and (np.isinf(lows) | np.isinf(highs)).any():
         raise UserError("genes that wrap need both `low` and `high`")
+    if (whole := _per_gene(integrality, "integrality", shape, False).astype(bool)).any():
+        lows, highs = np.where(whole, np.ceil(lows), lows), np.where(whole, np.floor(highs), highs)
+        for gene in np.flatnonzero(lows > highs)[:1]:
+            raise UserError(f"gene {gene} must be a whole number, but there is none within its bounds")
     numbers = {"low": lows, "high": highs} | _first_genes(shape, lows, highs, mean, std)
     if kind == F32:
         for name, values in numbers.items():
@@ -133,7 +140,8 @@ def _real(
                 what = "these bounds are" if name in ("low", "high") else f"`{name}` is"
                 raise UserError(f"{what} too large for float32")
         numbers["low"], numbers["high"] = _rounded_inwards(lows, highs)
-    return _genome("real", kind, shape, bounds=way, **{name: tuple(map(float, each)) for name, each in numbers.items()})
+    details = {name: tuple(map(float, each)) for name, each in numbers.items()}
+    return _genome("real", kind, shape, bounds=way, integrality=tuple(whole.tolist()) if whole.any() else (), **details)
 
 
 @builtin("ga.integer")

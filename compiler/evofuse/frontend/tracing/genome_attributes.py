@@ -62,5 +62,5 @@ def of(genome: Genome) -> dict[str, Callable[[], Value]]:
         "low": lambda: _per_gene(genome, "low", lambda field: field.low or [-math.inf], floats),
         "high": lambda: _per_gene(genome, "high", lambda field: field.high or [math.inf], floats),
         "scale": lambda: _per_gene(genome, "scale", _scale, floats),
-        "is_integer": lambda: _per_gene(genome, "is_integer", lambda field: [field.kind == "integer"], BOOL),
+        "is_integer": lambda: _per_gene(genome, "is_integer", lambda f: f.integrality or [f.kind == "integer"], BOOL),
     }

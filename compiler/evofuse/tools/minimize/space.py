@@ -12,24 +12,22 @@ from evofuse_runtime.errors import UserError
 from evofuse_runtime.results.populations import Individual, Population
 
 WRITTEN_GENES = 2000  # More than these are data, and not text.
-ROUNDING_REACH = 0.499  # So that a whole number on a bound is as likely as any other.
 
 GenomeLike = ga.Genome | str | Sequence[tuple[float, float]] | np.ndarray | Any
 
 
 @dataclass
 class Space:
-    """`whole` marks the real genes that take whole numbers only. `params` hold the large arrays of `start`."""
+    """`params` hold the large arrays of `start`."""
 
     genome: str
-    whole: str | None = None
     start: str = "None"
     params: dict[str, np.ndarray] = field(default_factory=dict)
 
     @staticmethod
     def of(genome: GenomeLike, integrality: ArrayLike | None, start: Any) -> "Space":
         if not isinstance(genome, ga.Genome | str):
-            space = _box(*_bounds(genome, start), integrality)
+            space = _box(*_bounds(genome, start), integrality, start)
         elif integrality is None:
             space = Space(genome if isinstance(genome, str) else genome.text)
         else:
@@ -63,27 +61,29 @@ class Space:
 
 def _bounds(bounds: Any, start: Any) -> tuple[np.ndarray, np.ndarray]:
     try:
+        if bounds is None and start is not None:
+            bounds = [(None, None)] * np.shape(start)[-1]
         if hasattr(bounds, "lb"):  # SciPy's `Bounds`, whose lone numbers hold for each gene of the start.
             low, high, _ = np.broadcast_arrays(bounds.lb, bounds.ub, np.zeros(np.shape(start)[-1:] or 1))
             bounds = np.column_stack([low, high])
-        low, high = np.array(bounds, float).T
-        return low[:], high[:]
+        low, high = np.array([(-np.inf if a is None else a, np.inf if b is None else b) for a, b in bounds], float).T
+        return low, high
     except (ValueError, TypeError, IndexError):
         advice = "use one of `evofuse.ga`, such as `ga.real(10, low=-5, high=5)`, or a (low, high) for each gene"
         raise UserError(f"{bounds!r} is not a genome", help=advice) from None
 
 
-def _box(low: np.ndarray, high: np.ndarray, integrality: ArrayLike | None) -> Space:
-    if not np.isfinite([low, high]).all():
-        raise UserError(
-            "each gene needs a finite lower and upper bound", help="the first genomes are drawn between them"
-        )
+def _box(low: np.ndarray, high: np.ndarray, integrality: ArrayLike | None, start: Any) -> Space:
     marks = np.array(False if integrality is None else integrality, bool)
     if marks.shape not in ((), (1,), low.shape):
         raise UserError(f"`integrality` must have one entry for each of the {len(low)} genes, but has {marks.size}")
     whole = np.broadcast_to(marks, low.shape)
     for gene in np.flatnonzero(whole & (np.ceil(low) > high))[:1]:
         raise UserError(f"gene {gene} must be a whole number, but there is none from {low[gene]} to {high[gene]}")
-    sides = np.where(whole, [np.ceil(low) - ROUNDING_REACH, np.floor(high) + ROUNDING_REACH], [low, high])
-    genome = ga.real(len(low), *(side[0] if len(set(side)) == 1 else side for side in sides))
-    return Space(genome.text, ga.literal(whole) if whole.any() else None)
+    details: dict[str, Any] = {"integrality": whole} if whole.any() else {}
+    is_open = np.isinf(low) | np.isinf(high)
+    if is_open.any() and isinstance(start, list | tuple | np.ndarray) and np.shape(start) == low.shape:
+        # With no bounds to go by, the start says where genes lie and how large they are.
+        centre = np.clip(np.array(start, float), low, high)
+        details |= {"mean": centre, "std": np.where(is_open, np.maximum(abs(centre) / 2, 1), (high - low) / 4 + 1e-300)}
+    return Space(ga.real(len(low), *(side[0] if len(set(side)) == 1 else side for side in (low, high)), **details).text)
