@@ -112,7 +112,9 @@ def test_l_shade_shrinks_in_a_line():
 
 
 def test_marked_genes_are_whole_in_every_generation():
-    text = source("differential_evolution", "generations=150, integrality=[True, False, True, False]")
+    text = source("differential_evolution", "generations=150").replace(
+        "ga.real(4,", "ga.real(4, integrality=[1, 0, 1, 0],"
+    )
     result = evofuse.compile(text).run(seed=0, threads=1)
     assert result.evaluations == 50 * 151
     assert (result.population.table()[:, ::2] % 1 == 0).all()

@@ -66,8 +66,8 @@ def f(x):
     ga.require(x[1] <= 0.9)
     return x[0] + x[1], 3 - x[0] + x[1], (x[2] - 0.5) ** 2
 
-genome = ga.real(3, low=0, high=[3.5, 1, 1], dtype="float32")
-pop = {algorithm}(genome, 7, generations, integrality=[True, False, False], minimize=f)
+genome = ga.real(3, low=0, high=[3.5, 1, 1], dtype="float32", integrality=[True, False, False])
+pop = {algorithm}(genome, 7, generations, minimize=f)
 """
 
 

@@ -67,7 +67,7 @@ class Real(ArrayKind):
         def gene(j: Scalar) -> Scalar:
             low, high = self.bounds(j)
             if self.field.integrality:  # So that a whole number on a bound is as likely as any other.
-                low, high = (select(self._is_whole(j), *sides) for sides in ((low - 0.5, low), (high + 0.5, high)))
+                low, high = (select(self.is_rounded(j), *sides) for sides in ((low - 0.5, low), (high + 0.5, high)))
             uniform = low if unit is None else minimum(low + (high - low) * unit[j], high)
             if noise is None:
                 return uniform
@@ -77,14 +77,14 @@ class Real(ArrayKind):
 
         return self.clip(self.per_gene(gene)) if self.field.integrality else self.per_gene(gene)
 
-    def _is_whole(self, j: Scalar) -> Scalar:
+    def is_rounded(self, j: Scalar) -> Scalar:
         return self.per_field([field.integrality for field in self.fields.values()], BOOL, j)
 
     def clip(self, genes: Array) -> Array:
         def gene(j: Scalar) -> Scalar:
             value = genes[j]
             if self.field.integrality:
-                value = select(self._is_whole(j), floor(value + 0.5), value)
+                value = select(self.is_rounded(j), floor(value + 0.5), value)
             return _kept_within(value, *self.bounds(j), self.field.bounds).to(self.dtype)
 
         return self.per_gene(gene)
