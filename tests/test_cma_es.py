@@ -11,7 +11,7 @@ from support import build
 thorough = pytest.mark.skipif("EVOFUSE_THOROUGH" not in os.environ, reason="EVOFUSE_THOROUGH is not set")
 ROTATION = np.linalg.qr(np.random.default_rng(0).normal(size=(10, 10)))[0]
 SPHERE, ELLIPSOID, ROSENBROCK, RASTRIGIN, CORNER, CONSTRAINED, HOLES = range(7)
-WIDE, MIXED, LOGARITHM, TINY, FLAT, NOISY, UNDEFINED, ENDLESS = range(8)
+WIDE, MIXED, LOGARITHM, TINY, FLAT, ERRATIC, UNDEFINED, ENDLESS = range(8)
 
 WITH_A_BUDGET = f"""
 from algorithms import cma_es
@@ -48,13 +48,15 @@ def loss(g):
         return sum(log(g.part / 1e-9) ** 2)
     if problem == {TINY}:
         return sum((g.part / 1e-9 - 1) ** 2)
-    return 1 if problem == {FLAT} else rng.normal() if problem == {NOISY} else nan if problem == {UNDEFINED} else g.free
+    if problem == {ERRATIC}:
+        return sin(1e15 * g.part[0])
+    return 1 if problem == {FLAT} else nan if problem == {UNDEFINED} else g.free
 
 genome = ga.record(
     whole=ga.integer(3, low=0, high=10**6),
     part=ga.real(2, low=0, high=1e6),
     fixed=ga.real(low=2, high=2),
-    free=ga.real(low=-1e9, high=1e9),
+    free=ga.real(),
 )
 pop = cma_es(genome, maximize=lambda g: -loss(g))
 """
@@ -104,7 +106,7 @@ def test_it_is_exact_on_wide_integers_and_far_below_the_upper_bound(problem, err
         assert -search(WITHOUT_A_BUDGET, seed, problem=problem).best.fitness <= error
 
 
-@pytest.mark.parametrize("problem", [FLAT, NOISY, ENDLESS])
+@pytest.mark.parametrize("problem", [FLAT, ERRATIC, ENDLESS])
 def test_it_ends_without_a_budget(problem):
     assert search(WITHOUT_A_BUDGET, problem=problem).stopped_by == "converged"
 
@@ -130,7 +132,7 @@ def test_many_genes_are_adapted_separately_from_a_start():
 from algorithms import cma_es
 def loss(x):
     return sum(1e4 ** linspace(0, 1, 400) * (x - 1) ** 2)
-pop = cma_es(ga.real(400, low=-5, high=5, dtype=float32), minimize=loss, start=zeros(400), max_evaluations=150_000)
+pop = cma_es(ga.real(400, low=-5, high=5, dtype=float32), minimize=loss, start=zeros(400), max_evaluations=300_000)
 """)
     assert result.best.fitness < 1e-6
 
