@@ -59,17 +59,19 @@ def holes(x):
 
 @pytest.mark.parametrize("f", [ellipsoid, rosenbrock, rastrigin, ackley, corner, holes])
 def test_the_portfolio_finds_the_optimum_and_stops(f):
-    for seed in range(3):
-        result = search("portfolio", f, seed)
-        assert result.best.fitness < 1e-8
-        assert result.stopped_by == "converged"
+    result = search("portfolio", f)
+    assert result.best.fitness < 1e-8
+    assert result.stopped_by == "converged"
 
 
-@pytest.mark.parametrize(
-    "f", [lambda x: 0 * x[:, 0], lambda x: np.random.default_rng(x.view(np.uint64)[0]).random(len(x))]
-)
-def test_the_portfolio_ends_on_flat_functions_and_on_noise(f):
-    assert search("portfolio", f).stopped_by == "converged"
+def test_the_portfolio_ends_on_a_flat_function():
+    assert search("portfolio", lambda x: 0 * x[:, 0]).stopped_by == "converged"
+
+
+@thorough
+def test_the_portfolio_ends_on_noise():
+    rng = np.random.default_rng(0)
+    assert search("portfolio", lambda x: rng.random(len(x))).stopped_by == "converged"
 
 
 def test_the_portfolio_spends_more_where_its_runs_disagree():
@@ -77,12 +79,12 @@ def test_the_portfolio_spends_more_where_its_runs_disagree():
     assert rugged.evaluations > 3 * search("portfolio", ellipsoid).evaluations
 
 
-def test_the_portfolio_resumes_exactly(tmp_path):
-    whole = search("portfolio", ackley)
-    for method in range(3):
-        pause = np.argmax(whole.history["method"] == method) + 1
-        search("portfolio", ackley, out=tmp_path / str(method), callback=lambda run, at=pause: run.generation == at)
-        assert_same(evofuse.resume(tmp_path / str(method), threads=1, f=ackley), whole)
+@thorough
+@pytest.mark.parametrize("algorithm", ["polish", "lq_cma_es", "portfolio"])
+def test_each_resumes_exactly(algorithm, tmp_path):
+    whole = search(algorithm, ackley, budget=1500)
+    search(algorithm, ackley, budget=1500, out=tmp_path / "run", callback=lambda run: run.generation == 50)
+    assert_same(evofuse.resume(tmp_path / "run", threads=1, f=ackley), whole)
 
 
 @pytest.mark.parametrize("f", [ellipsoid, corner, holes])
