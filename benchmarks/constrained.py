@@ -5,7 +5,7 @@ A run succeeds if its best is feasible, with equalities met within 1e-4, and is 
 
 import argparse
 import statistics
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,7 +23,7 @@ class Problem:
     """`inequalities` must give at most 0, and `equalities` 0."""
 
     cost: Function
-    bounds: list[tuple[float, float]]
+    bounds: Sequence[tuple[float, float]]
     optimum: float
     inequalities: Function | None = None
     equalities: Function | None = None
@@ -182,7 +182,7 @@ def main() -> None:
             evofuse.minimize(problem.cost, problem.bounds, constraints=problem.constraints(), seed=seed, threads=1)
             for seed in range(options.seeds)
         ]
-        solved = sum(problem.is_solved_by(result.best.genome) for result in results)
+        solved = sum(problem.is_solved_by(result.x) for result in results)
         evaluations = statistics.median(result.evaluations for result in results)
         print(f"| {name} | {solved} of {options.seeds} | {evaluations:,.0f} |", flush=True)
 

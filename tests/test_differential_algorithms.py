@@ -14,6 +14,9 @@ from support import build
 thorough = pytest.mark.skipif("EVOFUSE_THOROUGH" not in os.environ, reason="EVOFUSE_THOROUGH is not set")
 NAMES = ("differential_evolution", "l_shade", "particle_swarm")
 each_algorithm = pytest.mark.parametrize("name", NAMES)
+l_shade_unless_thorough = pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=() if name == "l_shade" else thorough) for name in NAMES]
+)
 
 SPHERE, RASTRIGIN, FLAT, UNDEFINED, ROUGH, TINY, ON_A_PLANE = range(7)
 PROBLEMS = """
@@ -88,7 +91,7 @@ def test_l_shade_follows_an_equality(seed):
     assert best.fitness == pytest.approx(0.1**2 + (0.4 - 1e-4) ** 2 / 3, abs=1e-7)
 
 
-@pytest.mark.parametrize("name", ["l_shade", *(pytest.param(name, marks=thorough) for name in NAMES[::2])])
+@l_shade_unless_thorough
 class TestBudget:
     @pytest.mark.parametrize("budget", [1, 7, 101, 60_003])
     def test_it_is_spent_exactly_and_the_start_counts(self, name, budget):
@@ -174,3 +177,11 @@ def test_cuda_gives_the_cpus_bits(name, problem):
     text = source(name, "population=8, generations=24, max_evaluations=170")
     expected = build(text, problem=problem).run(seed=5, threads=1)
     assert_same(run_on_gpu(build(text, target="cuda", problem=problem), seed=5), expected)
+
+
+@l_shade_unless_thorough
+def test_other_kinds_of_problem_are_refused(name):
+    with pytest.raises(UserError, match=f"`{name}` needs a genome of reals or integers"):
+        evofuse.check(source(name, "", genome="ga.permutation(4)"))
+    with pytest.raises(UserError, match=f"`{name}` takes one objective"):
+        evofuse.check(source(name, "", goal="minimize=lambda x: (x[0], x[1])"))
