@@ -103,6 +103,7 @@ class TestBudget:
         population = limited(name, 333).population
         np.testing.assert_allclose(population.fitness, np.sum((population.table() - 0.25) ** 2, axis=1))
 
+    @thorough
     def test_resumed_run_is_the_unbroken_one(self, name, tmp_path):
         limited(name, 60_000, out=tmp_path / "run", callback=lambda session: session.generation == 37)
         resumed, whole = evofuse.resume(tmp_path / "run", threads=1), limited(name, 60_000)
