@@ -5,7 +5,7 @@ A crossover pairs `mothers[i]` with `fathers[i]`. A pair is crossed with `probab
 on every field, or with `field="name"` on that one, and the rest come from the first parent. Genes stay in their bounds.
 """
 
-from evofuse_dialects.declare import Count, InvalidOp, Number
+from evofuse_dialects.declare import Count, InvalidOp, Number, Word
 from evofuse_dialects.ga.base import (
     EVERY_KIND,
     NUMERIC,
@@ -145,5 +145,8 @@ class DefaultCrossover(Crossover, name="crossover"):
 
     suits = EVERY_KIND
     may_leave_bounds = True
-    probability, children, field = Crossover.probability, Crossover.children, Crossover.field  # They precede `eta`.
+    # The family's settings are declared again, so that they precede `eta` in a call.
+    probability = Number(1.0, low=0, high=1)
+    children = Count(1, high=2)
+    field = Word("")
     eta = Number(2.0, low=0)
