@@ -116,7 +116,7 @@ def test_a_disagreement_gives_the_search_and_the_folder_of_python(wrong_tanh, tm
             notes.write(f"{session.generation}\n")
         return session.generation == 40
 
-    result = evofuse.minimize(miscompiled, BOX, out=out, callback=note, time_limit=600)
+    result = evofuse.minimize(miscompiled, BOX, out=out, callback=note, generations=1000, time_limit=600)
     wanted = evofuse.minimize(miscompiled, BOX, generations=40, compile=False)
     assert (result.compiled, result.reason) == (False, "compiled, it gives other values than in Python")
     assert (result.digest, result.stopped_by) == (wanted.digest, "callback")
