@@ -1,14 +1,12 @@
 import functools
-import os
 
 import numpy as np
 import pytest
 
 import evofuse
 from ptx.compare import assert_same, run_on_gpu
-from support import build
+from support import build, thorough
 
-thorough = pytest.mark.skipif("EVOFUSE_THOROUGH" not in os.environ, reason="EVOFUSE_THOROUGH is not set")
 ROTATION = np.linalg.qr(np.random.default_rng(0).normal(size=(10, 10)))[0]
 SPHERE, ELLIPSOID, ROSENBROCK, RASTRIGIN, CORNER, CONSTRAINED, HOLES = range(7)
 WIDE, MIXED, LOGARITHM, TINY, FLAT, ERRATIC, UNDEFINED, ENDLESS = range(8)

@@ -1,7 +1,6 @@
 """Small runs of every example give the CPU's bits on the stand-in GPU, and ptxas compiles them without spills."""
 
 import functools
-import os
 import re
 import subprocess
 from importlib import metadata
@@ -10,14 +9,13 @@ from pathlib import Path
 import pytest
 
 from ptx.compare import assert_same, run_on_gpu
-from support import build
+from support import build, thorough
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 SMALL = {"population": 40, "generations": 3, "steps": 40, "genes": 200}
 ALWAYS_ASSEMBLED = ("racing", "xor")
 PUBLIC = ("cartpole", "curve_fit", "knapsack", "phrase", "racing", "rastrigin", "tour", "vessel", "xor", "zdt1")
 
-thorough = pytest.mark.skipif("EVOFUSE_THOROUGH" not in os.environ, reason="EVOFUSE_THOROUGH is not set")
 examples = sorted(file for file in EXAMPLES.glob("*.ga") if "python(" not in file.read_text())
 
 

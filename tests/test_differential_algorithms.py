@@ -1,7 +1,6 @@
 """Differential evolution, L-SHADE and the particle swarm."""
 
 import functools
-import os
 
 import numpy as np
 import pytest
@@ -9,9 +8,8 @@ import pytest
 import evofuse
 from evofuse import UserError
 from ptx.compare import assert_same, run_on_gpu
-from support import build
+from support import build, thorough
 
-thorough = pytest.mark.skipif("EVOFUSE_THOROUGH" not in os.environ, reason="EVOFUSE_THOROUGH is not set")
 NAMES = ("differential_evolution", "l_shade", "particle_swarm")
 each_algorithm = pytest.mark.parametrize("name", NAMES)
 l_shade_unless_thorough = pytest.mark.parametrize(

@@ -1,16 +1,13 @@
 """The memetic algorithm for permutations, and its local search for tours."""
 
 import itertools
-import os
 
 import numpy as np
 import pytest
 
 import evofuse
 from ptx.compare import assert_same, run_on_gpu
-from support import build
-
-thorough = pytest.mark.skipif("EVOFUSE_THOROUGH" not in os.environ, reason="EVOFUSE_THOROUGH is not set")
+from support import build, thorough
 
 TOUR = """
 from algorithms import memetic

@@ -25,7 +25,7 @@ def test_numpy_closures_and_helpers_are_compiled():
         sum = np.sum(np.square(shifted(x)) - height * cos(2 * math.pi * shifted(x)))
         return sum + height * len(x) + math.exp(0)
 
-    result = evofuse.minimize(rastrigin, [(-5, 5)] * 6)
+    result = evofuse.minimize(rastrigin, [(-5, 5)] * 6, generations=1000)
     assert (result.compiled, result.reason) == (True, None)
     np.testing.assert_allclose(result.best.genome, CENTRE, atol=1e-6)
     assert result.best.fitness == pytest.approx(1)
@@ -91,7 +91,7 @@ def test_an_equality_does_not_end_in_a_corner():
 
 
 def test_identical_starts_move():
-    assert evofuse.minimize(off_centre, [(-5, 5)] * 3, start=np.zeros((50, 3))).best.fitness < 1e-12
+    assert evofuse.minimize(off_centre, [(-5, 5)] * 3, start=np.zeros((60, 3)), algorithm="de").fun < 1e-12
 
 
 @pytest.mark.parametrize(

@@ -84,7 +84,7 @@ def test_the_result_is_what_python_gives(f, genome, least, compiles):
 @pytest.mark.parametrize(("f", "objectives"), [(lambda x: (x[0], -x[0]), 1), (lambda x: x[0], 2)])
 def test_a_wrong_number_of_objectives_is_refused_as_in_python(f, objectives):
     with pytest.raises(UserError, match="must give"):
-        evofuse.minimize(f, BOX, objectives=objectives)
+        evofuse.minimize(f, BOX, objectives=objectives, generations=2)
 
 
 def test_bits_count_in_a_constraint():
@@ -123,7 +123,7 @@ def test_a_disagreement_gives_the_search_and_the_folder_of_python(wrong_tanh, tm
     assert json.loads((out / "result.json").read_text())["best"]["fitness"] == wanted.best.fitness
     assert (out / "notes.txt").read_text().split().count("1") == 2
     with pytest.raises(UserError, match="cannot be compiled"):
-        evofuse.minimize(miscompiled, BOX, compile=True)
+        evofuse.minimize(miscompiled, BOX, compile=True, generations=1000)
 
 
 def test_the_winner_is_scored_in_python_after_ctrl_c(wrong_tanh, tmp_path, monkeypatch):
@@ -134,7 +134,7 @@ def test_the_winner_is_scored_in_python_after_ctrl_c(wrong_tanh, tmp_path, monke
             signal.raise_signal(signal.SIGINT)
 
     with pytest.raises(evofuse.Interrupted) as caught:
-        evofuse.minimize(miscompiled, BOX, callback=interrupt, out=tmp_path / "run")
+        evofuse.minimize(miscompiled, BOX, callback=interrupt, generations=1000, out=tmp_path / "run")
     result = caught.value.result
     stored = json.loads((tmp_path / "run" / "result.json").read_text())["best"]["fitness"]
     assert result.best.fitness == miscompiled(result.best.genome) == stored and result.compiled and result.reason

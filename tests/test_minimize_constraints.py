@@ -106,11 +106,12 @@ def test_a_call_as_for_scipy():
             raise StopIteration
 
     options = {"args": (np.array([0.3, 1.4, 9]),), "integrality": [False, True, True], "x0": [0, 0, 0], "threads": 1}
-    result = evofuse.minimize(distance, optimize.Bounds(-2.5, 2.5), seed=None, callback=callback, **options)
+    box = optimize.Bounds(-2.5, 2.5)
+    result = evofuse.minimize(distance, box, seed=None, callback=callback, generations=1000, **options)
     assert result.compiled and (result.nit, result.nfev, result.success) == (80, 81 * 50, False)
-    again = evofuse.minimize(distance, optimize.Bounds(-2.5, 2.5), seed=result.seed, generations=80, **options)
+    again = evofuse.minimize(distance, box, seed=result.seed, generations=80, **options)
     assert again.digest == result.digest
-    fixed = evofuse.minimize(distance, optimize.Bounds(-2.5, 2.5), generations=80, **options)
+    fixed = evofuse.minimize(distance, box, generations=80, **options)
     assert fixed.success and fixed.x[1:].tolist() == [1, 2] and fixed.fun == pytest.approx(49.16)
 
 

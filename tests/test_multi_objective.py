@@ -1,7 +1,6 @@
 """NSGA-II, NSGA-III and MOEA/D of the library."""
 
 import itertools
-import os
 
 import moocore
 import numpy as np
@@ -10,9 +9,8 @@ import pytest
 import evofuse
 from evofuse import UserError
 from ptx.compare import assert_same, run_on_gpu
-from support import build, run
+from support import build, run, thorough
 
-thorough = pytest.mark.skipif("EVOFUSE_THOROUGH" not in os.environ, reason="EVOFUSE_THOROUGH is not set")
 ALGORITHMS = ["nsga2", "nsga3", "moead"]
 
 DTLZ = """

@@ -1,7 +1,6 @@
 """Whatever follows from a population's order alone, on scores with ties, NaN, infinities and violations."""
 
 import itertools
-import os
 
 import numpy as np
 import pytest
@@ -9,9 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from ptx.compare import assert_same, run_on_gpu
 from reference.order import crowding_distances, keys, ordered, pareto_ranks
-from support import build, run
-
-thorough = pytest.mark.skipif("EVOFUSE_THOROUGH" not in os.environ, reason="EVOFUSE_THOROUGH is not set")
+from support import build, run, thorough
 
 # Gene 0 names an individual. The seed decides how many scores tie, and how many are odd.
 SCORES = """

@@ -1,7 +1,6 @@
 """`portfolio`, and the searches that share its parts: `polish` and `lq_cma_es`."""
 
 import functools
-import os
 
 import numpy as np
 import pytest
@@ -9,9 +8,8 @@ from scipy.integrate import solve_ivp
 
 import evofuse
 from ptx.compare import assert_same, run_on_gpu
-from support import build
+from support import build, thorough
 
-thorough = pytest.mark.skipif("EVOFUSE_THOROUGH" not in os.environ, reason="EVOFUSE_THOROUGH is not set")
 ROTATION = np.linalg.qr(np.random.default_rng(0).normal(size=(5, 5)))[0]
 BOX = "ga.real(5, low=-5, high=5)"
 

@@ -24,6 +24,7 @@ class Init(Breeder, name="init"):
 
     Several are the rows of an array, or a list of genomes. For a record, `start` is a record, a table with a column for
     each field, or an array of all its genes, field after field. A gene that the genome does not allow is an error.
+    A `count` of None is as many as `start` has.
 
     pop = ga.init(100, ga.real(30, low=0, high=1))
     """

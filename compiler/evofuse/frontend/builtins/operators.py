@@ -218,6 +218,8 @@ def _init(tracer: Tracer, count: Value, genome: Value, start: Value = None, isla
     given = [] if start is None else accept(genome, start, "`start`", several=True)
     if len({genes.shape[0] for genes in given}) > 1:
         raise UserError("the fields of `start` differ in their number of genomes")
+    if count is None and given:
+        count = lift(given[0].shape[0])
     memrefs = [genes.buffer().memref for genes in given]
     kind = Population(1, genome).type
     if whole := tracer.inputs.single_island_of:

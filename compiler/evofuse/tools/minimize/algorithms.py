@@ -77,6 +77,7 @@ class Plan:
         space, algorithm = self.problem.space, ALGORITHMS[self.algorithm(is_constrained)].function
         arguments = {self.problem.direction: function} | {name: name for name in sizes}
         arguments |= {"start": space.start} if space.start != "None" else {}
+        arguments |= {"objectives": str(self.problem.objectives)} if algorithm in ("nsga3", "moead") else {}
         arguments |= {name: ga.literal(value) for name, value in self.options.items()}
         lines = [
             f"from algorithms import {algorithm}",
