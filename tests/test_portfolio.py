@@ -79,6 +79,7 @@ def test_the_portfolio_spends_more_where_its_runs_disagree():
 
 @thorough
 @pytest.mark.parametrize("algorithm", ["polish", "lq_cma_es", "portfolio"])
+@pytest.mark.filterwarnings("ignore:`f` is a callable")
 def test_each_resumes_exactly(algorithm, tmp_path):
     whole = search(algorithm, ackley, budget=1500)
     search(algorithm, ackley, budget=1500, out=tmp_path / "run", callback=lambda run: run.generation == 50)
