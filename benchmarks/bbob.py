@@ -93,6 +93,7 @@ PEERS = {"pycma": pycma, "modcma": modcma}
 
 def measure(search: Search, genes: int, budget: int, instances: list[int]) -> tuple[np.ndarray, float]:
     """Each function's share of targets, and the seconds for an evaluation outside the function."""
+    search(Function(1, 1, genes, 100), 1)  # Imports and loading are not timed.
     shares, seconds, evaluations = np.zeros(24), 0.0, 0
     for number in range(1, 25):
         for instance in instances:
