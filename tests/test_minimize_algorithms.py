@@ -43,6 +43,8 @@ def test_the_default(genome, objectives, is_constrained, generations, expected):
         (REALS, {"algorithm": "CMA_ES", "objectives": 2}, "'cma-es' is for one objective"),
         (ga.binary(3), {"algorithm": "pso"}, "needs real or integer genes"),
         (REALS, {"max_evaluations": 0}, "`max_evaluations`"),
+        (REALS, {"options": [1]}, "`options` must be a dict"),
+        (REALS, {"options": {"max_evaluations": 9}}, "keyword of its own"),
         (REALS, {"maxfev": 10}, "did you mean `max_evaluations`"),
     ],
 )
@@ -94,3 +96,25 @@ def test_wide_integers_are_exact():
 def test_a_start_needs_no_bounds():
     result = evofuse.minimize(lambda x: np.sum((x + 70) ** 2), x0=[100.0, 3], generations=500)
     assert result.x == pytest.approx([-70, -70])
+
+
+def test_a_budget_below_the_population_still_compiles():
+    def sphere(x):
+        return np.sum(x * x)
+
+    result = evofuse.minimize(sphere, BOX, algorithm="de", max_evaluations=20, compile=True, threads=1)
+    assert (result.nfev, result.fun) == (20, sphere(result.x))
+
+
+@pytest.mark.parametrize(("batch", "first"), [(False, 1), (False, 120), (True, 1), (True, 120)])
+def test_the_calls_before_a_first_constraint_count_towards_the_budget(batch, first):
+    seen = []
+
+    def f(x):
+        seen.extend(np.atleast_2d(x))
+        if len(seen) >= first:
+            ga.require(x[..., 0] <= 5e5)
+        return x.sum(axis=-1)
+
+    evofuse.minimize(f, BOX, algorithm="de", max_evaluations=300, batch=batch, compile=False, threads=1)
+    assert len(seen) == 300

@@ -43,6 +43,7 @@ class Host:
         self.functions |= with_snapshots(artifact).snapshots | artifact.functions
         self.tasks: dict[int, Task] = {}
         self.caches: dict[str, dict[bytes, bytes]] = {}
+        self.given = 0  # The individuals that answers were asked for.
 
     def close(self) -> None:
         if self.owns_evaluator:
@@ -60,6 +61,7 @@ class Host:
             if not len(wanted):
                 return
             genes = [rows[wanted] for rows in genes]
+        self.given += len(genes[0])
         try:
             if call.cache:
                 answers = self._through_cache(self.tasks[number], genes, _keys(layouts, genes), stopped)

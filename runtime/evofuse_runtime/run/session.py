@@ -215,7 +215,7 @@ class Session:
             )
         result = Result(
             generations=self.generation,
-            evaluations=self._number(manifest.EVALUATIONS) if whole else self._evaluations(),
+            evaluations=self._number(manifest.EVALUATIONS) if whole else self.evaluations,
             stopped_by=stopped_by or ("interrupt" if not whole else self._reason()),
             outputs=outputs,
             seconds=seconds,
@@ -268,7 +268,8 @@ class Session:
             self.device.write(buffer, np.full(count, _UNWRITTEN, self.manifest.buffers[buffer].dtype))
         return list(marks)
 
-    def _evaluations(self) -> int:
+    @property
+    def evaluations(self) -> int:
         if buffer := self.manifest.carried.get(EVALUATION_COUNT):
             return int(self.device.read(buffer)[self.generation % 2])
         return self._number(manifest.EVALUATIONS)

@@ -40,6 +40,16 @@ def _plain(name: str) -> str:
     return "".join(filter(str.isalnum, name.lower())).replace("iii", "3").replace("ii", "2")
 
 
+def checked_options(options: Any) -> Mapping[str, Any]:
+    if options is None:
+        return {}
+    if not isinstance(options, Mapping) or not all(isinstance(name, str) and name.isidentifier() for name in options):
+        raise WrongSetting(f"`options` must be a dict of the algorithm's arguments, but is {options!r}")
+    for name in (name for name in options if name in ("population", "generations", "max_evaluations", "start")):
+        raise WrongSetting(f"`{name}` does not belong in `options`", help=f"pass `{name}=` as a keyword of its own")
+    return options
+
+
 @dataclass(frozen=True)
 class Plan:
     """`asked` is the user's choice of algorithm, and `options` are more arguments for it."""

@@ -1,11 +1,15 @@
 """How large a search is, and how long it goes on."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from evofuse_runtime.errors import require_whole
+from evofuse_runtime.experiment import Experiment
 from evofuse_runtime.run.loop import Observer
 from evofuse_runtime.run.session import Session
+
+if TYPE_CHECKING:
+    from evofuse_runtime.callbacks.host import Host
 
 UNLIMITED = 2**62
 
@@ -45,6 +49,11 @@ class EvaluationLimit(Observer):
     """Makes the calls that check a Python function for noise count towards the budget."""
 
     max_evaluations: int | None
+    _host: "Host | None" = None
 
     def begin(self, session: Session) -> None:
-        session.max_evaluations = self.max_evaluations
+        session.max_evaluations, self._host = self.max_evaluations, session.host
+
+    def given(self, program: Experiment) -> int:
+        """The genomes that the function has been given, counting all of a batch that it did not finish."""
+        return self._host.given if self._host else program.manifest.calls[0].count

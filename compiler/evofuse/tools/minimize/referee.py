@@ -66,6 +66,7 @@ class Referee(Observer):
 
     def begin(self, session: Session) -> None:
         first = session.population
+        first = first.take(range(min(len(first), session.evaluations)))  # A small budget leaves the others unscored.
         violations = _violations(first)  # The largest hints at the size of the terms that are compared.
         self.violation_slack *= violations.max(initial=1, where=np.isfinite(violations))
         self._require_agreement(first.take(range(0, len(first), -(-len(first) // RANDOM_GENOMES))))

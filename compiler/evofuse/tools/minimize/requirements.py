@@ -19,6 +19,8 @@ from evofuse_runtime.errors import UserError
 class Unannounced(BaseException):
     """A search without constraints has met one. It is no Exception, so that it passes through the user's handlers."""
 
+    given = 0  # At most so many genomes had been evaluated by then.
+
 
 @contextmanager
 def _recording(record: ga.Recorder) -> Iterator[None]:
@@ -49,6 +51,18 @@ class Unconstrained:
     def __call__(self, genome: Any) -> Any:
         with unconstrained():
             return self.function(genome)
+
+
+@dataclass
+class Counted:
+    """The same function, with the number of calls that it has had in this process."""
+
+    function: Callable[..., Any]
+    calls: int = 0
+
+    def __call__(self, genome: Any) -> Any:
+        self.calls += 1
+        return self.function(genome)
 
 
 @dataclass(frozen=True)

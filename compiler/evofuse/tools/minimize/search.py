@@ -10,13 +10,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from evofuse import api
-from evofuse.tools.minimize.algorithms import Plan
+from evofuse.tools.minimize.algorithms import Plan, checked_options
 from evofuse.tools.minimize.budget import Budget, EvaluationLimit
 from evofuse.tools.minimize.constraints import MAX_RETURNED, with_arguments, with_constraints
 from evofuse.tools.minimize.keywords import SearchOptions, require_known, run_options
 from evofuse.tools.minimize.outcome import Outcome
 from evofuse.tools.minimize.problem import Problem
-from evofuse.tools.minimize.requirements import Unannounced, Unconstrained, WithViolation, unconstrained
+from evofuse.tools.minimize.requirements import Counted, Unannounced, Unconstrained, WithViolation, unconstrained
 from evofuse.tools.minimize.retry import Retry
 from evofuse.tools.minimize.space import GenomeLike, Space
 from evofuse_runtime.abi.manifest import VIOLATION
@@ -74,7 +74,7 @@ def _search(
     f, returned = with_constraints(objective, constraints)
     problem = Problem(direction, space, require_whole("`objectives`", objectives, 1, MAX_RETURNED), returned)
     budget = Budget.of(population, generations, max_evaluations, running.get("time_limit"))
-    plan = Plan(problem, budget, algorithm, options or {})
+    plan = Plan(problem, budget, algorithm, checked_options(options))
     plan.algorithm(bool(returned))  # A wrong name is no reason to try Python.
     running = run_options(running)
     asked = {"compile=False": compile is False, "batch=True": batch}
@@ -100,15 +100,23 @@ def _search(
         text = plan.pipeline(definitions, "f", is_constrained, sizes)
         facts = {"reason": retry.reason, "pipeline": text, "params": params, "seed": running["seed"]}
         limit = EvaluationLimit(left.max_evaluations)
-        return _outcome(lambda: retry.run(program, limit), lambda: facts | {"algorithm": plan.algorithm(count > 0)})
+        try:
+            return _outcome(lambda: retry.run(program, limit), lambda: facts | {"algorithm": plan.algorithm(count > 0)})
+        except Unannounced as constraint:
+            constraint.given = function.calls if isinstance(function, Counted) else limit.given(program)
+            raise
 
     spent = 0
     if f is objective and not retry.is_constrained:
+        if running.get("workers") is not None:
+            function: Callable[..., Any] = Unconstrained(f)
+        else:
+            function = f if batch or max_evaluations is None else Counted(f)
         try:  # Only a call can tell whether the function reaches `ga.require`.
             with unconstrained():
-                return python_search(f if running.get("workers") is None else Unconstrained(f), returned, retry)
-        except Unannounced:
-            retry, spent = Retry(retry.reason, running, retry.spent or 0.0), 1
+                return python_search(function, returned, retry)
+        except Unannounced as constraint:
+            retry, spent = Retry(retry.reason, running, retry.spent or 0.0), constraint.given
     return python_search(WithViolation(f, bool(batch)), returned + 1, retry, spent)
 
 
