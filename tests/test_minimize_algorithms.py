@@ -118,3 +118,16 @@ def test_the_calls_before_a_first_constraint_count_towards_the_budget(batch, fir
 
     evofuse.minimize(f, BOX, algorithm="de", max_evaluations=300, batch=batch, compile=False, threads=1)
     assert len(seen) == 300
+
+
+def test_a_noisy_search_ends_by_itself():
+    draws = np.random.default_rng(0)
+    result, calls = counted(lambda x: np.sum((x / 1e6 - 0.3) ** 2) + 1e-3 * draws.normal())
+    assert result.stopped_by == "converged" and calls < 50_000
+    assert result.x == pytest.approx([3e5, 3e5], abs=5e4)
+
+
+def test_a_file_named_algorithms_in_the_working_folder_is_left_alone(tmp_path, monkeypatch):
+    (tmp_path / "algorithms.ga").write_text("mine = 1\n")
+    monkeypatch.chdir(tmp_path)
+    assert counted(sum, algorithm="de", max_evaluations=9)[1] == 9

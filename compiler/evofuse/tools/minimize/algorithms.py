@@ -90,7 +90,7 @@ class Plan:
         arguments |= {"objectives": str(self.problem.objectives)} if algorithm in ("nsga3", "moead") else {}
         arguments |= {name: ga.literal(value) for name, value in self.options.items()}
         lines = [
-            f"from algorithms import {algorithm}",
+            f"from algorithms.{algorithm} import {algorithm}",  # The short form would find an `algorithms.ga` first.
             "",
             *definitions,
             *(f"param {name} = {size}" for name, size in sizes.items()),
