@@ -59,7 +59,10 @@ def test_ptxas_accepts_example(file, architecture, tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "sizes", "strategy"),
-    [("racing", {"steps": 4000}, "a thread for each item"), ("rastrigin", {"genes": 1000}, "a warp for each item")],
+    [
+        ("racing", {"steps": 4000}, "a thread for each item"),
+        ("rastrigin", {"genes": 1000}, "a group of 32 threads for each item"),
+    ],
 )
 def test_large_population(name, sizes, strategy, tmp_path):
     experiment = compiled(EXAMPLES / f"{name}.ga", "cuda", population=65_536, **sizes)

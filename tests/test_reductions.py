@@ -57,7 +57,9 @@ def test_long_reductions_are_kernels(length, target):
     assert (found["greatest"], found["where"], found["positive"]) == (v.max(), v.argmin(), np.sum(v > 0))
     blocks = [launch for launch in kernels(experiment) if launch.items == -(-length // 1024)]
     assert len(blocks) == 8  # `argmin` finds the least, and then its place.
-    assert {launch.strategy for launch in blocks} == {"a warp for each item" if target == "cuda" else "genes in lanes"}
+    assert {launch.strategy for launch in blocks} == {
+        "a group of 32 threads for each item" if target == "cuda" else "genes in lanes"
+    }
     assert_same(result, build(LONG, v_file=v).run(threads=1) if target == "cuda" else experiment.run(threads=1))
 
 

@@ -12,7 +12,6 @@ from evofuse.targets.arena import Arena
 from evofuse.targets.atomics import is_healthy
 from evofuse.targets.cuda import threads
 from evofuse.targets.cuda.mapping import Mapping
-from evofuse.targets.cuda.threads import WARP
 from evofuse.targets.emitter import Signature
 from evofuse_dialects.mlir import ir
 from evofuse_runtime.abi import manifest
@@ -56,14 +55,15 @@ class Entries:
     def around(self, kernel: Kernel, mapping: Mapping, signature: Signature, scratch_bytes: int) -> None:
         with self.entry(entry_of(kernel.name), mapping.block, scratch_bytes) as current_round:
             thread = threads.in_grid(mapping.block)
-            wanted = threads.in_all(self.healthy()) if mapping.width > 1 else self.healthy()
+            wanted = mapping.group.in_all(self.healthy()) if mapping.width > 1 else self.healthy()
             for flag in filter(None, (kernel.guard, GOES_ON if kernel.phase == "step" else None)):
                 wanted &= self[flag][0] != 0
             with when(wanted):
+                portion = thread // mapping.scratch_group.width
                 buffers = [
                     _view(self.memory, self.arena.slots[key].offset, kind)
                     if isinstance(key, str)
-                    else _view(self.scratch, thread // WARP * signature.scratch_bytes + key, kind)
+                    else _view(self.scratch, portion * signature.scratch_bytes + key, kind)
                     for key, kind in signature.buffers
                 ]
                 call(kernel.name, [(thread // mapping.width).ir, lift(kernel.items).ir, current_round.ir, *buffers])

@@ -1,4 +1,4 @@
-"""Choosing whether a thread or a whole warp takes each item of a kernel, and what that means for its arrays."""
+"""Choosing whether a thread or a group of threads takes each item of a kernel, and what that means for its arrays."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from evofuse.analysis.costs import ITEMS, Lanes, VectorizationPlan
 from evofuse.analysis.tree import Block, Node
 from evofuse.analysis.uniformity import VIEWS
-from evofuse.targets.cuda.threads import WARP
+from evofuse.targets.cuda.threads import WARP, Group
 from evofuse_dialects.mlir import ir
 
 LANES = Lanes(WARP, WARP * 32, gather=1, scatter=1.5, record=1, transpose=1)
@@ -17,7 +17,10 @@ REUSE = 4  # A row is worth a copy if each gene is touched more often than this.
 
 @dataclass(frozen=True)
 class Mapping:
-    """`width` threads share an item, and share out the iterations of the `spread` loops. A block has `block`."""
+    """`width` threads share an item, and share out the iterations of the `spread` loops.
+
+    A block has `block` threads: a multiple of `width`, or `width` itself if that is more than a warp.
+    """
 
     width: int = 1
     spread: frozenset[Node] = frozenset()
@@ -37,8 +40,19 @@ class Mapping:
         return Mapping(width, frozenset(inner.chosen if width > 1 else ()), block)
 
     @property
+    def group(self) -> Group:
+        return Group(self.width)
+
+    @property
+    def scratch_group(self) -> Group:
+        """The threads that get one portion of scratch."""
+        return Group(max(self.width, WARP))
+
+    @property
     def strategy(self) -> str:
-        return "a warp for each item" if self.width > 1 else "a thread for each item"
+        if self.width == 1:
+            return "a thread for each item"
+        return f"a {'block' if self.group.is_block else 'group'} of {self.width} threads for each item"
 
 
 class Accesses:

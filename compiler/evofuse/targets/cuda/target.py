@@ -11,7 +11,7 @@ from evofuse.targets.atomics import define_record_fault
 from evofuse.targets.cuda.entries import Entries
 from evofuse.targets.cuda.mapping import LANES, Mapping
 from evofuse.targets.cuda.nvvm import gpu_to_nvvm
-from evofuse.targets.cuda.threads import MOST_THREADS, WARP
+from evofuse.targets.cuda.threads import MOST_THREADS
 from evofuse.targets.cuda.warps import WarpEmitter
 from evofuse.targets.llvm import run_passes, target_machine, translate
 from evofuse.targets.outline_loops import outline_loops
@@ -84,7 +84,7 @@ def _emit_kernel(build: Build, kernel: Kernel, emitter: WarpEmitter, entries: En
         del attributes["arg_attrs"]
     if is_long_kernel(emitter.body):
         outline_loops(emitter.entry.owner)
-    block_bytes = signature.scratch_bytes * -(-mapping.block // WARP)
+    block_bytes = signature.scratch_bytes * -(-mapping.block // mapping.scratch_group.width)
     blocks = _blocks(kernel, mapping, block_bytes)
     build.scratch_bytes = max(build.scratch_bytes, blocks * block_bytes)
     with emitter.source.location:

@@ -1,7 +1,7 @@
 """Code that each thread runs for itself, and where its arrays lie.
 
-Scratch is dealt out by warp. In it, a thread's own array is interleaved: element e of lane l is at `e * 32 + l`, so
-that threads in step read one cache line.
+Scratch is dealt out by warp, or by block if a block shares an item. In it, a thread's own array is interleaved:
+element e of lane l is at `e * 32 + l`, so that threads in step read one cache line.
 """
 
 from collections.abc import Sequence
@@ -15,7 +15,6 @@ from evofuse.builder.scalar import Scalar, lift
 from evofuse.targets.arena import size_of
 from evofuse.targets.cuda import threads
 from evofuse.targets.cuda.mapping import Accesses, Mapping
-from evofuse.targets.cuda.threads import WARP
 from evofuse.targets.emitter import BufferView, Emitter, Site, attributes_of
 from evofuse_dialects.mlir import ir
 
@@ -71,7 +70,7 @@ class ThreadEmitter(Emitter):
         dtype, length = size_of(like)
         size = length * dtype.itemsize
         if size > STACK_ARRAY_BYTES or self.stack_bytes + size > STACK_BYTES:
-            lanes = min(self.mapping.block, WARP)
+            lanes = min(self.mapping.block, self.mapping.scratch_group.width)
             return Own(self.in_scratch(like, lanes), spacing=lanes)
         self.stack_bytes += size
         with ir.InsertionPoint.at_block_begin(self.entry):
@@ -82,7 +81,9 @@ class ThreadEmitter(Emitter):
         self.places[node.results[0]] = self.own(node.results[0].type)
 
     def position(self, place: BufferView, offset: Scalar) -> Scalar:
-        return offset * place.spacing + threads.lane() if isinstance(place, Own) and place.spacing > 1 else offset
+        if isinstance(place, Own) and place.spacing > 1:
+            return offset * place.spacing + self.mapping.scratch_group.lane()
+        return offset
 
     def element(self, memref: ir.Value, index: Sequence[ir.Value], further: Scalar) -> list[ir.Value]:
         place = self.places[memref]

@@ -1,51 +1,49 @@
-"""A warp for each item.
+"""A group of threads for each item: part of a warp, a warp or a block.
 
 The spread loops share their iterations among its threads. All other code runs in every thread, with the same values,
-and only the first thread stores to what they share. The threads of a warp need not be in step, so a barrier stands
+and only the first thread stores to what they share. The threads need not be in step, so a barrier stands
 between any two accesses to shared memory of which one writes, unless the first thread makes both.
 """
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from evofuse.analysis.tree import Block, Node
 from evofuse.builder.control import choose, when
-from evofuse.builder.ops import create, emit
 from evofuse.builder.scalar import Scalar
 from evofuse.targets.arena import size_of
 from evofuse.targets.atomics import is_healthy
 from evofuse.targets.cuda import threads
 from evofuse.targets.cuda.thread_memory import Own, ThreadEmitter
-from evofuse.targets.cuda.threads import WARP
+from evofuse.targets.cuda.threads import RECORD_ALIGNMENT, WARP
 from evofuse.targets.emitter import BufferView, Site
 from evofuse_dialects.mlir import ir
 
-SHARED_SPACE = 3
-RECORD_ALIGNMENT = 32
 SHARED_BYTES = 6 << 10  # For each warp. More would leave a multiprocessor too few warps to hide its waits.
-LONE_SHARED_BYTES = 32 << 10  # For a block of one warp.
+LONE_SHARED_BYTES = 32 << 10  # For a block of one group.
 COPIED_BYTES = 128  # Each thread may keep a copy of an array up to this size.
 
 
 @dataclass(frozen=True)
-class OnChip(BufferView):
-    """An array in shared memory, where those of a block's warps lie `spacing` elements apart."""
+class PerGroup(BufferView):
+    """An array that a group shares. Those of `groups` neighbouring groups lie `spacing` elements apart."""
 
     spacing: int = 0
+    groups: int = 1
 
 
 class WarpEmitter(ThreadEmitter):
     def __init__(self, source: ir.OpView, sites: dict[Site, int], items: int | None) -> None:
         super().__init__(source, sites, items)
+        self.group = self.mapping.group
         self.in_unison = self.mapping.width > 1
         self.has_read = self.has_written = False  # Since the last barrier.
-        self.shared_bytes = 0
+        self.shared_bytes = 0  # Of a block.
         self.rules["kernel.alive"] = self.alive
 
     def barrier(self, needed: bool) -> None:
         if needed and self.in_unison:
-            threads.barrier()
+            self.group.barrier()
             self.has_read = self.has_written = False
 
     def shares(self, memref: ir.Value) -> bool:
@@ -74,7 +72,7 @@ class WarpEmitter(ThreadEmitter):
         self.barrier(self.has_read or self.has_written)
         first, _, step = (Scalar.of(self.values[bound]) for bound in node.operands)
         self.in_unison = False
-        self.strided(node, first + threads.lane() * step, step * WARP)
+        self.strided(node, first + self.group.lane() * step, step * self.group.width)
         self.in_unison = True
         self.barrier(True)
         return []
@@ -82,7 +80,7 @@ class WarpEmitter(ThreadEmitter):
     def alive(self, _: Node) -> Sequence[ir.Value]:
         """The answer may change between one thread's question and the next one's."""
         healthy = is_healthy(self.fault())
-        return [(threads.in_all(healthy) if self.in_unison else healthy).ir]
+        return [(self.group.in_all(healthy) if self.in_unison else healthy).ir]
 
     def _reading(self, node: Node, rule: Callable[[Node], Sequence[ir.Value]]) -> Sequence[ir.Value]:
         if self.shares(node.operands[0]):
@@ -100,7 +98,7 @@ class WarpEmitter(ThreadEmitter):
         """Tells whether this is the thread that writes."""
         self.barrier(self.has_read)
         self.has_written = True
-        return threads.lane() == 0
+        return self.group.lane() == 0
 
     def store(self, node: Node) -> None:
         if not self.shares(node.operands[1]):
@@ -114,30 +112,38 @@ class WarpEmitter(ThreadEmitter):
         if not self.shares(node.operands[0]):
             return access(node)
         (before,) = choose(self._begin_write(), lambda: [Scalar.of(access(node)[0])], lambda: [0])
-        return [threads.from_first_lane(before).ir]
+        return [self.group.broadcast(before, f"{self.name}_before_{len(self.values)}").ir]
 
     def local(self, node: Node) -> None:
-        (array,), warps = node.results, self.mapping.block // WARP
+        (array,) = node.results
         dtype, length = size_of(array.type)
-        size = -(-length * dtype.itemsize // RECORD_ALIGNMENT) * RECORD_ALIGNMENT
-        if not self.in_unison or (size <= COPIED_BYTES and array not in self.accesses.spread_writes):
+        if not self.in_unison or (length * dtype.itemsize <= COPIED_BYTES and array not in self.accesses.spread_writes):
             super().local(node)
-        elif self.shared_bytes + size <= (SHARED_BYTES if warps > 1 else LONE_SHARED_BYTES):
-            spacing = size // dtype.itemsize
-            self.places[array] = OnChip(self._on_chip(array.type.element_type, spacing * warps), spacing=spacing)
-            self.shared_bytes += size
         else:
-            self.places[array] = BufferView(self.in_scratch(array.type))
+            self.places[array] = self.on_chip(array.type) or self.off_chip(array.type)
 
-    def _on_chip(self, element: ir.Type, length: int) -> ir.Value:
-        space = ir.Attribute.parse(str(SHARED_SPACE))
-        kind, name = ir.MemRefType.get([length], element, memory_space=space), f"{self.name}_shared_{self.shared_bytes}"
-        with ir.InsertionPoint(self.entry.owner):
-            marks: dict[str, Any] = {"sym_visibility": "private", "initial_value": None, "alignment": RECORD_ALIGNMENT}
-            create("memref.global", sym_name=name, type=ir.TypeAttr.get(kind), **marks)
-        return emit("memref.get_global", (), kind, name=ir.FlatSymbolRefAttr.get(name))
+    def on_chip(self, like: ir.MemRefType) -> PerGroup | None:
+        """An array in shared memory, if there is room."""
+        (dtype, length), block = size_of(like), self.mapping.block
+        size, groups = _aligned(length * dtype.itemsize), block // self.group.width
+        room = SHARED_BYTES * block // WARP if groups > 1 else LONE_SHARED_BYTES
+        if self.shared_bytes + size * groups > room:
+            return None
+        spacing, name = size // dtype.itemsize, f"{self.name}_shared_{self.shared_bytes}"
+        self.shared_bytes += size * groups
+        return PerGroup(threads.shared_memory(name, like.element_type, spacing * groups), (), spacing, groups)
+
+    def off_chip(self, like: ir.MemRefType) -> PerGroup:
+        dtype, length = size_of(like)
+        spacing = _aligned(length * dtype.itemsize) // dtype.itemsize
+        groups = self.mapping.scratch_group.width // self.group.width
+        return PerGroup(self.in_scratch(ir.MemRefType.get([spacing], like.element_type), groups), (), spacing, groups)
 
     def position(self, place: BufferView, offset: Scalar) -> Scalar:
-        if isinstance(place, OnChip) and self.mapping.block > WARP:
-            return threads.in_block() // WARP * place.spacing + offset
+        if isinstance(place, PerGroup) and place.groups > 1:
+            return threads.in_block() // self.group.width % place.groups * place.spacing + offset
         return super().position(place, offset)
+
+
+def _aligned(size: int) -> int:
+    return -(-size // RECORD_ALIGNMENT) * RECORD_ALIGNMENT
