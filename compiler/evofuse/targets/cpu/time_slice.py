@@ -6,12 +6,12 @@ back of a queue. All then end at about the same time.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
 
 from evofuse.builder.control import Var, branches, loop, when
 from evofuse.builder.memory import Buffer
 from evofuse.builder.ops import I64, create, dtype_of, emit, to_index, type_of
 from evofuse.builder.scalar import Scalar
+from evofuse.targets.resumable import Context, copy_row
 from evofuse_dialects import kernel
 from evofuse_dialects.mlir import ir
 
@@ -19,20 +19,6 @@ QUEUE = 64
 INTAKE = 2  # New individuals for each turn: few, so that the threads share them evenly.
 SAVED_ELEMENTS = 64  # An individual with more than this in its arrays is too dear to put aside.
 HEAD, TAIL = 0, 1
-
-
-@dataclass
-class Context:
-    """All that a lane knows of its individual. A row is read again from its buffer, at the offset in a cell."""
-
-    cells: list[ir.Value] = field(default_factory=list)
-    arrays: list[Buffer] = field(default_factory=list)
-    rows: list[tuple[ir.Value, ir.Value, Buffer]] = field(default_factory=list)
-
-
-def copy_row(row: ir.Value, copy: Buffer) -> None:
-    with loop(len(copy)) as j:
-        copy[j] = Buffer.of(row)[j]
 
 
 def _kind(cell: ir.Value) -> ir.Type:
