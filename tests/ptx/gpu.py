@@ -3,23 +3,26 @@
 import ctypes
 import functools
 import mmap
+import re
 from pathlib import Path
 
 import llvmlite.binding as llvm
 import numpy as np
 
 from ptx.instructions import SPACES, PtxError
-from ptx.program import SPECIAL, Program
+from ptx.program import HELPERS, SPECIAL, Program
 
-MEMORY_BYTES = 256 << 20
-SHARED_BYTES, STACK_BYTES = 128 << 10, 32 << 10
-HEAP = SHARED_BYTES + 32 * STACK_BYTES
+MEMORY_BYTES = 288 << 20
+MOST_THREADS, MOST_REGISTERS, MOST_SHARED_BYTES = 1024, 64 << 10, 48 << 10  # Of a block.
+SHARED_BYTES, STACK_BYTES = 1 << 20, 32 << 10
+HEAP = SHARED_BYTES + MOST_THREADS * STACK_BYTES
 GARBAGE = 0x6B
 FAILURES = {
     1: "an access out of bounds",
     2: "a misaligned access",
     3: "a race between two threads",
-    4: "the threads of a warp do not all reach one barrier",
+    4: "the threads that it names do not all reach one barrier or exchange",
+    5: "a shuffle from a lane outside its mask",
 }
 
 
@@ -41,15 +44,28 @@ def _untouched(dtype):
     return np.frombuffer(mmap.mmap(-1, (MEMORY_BYTES + 64) * np.dtype(dtype).itemsize, flags=mmap.MAP_PRIVATE), dtype)
 
 
+def _check_limits(entry, blocks, threads):
+    limits = entry.directives
+    most = min(limits.get("maxntid", MOST_THREADS), MOST_THREADS)
+    if not (0 < blocks < 2**31 and 0 < threads <= most and threads == limits.get("reqntid", threads)):
+        raise PtxError(f"{entry.name} cannot run in {blocks} blocks of {threads} threads")
+    if limits.get("maxnreg", 0) * threads > MOST_REGISTERS:
+        raise PtxError(f"{entry.name} may take too many registers for {threads} threads")
+    if entry.shared_bytes > MOST_SHARED_BYTES:
+        raise PtxError(f"{entry.name} has too much shared memory: {entry.shared_bytes} bytes")
+
+
 class Gpu:
     def __init__(self):
-        self.engine = _compile((Path(__file__).parent / "machine.ll").read_text(), 2)
-        for name in ("failed", "check", "place", "read", "write", "offer", "offered", "all_offered"):
+        sources = (Path(__file__).with_name(name).read_text() for name in ("machine.ll", "scheduler.ll"))
+        self.engine = _compile("".join(sources), 2)
+        for name in re.findall(r"@ptx_(\w+)", HELPERS):
             llvm.add_symbol(f"ptx_{name}", self.engine.get_function_address(f"ptx_{name}"))
         kind = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64)
-        self.run_warp = kind(self.engine.get_function_address("run_warp"))
-        self.memory, self.spaces, self.readers, self.writers = map(_untouched, ("u1", "u1", "u8", "u8"))
-        for name in ("memory", "spaces", "readers", "writers"):
+        self.run_block = kind(self.engine.get_function_address("run_block"))
+        self.memory, self.spaces, self.registers = map(_untouched, ("u1", "u1", "u8"))
+        self.readers, self.far_readers, self.writers = map(_untouched, ("u8", "u8", "u8"))
+        for name in ("memory", "spaces", "readers", "far_readers", "writers"):
             self[name].value = getattr(self, name).ctypes.data
         self["memory_bytes"].value = MEMORY_BYTES
         self.allocations = {}
@@ -80,37 +96,38 @@ class Gpu:
         program = Program(text)
         return program, _compile(program.llvm, 0)
 
-    def _next_epoch(self, name):
-        self["epoch"].value += 1
-        self[name].value = self["epoch"].value
+    def _mark_arrays(self, entry, threads, is_valid):
+        for start, end in entry.shared:
+            self.spaces[:SHARED_BYTES][start:end] = SPACES["shared"] * is_valid
+        for start, end in entry.local:
+            self.spaces[SHARED_BYTES:HEAP].reshape(MOST_THREADS, -1)[:threads, start:end] = SPACES["local"] * is_valid
+            self.memory[SHARED_BYTES:HEAP].reshape(MOST_THREADS, -1)[:threads, start:end] = GARBAGE
 
     def launch(self, module, name, blocks, threads, arguments):
         program, engine = module
         entry, kernel = program.entries[name], engine.get_function_address(name)
-        if not (blocks > 0 and 0 < threads <= entry.most_threads):
-            raise PtxError(f"{name} cannot run in {blocks} blocks of {threads} threads")
-        self.spaces[:HEAP] = 0
-        for start, end in entry.shared:
-            self.spaces[:SHARED_BYTES][start:end] = SPACES["shared"]
-        for start, end in entry.local:
-            self.spaces[SHARED_BYTES:HEAP].reshape(32, -1)[:, start:end] = SPACES["local"]
-            self.memory[SHARED_BYTES:HEAP].reshape(32, -1)[:, start:end] = GARBAGE
-        registers = np.empty((32, len(program.slots)), np.uint64)
-        tid, block_id, block_count, stack, *parameters = registers.T[: len(SPECIAL)]
-        block_count[:], stack[:] = blocks, range(SHARED_BYTES, HEAP, STACK_BYTES)
-        for parameter, argument in zip(parameters, arguments, strict=True):
+        _check_limits(entry, blocks, threads)
+        registers = self.registers[: threads * len(program.slots)].reshape(threads, -1)
+        thread, lane, block_size, block_id, block_count, stack, *parameters = registers.T[: len(SPECIAL)]
+        thread[:], block_size[:], block_count[:] = np.arange(threads), threads, blocks
+        lane[:], stack[:] = thread % 32, SHARED_BYTES + thread * STACK_BYTES
+        for parameter, argument in zip(parameters[: len(entry.parameters)], arguments, strict=True):
             parameter[:] = argument
-        self._next_epoch("launch_epoch")
-        for block in reversed(range(blocks)):
-            for start, end in entry.shared:
-                self.memory[start:end], self.readers[start:end], self.writers[start:end] = GARBAGE, 0, 0
-            for first in range(0, threads, 32):
-                tid[:], block_id[:] = range(first, first + 32), block
-                self._next_epoch("warp_epoch")
-                self.run_warp(kernel, registers.ctypes.data, registers.shape[1], min(threads - first, 32))
+        self["epoch"].value += 1
+        self["launch_epoch"].value = self["epoch"].value
+        self._mark_arrays(entry, threads, True)
+        try:
+            for block in reversed(range(blocks)):
+                for start, end in entry.shared:
+                    self.memory[start:end] = GARBAGE
+                    self.readers[start:end] = self.far_readers[start:end] = self.writers[start:end] = 0
+                block_id[:] = block
+                self.run_block(kernel, registers.ctypes.data, registers.shape[1], threads)
                 if failure := self["failure"].value:
                     self["failure"].value, line = 0, self["failed_line"].value
                     raise PtxError(f"{FAILURES[failure]} in {name}, on line {line}: {program.lines[line - 1].strip()}")
+        finally:
+            self._mark_arrays(entry, threads, False)
 
 
 @functools.cache

@@ -3,7 +3,6 @@
 import re
 
 SPACES = {None: 0, "global": 1, "shared": 2, "local": 3}
-BARRIER, OFFERED, TAKEN = 1, 0, 2
 INTEGER, FLOAT, ANY = r"([bus](?:16|32|64))", r"(f32|f64)", r"([bus](?:8|16|32|64)|f32|f64|pred)"
 
 
@@ -29,7 +28,7 @@ class Writer:
     def __init__(self, name, slots, is_entry):
         self.name, self.slots, self.is_entry = name, slots, is_entry
         self.aliases, self.arrays, self.labels, self.stops, self.code = {}, {}, set(), [], []
-        self.tables, self.callee = {}, None
+        self.tables, self.callee, self.used_arrays = {}, None, set()
         self.line = 0
 
     def do(self, text):
@@ -46,6 +45,7 @@ class Writer:
 
     def get(self, operand, kind):
         if operand in self.arrays:
+            self.used_arrays.add(operand)
             space, start = self.arrays[operand]
             return str(start) if space == "shared" else self.new(f"add i64 {self.get('stack', 'b64')}, {start}")
         if operand[:2] in ("0f", "0d"):
@@ -88,16 +88,14 @@ class Writer:
     def leave(self, text):
         self.do(f"{text}\nafter{len(self.code)}:")
 
-    def stop(self, kind, mask):
-        if mask != "-1" or not self.is_entry:
-            raise PtxError("only a whole warp in an entry can meet")
-        self.stops.append(number := self.line * 4 + kind)
-        self.do(f"ret i64 {number}\nstop{number}:")
+    def stop(self, number):
+        self.stops.append(number)
+        self.do(f"ret i32 {number}\nstop{number}:")
 
     def finish(self):
-        resume = " ".join(f"i64 {number}, label %stop{number}" for number in self.stops)
-        start = f"switch i64 %from, label %begin [{resume}]\nfailed:\nret i64 0\nbegin:"
-        return "\n".join([f"define i64 @{self.name}(ptr %registers, i64 %from) {{", start, *self.code, "ret i64 0\n}"])
+        resume = " ".join(f"i32 {number}, label %stop{number}" for number in self.stops)
+        start = f"switch i32 %from, label %begin [{resume}]\nfailed:\nret i32 0\nbegin:"
+        return "\n".join([f"define i32 @{self.name}(ptr %registers, i32 %from) {{", start, *self.code, "ret i32 0\n}"])
 
 
 _RULES = []
@@ -148,7 +146,7 @@ def _(w, index, table):
 
 @rule("ret")
 def _(w):
-    w.leave("ret i64 0")
+    w.leave("ret i32 0")
 
 
 @rule(r"call\.uni")
@@ -156,32 +154,8 @@ def _(w, *operands):
     *_, callee, arguments = operands
     for number, argument in enumerate(_parts(arguments)):
         w.do(f"store i64 {w.get(argument, 'b64')}, ptr {w.slot(f'{callee}_param_{number}', callee)}")
-    w.new(f"call i64 @{callee}(ptr %registers, i64 0)")
+    w.new(f"call i32 @{callee}(ptr %registers, i32 0)")
     w.callee = callee
-
-
-@rule(r"bar\.warp\.sync")
-def _(w, mask):
-    w.stop(BARRIER, mask)
-
-
-def _exchange(w, result, value, kind, mask, take):
-    w.do(f"call void @ptx_offer(i64 {w.wide(value, kind)})")
-    w.stop(OFFERED, mask)
-    w.put(result, kind, w.resize(w.new(take), "b64", bits(kind)))
-    w.stop(TAKEN, mask)
-
-
-@rule(r"vote\.sync\.all\.pred")
-def _(w, result, holds, mask):
-    _exchange(w, result, holds, "pred", mask, "call i64 @ptx_all_offered()")
-
-
-@rule(r"shfl\.sync\.idx\.b32")
-def _(w, result, value, lane, clamp, mask):
-    if clamp != "31":
-        raise PtxError("a shuffle within a part of a warp")
-    _exchange(w, result, value, "b32", mask, f"call i64 @ptx_offered(i64 {int(lane) % 32})")
 
 
 # Memory
@@ -214,10 +188,10 @@ def _elements(w, operand, space, kind, registers):
     return [(name, w.new(f"add i64 {address}, {i * size}") if i else address) for i, name in enumerate(registers)]
 
 
-@rule(rf"ld(?:\.(global|shared|local))?(?:\.v[24])?\.{ANY}")
-def _(w, space, kind, results, operand):
+@rule(rf"ld(?:\.(global|shared|local))?(\.nc)?(?:\.v[24])?\.{ANY}")
+def _(w, space, is_constant, kind, results, operand):
     for result, address in _elements(w, operand, space, kind, results):
-        place = w.new(f"call ptr @ptx_read(i64 {address}, i64 {w.line})")
+        place = w.new(f"call ptr @ptx_read{'_constant' if is_constant else ''}(i64 {address}, i64 {w.line})")
         w.put_extended(result, as_bits(kind), w.new(f"load i{bits(kind)}, ptr {place}"))
 
 
@@ -226,33 +200,6 @@ def _(w, space, kind, operand, values):
     for value, address in _elements(w, operand, space, kind, values):
         wide = w.wide(value, as_bits(kind))
         w.do(f"call void @ptx_write(i64 {address}, i64 {bits(kind) // 8}, i64 {wide}, i64 {w.line})")
-
-
-def _atomic_place(w, space, operand):
-    return w.new(f"call ptr @ptx_place(i64 {w.address(operand, 8, space)})")
-
-
-@rule(r"ld\.relaxed\.sys(?:\.(global))?\.b64")
-def _(w, space, result, operand):
-    w.put(result, "b64", w.new(f"load volatile i64, ptr {_atomic_place(w, space, operand)}"))
-
-
-@rule(r"st\.relaxed\.sys(?:\.(global))?\.b64")
-def _(w, space, operand, value):
-    w.do(f"store volatile i64 {w.get(value, 'b64')}, ptr {_atomic_place(w, space, operand)}")
-
-
-@rule(r"atom(?:\.relaxed\.sys)?(?:\.(global))?\.add\.u64")
-def _(w, space, result, operand, value):
-    place = _atomic_place(w, space, operand)
-    w.put(result, "b64", w.new(f"atomicrmw add ptr {place}, i64 {w.get(value, 'b64')} monotonic"))
-
-
-@rule(r"atom\.relaxed\.sys(?:\.(global))?\.cas\.b64")
-def _(w, space, result, operand, expected, value):
-    place, old, new = _atomic_place(w, space, operand), w.get(expected, "b64"), w.get(value, "b64")
-    pair = w.new(f"cmpxchg ptr {place}, i64 {old}, i64 {new} monotonic monotonic")
-    w.put(result, "b64", w.new(f"extractvalue {{i64, i1}} {pair}, 0"))
 
 
 # Moving and converting
@@ -450,6 +397,27 @@ def _(w, result, low, high, selector):
         byte = w.new(f"lshr i32 {w.new(f'ashr i32 {top}, 7') if digit & 8 else top}, 24")
         whole = w.new(f"or i32 {whole}, {w.new(f'shl i32 {byte}, {8 * i}')}")
     w.put(result, "b32", whole)
+
+
+def _leading_zeros(w, kind, value):
+    return w.resize(w.new(f"call i{bits(kind)} @llvm.ctlz(i{bits(kind)} {value}, i1 false)"), kind, 32)
+
+
+@rule(r"clz\.(b32|b64)")
+def _(w, kind, result, a):
+    w.put(result, "b32", _leading_zeros(w, kind, w.get(a, kind)))
+
+
+@rule(r"bfind(\.shiftamt)?\.(u32|u64)")
+def _(w, is_shift, kind, result, a):
+    zeros = _leading_zeros(w, kind, w.get(a, kind))
+    found = zeros if is_shift else w.new(f"sub i32 {bits(kind) - 1}, {zeros}")
+    w.put(result, "b32", w.new(f"select i1 {w.new(f'icmp eq i32 {zeros}, {bits(kind)}')}, i32 -1, i32 {found}"))
+
+
+@rule(r"brev\.(b32|b64)")
+def _(w, kind, result, a):
+    w.put(result, kind, w.intrinsic("bitreverse", kind, w.get(a, kind)))
 
 
 @rule(r"popc\.(b32|b64)")

@@ -1,20 +1,23 @@
-; The memory and the warp scheduler of the stand-in GPU. An address is an offset into `memory`.
+; The memory of the stand-in GPU. An address is an offset into `memory`.
 ;
-; Warps run one after another, and each thread runs alone up to its next barrier. Time is counted in epochs, and a
-; barrier begins a new one. Each address remembers who read and wrote it, as epoch * 32 + lane.
+; Time is counted in epochs, and a barrier begins a new one. Each address remembers its last writer and two readers,
+; as stamps: epoch * 2048 + 1024 if the access was atomic + the thread's number in its block.
 
 @memory = global ptr null
 @spaces = global ptr null ; For each byte: 0 if it is not valid, or 1 global, 2 shared, 3 local.
 @readers = global ptr null
+@far_readers = global ptr null ; Of the readers that nothing orders after the first, the farthest from it.
 @writers = global ptr null
 @launch_epoch = global i64 0
-@warp_epoch = global i64 0
+@block_epoch = global i64 0
+@barrier_epoch = global i64 0 ; Of the last barrier of the whole block.
 @epoch = global i64 0
-@lane = global i64 0
+@thread = global i64 0
 @memory_bytes = global i64 0
 @failure = global i64 0
 @failed_line = global i64 0
-@exchanged = global [32 x i64] zeroinitializer
+; Vector clocks: a thread comes after all that a lane of its warp did before this epoch.
+@clocks = global [1024 x <32 x i64>] zeroinitializer
 
 define void @ptx_fail(i64 %kind, i64 %line) {
   %old = load i64, ptr @failure
@@ -76,32 +79,68 @@ misaligned:
 
 define internal i64 @stamp() {
   %epoch = load i64, ptr @epoch
-  %lane = load i64, ptr @lane
-  %high = shl i64 %epoch, 5
-  %stamp = or i64 %high, %lane
+  %thread = load i64, ptr @thread
+  %high = shl i64 %epoch, 11
+  %stamp = or i64 %high, %thread
   ret i64 %stamp
 }
 
 ; Whether no barrier orders an earlier access before what this thread does now.
-define internal i1 @is_unordered(ptr %cell, i64 %address) {
-  %stamp = load i64, ptr %cell
-  %then = lshr i64 %stamp, 5
-  %own = call i64 @stamp()
-  %now = lshr i64 %own, 5
+define internal i1 @is_unordered(i64 %stamp) alwaysinline {
+  %then = lshr i64 %stamp, 11
   %launch = load i64, ptr @launch_epoch
-  %warp = load i64, ptr @warp_epoch
-  %in_launch = icmp uge i64 %then, %launch
-  %before_warp = icmp ult i64 %then, %warp
-  %other_warp = and i1 %in_launch, %before_warp
-  %same_epoch = icmp eq i64 %then, %now
-  %not_own = icmp ne i64 %stamp, %own
-  %other_lane = and i1 %same_epoch, %not_own
-  %other = or i1 %other_warp, %other_lane
-  %space_cell = call ptr @cell(ptr @spaces, i64 %address, i64 1)
-  %space = load i8, ptr %space_cell
-  %is_shared = icmp ne i8 %space, 3
-  %unordered = and i1 %other, %is_shared
-  ret i1 %unordered
+  %before_launch = icmp ult i64 %then, %launch
+  br i1 %before_launch, label %ordered, label %in_launch
+in_launch:
+  %block = load i64, ptr @block_epoch
+  %before_block = icmp ult i64 %then, %block
+  br i1 %before_block, label %unordered, label %in_block
+in_block:
+  %barrier = load i64, ptr @barrier_epoch
+  %before_barrier = icmp ult i64 %then, %barrier
+  %thread = load i64, ptr @thread
+  %distance = call i64 @distance(i64 %stamp, i64 %thread)
+  %is_own = icmp eq i64 %distance, 0
+  %is_settled = or i1 %before_barrier, %is_own
+  br i1 %is_settled, label %ordered, label %other_thread
+other_thread:
+  %is_in_warp = icmp ult i64 %distance, 32
+  br i1 %is_in_warp, label %in_warp, label %unordered
+in_warp:
+  %lane = and i64 %stamp, 31
+  %clock = getelementptr [32 x i64], ptr @clocks, i64 %thread, i64 %lane
+  %met = load i64, ptr %clock
+  %since = icmp uge i64 %then, %met
+  ret i1 %since
+ordered:
+  ret i1 false
+unordered:
+  ret i1 true
+}
+
+define internal i64 @distance(i64 %stamp, i64 %other) {
+  %difference = xor i64 %stamp, %other
+  %distance = and i64 %difference, 1023
+  ret i64 %distance
+}
+
+define internal void @expect_ordered(ptr %table, i64 %address, i64 %line) alwaysinline {
+  %cell = call ptr @cell(ptr %table, i64 %address, i64 8)
+  %stamp = load i64, ptr %cell
+  %races = call i1 @is_unordered(i64 %stamp)
+  br i1 %races, label %race, label %done
+race:
+  call void @ptx_fail(i64 3, i64 %line)
+  br label %done
+done:
+  ret void
+}
+
+define internal i1 @is_local(i64 %address) {
+  %cell = call ptr @cell(ptr @spaces, i64 %address, i64 1)
+  %space = load i8, ptr %cell
+  %is_local = icmp eq i8 %space, 3
+  ret i1 %is_local
 }
 
 define ptr @ptx_place(i64 %address) {
@@ -110,19 +149,47 @@ define ptr @ptx_place(i64 %address) {
 }
 
 define ptr @ptx_read(i64 %address, i64 %line) {
-  %writer = call ptr @cell(ptr @writers, i64 %address, i64 8)
-  %races = call i1 @is_unordered(ptr %writer, i64 %address)
-  br i1 %races, label %race, label %read
+  %is_local = call i1 @is_local(i64 %address)
+  br i1 %is_local, label %done, label %read
+read:
+  call void @expect_ordered(ptr @writers, i64 %address, i64 %line)
+  %own = call i64 @stamp()
+  %cell = call ptr @cell(ptr @readers, i64 %address, i64 8)
+  %reader = load i64, ptr %cell
+  %keeps_reader = call i1 @is_unordered(i64 %reader)
+  br i1 %keeps_reader, label %second, label %note
+second:
+  %far_cell = call ptr @cell(ptr @far_readers, i64 %address, i64 8)
+  %far = load i64, ptr %far_cell
+  %far_counts = call i1 @is_unordered(i64 %far)
+  %far_distance = call i64 @distance(i64 %far, i64 %reader)
+  %own_distance = call i64 @distance(i64 %own, i64 %reader)
+  %is_farther = icmp ugt i64 %far_distance, %own_distance
+  %keeps_far = and i1 %far_counts, %is_farther
+  br i1 %keeps_far, label %done, label %note
+note:
+  %noted = phi ptr [%cell, %read], [%far_cell, %second]
+  store i64 %own, ptr %noted
+  br label %done
+done:
+  %place = call ptr @ptx_place(i64 %address)
+  ret ptr %place
+}
+
+; Through the cache that is not coherent: no thread may write there in the whole launch, barrier or not.
+define ptr @ptx_read_constant(i64 %address, i64 %line) {
+  %launch = load i64, ptr @launch_epoch
+  %before_all_blocks = shl i64 %launch, 11
+  %reader = call ptr @cell(ptr @readers, i64 %address, i64 8)
+  store i64 %before_all_blocks, ptr %reader
+  %cell = call ptr @cell(ptr @writers, i64 %address, i64 8)
+  %writer = load i64, ptr %cell
+  %was_written = icmp uge i64 %writer, %before_all_blocks
+  br i1 %was_written, label %race, label %done
 race:
   call void @ptx_fail(i64 3, i64 %line)
-  br label %read
-read:
-  %reader = call ptr @cell(ptr @readers, i64 %address, i64 8)
-  %keeps_other = call i1 @is_unordered(ptr %reader, i64 %address)
-  %other = load i64, ptr %reader
-  %own = call i64 @stamp()
-  %stamp = select i1 %keeps_other, i64 %other, i64 %own
-  store i64 %stamp, ptr %reader
+  br label %done
+done:
   %place = call ptr @ptx_place(i64 %address)
   ret ptr %place
 }
@@ -141,83 +208,41 @@ define void @ptx_write(i64 %address, i64 %size, i64 %value, i64 %line) {
 write:
   %new = xor i64 %old, %change
   store i64 %new, ptr %place, align 1
-  %reader = call ptr @cell(ptr @readers, i64 %address, i64 8)
+  %is_local = call i1 @is_local(i64 %address)
+  br i1 %is_local, label %done, label %note
+note:
+  call void @expect_ordered(ptr @readers, i64 %address, i64 %line)
+  call void @expect_ordered(ptr @far_readers, i64 %address, i64 %line)
+  call void @expect_ordered(ptr @writers, i64 %address, i64 %line)
   %writer = call ptr @cell(ptr @writers, i64 %address, i64 8)
-  %after_read = call i1 @is_unordered(ptr %reader, i64 %address)
-  %after_write = call i1 @is_unordered(ptr %writer, i64 %address)
-  %races = or i1 %after_read, %after_write
   %own = call i64 @stamp()
   store i64 %own, ptr %writer
-  br i1 %races, label %race, label %done
+  br label %done
+done:
+  ret void
+}
+
+; An atomic update races with plain accesses only. The stamp of one that is still unordered stays.
+define ptr @ptx_update(i64 %address, i64 %line) {
+  call void @expect_ordered(ptr @readers, i64 %address, i64 %line)
+  call void @expect_ordered(ptr @far_readers, i64 %address, i64 %line)
+  %cell = call ptr @cell(ptr @writers, i64 %address, i64 8)
+  %writer = load i64, ptr %cell
+  %is_unordered = call i1 @is_unordered(i64 %writer)
+  br i1 %is_unordered, label %unordered, label %note
+unordered:
+  %flag = and i64 %writer, 1024
+  %is_plain = icmp eq i64 %flag, 0
+  br i1 %is_plain, label %race, label %done
 race:
   call void @ptx_fail(i64 3, i64 %line)
   br label %done
-done:
-  ret void
-}
-
-define void @ptx_offer(i64 %value) {
-  %lane = load i64, ptr @lane
-  %cell = getelementptr i64, ptr @exchanged, i64 %lane
-  store i64 %value, ptr %cell
-  ret void
-}
-
-define i64 @ptx_offered(i64 %lane) {
-  %cell = getelementptr i64, ptr @exchanged, i64 %lane
-  %value = load i64, ptr %cell
-  ret i64 %value
-}
-
-define i64 @ptx_all_offered() {
-  %values = load <32 x i64>, ptr @exchanged, align 8
-  %all = call i64 @llvm.vector.reduce.and.v32i64(<32 x i64> %values)
-  ret i64 %all
-}
-
-; A kernel goes on from one stop to the next, and gives that: 0 at its end, or line * 4 + kind, where 1 is a barrier.
-; The lanes take their turns upwards and downwards in turn.
-define void @run_warp(ptr %kernel, ptr %registers, i64 %register_count, i64 %lanes) {
-start:
-  br label %round
-round:
-  %from = phi i64 [0, %start], [%stop, %advance]
-  %epoch = load i64, ptr @epoch
-  %is_downwards = trunc i64 %epoch to i1
-  br label %turn
-turn:
-  %count = phi i64 [0, %round], [%next, %agreed]
-  %previous = phi i64 [0, %round], [%stop, %agreed]
-  %next = add i64 %count, 1
-  %from_top = sub i64 %lanes, %next
-  %lane = select i1 %is_downwards, i64 %from_top, i64 %count
-  store i64 %lane, ptr @lane
-  %offset = mul i64 %lane, %register_count
-  %own = getelementptr i64, ptr %registers, i64 %offset
-  %stop = call i64 %kernel(ptr %own, i64 %from)
-  %is_first = icmp eq i64 %count, 0
-  %is_same = icmp eq i64 %stop, %previous
-  %agrees = or i1 %is_first, %is_same
-  br i1 %agrees, label %agreed, label %apart
-agreed:
-  %is_last = icmp eq i64 %next, %lanes
-  br i1 %is_last, label %met, label %turn
-met:
-  %has_ended = icmp eq i64 %stop, 0
-  br i1 %has_ended, label %done, label %waiting
-waiting:
-  %is_whole = icmp eq i64 %lanes, 32
-  br i1 %is_whole, label %advance, label %apart
-advance:
-  %step = and i64 %stop, 1
-  %later = add i64 %epoch, %step
-  store i64 %later, ptr @epoch
-  br label %round
-apart:
-  %stops = call i64 @llvm.umax.i64(i64 %stop, i64 %previous)
-  %line = lshr i64 %stops, 2
-  call void @ptx_fail(i64 4, i64 %line)
+note:
+  %own = call i64 @stamp()
+  %atomic = or i64 %own, 1024
+  store i64 %atomic, ptr %cell
   br label %done
 done:
-  ret void
+  %place = call ptr @ptx_place(i64 %address)
+  ret ptr %place
 }

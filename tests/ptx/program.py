@@ -3,9 +3,11 @@
 import re
 from dataclasses import dataclass, field
 
+from ptx import synchronization  # noqa: F401 (its rules)
 from ptx.instructions import PtxError, Writer, translate
 
-SPECIAL = ("%tid.x", "%ctaid.x", "%nctaid.x", "stack", "argument0", "argument1", "argument2")
+ARGUMENTS = tuple(f"argument{number}" for number in range(8))
+SPECIAL = ("%tid.x", "%laneid", "%ntid.x", "%ctaid.x", "%nctaid.x", "stack", *ARGUMENTS)
 GAP = 256  # Between two arrays, and below the first.
 
 HELPERS = """
@@ -14,9 +16,12 @@ declare i64 @ptx_check(i64, i64, i64, i64)
 declare ptr @ptx_place(i64)
 declare ptr @ptx_read(i64, i64)
 declare void @ptx_write(i64, i64, i64, i64)
-declare void @ptx_offer(i64)
-declare i64 @ptx_offered(i64)
-declare i64 @ptx_all_offered()
+declare ptr @ptx_read_constant(i64, i64)
+declare ptr @ptx_update(i64, i64)
+declare void @ptx_offer(i32, i32)
+declare i32 @ptx_offered(i32, i64)
+declare i32 @ptx_lanes_that_offered(i32)
+declare i32 @ptx_block_count()
 """
 
 _FUNCTION = re.compile(
@@ -33,7 +38,8 @@ class Function:
 
     name: str
     parameters: list[str]
-    most_threads: int
+    directives: dict[str, int]
+    shared_bytes: int = 0
     shared: list[tuple[int, int]] = field(default_factory=list)
     local: list[tuple[int, int]] = field(default_factory=list)
 
@@ -53,8 +59,8 @@ class Program:
             kind, _, name, parameters, directives, body = match.groups()
             if body is None:
                 continue
-            most = re.search(r"\.maxntid (\d+)", directives)
-            function = Function(name, re.findall(r"(\w+)\s*(?:,|$)", parameters), int(most[1]) if most else 1024)
+            limits = {key: int(value) for key, value in re.findall(r"\.(\w+) (\d+)", directives)}
+            function = Function(name, re.findall(r"(\w+)\s*(?:,|$)", parameters), limits)
             if kind == "entry":
                 self.entries[name] = function
             definitions.append(self._define(function, kind == "entry", body, text.count("\n", 0, match.start(6)) + 1))
@@ -65,7 +71,8 @@ class Program:
         for array in self.module_arrays:  # These come first, and so lie in the same place for all functions.
             self._declare(function, writer, *array)
         if is_entry:
-            writer.aliases = dict(zip(function.parameters, SPECIAL[-3:], strict=True))
+            writer.aliases = dict(zip(function.parameters, ARGUMENTS, strict=False))
+        inner_arrays, scoped = _ARRAY.findall(body), []
         body = _TABLE.sub(lambda table: " ".join(table[0].split()) + "\n" * table[0].count("\n"), body)
         for number, line in enumerate(body.split("\n"), first_line):
             writer.line = number
@@ -76,10 +83,18 @@ class Program:
                     self._declare(function, writer, *array.groups())
                 elif table := _TABLE.fullmatch(statement + ";"):
                     writer.tables[table[1]] = table[2].replace(",", " ").split()
+                elif predicate := re.fullmatch(r"\.reg \.pred\s+%(p\d+)", statement):  # Hides one outside its braces.
+                    scoped.append(f"%{predicate[1]}")
+                    writer.aliases[scoped[-1]] = f"inner_{predicate[1]}"
                 elif statement.endswith(":"):
                     writer.label(statement[:-1])
                 elif not statement.startswith((".reg ", ".param ", '.pragma "nounroll"')):
                     translate(writer, statement)
+            while scoped and line.rstrip().endswith("}"):
+                del writer.aliases[scoped.pop()]
+        for space, alignment, bits, name, length in self.module_arrays + inner_arrays:
+            if space == "shared" and name in writer.used_arrays:
+                function.shared_bytes += -function.shared_bytes % int(alignment) + int(length or 1) * int(bits) // 8
         return writer.finish()
 
     @staticmethod
