@@ -93,6 +93,11 @@ def test_wide_integers_are_exact():
         assert evofuse.minimize(lambda x: np.sum(np.abs(x - aim)), ga.integer(3, 0, 10**6), seed=seed).fun == 0
 
 
+def test_a_timed_search_with_constraints_begins_with_few_calls():
+    options = {"constraints": 1, "compile": False, "time_limit": 600, "callback": lambda _: True}
+    assert evofuse.minimize(lambda x: (x.sum(), x[0]), [(-1, 1)] * 40, **options).nfev <= 101
+
+
 def test_a_start_needs_no_bounds():
     result = evofuse.minimize(lambda x: np.sum((x + 70) ** 2), x0=[100.0, 3], generations=500)
     assert result.x == pytest.approx([-70, -70])

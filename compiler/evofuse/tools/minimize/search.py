@@ -24,6 +24,8 @@ from evofuse_runtime.errors import UserError, require_whole
 from evofuse_runtime.experiment import Experiment
 from evofuse_runtime.results.result import Interrupted, Result
 
+TIMED_POPULATION = 50  # L-SHADE begins with hundreds, which a slow function may not get through in time.
+
 
 def minimize(f: Callable[..., Any], genome: GenomeLike = None, **choices: Unpack[SearchOptions]) -> Outcome:
     """The genome with the least `f`. `genome` is one of `evofuse.ga`, or a (low, high) for each real gene.
@@ -91,6 +93,8 @@ def _search(
         arguments = f"batch={bool(batch)}, cache={bool(cache)}, objectives={objectives}, constraints={count}"
         left, params = budget.less(spent), space.params | {"f": function}
         sizes, is_constrained = left.less(not cache).sizes, count > 0  # One call is kept for the check for noise.
+        if running.get("time_limit") and plan.algorithm(is_constrained) == "l-shade" and space.start == "None":
+            sizes.setdefault("population", TIMED_POPULATION)
         definitions = [f"param f = python({arguments})"]
         program = api.compile(
             plan.pipeline(definitions, "f", is_constrained, dict.fromkeys(sizes, 1)),
