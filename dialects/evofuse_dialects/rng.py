@@ -1,6 +1,6 @@
 """The `rng` dialect. A draw is a pure function of its operands, so no pass can merge two draws or freeze one."""
 
-from evofuse_dialects.constraints import F64, I64
+from evofuse_dialects.constraints import F32, F64, I64
 from evofuse_dialects.declare import Op, Operand, Static
 from evofuse_dialects.mlir import ext
 
@@ -40,6 +40,18 @@ class Normal(Draw, name="normal"):
     """Two float64 from the standard normal distribution."""
 
     gives = (F64, F64)
+
+
+class UniformF32(Draw, name="uniform_f32"):
+    """Four float32, uniform in (0, 1)."""
+
+    gives = (F32, F32, F32, F32)
+
+
+class NormalF32(Draw, name="normal_f32"):
+    """Four float32 from the standard normal distribution."""
+
+    gives = (F32, F32, F32, F32)
 
 
 class Integer(Draw, name="integer"):

@@ -11,6 +11,7 @@ from evofuse.builder.math.calls import log
 from evofuse.builder.memory import Buffer
 from evofuse.builder.ops import BOOL, F32, F64, I32, I64, U32, U64, DType
 from evofuse.builder.scalar import Like, Scalar, lift, maximum, minimum, select, sqrt
+from evofuse_dialects.mlir import ir
 
 Words = Sequence[Scalar]
 
@@ -20,6 +21,7 @@ SKIPPING_LENGTH = 256  # In a longer table, stretches that no one needs are not 
 HITS_AT_ONCE = 64
 ONE_WORD_BOUND = 2**20
 DENSE_CHANCES = 8  # Up to this many chances cost a word each. More are drawn a bit at a time.
+DRAWS = "draws"  # On the loop of a `draw_table`.
 
 
 def _high_half(a: Scalar, b: Like) -> Scalar:
@@ -77,6 +79,16 @@ def wide_below(high: Scalar, low: Scalar, bound: Scalar) -> Scalar:
     return (x1 * b1 + (middle >> 32) + (carried >> 32)).to(I64).within(0, bound.high - 1)
 
 
+def draw_table(dtype: DType, calls: int, each: int, draw: Callable[[Scalar], Sequence[Like]]) -> Buffer:
+    """Call j of `draw` gives `each` elements: j, j + calls and so on. It must not depend on memory."""
+    table = Buffer.local(dtype, max(each * calls, 1))
+    with loop(calls, parallel=True) as j:
+        j.ir.owner.owner.attributes[DRAWS] = ir.UnitAttr.get()
+        for part, value in enumerate(draw(j)):
+            table[j + part * calls] = value
+    return table
+
+
 class Draws:
     """The draws of one operator for one individual. Each call of a method gives fresh ones."""
 
@@ -113,16 +125,18 @@ class Draws:
         each: int = 4,
     ) -> Array:
         calls, stream = -(-count // each), self.stream()
-        sparse = needed is not None and count > SKIPPING_LENGTH
-        calls = -(-calls // 32) * 32 if sparse else calls
-        table = Buffer.local(dtype, each * calls)
-        with loop(calls, parallel=True) as j:
-            wanted = lift(not sparse)
-            for part in range(each if needed is not None and sparse else 0):
-                wanted |= needed[j + part * calls]  # type: ignore[index]
-            with when(wanted):
-                for part, value in enumerate(values(stream(j))):
-                    table[j + part * calls] = value
+        if needed is None or count <= SKIPPING_LENGTH:
+            table = draw_table(dtype, calls, each, lambda j: values(stream(j)))
+        else:
+            calls = -(-calls // 32) * 32
+            table = Buffer.local(dtype, each * calls)
+            with loop(calls, parallel=True) as j:
+                wanted = lift(False)
+                for part in range(each):
+                    wanted |= needed[j + part * calls]
+                with when(wanted):
+                    for part, value in enumerate(values(stream(j))):
+                        table[j + part * calls] = value
         return Array((count,), dtype, lambda index: table[index[0]])
 
     @routine("rng.uniforms")

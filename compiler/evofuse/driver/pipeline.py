@@ -39,6 +39,7 @@ from evofuse.passes.ranges import fold_by_ranges
 from evofuse.passes.share_buffers import share_buffers
 from evofuse.passes.single_island import restrict_to_single_island
 from evofuse.passes.tag_faults import tag_faults
+from evofuse.passes.temporaries import remove_temporaries
 from evofuse.passes.tile_products import tile_products
 from evofuse.targets.llvm import run_passes
 from evofuse.targets.target import Build, Step, Target
@@ -112,6 +113,7 @@ def _steps(options: Options, target: Target) -> list[Step[Compilation]]:
         Step("fuse", lambda build: fuse(build.module, options.fuse), stage="fused"),
         Step("merge-copies", lambda build: merge_copies(build.module)),
         Step("lower-populations", lower),
+        Step("remove-temporaries", lambda build: remove_temporaries(build.module)),
         Step("expand-dialects", lambda build: expand_dialects(build.module), stage="linalg"),
         Step("tile-products", lambda build: tile_products(build.module, target.tiling)),
         Step("schedule-collectives", collectives),

@@ -1,8 +1,8 @@
 """The rules of the `rng` dialect: the draws of users' functions."""
 
-from evofuse.builder.ops import F64, U64
+from evofuse.builder.ops import F32, F64, U64
 from evofuse.builder.random import Words, normals, philox, units, wide_below
-from evofuse.builder.scalar import Scalar
+from evofuse.builder.scalar import Scalar, maximum
 from evofuse.lowering.core.rules import expansion
 from evofuse_dialects import rng
 
@@ -32,6 +32,17 @@ def _uniform(op: rng.Uniform) -> list[Scalar]:
 @expansion(rng.Normal)
 def _normal(op: rng.Normal) -> list[Scalar]:
     return normals(_words(op), F64)
+
+
+@expansion(rng.UniformF32)
+def _uniform_f32(op: rng.UniformF32) -> list[Scalar]:
+    # A long run would meet 0, and a user's logarithm or quotient of it.
+    return [maximum(unit, 2.0**-25) for unit in units(_words(op), F32)]
+
+
+@expansion(rng.NormalF32)
+def _normal_f32(op: rng.NormalF32) -> list[Scalar]:
+    return normals(_words(op), F32)
 
 
 @expansion(rng.Integer)

@@ -34,13 +34,13 @@ def linalg_to_loops(module: ir.Module, lanes: int, grain: int) -> None:
     """`lanes` and `grain` are the target's. They shape the loops, and never change a result."""
     for op in reversed([op for op in descendants(module.operation) if op.name in (GENERIC, REDUCE)]):
         with ir.InsertionPoint(op), op.location:
-            structured = _Structured(op)
+            structured = Structured(op)
             if COMBINE in op.attributes:
                 Schedule(lanes, grain, is_outermost=not is_within_parallel(op)).lower(structured.reduction())
             else:
                 with _map_loops(op, structured.shape, lanes * grain) as index:
                     structured.store(index, structured.element(op, index, blocks_of(op)[0].arguments[-1]))
-        _erase(op)
+        erase_structured(op)
 
 
 @contextmanager
@@ -60,7 +60,7 @@ def _map_loops(op: ir.OpView, shape: Index, tile: int) -> Iterator[Index]:
         yield [number * rows + within, *rest]
 
 
-def _erase(op: ir.OpView) -> None:
+def erase_structured(op: ir.OpView) -> None:
     """With its views, and with the filling of a reduction's output, which the loops do not read."""
     operands, is_reduction = list(op.operands), COMBINE in op.attributes
     op.erase()
@@ -80,7 +80,7 @@ def _axes(op: ir.OpView) -> list[list[int]]:
     return [[*kept[:reduced], len(kept), *kept[reduced:]], kept]
 
 
-class _Structured:
+class Structured:
     """The shape of an op's iterations, and how it accesses each operand."""
 
     def __init__(self, op: ir.OpView) -> None:

@@ -5,13 +5,15 @@ from dataclasses import replace
 
 from evofuse.builder import collectives
 from evofuse.builder.array import Array, Dim, capacity
-from evofuse.builder.control import check, loop
+from evofuse.builder.control import check
 from evofuse.builder.math.calls import elementary
-from evofuse.builder.memory import Buffer, Combine
-from evofuse.builder.ops import F64, I64, DType, type_of
+from evofuse.builder.memory import Combine
+from evofuse.builder.ops import F32, F64, I64, DType, type_of
+from evofuse.builder.random import draw_table
 from evofuse.builder.scalar import Like, Scalar, lift, maximum
 from evofuse.builder.search import bisect
 from evofuse.frontend.builtins.arrays import arange, as_shape
+from evofuse.frontend.builtins.numbers import as_dtype
 from evofuse.frontend.builtins.registry import builtin
 from evofuse.frontend.tracing.constants import static_int
 from evofuse.frontend.tracing.conversions import as_array, as_integer, elementwise, fit
@@ -20,8 +22,12 @@ from evofuse.frontend.tracing.indexing import subscript
 from evofuse.frontend.tracing.inputs import argument
 from evofuse.frontend.tracing.tracer import Tracer, fold
 from evofuse.frontend.tracing.values import Value
+from evofuse.genomes.registry import kind_of
 from evofuse_dialects import rng
+from evofuse_dialects.ga.populations import Map
+from evofuse_dialects.ga.types import Population
 from evofuse_runtime.abi import manifest
+from evofuse_runtime.errors import UserError
 
 EVERYONE = -1  # The individual of a draw that is common to all.
 NO_GENERATION = -1  # The generation of a draw with a key.
@@ -36,53 +42,83 @@ def _draw(
         keyed = fold(fold(argument(manifest.SEED, I64)[0], NO_GENERATION), as_integer(key, "`key`"))
         context, individual, site = replace(context, key=keyed, counter=None), lift(EVERYONE), 0
 
-    def pair(key: Scalar, counter: Like) -> list[Scalar]:
+    each = 16 // dtype.itemsize  # A call gives four words.
+
+    def values(key: Scalar, counter: Like) -> list[Scalar]:
         address = {"key": key.ir, "individual": individual.ir, "counter": lift(counter).ir, "site": site}
-        return [Scalar(value, dtype) for value in op.build([type_of(dtype)] * 2, **address, **operands).results]
+        return [Scalar(value, dtype) for value in op.build([type_of(dtype)] * each, **address, **operands).results]
 
     if size is None:
-        return pair(context.key, 0 if context.counter is None else context.counter)[0].weakened()
+        return values(context.key, 0 if context.counter is None else context.counter)[0].weakened(dtype != F32)
     shape, key = as_shape(size), context.folded_key()
-    half = (capacity(shape) + 1) // 2
-    buffer = Buffer.local(dtype, max(2 * half, 1))
-    with loop(half, parallel=True) as j:
-        buffer[j], buffer[half + j] = pair(key, j)
-    return replace(Array.over(buffer, shape), flat=None)
+    table = draw_table(dtype, -(-capacity(shape) // each), each, lambda j: values(key, j))
+    draws = Array.over(table, shape)
+    return draws if draws.is_fixed and len(table) == capacity(shape) else replace(draws, flat=None)
 
 
-def _scaled(draw: Callable[[Value], Value], size: Value, formula: Callable[..., Scalar], *settings: Value) -> Value:
+def _precision(tracer: Tracer, dtype: Value, follows_genes: bool) -> DType:
+    """What `ga.map` will round to float32 need be no finer."""
+    if dtype is not None:
+        if (wanted := as_dtype(dtype)) not in (F32, F64):
+            raise UserError(f"`dtype` must be float32 or float64, not {wanted}")
+        return wanted
+    operator = tracer.context.operator
+    if not (follows_genes and isinstance(operator, Map)):
+        return F64
+    dtypes = {kind_of(field).dtype for field in Population.of(operator.result).genome.fields}
+    return F32 if dtypes == {F32} else F64
+
+
+def _scaled(
+    draw: Callable[[Value], Value], size: Value, formula: Callable[..., Scalar], dtype: Value, *settings: Value
+) -> Value:
     """With arrays for settings, each element has a draw of its own."""
     values = [lift(value) if isinstance(value, int | float) else value for value in settings]
     if size is None and isinstance(template := elementwise(lambda first, *_: first, *values), Array):
         size = tuple(map(lift, template.shape))
     if size is not None:
         values = [value if isinstance(value, Scalar) else fit(as_array(value), as_shape(size)) for value in values]
-    return elementwise(formula, draw(size), *values)
+    standard = draw(size)
+    if [value.constant if isinstance(value, Scalar) else None for value in values] == [0, 1]:
+        return standard
+    if dtype is None:
+        return elementwise(formula, standard, *values)
+    return elementwise(lambda *numbers: formula(*numbers).to(as_dtype(dtype)), standard, *values)
 
 
 @builtin("rng.uniform", traced=True)
-def _uniform(tracer: Tracer, low: Value = 0, high: Value = 1, size: Value = None, common: Value = False) -> Value:
+def _uniform(
+    tracer: Tracer, low: Value = 0, high: Value = 1, size: Value = None, common: Value = False, dtype: Value = None
+) -> Value:
     """A number from `low` up to `high`, or with `size` an array of them.
 
     Every call draws afresh, in every iteration. With `common=True`, all individuals of a generation see the same draw.
+    `dtype` is float64, but float32 for an array in a function that `ga.map` applies to float32 genes.
 
     angle = rng.uniform(-pi, pi)
     """
 
-    def formula(unit: Scalar, low: Scalar, high: Scalar) -> Scalar:
-        return unit if (low.constant, high.constant) == (0, 1) else low + (high - low) * unit
+    def draw(size: Value) -> Value:
+        floats = _precision(tracer, dtype, size is not None)
+        return _draw(tracer, rng.UniformF32 if floats == F32 else rng.Uniform, floats, size, common)
 
-    return _scaled(lambda size: _draw(tracer, rng.Uniform, F64, size, common), size, formula, low, high)
+    return _scaled(draw, size, lambda unit, low, high: low + (high - low) * unit, dtype, low, high)
 
 
 @builtin("rng.normal", traced=True)
 def _normal(
-    tracer: Tracer, mean: Value = 0, std: Value = 1, size: Value = None, common: Value = False, key: Value = None
+    tracer: Tracer,
+    mean: Value = 0,
+    std: Value = 1,
+    size: Value = None,
+    common: Value = False,
+    key: Value = None,
+    dtype: Value = None,
 ) -> Value:
-    """A number from the normal distribution. `size` and `common` are as for `rng.uniform`.
+    """A number from the normal distribution. `size`, `common` and `dtype` are as for `rng.uniform`.
 
-    With an integer `key`, the draw depends on that, the size and the seed alone, so it can be drawn again and need not
-    be kept.
+    With an integer `key`, the draw depends on that, the size, `dtype` and the seed alone, so it can be drawn again and
+    need not be kept. It is then float64 by default everywhere.
 
     noise = rng.normal(std=0.1, size=30)
     """
@@ -91,7 +127,11 @@ def _normal(
         check(std >= 0, "`std` must be at least 0, but is {}", std)
         return mean + std * standard
 
-    return _scaled(lambda size: _draw(tracer, rng.Normal, F64, size, common, key), size, formula, mean, std)
+    def draw(size: Value) -> Value:
+        floats = _precision(tracer, dtype, size is not None and key is None)
+        return _draw(tracer, rng.NormalF32 if floats == F32 else rng.Normal, floats, size, common, key)
+
+    return _scaled(draw, size, formula, dtype, mean, std)
 
 
 @builtin("rng.integer", traced=True)

@@ -1,0 +1,150 @@
+"""Removing long arrays that only carry elements from one loop to the next."""
+
+from collections.abc import Sequence
+
+from evofuse.analysis.effects import Effects, memory_of
+from evofuse.builder.affine import Access
+from evofuse.builder.control import PARALLEL, loop
+from evofuse.builder.linalg import COMBINE, GENERIC, STRIDED_VIEW
+from evofuse.builder.ops import ancestors, blocks_of, defining_op, move_here, ops_of
+from evofuse.builder.random import DRAWS
+from evofuse.builder.scalar import Scalar, lift
+from evofuse.passes.loop_nests import unless_certain
+from evofuse.passes.loops import Structured, erase_structured
+from evofuse_dialects import kernel
+from evofuse_dialects.mlir import ir, nested_ops
+
+LONG = 2048  # Elements. A shorter array stays in the first-level cache or in shared memory.
+
+
+def remove_temporaries(module: ir.Module) -> None:
+    arrays = [op.result for op in nested_ops(module) if op.name == "kernel.local" and op.result.type.shape[0] >= LONG]
+    for array in arrays:
+        _compute_in_row(array)
+    for array in arrays:
+        _draw_where_used(array)
+    for array in arrays:
+        if not any(True for _ in array.uses):
+            array.owner.erase()
+
+
+def _users(memref: ir.Value) -> list[ir.OpView]:
+    """Those of its strided views included."""
+    users = [use.owner for use in memref.uses]
+    return [later for user in users for later in (_users(user.result) if user.name == STRIDED_VIEW else [user])]
+
+
+def _is_map(op: ir.OpView) -> bool:
+    """Along one axis, apart from leading ones of length 1."""
+    if op.name != GENERIC or COMBINE in op.attributes:
+        return False
+    shape = op.operands[len(op.operands) - 1].type.shape
+    return bool(shape) and all(size == 1 for size in shape[:-1])
+
+
+def _in_order(access: Access, shape: Sequence[Scalar]) -> bool:
+    """Whether element j of a map is element j of this operand."""
+    return access.offset.constant == 0 and access.strides.get(len(shape) - 1, lift(0)).constant == 1
+
+
+def _compute_in_row(array: ir.Value) -> None:
+    """An array that ends up in a child's row is kept there from the start."""
+    block, users = array.owner.operation.block, _users(array)
+    last = next((op for op in users if _is_map(op) and _is_fresh_row(op.operands[len(op.operands) - 1], array)), None)
+    if last is None or last.operation.block != block:
+        return
+    structured = Structured(last)
+    row, (body,) = structured.output.memref, blocks_of(last)
+    reads = [access for access in structured.inputs if access.memref == array]
+    if not all(_in_order(access, structured.shape) for access in reads) or any(
+        last in ancestors(user) for user in users
+    ):
+        return
+    ops = ops_of(block)
+    start, end = ops.index(array.owner), ops.index(last)
+    if any(array in Effects.of(op).touches for op in ops[end + 1 :]) or row.owner.operation.block != block:
+        return
+    written = {memory for op in ops[start:end] for memory in Effects.of(op).writes}
+    if memory_of(row) in written or not _move_before(row, array.owner, written):
+        return
+    array.replace_all_uses_with(row)
+    if (
+        len(body.operations) == 1
+        and list(body.operations[0].operands) == [body.arguments[0]]
+        and len(last.operands) == 2
+    ):
+        erase_structured(last)
+
+
+def _is_fresh_row(memref: ir.Value, like: ir.Value) -> bool:
+    op = defining_op(memref)
+    return isinstance(op, kernel.Row) and bool(op.written) and memref.type == like.type
+
+
+def _move_before(value: ir.Value, place: ir.OpView, written: set[object]) -> bool:
+    """Moves up what computes a value, as far as that is safe, and tells whether it now precedes `place`."""
+    op = defining_op(value)
+    if op is None or op.operation.block != place.operation.block or op.is_before_in_block(place):
+        return True
+    is_load = op.name == "memref.load" and memory_of(op.operands[0]) not in written
+    is_pure = op.name.startswith(("arith.", "memref.get_global", "kernel.row", "kernel.view"))
+    if not (is_load or is_pure) or not all(_move_before(operand, place, written) for operand in op.operands):
+        return False
+    op.move_before(place)
+    return True
+
+
+def _table_of(array: ir.Value) -> tuple[list[ir.OpView], ir.OpView] | None:
+    """The stores that fill a table of draws, in order, and its one reader, if that is a map in the same block."""
+    users = _users(array)
+    stores = [user for user in users if user.name == "memref.store"]
+    readers = [user for user in users if user.name != "memref.store"]
+    if not stores or len(readers) != 1 or not _is_map(readers[0]):
+        return None
+    source = stores[0].operation.parent
+    if source.name != PARALLEL or DRAWS not in source.attributes or source.block != readers[0].operation.block:
+        return None
+    own = [op for op in ops_of(blocks_of(source)[0]) if op.name == "memref.store"]
+    return (own, readers[0]) if len(own) == len(stores) else None
+
+
+def _draw_where_used(array: ir.Value) -> None:
+    """A map that alone reads tables of draws makes the draws itself, and so takes several elements at a time."""
+    if not (table := _table_of(array)):
+        return
+    (stores, reader), calls = table, array.type.shape[0] // len(table[0])
+    with ir.InsertionPoint(reader), reader.location:
+        structured = Structured(reader)
+        tables = {
+            number: found[0]
+            for number, access in enumerate(structured.inputs)
+            if _in_order(access, structured.shape)
+            and access.memref.type.shape == array.type.shape
+            and (found := _table_of(access.memref))
+            and len(found[0]) == len(stores)
+        }
+        if not tables:
+            return
+        with loop(calls, parallel=True) as j:
+            draws = {number: _move_draws(own, j) for number, own in tables.items()}
+            for part in range(len(stores)):
+                index = [*[lift(0)] * (len(structured.shape) - 1), j + part * calls]
+                with unless_certain(index[-1] < structured.shape[-1]):
+                    copy = reader.clone()
+                    arguments = list(blocks_of(copy)[0].arguments)
+                    for number, values in draws.items():
+                        arguments[number].replace_all_uses_with(values[part])
+                    structured.store(index, structured.element(copy, index, arguments[-1]))
+                    copy.erase()
+    erase_structured(reader)
+
+
+def _move_draws(stores: Sequence[ir.OpView], call: Scalar) -> list[ir.Value]:
+    source, values = stores[0].operation.parent, [store.operands[0] for store in stores]
+    (body,) = blocks_of(source)
+    for store in stores:
+        store.erase()
+    body.arguments[0].replace_all_uses_with(call.ir)
+    move_here(ops_of(body)[:-1])
+    source.erase()
+    return values
