@@ -1,13 +1,14 @@
 """However a kernel is laid over threads and memory, it gives the CPU's bits."""
 
 import functools
+import math
 
 import pytest
 
 from evofuse.driver import pipeline
 from evofuse.driver.options import Options
 from evofuse.frontend.syntax.nodes import Source
-from evofuse.targets.cuda import mapping, target, thread_memory, warps
+from evofuse.targets.cuda import launches, mapping, merging, thread_memory, warps
 from ptx.compare import assert_same, run_on_gpu
 from support import build
 
@@ -39,7 +40,7 @@ CRAMPED = [
     (warps, "SHARED_BYTES", 0),
     (warps, "LONE_SHARED_BYTES", 0),
     (thread_memory, "STACK_BYTES", 0),
-    (target, "SCRATCH_BYTES", 100_000),
+    (launches, "SCRATCH_BYTES", 100_000),
 ]
 LAYOUTS = {
     "warps": ([], 32, 32),
@@ -59,7 +60,7 @@ def expected():
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_layout(layout, monkeypatch):
     changes, width, block = LAYOUTS[layout]
-    for change in changes:
+    for change in [*changes, (merging, "LAUNCH", -math.inf)]:
         monkeypatch.setattr(*change)
     experiment = build(MIXED, target="cuda")
     scoring = [launch for launch in experiment.manifest.launches["setup"] if launch.items == 333][1]

@@ -48,6 +48,8 @@ class Writer:
             self.used_arrays.add(operand)
             space, start = self.arrays[operand]
             return str(start) if space == "shared" else self.new(f"add i64 {self.get('stack', 'b64')}, {start}")
+        if operand == "%globaltimer":
+            return self.new("call i64 @ptx_now()")
         if operand[:2] in ("0f", "0d"):
             number = int(operand[2:], 16)
             return f"bitcast (i{bits(kind)} {number} to {llvm_type(kind)})" if kind[0] == "f" else str(number)

@@ -31,6 +31,12 @@ done:
   ret void
 }
 
+; Time passes with each barrier.
+define i64 @ptx_now() {
+  %now = load i64, ptr @epoch
+  ret i64 %now
+}
+
 define zeroext i1 @ptx_failed() {
   %kind = load i64, ptr @failure
   %failed = icmp ne i64 %kind, 0

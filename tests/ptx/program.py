@@ -12,6 +12,7 @@ GAP = 256  # Between two arrays, and below the first.
 
 HELPERS = """
 declare zeroext i1 @ptx_failed()
+declare i64 @ptx_now()
 declare i64 @ptx_check(i64, i64, i64, i64)
 declare ptr @ptx_place(i64)
 declare ptr @ptx_read(i64, i64)

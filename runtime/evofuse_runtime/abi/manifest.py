@@ -133,6 +133,8 @@ class Launch:
     reason: str = ""  # Why it has no better strategy.
     item_width: int = 1  # The lanes or threads that share the work of one item.
     loops: tuple[str, ...] = ()  # Neighbouring launches repeat while a buffer that they all name here is not 0.
+    merged: str = ""  # On a GPU: the launch in which one block runs this kernel and its neighbours.
+    host_loops: int = 0  # How many of the `loops` are around that launch. The block repeats the others.
 
 
 @dataclass(frozen=True)

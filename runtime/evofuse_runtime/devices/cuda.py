@@ -11,18 +11,17 @@ import numpy as np
 
 from evofuse_runtime.abi import manifest, thread_pool
 from evofuse_runtime.abi.artifact import Artifact
-from evofuse_runtime.abi.cuda import BEGIN, COUNT, GOES_ON, entry_of
+from evofuse_runtime.abi.cuda import BEGIN, GOES_ON, GpuLaunch, entry_of, gpu_launches
 from evofuse_runtime.devices.cuda_driver import Driver, out_of_memory
 from evofuse_runtime.devices.memory import readable_size
 
 QUEUED_GENERATIONS = 64  # The most between two looks at whether the run has stopped.
 
-Placed = list[tuple[int, manifest.Launch]]  # Launches, each with its place among those of all phases.
-
 
 class CudaDevice:
     def __init__(self, artifact: Artifact) -> None:
         self.manifest = artifact.manifest
+        self.launches = {phase: gpu_launches(self.manifest, phase) for phase in manifest.PHASES}
         self.driver = Driver()
         self.interrupting = threading.Lock()
         self.is_open = True
@@ -34,7 +33,7 @@ class CudaDevice:
                 self._allocate()
                 self._load(artifact.code)
                 # The host takes part in a generation that calls Python, or that repeats launches.
-                is_led = any(launch.pauses or launch.loops for launch in self.manifest.launches["step"])
+                is_led = any(each.launch.pauses or each.launch.loops for each in self.launches["step"])
                 self.generation = None if is_led else self._record_generation()
             self._own(self.stream, "cuStreamSynchronize")  # Nothing is released while a kernel may use it.
             self.owned = self.owned.pop_all()
@@ -76,9 +75,9 @@ class CudaDevice:
     def _load(self, code: bytes) -> None:
         text = np.frombuffer(code + b"\0", np.uint8)
         module = self._own(self.driver("cuModuleLoadData", text.ctypes.data), "cuModuleUnload")
-        kernels = (entry_of(launch.kernel) for phase in self.manifest.launches.values() for launch in phase)
+        kernels = (each.launch.kernel for phase in self.launches.values() for each in phase)
         self.entries = {
-            name: self.driver("cuModuleGetFunction", module, name.encode()) for name in (BEGIN, COUNT, *kernels)
+            name: self.driver("cuModuleGetFunction", module, entry_of(name).encode()) for name in (BEGIN, *kernels)
         }
 
     def _launch(self, entry: str, number: int = 0, grid: tuple[int, int] = (1, 1)) -> None:
@@ -88,26 +87,25 @@ class CudaDevice:
         self.driver("cuLaunchKernel", self.entries[entry], *shape, 0, self.stream, pointers.ctypes.data, 0)
 
     def _launch_phase(self, phase: str, timed: bool = False, answer: Callable[[], None] | None = None) -> None:
-        launches = [(name, launch) for name in manifest.PHASES for launch in self.manifest.launches[name]]
-        elapsed = np.zeros(len(launches), np.int64)
-        own = [(place, launch) for place, (name, launch) in enumerate(launches) if name == phase]
-        for place, launch in self._in_order(own):
-            began = time.perf_counter_ns()
+        """A block times the kernels that are merged in it, and the host times the others."""
+        kernels = [launch.kernel for name in manifest.PHASES for launch in self.manifest.launches[name]]
+        elapsed = np.zeros(len(kernels), np.int64)
+        for each in self._in_order(self.launches[phase]):
+            launch, began = each.launch, time.perf_counter_ns()
             for number in range(launch.rounds):
-                self._launch(entry_of(launch.kernel), number, launch.grid)
+                self._launch(launch.kernel, number, launch.grid)
             if timed:
                 self.driver("cuStreamSynchronize", self.stream)
-                elapsed[place] += time.perf_counter_ns() - began
+                if launch.kernel in kernels:
+                    elapsed[kernels.index(launch.kernel)] += time.perf_counter_ns() - began
             if answer and launch.pauses and self._is_set(launch.guard):
                 answer()
         if timed:
-            self.write(thread_pool.ELAPSED, self.read(thread_pool.ELAPSED) + elapsed)
-        if phase == "step":
-            self._launch(COUNT)
+            self.write(thread_pool.ELAPSED, self.read(thread_pool.ELAPSED, 0, len(kernels)) + elapsed)
 
-    def _in_order(self, launches: Placed, depth: int = 0) -> Iterator[tuple[int, manifest.Launch]]:
+    def _in_order(self, launches: list[GpuLaunch], depth: int = 0) -> Iterator[GpuLaunch]:
         """Each launch as often as its loops come to it. It must have been made before the next is asked for."""
-        for flags, members in itertools.groupby(launches, lambda placed: placed[1].loops[depth:][:1]):
+        for flags, members in itertools.groupby(launches, lambda each: each.launch.loops[depth:][:1]):
             group = list(members)
             if not flags:
                 yield from group

@@ -7,6 +7,7 @@ from evofuse.analysis.costs import ITEMS, Lanes, VectorizationPlan
 from evofuse.analysis.tree import Block, Node
 from evofuse.analysis.uniformity import VIEWS
 from evofuse.targets.cuda.threads import WARP, Group
+from evofuse.targets.emitter import Signature
 from evofuse_dialects.mlir import ir
 
 LANES = Lanes(WARP, WARP * 32, gather=1, scatter=1.5, record=1, transpose=1)
@@ -47,6 +48,10 @@ class Mapping:
     def scratch_group(self) -> Group:
         """The threads that get one portion of scratch."""
         return Group(max(self.width, WARP))
+
+    def block_bytes(self, signature: Signature) -> int:
+        """The scratch of one block."""
+        return signature.scratch_bytes * -(-self.block // self.scratch_group.width)
 
     @property
     def strategy(self) -> str:

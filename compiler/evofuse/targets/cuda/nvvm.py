@@ -42,7 +42,8 @@ def gpu_to_nvvm(module: ir.Module) -> None:
 def _entry(op: ir.OpView) -> None:
     types = op.attributes["function_type"].value.inputs
     block = op.attributes["known_block_size"]
-    least_blocks = ir.IntegerAttr.get(type_of(I32), RESIDENT_THREADS // block[0] if block[0] > WARP else 1)
+    is_alone = block[0] <= WARP or "alone" in op.attributes
+    least_blocks = ir.IntegerAttr.get(type_of(I32), 1 if is_alone else max(RESIDENT_THREADS // block[0], 1))
     marks = {"nvvm.kernel": None, "nvvm.maxntid": block, "nvvm.minctasm": least_blocks}
     with ir.InsertionPoint(body := add_block(function(op.attributes["sym_name"].value, types, (), **marks), types)):
         inline(blocks_of(op)[0], list(body.arguments))

@@ -2,25 +2,19 @@
 
 from collections.abc import Sequence
 
-from evofuse.analysis.schedule import Kernel, kernels_of
-from evofuse.analysis.size import is_long_kernel
-from evofuse.builder.ops import add_block, create, ops_of
+from evofuse.builder.ops import add_block, create
 from evofuse.passes.collectives.workers import Tuning
 from evofuse.targets.arena import Arena
 from evofuse.targets.atomics import define_record_fault
-from evofuse.targets.cuda.entries import Entries
-from evofuse.targets.cuda.mapping import LANES, Mapping
+from evofuse.targets.cuda.launches import Launches
+from evofuse.targets.cuda.mapping import LANES
 from evofuse.targets.cuda.nvvm import gpu_to_nvvm
-from evofuse.targets.cuda.threads import MOST_THREADS
-from evofuse.targets.cuda.warps import WarpEmitter
 from evofuse.targets.llvm import run_passes, target_machine, translate
-from evofuse.targets.outline_loops import outline_loops
 from evofuse.targets.target import Build, Step, Target
 from evofuse_dialects.mlir import ir
 
 KERNEL_WORK = 4_000  # One warp does less work than this sooner than another kernel starts.
 KERNEL_ITEMS = 512  # With this many, one warp would mostly wait for memory.
-SCRATCH_BYTES = 512 << 20  # Past this, fewer threads take more items each.
 
 
 class Cuda(Target):
@@ -47,21 +41,13 @@ class Cuda(Target):
         ]
 
     def map_to_threads(self, build: Build) -> None:
-        source, kernels = build.module, {kernel.name: kernel for kernel in kernels_of(build.module)}
+        source = build.module
         build.module, build.arena = ir.Module.create(), Arena.plan(source)
         with ir.InsertionPoint(build.module.body):
             body = add_block(create("gpu.module", regions=1, sym_name="kernels"))
         with ir.InsertionPoint(body):
             define_record_fault()
-            entries = Entries(build.arena, len(kernels))
-            for op in ops_of(source.body):
-                if op.name != "func.func":
-                    continue
-                if kernel := kernels.get(op.attributes["sym_name"].value):
-                    _emit_kernel(build, kernel, WarpEmitter(op, build.sites, kernel.items), entries)
-                else:
-                    WarpEmitter(op, build.sites, None).emit(cold=True)
-            entries.counters()
+            Launches(build, source).emit()
         run_passes(build.module, "mem2reg", "cse")
 
     def optimize(self, build: Build) -> None:
@@ -73,26 +59,3 @@ class Cuda(Target):
     def emit_ptx(self, build: Build) -> None:
         text = self.machine.emit_assembly(build.optimized)
         build.code, build.text = text.encode(), lambda: text
-
-
-def _emit_kernel(build: Build, kernel: Kernel, emitter: WarpEmitter, entries: Entries) -> None:
-    signature, mapping = emitter.emit(), emitter.mapping
-    attributes = emitter.entry.owner.attributes
-    attributes["llvm.passthrough"] = ir.Attribute.parse('["alwaysinline", "convergent", "nounwind"]')
-    if mapping.width > 1:
-        # With `noalias`, LLVM would carry values across a barrier behind which another thread has changed them.
-        del attributes["arg_attrs"]
-    if is_long_kernel(emitter.body):
-        outline_loops(emitter.entry.owner)
-    block_bytes = signature.scratch_bytes * -(-mapping.block // mapping.scratch_group.width)
-    blocks = _blocks(kernel, mapping, block_bytes)
-    build.scratch_bytes = max(build.scratch_bytes, blocks * block_bytes)
-    with emitter.source.location:
-        entries.around(kernel, mapping, signature, blocks * block_bytes)
-    grid = blocks, mapping.block
-    build.launched(kernel, width=mapping.width, item_width=mapping.width, strategy=mapping.strategy, grid=grid)
-
-
-def _blocks(kernel: Kernel, mapping: Mapping, block_bytes: int) -> int:
-    wanted = -(-min(kernel.items * mapping.width, MOST_THREADS) // mapping.block)
-    return max(min(wanted, SCRATCH_BYTES // max(block_bytes, 1)), 1)

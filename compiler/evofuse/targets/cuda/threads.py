@@ -10,6 +10,8 @@ from evofuse_dialects.mlir import ir
 
 WARP = 32
 MOST_THREADS = 1 << 20  # In one launch.
+MOST_BLOCK_THREADS = 1024
+BLOCK_SHARED_BYTES = 44 << 10  # For arrays, of the 48 KB that a block may declare.
 SHARED_SPACE = 3
 RECORD_ALIGNMENT = 32
 
@@ -29,6 +31,10 @@ def in_grid(block: int) -> Scalar:
 
 def count(block: int) -> Scalar:
     return _coordinate("grid_dim") * block
+
+
+def nanoseconds() -> Scalar:
+    return Scalar(emit("nvvm.read.ptx.sreg.globaltimer", (), type_of(I64)), I64)
 
 
 def shared_memory(name: str, element: ir.Type, length: int) -> ir.Value:

@@ -35,11 +35,14 @@ class PerGroup(BufferView):
 class WarpEmitter(ThreadEmitter):
     def __init__(self, source: ir.OpView, sites: dict[Site, int], items: int | None) -> None:
         super().__init__(source, sites, items)
-        self.group = self.mapping.group
         self.in_unison = self.mapping.width > 1
         self.has_read = self.has_written = False  # Since the last barrier.
         self.shared_bytes = 0  # Of a block.
         self.rules["kernel.alive"] = self.alive
+
+    @property
+    def group(self) -> threads.Group:
+        return self.mapping.group
 
     def barrier(self, needed: bool) -> None:
         if needed and self.in_unison:
@@ -127,7 +130,7 @@ class WarpEmitter(ThreadEmitter):
         (dtype, length), block = size_of(like), self.mapping.block
         size, groups = _aligned(length * dtype.itemsize), block // self.group.width
         room = SHARED_BYTES * block // WARP if groups > 1 else LONE_SHARED_BYTES
-        if self.shared_bytes + size * groups > room:
+        if self.shared_bytes + size * groups > min(room, threads.BLOCK_SHARED_BYTES):
             return None
         spacing, name = size // dtype.itemsize, f"{self.name}_shared_{self.shared_bytes}"
         self.shared_bytes += size * groups
