@@ -29,6 +29,7 @@ LOOPS = (*COUNTED_LOOPS, "scf.while")
 CONTROL_FLOW = ("scf.", PARALLEL)  # How the names of branches and loops begin.
 INDEPENDENT = "independent"  # On the `scf.for` that a parallel loop is lowered to, for the vectorizer.
 ROUNDS = "rounds"  # On a loop whose body is one parallel loop.
+THREADS = "threads"  # On a parallel loop over tiles: how many threads share the parallel loops within each.
 TRIPS = "trips"  # On a loop: about how many iterations to expect.
 
 

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from evofuse.analysis.costs import ITEMS, work
 from evofuse.analysis.schedule import launches_in, schedules_of
 from evofuse.analysis.tree import Node
-from evofuse.builder.control import COUNTED_LOOPS, ROUNDS, TRIPS, Var, loop
+from evofuse.builder.control import COUNTED_LOOPS, ROUNDS, THREADS, TRIPS, Var, loop
 from evofuse.builder.memory import Buffer
 from evofuse.builder.ops import (
     I64,
@@ -98,6 +98,8 @@ class _Cutter:
         self.guards = itertools.count()
 
     def is_worth_sharing(self, node: Node, launches: int = 1) -> bool:
+        if THREADS in node.op.attributes:
+            return True
         if not node.is_parallel or node.trips < 2:
             return False
         cost = work(node)

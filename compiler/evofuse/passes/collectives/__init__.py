@@ -13,7 +13,7 @@ from evofuse.builder.ops import I32, I64, descendants, inline, terminator
 from evofuse.builder.scalar import Scalar, lift
 from evofuse.builder.sorting import Key, key_type, narrow_key
 from evofuse.lowering.core.parallel import Column
-from evofuse.passes.collectives import merge_sort, radix_sort, scans, sorting_network, top_k
+from evofuse.passes.collectives import merge_sort, radix_sort, scans, sorting_network, tile_scans, tile_sort, top_k
 from evofuse.passes.collectives.workers import OneThread, Tuning, Workers
 from evofuse_dialects import collectives
 from evofuse_dialects.mlir import ir
@@ -47,10 +47,12 @@ def _write_out(op: collectives.Collective, workers: Workers) -> None:
         return
     if op.lengths is not None:
         workers.lengths = lines(op.lengths)
+    in_tiles = workers.tuning.has_blocks and op.capacity > workers.tuning.scan_block
     if isinstance(op, collectives.Scan):
-        scans.scan(workers, lines(op.source), destination)
+        is_exact = destination.buffer.dtype.kind != "f"
+        (tile_scans if in_tiles and is_exact else scans).scan(workers, lines(op.source), destination)
     elif isinstance(op, collectives.Compact):
-        scans.compact(workers, lines(op.flags), destination, lines(op.counts))
+        (tile_scans if in_tiles else scans).compact(workers, lines(op.flags), destination, lines(op.counts))
     elif isinstance(op, collectives.Sort):
         _sort(workers, lines(op.source), destination)
     else:
@@ -67,7 +69,7 @@ def _sort(workers: Workers, source: Column, destination: Column) -> None:
         keys, order = workers.column(key_type(source.buffer.dtype), count), workers.column(I32, count)
         with workers.elements(count) as i:
             keys[i] = narrow_key(source[i])
-        merge_sort.argsort(workers, [keys], order)
+        _argsort(workers, [keys], order)
         with workers.elements(count) as i:
             destination[i] = source[order[i]]
 
@@ -76,6 +78,8 @@ def _argsort(workers: Workers, keys: list[Column], destination: Column) -> None:
     count = keys[0].length
     if isinstance(workers, OneThread) and COUNTED_LENGTH < count <= NETWORK_LENGTH:
         sorting_network.argsort(workers, keys, destination)
+    elif workers.tuning.has_blocks and count > merge_sort.SINGLE_RUN:
+        tile_sort.argsort(workers, keys, destination)
     elif count >= workers.tuning.radix_length and len(keys) == 1:
         radix_sort.argsort(workers, keys[0], destination)
     else:

@@ -33,7 +33,7 @@ def _sorting() -> Pairs:
         yield from _halving(size // 2)
 
 
-def _compare(parts: Sequence[Buffer], places: Sequence[Like], pairs: Pairs) -> None:
+def compare(parts: Sequence[Buffer], places: Sequence[Like], pairs: Pairs) -> None:
     keys = [[part[place] for part in parts] for place in places]
     for low, high in pairs:
         a, b = keys[low], keys[high]
@@ -48,7 +48,7 @@ def _compare(parts: Sequence[Buffer], places: Sequence[Like], pairs: Pairs) -> N
             part[place] = value
 
 
-def _spread(number: Scalar, bit: Like, bits: int) -> Scalar:
+def spread(number: Scalar, bit: Like, bits: int) -> Scalar:
     """The number with `bits` zeros put in at `bit`."""
     low = number & (lift(1) << bit) - 1
     return ((number - low) << bits) + low
@@ -68,23 +68,23 @@ def _sorted(workers: Workers, count: int, dtypes: Sequence[DType], key: Callable
             part[i] = limits(part.dtype)[1]
     with loop(groups) as group:
         own = min(count, GROUP)
-        _compare(parts, [group * GROUP + i for i in range(own)], (pair for pair in _sorting() if pair[1] < own))
+        compare(parts, [group * GROUP + i for i in range(own)], (pair for pair in _sorting() if pair[1] < own))
     if levels <= GROUP_BITS:
         return parts
     with loop(levels, GROUP_BITS) as level:  # Merges runs of 2 ** level.
         grouped = level // GROUP_BITS
         with loop(level - grouped * GROUP_BITS + 1) as stage, loop(size // 2) as number:
             bit = level - stage
-            low = _spread(number, bit, 1)
+            low = spread(number, bit, 1)
             # The first stage reads the second run backwards, which makes both halves bitonic.
             high = low ^ select(stage == 0, (lift(2) << bit) - 1, lift(1) << bit)
             with when((high < count) | (count == size)):
-                _compare(parts, [low, high], [(0, 1)])
+                compare(parts, [low, high], [(0, 1)])
         with loop(grouped) as stage, loop(size // GROUP) as number:
             bit = (grouped - 1 - stage) * GROUP_BITS
-            low = _spread(number, bit, GROUP_BITS)
+            low = spread(number, bit, GROUP_BITS)
             with when((low < count) | (count == size)):
-                _compare(parts, [low + (lift(i) << bit) for i in range(GROUP)], _halving(GROUP))
+                compare(parts, [low + (lift(i) << bit) for i in range(GROUP)], _halving(GROUP))
     return parts
 
 

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
-from evofuse.builder.control import loop, when
+from evofuse.builder.control import THREADS, loop, when
 from evofuse.builder.memory import Buffer
-from evofuse.builder.ops import I64, DType
+from evofuse.builder.ops import I64, DType, type_of
 from evofuse.builder.scalar import Scalar, lift
 from evofuse.lowering.core.parallel import Column, Parallel
+from evofuse_dialects.mlir import ir
 
 NEVER = 2**62
 
@@ -22,6 +23,7 @@ class Tuning:
     scan_block: int  # One thread's part of a scan of integers, or of a compaction. A power of two.
     line_per_thread: int  # A line of numbers up to this length is sorted by one thread.
     radix_length: int = NEVER  # From this length on, a sort goes by digits.
+    has_blocks: bool = False  # Whether a block of threads can share a tile, in memory of its own.
 
 
 class Workers(Parallel):
@@ -49,12 +51,22 @@ class Workers(Parallel):
         with self.each(capacity) as i, when(i < self.length(capacity)):
             yield i
 
+    @contextmanager
+    def tiles(self, count: int, threads: int) -> Iterator[Scalar]:
+        """A parallel loop of which a block of threads takes each iteration, and shares the parallel loops in it."""
+        with (
+            loop(count * self.islands, parallel=True) as item,
+            self.on_island(item // count if self.islands > 1 else lift(0)),
+        ):
+            item.ir.owner.owner.attributes[THREADS] = ir.IntegerAttr.get(type_of(I64), threads)
+            yield item % count if self.islands > 1 else item
+
 
 class OneThread(Workers):
     """Plain loops and local arrays, for one line."""
 
     def __init__(self, tuning: Tuning, line: Scalar) -> None:
-        super().__init__(replace(tuning, merge_chunk=128, scan_block=NEVER), 1, itertools.count())
+        super().__init__(replace(tuning, merge_chunk=128, scan_block=NEVER, has_blocks=False), 1, itertools.count())
         self._line = line
 
     @property

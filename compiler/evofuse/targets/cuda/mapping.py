@@ -1,11 +1,13 @@
 """Choosing whether a thread or a group of threads takes each item of a kernel, and what that means for its arrays."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from evofuse.analysis.costs import ITEMS, Lanes, VectorizationPlan
 from evofuse.analysis.tree import Block, Node
 from evofuse.analysis.uniformity import VIEWS
+from evofuse.builder.control import THREADS
 from evofuse.targets.cuda.threads import WARP, Group
 from evofuse.targets.emitter import Signature
 from evofuse_dialects.mlir import ir
@@ -30,6 +32,9 @@ class Mapping:
     @staticmethod
     def of(body: Block, items: int) -> "Mapping":
         loop = next((node for node in body.nodes if ITEMS in node.op.attributes), None)
+        if loop and THREADS in loop.op.attributes:
+            threads = loop.op.attributes[THREADS].value
+            return Mapping(threads, frozenset(_outermost_parallel(loop)), threads)
         inner = VectorizationPlan(loop.blocks[0] if loop else body, LANES)
         width = WARP if inner.chosen else 1
         if loop and inner.chosen and loop in (outer := VectorizationPlan(body, LANES)).chosen:
@@ -58,6 +63,11 @@ class Mapping:
         if self.width == 1:
             return "a thread for each item"
         return f"a {'block' if self.group.is_block else 'group'} of {self.width} threads for each item"
+
+
+def _outermost_parallel(around: Node) -> Iterator[Node]:
+    for node in (node for block in around.blocks for node in block.nodes):
+        yield from [node] if node.is_parallel and not node.results else _outermost_parallel(node)
 
 
 class Accesses:

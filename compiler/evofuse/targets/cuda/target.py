@@ -24,7 +24,7 @@ class Cuda(Target):
     features = ()
     lanes = LANES
     grain = 4
-    tuning = Tuning(merge_chunk=4, scan_block=64, line_per_thread=16)
+    tuning = Tuning(merge_chunk=4, scan_block=64, line_per_thread=16, has_blocks=True)
 
     def __init__(self) -> None:
         self.machine = target_machine(self.triple, self.cpu, "+ptx70")
