@@ -95,7 +95,9 @@ def _steps(options: Options, target: Target) -> list[Step[Compilation]]:
         restrict_to_single_island(pipeline, options.single_island_of, build.graph.cross_island_reads)
 
     def lower(build: Compilation) -> None:
-        build.lowering = Lowering(blocks_of(ir.SymbolTable(build.module.operation)[PIPELINE])[0])
+        build.lowering = Lowering(
+            blocks_of(ir.SymbolTable(build.module.operation)[PIPELINE])[0], target.tuning.has_blocks
+        )
 
     def collectives(build: Compilation) -> None:
         schedule_collectives(build.module, target.tuning, build.lowering.names)

@@ -13,7 +13,7 @@ from evofuse.builder.memory import Buffer
 from evofuse.builder.ops import BOOL, I32, I64
 from evofuse.builder.scalar import Scalar, lift
 from evofuse.genomes.groups import FieldGroup, by_field, groups_of, layout_of
-from evofuse.lowering.core.parallel import Parallel, Reader
+from evofuse.lowering.core.parallel import Column, Parallel, Reader
 from evofuse.lowering.core.populations import PopulationColumns
 from evofuse_dialects.ga.types import Genome
 from evofuse_dialects.mlir import ir
@@ -30,6 +30,7 @@ class Pool:
         self.names = {group: f"{name}.{group.kind.field.name or 'genes'}" for group in self.groups}
         self.free: Reader = lift
         self.taken = 0
+        self.kept_flags: str | None = None
 
     def _buffer(self, group: FieldGroup) -> Buffer:
         buffer = Buffer.named(self.names[group], group.kind.dtype, self.capacity * group.stride)
@@ -68,13 +69,24 @@ class Pool:
         return lambda i: free(first + i).to(I32)
 
     @routine("free_unused_rows")
+    def keep_flags(self, parallel: Parallel) -> None:
+        """From here on, `collect` sets its flags again after it has used them, where nothing waits for that."""
+        self.kept_flags = parallel.tabulate(BOOL, self.capacity, lambda _: True).name
+
+    @routine("free_unused_rows")
     def collect(self, parallel: Parallel, survivors: Sequence[PopulationColumns]) -> None:
         """Frees every row that none of these refers to."""
-        unused = parallel.tabulate(BOOL, self.capacity, lambda _: True)
+        if name := self.kept_flags:
+            unused = Column(parallel, name, Buffer.named(name, BOOL, self.capacity), self.capacity)
+        else:
+            unused = parallel.tabulate(BOOL, self.capacity, lambda _: True)
         for members in survivors:
             with members.parallel.each(members.count) as i:
                 unused[members.read(ROW, i)] = False
         free, _ = parallel.compact(unused)
+        if self.kept_flags:
+            with parallel.each(self.capacity) as row:
+                unused[row] = True
         self.free, self.taken = free.buffer.__getitem__, 0
 
     def layout(self) -> ValueLayout:

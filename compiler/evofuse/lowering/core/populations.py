@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from evofuse.builder.locations import routine
 from evofuse.builder.ops import F64, I32, I64, DType, ancestors
-from evofuse.builder.scalar import Like, Scalar, lift, select
+from evofuse.builder.scalar import Like, Scalar, lift, maximum, minimum, select
 from evofuse.builder.sorting import Key, ranking_key
 from evofuse.lowering.core.parallel import Column, Parallel, Reader
 from evofuse_dialects.ga.types import MAXIMIZE, Population
@@ -120,6 +120,18 @@ def concatenate(population: Population, parts: Sequence[PopulationColumns]) -> P
         part.store(columns, start)
         start += part.count
     return PopulationColumns.stored(population, parts[0].parallel, columns)
+
+
+def prepend(population: Population, few: PopulationColumns, rest: PopulationColumns) -> PopulationColumns:
+    """As `concatenate`, but the rest are read where they are."""
+    few = concatenate(few.type, [few])
+
+    def column(name: str) -> Reader:
+        return lambda i: select(
+            lift(i) < few.count, few.read(name, minimum(i, few.count - 1)), rest.read(name, maximum(i - few.count, 0))
+        )
+
+    return PopulationColumns(population, few.parallel, {name: column(name) for name in column_types(population)})
 
 
 def either(

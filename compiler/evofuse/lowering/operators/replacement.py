@@ -6,7 +6,7 @@ from evofuse.builder.scalar import lift, select
 from evofuse.builder.sorting import precedes
 from evofuse.lowering.core.graph import Lowering
 from evofuse.lowering.core.order import best, first_places, order_of
-from evofuse.lowering.core.populations import PopulationColumns, concatenate
+from evofuse.lowering.core.populations import PopulationColumns, concatenate, prepend
 from evofuse.lowering.core.rules import population_rule
 from evofuse.lowering.core.survivors import INCUMBENTS
 from evofuse_dialects.ga import populations, replacement
@@ -26,6 +26,8 @@ def _generational(op: replacement.GenerationalReplacement, lowering: Lowering) -
     old, new = lowering[op.old], lowering[op.new]
     elites = [best(old, op.elitism)] if op.elitism else []
     children = [new.take(old.count - op.elitism, lift)] if op.elitism < old.count else []
+    if lowering.saves_launches and elites and children:
+        return prepend(Population.of(op.result), *elites, *children)
     return concatenate(Population.of(op.result), [*elites, *children])
 
 

@@ -1,4 +1,4 @@
-"""Scans of integers, and compaction, by blocks of threads. Each scans a tile, and adds up for itself what precedes it."""
+"""Scans of integers, and compaction. Each block of threads scans a tile, and itself adds up what precedes it."""
 
 from collections.abc import Callable
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from evofuse.builder.ops import add_block, create
 from evofuse.passes.collectives.workers import Tuning
+from evofuse.passes.merge_kernels import merge_kernels
 from evofuse.targets.arena import Arena
 from evofuse.targets.atomics import define_record_fault
 from evofuse.targets.cuda.launches import Launches
@@ -34,6 +35,7 @@ class Cuda(Target):
 
     def steps(self) -> Sequence[Step[Build]]:
         return [
+            Step("merge-kernels", lambda build: merge_kernels(build.module)),
             Step("map-to-threads", self.map_to_threads, stage="gpu"),
             Step("gpu-to-nvvm", lambda build: gpu_to_nvvm(build.module)),
             Step("optimize", self.optimize, stage="llvm"),
