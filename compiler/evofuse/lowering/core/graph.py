@@ -63,9 +63,9 @@ def _label(op: GaOp) -> None:
 class Lowering:
     """One pass over a pipeline. What the runtime must know of it is left in the public attributes."""
 
-    def __init__(self, block: ir.Block, saves_launches: bool = False) -> None:
-        """`saves_launches` if a loop that waits for another costs more than a little arithmetic in each."""
-        self.saves_launches = saves_launches
+    def __init__(self, block: ir.Block, many_threads: bool = False) -> None:
+        """With `many_threads`, as on a GPU, extra work is worth it if it saves a launch or a sequential loop."""
+        self.many_threads = many_threads
         marks = block.owner.attributes
         self.single_island_of: int = marks[SINGLE_ISLAND_OF].value if SINGLE_ISLAND_OF in marks else 0
         self.names = itertools.count()
@@ -217,7 +217,7 @@ def _evolve(op: structure.Evolve, lowering: Lowering) -> None:
         lowering.published(f"pinned.{i}", lowering[value]) for i, value in enumerate(lowering.outliving)
     ]
     state.write(op.initial, 0)
-    for genome in lowering.breeds["step"] if lowering.saves_launches else ():
+    for genome in lowering.breeds["step"] if lowering.many_threads else ():
         lowering.pools[genome].keep_flags(lowering.parallel())
     arguments, yielded = list(op.body.arguments), list(ops_of(op.body)[-1].yielded)[:-1]
     half = state.read("step", arguments)

@@ -26,7 +26,7 @@ def _generational(op: replacement.GenerationalReplacement, lowering: Lowering) -
     old, new = lowering[op.old], lowering[op.new]
     elites = [best(old, op.elitism)] if op.elitism else []
     children = [new.take(old.count - op.elitism, lift)] if op.elitism < old.count else []
-    if lowering.saves_launches and elites and children:
+    if lowering.many_threads and elites and children:
         return prepend(Population.of(op.result), *elites, *children)
     return concatenate(Population.of(op.result), [*elites, *children])
 

@@ -1,13 +1,14 @@
 """The rule of each selection."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
 from evofuse.builder.control import Var, branches, loop, loop_while, when
 from evofuse.builder.locations import position_of, routine
 from evofuse.builder.memory import Buffer
-from evofuse.builder.ops import I32, I64
+from evofuse.builder.ops import BOOL, I32, I64
 from evofuse.builder.random import Draws, below
 from evofuse.builder.scalar import Like, Scalar, clip, lift, minimum, select
 from evofuse.builder.sorting import Key, precedes
@@ -45,8 +46,15 @@ def _places(lowering: Lowering, others: PopulationColumns, source: PopulationCol
     parallel = source.parallel
     # No two islands share a row, so one table serves them all.
     place_of_row = lowering.parallel().column(I32, lowering.pools[source.type.genome].capacity).buffer
-    with parallel.once(), loop(source.count) as i:
-        place_of_row[source.read(ROW, i)] = i
+    if lowering.many_threads:  # The last place of each row counts, so only that is written.
+        by_row, last = parallel.argsort(source.count, lambda i: [source.read(ROW, i)]), source.count - 1
+        with parallel.each(source.count) as rank:
+            row = source.read(ROW, by_row(rank))
+            with when((rank == last) | (row != source.read(ROW, by_row(minimum(rank + 1, last))))):
+                place_of_row[row] = by_row(rank)
+    else:
+        with parallel.once(), loop(source.count) as i:
+            place_of_row[source.read(ROW, i)] = i
 
     def place(i: Like) -> Scalar:
         row = others.read(ROW, i)
@@ -162,16 +170,26 @@ def _universal(op: selection.SusSelect, lowering: Lowering) -> PopulationColumns
 
     chosen = parallel.tabulate(I32, count, under_pointer)
     if op.unlike is not None:
-        _part_twins(chosen, _barred(op, lowering), wheel, lambda i: _draws(op, source, i))
+        _part_twins(chosen, _barred(op, lowering), wheel, lambda i: _draws(op, source, i), lowering.many_threads)
     return source.at(chosen)
 
 
-def _part_twins(chosen: Column, barred: Reader, wheel: Wheel, draws: Callable[[Scalar], Draws]) -> None:
+def _part_twins(
+    chosen: Column, barred: Reader, wheel: Wheel, draws: Callable[[Scalar], Draws], lists_twins: bool
+) -> None:
     """Swaps each barred pick with another, which keeps the shares. Where no swap can help, it spins the wheel."""
-    count = chosen.length
-    with chosen.parallel.once():
+    count, parallel = chosen.length, chosen.parallel
+    if lists_twins:  # No swap makes a new one, so the other picks need no visit.
+        twins, found = parallel.compact(parallel.tabulate(BOOL, count, lambda i: chosen[i].to(I64) == barred(i)))
+
+    @contextmanager
+    def visits() -> Iterator[Scalar]:
+        with loop(found[0] if lists_twins else count) as number:
+            yield twins[number].to(I64).within(0, count - 1) if lists_twins else number
+
+    with parallel.once():
         partner, refusals = Var(0, (0, count - 1)), Var(0)
-        with loop(count) as i, when((repeated := chosen[i].to(I64)) == barred(i)):
+        with visits() as i, when((repeated := chosen[i].to(I64)) == barred(i)):
             # Once every place has refused, all of them hold or bar this individual, and no other is left to part.
             with loop_while(
                 lambda: (

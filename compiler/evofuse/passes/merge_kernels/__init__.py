@@ -14,7 +14,7 @@ from evofuse.passes.merge_kernels.merged import merge
 from evofuse.passes.merge_kernels.repeating import repeat_in
 from evofuse.passes.merge_kernels.tasks import ONE_BLOCK_ITEMS, Task
 from evofuse_dialects.mlir import ir
-from evofuse_dialects.schedule import Launch, Launches
+from evofuse_dialects.schedule import Launch, Launches, LaunchWhile
 
 TEMPORARIES = ("column.", "shared.")  # How the names of globals begin that only pass values between kernels.
 TEMPORARY_LENGTH = 1024  # Of a global that each block may keep for itself.
@@ -36,21 +36,24 @@ def merge_kernels(module: ir.Module) -> None:
         and sum(op.attributes["type"].value.shape) <= TEMPORARY_LENGTH
     }
     for phase in schedules_of(module):
-        for run in list(_runs(phase)):
+        for run, is_repeated in list(_runs(phase)):
             if any(launch.items > ONE_BLOCK_ITEMS for launch in run):
-                _reorder([tasks[launch.kernel] for launch in run], temporaries)
+                # In a loop, a temporary may hold a value from an earlier iteration.
+                _reorder([tasks[launch.kernel] for launch in run], () if is_repeated else temporaries)
         symbols = ir.SymbolTable(module.operation)
         with ir.InsertionPoint(schedules_of(module)[0]):  # Dumps show the kernels in the order in which they run.
             move_here([symbols[launch.kernel] for launch, _, _ in launches_in(phase)])
 
 
-def _runs(around: Launches) -> Iterator[list[Launch]]:
-    """The launches that follow one another with no branch, loop or pause between them."""
+def _runs(around: Launches, in_loop: bool = False) -> Iterator[tuple[list[Launch], bool]]:
+    """The launches that follow one another with no branch, loop or pause between them, and whether a loop is around."""
     for is_plain, ops in groupby(ops_of(around.body), lambda op: isinstance(op, Launch) and not op.pauses):
         if is_plain:
-            yield list(ops)
+            yield list(ops), in_loop
         else:
-            yield from (run for op in ops if isinstance(op, Launches) for run in _runs(op))
+            for op in ops:
+                if isinstance(op, Launches):
+                    yield from _runs(op, in_loop or isinstance(op, LaunchWhile))
 
 
 def _reorder(waiting: list[Task], temporaries: Container[Memory]) -> None:
