@@ -1,6 +1,5 @@
 """Pareto ranks. Up to three objectives take one sweep in lexicographic order, where no one dominates an earlier one."""
 
-import operator
 from typing import Protocol
 
 from evofuse.builder.control import Var, loop, loop_while, when
@@ -8,10 +7,9 @@ from evofuse.builder.ops import I32, I64
 from evofuse.builder.scalar import Scalar, maximum, select
 from evofuse.builder.search import bisect
 from evofuse.lowering.core.many_objectives import ranks_by_blocks
+from evofuse.lowering.core.neighbours import NO_ONE
 from evofuse.lowering.core.parallel import Column, Reader
 from evofuse.lowering.core.points import Points
-
-NO_ONE = -1
 
 
 class Archive(Protocol):
@@ -24,7 +22,7 @@ class Archive(Protocol):
 
 
 class Tails:
-    """With up to two objectives, a front's latest point is its best in the last, and so speaks for all of it."""
+    """With two objectives, a front's latest point is its best in the last, and so speaks for all of it."""
 
     def __init__(self, points: Points) -> None:
         self.points, self.tails = points, points.parallel.column(I64, points.count)
@@ -99,7 +97,10 @@ def pareto_ranks(points: Points) -> Reader:
     if points.has_many_objectives:
         return ranks_by_blocks(points)
     parallel, count = points.parallel, points.count
-    archive: Archive = (Tails if points.objectives <= 2 else Trees)(points)
+    if points.objectives == 1:
+        steps = parallel.scan(parallel.tabulate(I32, count, lambda point: ~points.same(point, maximum(point - 1, 0))))
+        return lambda point: steps[point].to(I64).within(0, count - 1)
+    archive: Archive = (Tails if points.objectives == 2 else Trees)(points)
     ranks = parallel.column(I32, count)
     with parallel.once():
         first, end, front = (Var(0, (0, count)) for _ in range(3))
@@ -107,7 +108,7 @@ def pareto_ranks(points: Points) -> Reader:
             previous = maximum(point - 1, 0)
             same_level = points.level(point) == points.level(previous)
             first.set(select(same_level, first.get(), end.get()))
-            repeats = same_level & points.everywhere(operator.eq, point, previous)
+            repeats = points.same(point, previous)
             front.set(select(repeats, front.get(), archive.first_open(point, first.get(), end.get())))
             archive.add(point, front.get(), front.get() == end.get())
             end.set(maximum(end.get(), front.get() + 1))

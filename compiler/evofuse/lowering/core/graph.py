@@ -1,5 +1,6 @@
 """Lowering the ops on populations, in order, to loops over buffers. This owns the pools and the loop's state."""
 
+import functools
 import itertools
 from collections import Counter
 from collections.abc import Container, Sequence
@@ -10,7 +11,9 @@ from evofuse.builder.locations import labelled, routine
 from evofuse.builder.memory import ARGUMENT, Buffer
 from evofuse.builder.ops import I64, ancestors, blocks_of, defining_op, descendants, dtype_of, inline, ops_of, replace
 from evofuse.builder.scalar import Like, Scalar, lift
+from evofuse.lowering.core.carried_ranks import CarriedRanks, are_worth_carrying
 from evofuse.lowering.core.parallel import Column, Parallel
+from evofuse.lowering.core.pareto import CARRIED, carry_ranks
 from evofuse.lowering.core.pool import Pool
 from evofuse.lowering.core.populations import PopulationColumns, column_types, concatenate, new_columns
 from evofuse.lowering.core.rules import population_rule
@@ -19,6 +22,7 @@ from evofuse_dialects.declare import PACK
 from evofuse_dialects.ga import structure
 from evofuse_dialects.ga.base import Breeder, GaOp, Operator
 from evofuse_dialects.ga.islands import Migrate
+from evofuse_dialects.ga.selection import Truncation
 from evofuse_dialects.ga.types import Genome, Population, is_population
 from evofuse_dialects.mlir import ir
 from evofuse_runtime.abi import manifest
@@ -99,7 +103,9 @@ class Lowering:
         self.pools = {genome: Pool(f"pool.{number}", genome, needs[genome]) for number, genome in enumerate(needs)}
 
     def parallel(self, islands: int = 1) -> Parallel:
-        return self.parallels.setdefault(islands, Parallel(islands, self.names, bool(self.single_island_of)))
+        return self.parallels.setdefault(
+            islands, Parallel(islands, self.names, bool(self.single_island_of), self.saves_launches)
+        )
 
     def __getitem__(self, value: ir.Value) -> PopulationColumns:
         return self.members[value]
@@ -221,11 +227,18 @@ def _evolve(op: structure.Evolve, lowering: Lowering) -> None:
         lowering.pools[genome].keep_flags(lowering.parallel())
     arguments, yielded = list(op.body.arguments), list(ops_of(op.body)[-1].yielded)[:-1]
     half = state.read("step", arguments)
+    carried = {
+        number: lowering[value].derive(CARRIED, functools.partial(CarriedRanks, lowering[value]))
+        for number, (value, following) in enumerate(zip(arguments, yielded, strict=True))
+        if isinstance(defining_op(following), Truncation) and are_worth_carrying(lowering[value])
+    }
     placed = state.place(yielded, half ^ 1)
     body = [inner for inner in ops_of(op.body)[:-1] if inner.name != PACK]
     *results, stopped = inline(op.body, arguments)
     lowering.lower(body)
     state.write(results, half ^ 1, placed)
+    for number, ranks in carried.items():
+        carry_ranks(lowering[results[number]], ranks)
     Buffer.named(manifest.STOPPED, I64, 1)[0] = Scalar.of(stopped)
     state.read("finish", op.given)
 

@@ -1,4 +1,4 @@
-"""Pareto ranks with four or more objectives, by blocks of points and sets of bits.
+"""Pareto ranks with many objectives, by blocks of points and sets of bits.
 
 The points stand in an order in which no one dominates an earlier one. Each block in turn has its fronts peeled off, and
 then raises the ranks of the later points that it dominates, which meet all of the block in a few operations on words.
@@ -54,7 +54,7 @@ def _first_copy(points: Points, point: Scalar) -> Scalar:
     """The first point with the same scores. Such points are neighbours, and do not dominate each other."""
 
     def differs(other: Scalar) -> Scalar:
-        return (points.level(other) != points.level(point)) | ~points.everywhere(operator.eq, other, point)
+        return ~points.same(other, point)
 
     first = Var(point)
     with when(~differs(maximum(point - 1, 0))):

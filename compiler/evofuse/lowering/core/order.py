@@ -5,7 +5,7 @@ from collections.abc import Callable
 from evofuse.builder.scalar import Like, lift
 from evofuse.builder.sorting import Key
 from evofuse.lowering.core.parallel import Parallel, Reader
-from evofuse.lowering.core.pareto import fronts_of
+from evofuse.lowering.core.pareto import fronts_of, note_survivors
 from evofuse.lowering.core.populations import PopulationColumns
 from evofuse.lowering.core.survivors import INCUMBENTS, merged_places
 
@@ -46,4 +46,6 @@ def best(members: PopulationColumns, count: int) -> PopulationColumns:
         chosen = members.take(count, ranking(members, count))
     if len(members.type.directions) == 1:  # Crowding, in contrast, depends on who else is there.
         chosen.derive(("ranking", count), lambda: lift)
+    else:
+        note_survivors(chosen, members, chosen.origins[members])
     return chosen

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 
-from evofuse.builder.control import ROUNDS, loop, when
+from evofuse.builder.control import ROUNDS, THREADS, loop, when
 from evofuse.builder.memory import ARGUMENT, Buffer, Combine, reduce_last_axis
 from evofuse.builder.ops import I32, I64, DType, add_block, type_of
 from evofuse.builder.scalar import Like, Scalar, lift
@@ -40,10 +40,13 @@ class Column:
 
 
 class Parallel:
-    def __init__(self, islands: int, names: Iterator[int], is_single_island: bool = False) -> None:
+    def __init__(
+        self, islands: int, names: Iterator[int], is_single_island: bool = False, has_blocks: bool = False
+    ) -> None:
         self.islands = islands
         self.names = names
         self.is_single_island = is_single_island  # Whether this is one island of several, and the others run elsewhere.
+        self.has_blocks = has_blocks  # Whether threads are many and slow, and can share `tiles`.
         self.island = lift(0)
 
     def number(self, index: Like, count: int) -> Scalar:
@@ -91,6 +94,16 @@ class Parallel:
 
     def once(self) -> AbstractContextManager[Scalar]:
         return self.each(1)
+
+    @contextmanager
+    def tiles(self, count: int, threads: int) -> Iterator[Scalar]:
+        """A parallel loop of which a block of threads takes each iteration, and shares the parallel loops in it."""
+        with (
+            loop(count * self.islands, parallel=True) as item,
+            self.on_island(item // count if self.islands > 1 else lift(0)),
+        ):
+            item.ir.owner.owner.attributes[THREADS] = ir.IntegerAttr.get(type_of(I64), threads)
+            yield item % count if self.islands > 1 else item
 
     @contextmanager
     def rounds(self, rounds: int, count: int) -> Iterator[tuple[Scalar, Scalar]]:

@@ -1,19 +1,22 @@
 """The order with several objectives: by Pareto front, and within one by crowding distance."""
 
-import math
-from collections.abc import Callable
 from dataclasses import dataclass
 
-from evofuse.builder.control import Var, loop
+from evofuse.builder.control import when
 from evofuse.builder.ops import F64, I32, I64
-from evofuse.builder.scalar import Like, Scalar, lift, select
-from evofuse.builder.sorting import LAST, Key, from_key
-from evofuse.lowering.core.dominance import NO_ONE, pareto_ranks
+from evofuse.builder.scalar import Like, Scalar
+from evofuse.builder.sorting import LAST, Key
+from evofuse.lowering.core.carried_ranks import CarriedRanks, are_worth_carrying, surviving
+from evofuse.lowering.core.dominance import pareto_ranks
+from evofuse.lowering.core.neighbours import Neighbours, neighbours_in_fronts
 from evofuse.lowering.core.parallel import Column, Reader
+from evofuse.lowering.core.peeling import peel
 from evofuse.lowering.core.points import Points
 from evofuse.lowering.core.populations import PopulationColumns
 
 INFINITY_BITS = 0x7FF << 52
+SURVIVING = "surviving"  # Known of survivors: how to get their points and ranks from those of their source.
+CARRIED = "carried"  # Known of a population of the loop's state: its `CarriedRanks`.
 
 
 @dataclass(frozen=True)
@@ -43,66 +46,71 @@ class Fronts:
         return (INFINITY_BITS - ((self.packed[i] << self.rank_bits) & LAST)).bits_as(F64)
 
 
+@dataclass(frozen=True)
+class Ranked:
+    """The front of each point, and its neighbours there if ranking has found them on the way."""
+
+    points: Points
+    rank: Reader
+    neighbours: Neighbours | None = None
+
+
 def fronts_of(members: PopulationColumns) -> Fronts:
     return members.derive("fronts", lambda: _fronts(members))
 
 
 def ranks_of(members: PopulationColumns) -> Reader:
     """The front of each individual, without the work of crowding distances."""
-    points, rank = _ranked_points(members)
-    ranks = members.parallel.column(I32, members.count)
+    ranked, ranks = ranked_points(members), members.parallel.column(I32, members.count)
     with members.parallel.each(members.count) as point:
-        ranks[points.individual(point)] = rank(point)
+        ranks[ranked.points.individual(point)] = ranked.rank(point)
     return lambda i: ranks[i].to(I64).within(0, members.count - 1)
 
 
-def _ranked_points(members: PopulationColumns) -> tuple[Points, Reader]:
-    return members.derive("ranks", lambda: (points := Points(members), pareto_ranks(points)))
+def ranked_points(members: PopulationColumns) -> Ranked:
+    return members.derive("ranks", lambda: _rank(members))
+
+
+def note_survivors(survivors: PopulationColumns, source: PopulationColumns, chosen: Reader) -> None:
+    """`survivors` are the best of `source`, the best first."""
+    if are_worth_carrying(survivors):
+        ranked = ranked_points(source)
+        survivors.derive(SURVIVING, lambda: lambda: surviving(ranked.points, ranked.rank, chosen, survivors.count))
+
+
+def carry_ranks(members: PopulationColumns, carried: CarriedRanks) -> None:
+    """Leaves the ranks for the next generation, if it needs them and these are survivors."""
+    if carried.is_used and (known := members.recall(SURVIVING)):
+        carried.put(members, *known())
+
+
+def _rank(members: PopulationColumns) -> Ranked:
+    if known := members.recall(SURVIVING):
+        individual, rank = known()
+    elif carried := members.recall(CARRIED):
+        carried.is_used = True
+        with when(carried.are_stale(members)):
+            afresh = _rank_afresh(members)
+            carried.put(members, afresh.points.individual, afresh.rank)
+        individual, rank = carried.individuals.__getitem__, carried.ranks.__getitem__
+    else:
+        return _rank_afresh(members)
+    last = members.count - 1
+    points = Points(members, lambda point: individual(point).to(I64).within(0, last))
+    return Ranked(points, lambda point: rank(point).to(I64).within(0, last))
+
+
+def _rank_afresh(members: PopulationColumns) -> Ranked:
+    points = Points(members)
+    if points.parallel.has_blocks and points.objectives == 2:
+        return Ranked(points, *peel(points))
+    return Ranked(points, pareto_ranks(points))
 
 
 def _fronts(members: PopulationColumns) -> Fronts:
-    (points, rank), fronts = _ranked_points(members), Fronts(members.parallel.column(I64, members.count))
-    crowding = _crowding(points, rank)
+    ranked, fronts = ranked_points(members), Fronts(members.parallel.column(I64, members.count))
+    neighbours = ranked.neighbours or neighbours_in_fronts(ranked.points, ranked.rank)
     with members.parallel.each(members.count) as point:
-        fronts.put(points.individual(point), rank(point), crowding(point))
+        rank = ranked.rank(point)
+        fronts.put(ranked.points.individual(point), rank, neighbours.crowding(point, rank))
     return fronts
-
-
-def _crowding(points: Points, rank: Reader) -> Callable[[Scalar], Scalar]:
-    """The sum, over the objectives, of the gap between a point's neighbours in its front, over the front's extent."""
-    parallel, count = points.parallel, points.count
-    # Along a front of two objectives, the second falls as the first rises, so they have the same neighbours.
-    chains = points.objectives if points.objectives > 2 else 1
-    along = points.along if chains > 1 else lambda _, place: lift(place)
-    # Entry 0 of `after` belongs to no one, and takes what is written for the point before a front's first.
-    before, after = parallel.column(I32, chains * count), parallel.column(I32, chains * (count + 1))
-    firsts, lasts = parallel.column(I32, chains * count), parallel.tabulate(I32, chains * count, lambda _: NO_ONE)
-    with parallel.each(chains) as chain, loop(count) as place:
-        point = along(chain, place)
-        front = chain * count + rank(point)
-        last = before[chain * count + point] = lasts[front]
-        after[chain * (count + 1) + last + 1] = lasts[front] = point
-        firsts[front] = select(last == NO_ONE, point, firsts[front])
-
-    def distance(point: Scalar) -> Scalar:
-        total = Var(0.0)
-        with loop(points.objectives) as number:
-            chain = number if chains > 1 else lift(0)
-            first, last = (column[chain * count + rank(point)].to(I64) for column in (firsts, lasts))
-            at_end = (point == first) | (point == last)
-            left = select(at_end, point, before[chain * count + point].to(I64))
-            right = select(at_end, point, after[chain * (count + 1) + point + 1].to(I64))
-            gap, extent = (
-                _apart(*(points.cost(number, end) for end in ends)) for ends in ((left, right), (first, last))
-            )
-            share = select(at_end, math.inf, select(gap == extent, 1.0, gap / extent))
-            total.set(total.get() + select((extent > 0) | (first == last), share, 0.0))
-        return total.get()
-
-    return distance
-
-
-def _apart(a: Scalar, b: Scalar) -> Scalar:
-    """Half the distance between the numbers that two keys stand for, which cannot overflow."""
-    x, y = (from_key(key, F64) for key in (a, b))
-    return select(a == b, 0.0, abs(0.5 * x - 0.5 * y))

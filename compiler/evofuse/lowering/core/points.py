@@ -10,11 +10,17 @@ from evofuse.builder.ops import I32, I64
 from evofuse.builder.scalar import Like, Scalar, lift, maximum, minimum
 from evofuse.builder.search import bisect
 from evofuse.builder.sorting import Key, precedes, ranking_key
+from evofuse.lowering.core.parallel import Reader
 from evofuse.lowering.core.populations import PopulationColumns
 from evofuse_runtime.abi.manifest import VIOLATION
 
 SORTED_PARTS = 4  # The code of a sort grows with its key, so any further parts only break ties.
 FEW = 1024  # Among so few points, comparing all pairs is quicker than more sorting.
+
+
+def scores_key(members: PopulationColumns, i: Like) -> Key:
+    costs = [members.cost(i, number) for number in range(len(members.type.directions))]
+    return ranking_key(costs, members.read(VIOLATION, i) if members.type.constrained else None)
 
 
 class Points:
@@ -23,23 +29,19 @@ class Points:
     NaN in one objective makes all of an individual's keys the last.
     """
 
-    def __init__(self, members: PopulationColumns) -> None:
+    def __init__(self, members: PopulationColumns, order: Reader | None = None) -> None:
+        """Give the `order` if it is known."""
         self.parallel, self.count, self.objectives = members.parallel, members.count, len(members.type.directions)
         self.constrained = members.type.constrained
-        self.has_many_objectives = self.objectives > 3
-
-        def key(i: Scalar) -> Key:
-            costs = [members.cost(i, number) for number in range(self.objectives)]
-            return ranking_key(costs, members.read(VIOLATION, i) if self.constrained else None)
-
+        self.has_many_objectives = self.objectives > (2 if self.parallel.has_blocks else 3)  # Too many for a sweep.
         sorted_parts = self.constrained + 1 if self.has_many_objectives and self.count <= FEW else SORTED_PARTS
-        self.individual = self.parallel.argsort(self.count, lambda i: key(i)[:sorted_parts])
+        self.individual = order or self.parallel.argsort(self.count, lambda i: scores_key(members, i)[:sorted_parts])
         self.parts = self.constrained + self.objectives
         self.keys = self.parallel.column(I64, self.parts * self.count)
         with self.parallel.each(self.count) as point:
-            for number, part in enumerate(key(self.individual(point))):
+            for number, part in enumerate(scores_key(members, self.individual(point))):
                 self.keys[number * self.count + point] = part
-        if self.parts > sorted_parts:
+        if self.parts > sorted_parts and not order:
             self._break_ties(sorted_parts)
 
     def _break_ties(self, sorted_parts: int) -> None:
@@ -81,6 +83,10 @@ class Points:
         """Whether the relation holds in each objective from `start` on."""
         holds = (relation(self.cost(number, a), self.cost(number, b)) for number in range(start, self.objectives))
         return functools.reduce(operator.and_, holds, lift(True))
+
+    def same(self, a: Like, b: Like) -> Scalar:
+        """Whether two points are copies, with all scores equal."""
+        return (self.level(a) == self.level(b)) & self.everywhere(operator.eq, a, b)
 
     @functools.cached_property
     def along(self) -> Callable[[Like, Like], Scalar]:

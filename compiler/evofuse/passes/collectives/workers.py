@@ -5,12 +5,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
-from evofuse.builder.control import THREADS, loop, when
+from evofuse.builder.control import loop, when
 from evofuse.builder.memory import Buffer
-from evofuse.builder.ops import I64, DType, type_of
+from evofuse.builder.ops import I64, DType
 from evofuse.builder.scalar import Scalar, lift
 from evofuse.lowering.core.parallel import Column, Parallel
-from evofuse_dialects.mlir import ir
 
 NEVER = 2**62
 
@@ -50,16 +49,6 @@ class Workers(Parallel):
         """A parallel loop over the elements that count."""
         with self.each(capacity) as i, when(i < self.length(capacity)):
             yield i
-
-    @contextmanager
-    def tiles(self, count: int, threads: int) -> Iterator[Scalar]:
-        """A parallel loop of which a block of threads takes each iteration, and shares the parallel loops in it."""
-        with (
-            loop(count * self.islands, parallel=True) as item,
-            self.on_island(item // count if self.islands > 1 else lift(0)),
-        ):
-            item.ir.owner.owner.attributes[THREADS] = ir.IntegerAttr.get(type_of(I64), threads)
-            yield item % count if self.islands > 1 else item
 
 
 class OneThread(Workers):
