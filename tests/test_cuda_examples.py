@@ -60,7 +60,7 @@ def test_ptxas_accepts_example(file, architecture, tmp_path):
 @pytest.mark.parametrize(
     ("name", "sizes", "strategy"),
     [
-        ("racing", {"steps": 4000}, "a thread for each item"),
+        ("racing", {"steps": 4000}, "a group of 8 threads for each item, refilled"),
         ("rastrigin", {"genes": 1000}, "a group of 32 threads for each item"),
     ],
 )
@@ -68,7 +68,7 @@ def test_large_population(name, sizes, strategy, tmp_path):
     experiment = compiled(EXAMPLES / f"{name}.ga", "cuda", population=65_536, **sizes)
     lines = (EXAMPLES / f"{name}.ga").read_text().splitlines()
     steps = [launch for launch in experiment.manifest.launches["step"] if launch.items == 65_536]
-    assert {launch.strategy for launch in steps if "evaluate" in lines[launch.span.line - 1]} == {strategy}
+    assert [launch.strategy for launch in steps if "evaluate" in lines[launch.span.line - 1]][-1] == strategy
     assemble(experiment, "sm_90", tmp_path)
 
 

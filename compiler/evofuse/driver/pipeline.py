@@ -116,7 +116,7 @@ def _steps(options: Options, target: Target) -> list[Step[Compilation]]:
         Step("merge-copies", lambda build: merge_copies(build.module)),
         Step("lower-populations", lower),
         Step("remove-temporaries", lambda build: remove_temporaries(build.module)),
-        Step("expand-dialects", lambda build: expand_dialects(build.module), stage="linalg"),
+        Step("expand-dialects", lambda build: expand_dialects(build.module, target.tuning.has_blocks), stage="linalg"),
         Step("tile-products", lambda build: tile_products(build.module, target.tiling)),
         Step("schedule-collectives", collectives),
         Step("linalg-to-loops", lambda build: linalg_to_loops(build.module, target.lanes.width, target.grain)),

@@ -9,7 +9,7 @@ from evofuse.builder.math import calls as maths
 from evofuse.builder.memory import Buffer
 from evofuse.builder.ops import F32, I32
 from evofuse.builder.scalar import Like, Scalar, clip, floor, fma, lift, maximum, minimum, select
-from evofuse.lowering.core.rules import expansion
+from evofuse.lowering.core.rules import expansion, group_expansion
 from evofuse_dialects import physics
 
 GATES_AT_ONCE = 3  # Reading several gates before looking at any hides the time that each takes to arrive.
@@ -223,11 +223,8 @@ def _distance_to_wall(track: Track, cell: Scalar, origin: Point, ray: Point) -> 
     return maximum(nearest, 0.0)
 
 
-@expansion(physics.Raycast)
-def _raycast(op: physics.Raycast) -> list[Scalar]:
+def _cast(op: physics.Raycast, facing: Point, turns: list[Point]) -> list[Scalar]:
     track, car, reach = Track(op), _car(op), Scalar.of(op.reach)
-    facing = _facing(car.heading)
-    turns = [_facing(Scalar.of(angle)) for angle in op.angles]
     rays = [
         Point(fma(facing.x, turn.x, -(facing.y * turn.y)), fma(facing.y, turn.x, facing.x * turn.y)) for turn in turns
     ]
@@ -239,3 +236,21 @@ def _raycast(op: physics.Raycast) -> list[Scalar]:
         distance = _distance_to_wall(track, maximum(cell, 0), car.position, ray)
         distances.append(select(cell < 0, 1.0, minimum(distance * (1.0 / reach), 1.0)))
     return distances
+
+
+def _turns(op: physics.Raycast) -> list[Point]:
+    return [_facing(Scalar.of(angle)) for angle in op.angles]
+
+
+@expansion(physics.Raycast)
+def _raycast(op: physics.Raycast) -> list[Scalar]:
+    return _cast(op, _facing(_car(op).heading), _turns(op))
+
+
+@group_expansion(physics.Raycast)
+def _raycast_each(op: physics.Raycast) -> list[Scalar]:
+    facing = _facing(_car(op).heading)
+    across, along, distances = (Buffer.local(F32, len(op.angles)) for _ in range(3))
+    for number, turn in enumerate(_turns(op)):
+        along[number], across[number] = turn
+    return list(distances.fill(lambda ray: _cast(op, facing, [Point(along[ray], across[ray])])[0]))

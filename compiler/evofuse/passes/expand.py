@@ -4,16 +4,17 @@ from evofuse.builder.locations import routine
 from evofuse.builder.math import EXPANSIONS
 from evofuse.builder.ops import descendants
 from evofuse.builder.scalar import Scalar
-from evofuse.lowering.core.rules import expansion
+from evofuse.lowering.core.rules import expansion, group_expansion
 from evofuse_dialects import kernel
 from evofuse_dialects.mlir import ir
 
 
-def expand_dialects(module: ir.Module) -> None:
+def expand_dialects(module: ir.Module, for_groups: bool) -> None:
     """`rng`, `nn` and `physics`."""
-    for op in [op for op in descendants(module.operation) if type(op) in expansion]:
+    rules = expansion | (group_expansion if for_groups else {})
+    for op in [op for op in descendants(module.operation) if type(op) in rules]:
         with ir.InsertionPoint(op), op.location, routine(op.name):
-            op.remove([value.ir for value in expansion[type(op)](op)])
+            op.remove([value.ir for value in rules[type(op)](op)])
 
 
 def expand_elementary(module: ir.Module) -> None:

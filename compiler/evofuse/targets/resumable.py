@@ -77,7 +77,6 @@ class Machine:
     """Rewrites the loop over items. Every op on the path becomes an `if` in one loop, with its state in cells."""
 
     slice_length: int
-    copy_row = staticmethod(copy_row)
 
     def __init__(self, path: Path, **marks: object) -> None:
         old, self.context = path[0][0].op, Context()
@@ -218,7 +217,7 @@ class Machine:
             offset = self.cells([op.offset])
             with after(op):
                 _write(offset, [op.offset])
-                self.copy_row(value, copy)
+                copy_row(value, copy)
             if _is_within(op.buffer.owner, top):
                 self.context.arrays.append(copy)
             else:

@@ -18,6 +18,9 @@ class Rules(dict[type, Callable[..., Any]]):
 # (op) -> the Scalars of its results, for an op within the code of one individual.
 expansion = Rules()
 
+# The same, with the same bits, in a form that a group of threads can share out.
+group_expansion = Rules()
+
 # (op, lowering) -> the PopulationColumns of its result, for an op on whole populations.
 population_rule = Rules()
 

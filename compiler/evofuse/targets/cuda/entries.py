@@ -12,6 +12,8 @@ from evofuse.targets.arena import Arena
 from evofuse.targets.atomics import is_healthy, out_of_line
 from evofuse.targets.cuda import threads
 from evofuse.targets.cuda.mapping import Mapping
+from evofuse.targets.cuda.rollouts import CLAIMS, leave_launch
+from evofuse.targets.cuda.threads import WARP, Group
 from evofuse.targets.emitter import Signature
 from evofuse_dialects.mlir import ir
 from evofuse_runtime.abi import manifest
@@ -59,11 +61,14 @@ class Entries:
 
     def around(self, kernel: Kernel, mapping: Mapping, signature: Signature, scratch_bytes: int) -> None:
         with self.entry(entry_of(kernel.name), mapping.block, scratch_bytes) as current_round:
-            wanted = mapping.group.in_all(self.healthy()) if mapping.width > 1 else self.healthy()
+            together = Group(WARP) if mapping.refilled_blocks else mapping.group
+            wanted = together.in_all(self.healthy()) if together.width > 1 else self.healthy()
             for flag in filter(None, (kernel.guard, GOES_ON if kernel.phase == "step" else None)):
                 wanted &= self[flag][0] != 0
             with when(wanted):
                 self.call(kernel, mapping, signature, threads.in_grid(mapping.block), current_round)
+            if mapping.refilled_blocks:
+                leave_launch(self[CLAIMS].memref, mapping.block)
 
     def call(self, kernel: Kernel, mapping: Mapping, signature: Signature, thread: Scalar, number: Scalar) -> None:
         portion = thread // mapping.scratch_group.width

@@ -86,5 +86,5 @@ class Launches:
 
 
 def _blocks(kernel: Kernel, mapping: Mapping, block_bytes: int) -> int:
-    wanted = -(-min(kernel.items * mapping.width, MOST_THREADS) // mapping.block)
+    wanted = mapping.refilled_blocks or -(-min(kernel.items * mapping.width, MOST_THREADS) // mapping.block)
     return max(min(wanted, SCRATCH_BYTES // max(block_bytes, 1)), 1)

@@ -8,6 +8,7 @@ from evofuse.analysis.costs import ITEMS, Lanes, VectorizationPlan
 from evofuse.analysis.tree import Block, Node
 from evofuse.analysis.uniformity import VIEWS
 from evofuse.builder.control import THREADS
+from evofuse.targets.cuda.group_costs import Sharing
 from evofuse.targets.cuda.threads import WARP, Group
 from evofuse.targets.emitter import Signature
 from evofuse_dialects.mlir import ir
@@ -16,6 +17,11 @@ LANES = Lanes(WARP, WARP * 32, gather=1, scatter=1.5, record=1, transpose=1)
 BUSY_WARPS = 2048  # About as many as a large GPU runs in the time of one.
 LARGE_BLOCK, LARGE_GRID = 128, 32_768  # In threads.
 REUSE = 4  # A row is worth a copy if each gene is touched more often than this.
+REFILLED_BLOCK = 64  # In threads.
+
+# On the loop over items of a kernel of rollouts: the width of a group, and the size of the grid if groups are refilled.
+GROUP, REFILLED_BLOCKS = "group", "refilled_blocks"
+ON_CHIP = "on_chip"  # On a local array that is meant for shared memory.
 
 
 @dataclass(frozen=True)
@@ -28,6 +34,8 @@ class Mapping:
     width: int = 1
     spread: frozenset[Node] = frozenset()
     block: int = 1
+    is_rollout: bool = False
+    refilled_blocks: int = 0
 
     @staticmethod
     def of(body: Block, items: int) -> "Mapping":
@@ -35,15 +43,23 @@ class Mapping:
         if loop and THREADS in loop.op.attributes:
             threads = loop.op.attributes[THREADS].value
             return Mapping(threads, frozenset(_outermost_parallel(loop)), threads)
+        if loop and GROUP in loop.op.attributes:
+            return Mapping._of_rollouts(loop, items)
         inner = VectorizationPlan(loop.blocks[0] if loop else body, LANES)
         width = WARP if inner.chosen else 1
         if loop and inner.chosen and loop in (outer := VectorizationPlan(body, LANES)).chosen:
             warps = -(-items // WARP)
             if outer.cost / warps * max(warps, BUSY_WARPS) < inner.cost * max(items, BUSY_WARPS):
                 width = 1
-        # Small blocks spread a small kernel over more multiprocessors.
-        block = min(items * width, LARGE_BLOCK if items * width >= LARGE_GRID else WARP)
-        return Mapping(width, frozenset(inner.chosen if width > 1 else ()), block)
+        return Mapping(width, frozenset(inner.chosen if width > 1 else ()), _block_for(items * width))
+
+    @staticmethod
+    def _of_rollouts(loop: Node, items: int) -> "Mapping":
+        marks = loop.op.attributes
+        width, blocks = marks[GROUP].value, marks[REFILLED_BLOCKS].value if REFILLED_BLOCKS in marks else 0
+        # A block holds its shared memory until its slowest group has finished.
+        block = REFILLED_BLOCK if blocks else _block_for(items) if width == 1 else min(items * width, WARP)
+        return Mapping(width, frozenset(Sharing(loop.blocks[0], width).spread), block, True, blocks)
 
     @property
     def group(self) -> Group:
@@ -60,9 +76,13 @@ class Mapping:
 
     @property
     def strategy(self) -> str:
-        if self.width == 1:
-            return "a thread for each item"
-        return f"a {'block' if self.group.is_block else 'group'} of {self.width} threads for each item"
+        many = f"{'block' if self.group.is_block else 'group'} of {self.width} threads"
+        return f"a {'thread' if self.width == 1 else many} for each item" + ", refilled" * bool(self.refilled_blocks)
+
+
+def _block_for(threads: int) -> int:
+    """Small blocks spread a small kernel over more multiprocessors."""
+    return min(threads, LARGE_BLOCK if threads >= LARGE_GRID else WARP)
 
 
 def _outermost_parallel(around: Node) -> Iterator[Node]:

@@ -1,6 +1,7 @@
 """Choosing the neighbouring kernels that one block runs, with barriers between them, sooner than a launch for each."""
 
 import itertools
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -68,6 +69,8 @@ class Candidate:
         return replace(self.mapping, block=min(self.kernel.items, self._most_items, block // width) * width)
 
     def time_within(self, block: int) -> float:
+        if self.mapping.refilled_blocks:  # It needs a launch of its own.
+            return math.inf
         mapping = self.within(block)
         turns = -(-self.kernel.items * self.mapping.width // mapping.block)
         return self.kernel.rounds * self.item_work * max(turns * LATENCY, self._warps * THROUGHPUT)

@@ -10,6 +10,7 @@ from evofuse.targets.atomics import define_record_fault
 from evofuse.targets.cuda.launches import Launches
 from evofuse.targets.cuda.mapping import LANES
 from evofuse.targets.cuda.nvvm import gpu_to_nvvm
+from evofuse.targets.cuda.rollouts import lay_out_rollouts
 from evofuse.targets.llvm import run_passes, target_machine, translate
 from evofuse.targets.target import Build, Step, Target
 from evofuse_dialects.mlir import ir
@@ -36,6 +37,7 @@ class Cuda(Target):
     def steps(self) -> Sequence[Step[Build]]:
         return [
             Step("merge-kernels", lambda build: merge_kernels(build.module)),
+            Step("lay-out-rollouts", lambda build: lay_out_rollouts(build.module)),
             Step("map-to-threads", self.map_to_threads, stage="gpu"),
             Step("gpu-to-nvvm", lambda build: gpu_to_nvvm(build.module)),
             Step("optimize", self.optimize, stage="llvm"),

@@ -58,6 +58,9 @@ class ThreadEmitter(Emitter):
         if ITEMS not in node.op.attributes:
             return super().for_loop(node)
         first = Scalar.of(self.values[node.operands[0]])
+        if self.mapping.refilled_blocks:  # The body claims its items.
+            self.run(node.blocks[0], [first.ir])
+            return []
         return self.strided(node, first, threads.count(self.mapping.block) // self.mapping.width)
 
     def in_scratch(self, like: ir.MemRefType, copies: int = 1) -> ir.Value:

@@ -21,6 +21,7 @@ from evofuse_dialects.mlir import ir
 
 SHARED_BYTES = 6 << 10  # For each warp. More would leave a multiprocessor too few warps to hide its waits.
 LONE_SHARED_BYTES = 32 << 10  # For a block of one group.
+BANK_BYTES = 4
 COPIED_BYTES = 128  # Each thread may keep a copy of an array up to this size.
 
 
@@ -128,8 +129,10 @@ class WarpEmitter(ThreadEmitter):
     def on_chip(self, like: ir.MemRefType) -> PerGroup | None:
         """An array in shared memory, if there is room."""
         (dtype, length), block = size_of(like), self.mapping.block
-        size, groups = _aligned(length * dtype.itemsize), block // self.group.width
+        size, groups = _staggered(dtype.itemsize, length, self.group.width), block // self.group.width
         room = SHARED_BYTES * block // WARP if groups > 1 else LONE_SHARED_BYTES
+        if self.mapping.is_rollout:  # Its width was chosen with its arrays in mind.
+            room = threads.BLOCK_SHARED_BYTES
         if self.shared_bytes + size * groups > min(room, threads.BLOCK_SHARED_BYTES):
             return None
         spacing, name = size // dtype.itemsize, f"{self.name}_shared_{self.shared_bytes}"
@@ -146,6 +149,14 @@ class WarpEmitter(ThreadEmitter):
         if isinstance(place, PerGroup) and place.groups > 1:
             return threads.in_block() // self.group.width % place.groups * place.spacing + offset
         return super().position(place, offset)
+
+
+def _staggered(itemsize: int, length: int, width: int) -> int:
+    """An odd multiple of what a group reads at once, so that the groups of a warp meet in no bank of shared memory."""
+    if width >= WARP:
+        return _aligned(itemsize * length)
+    at_once = width * max(itemsize, BANK_BYTES)
+    return (-(-itemsize * length // at_once) | 1) * at_once
 
 
 def _aligned(size: int) -> int:
