@@ -45,8 +45,7 @@ def cold(prepare: Callable[[], Trial]) -> dict[str, Any]:
 
 
 def call(function: Callable[[], Any]) -> dict[str, Any]:
-    function()
-    return {}
+    return function() or {}
 
 
 def main(mode: str, target: str, arguments: str = "{}") -> None:

@@ -54,16 +54,14 @@ class ContenderError(Exception):
     pass
 
 
-def in_fresh_process(mode: str, call: Call, platform: str = "cpu") -> dict[str, Any]:
+def in_fresh_process(mode: str, call: Call, platform: str = "cpu", seconds: float = TIME_LIMIT) -> dict[str, Any]:
     command = [sys.executable, "-m", "benchmarks.measure", mode, call.target, json.dumps(call.arguments)]
     with TemporaryDirectory() as cache:
         environment = {**os.environ, "EVOFUSE_CACHE": cache, "JAX_PLATFORMS": platform}
         try:
-            done = subprocess.run(
-                command, cwd=ROOT, env=environment, capture_output=True, text=True, timeout=TIME_LIMIT
-            )
+            done = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True, timeout=seconds)
         except subprocess.TimeoutExpired:
-            raise ContenderError(f"no result in {TIME_LIMIT} s") from None
+            raise ContenderError(f"no result in {seconds:.0f} s") from None
     if done.returncode:
         raise ContenderError(reason(done.stderr) or f"exit status {done.returncode}")
     return json.loads(done.stdout.splitlines()[-1])
@@ -75,10 +73,10 @@ def reason(stderr: str) -> str:
     return " ".join(line for line in lines if line and not line.startswith("    "))[:300]
 
 
-def measure(call: Call, cold: bool, platform: str = "cpu") -> Measurement:
+def measure(call: Call, cold: bool) -> Measurement:
     try:
         if not cold:
-            return Measurement(**in_fresh_process("warm", call, platform))
+            return Measurement(**in_fresh_process("warm", call))
         times = [in_fresh_process("cold", call)["seconds"] for _ in range(COLD_REPEATS)]
         return Measurement(median(times), times)
     except ContenderError as error:
