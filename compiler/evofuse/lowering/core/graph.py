@@ -104,7 +104,7 @@ class Lowering:
 
     def parallel(self, islands: int = 1) -> Parallel:
         return self.parallels.setdefault(
-            islands, Parallel(islands, self.names, bool(self.single_island_of), self.saves_launches)
+            islands, Parallel(islands, self.names, bool(self.single_island_of), self.many_threads)
         )
 
     def __getitem__(self, value: ir.Value) -> PopulationColumns:
