@@ -55,7 +55,13 @@ def nsga3(problem: str, generations: int, **sizes: Any) -> Trial:
     return over_seeds(problem, generations, search)
 
 
-def racing_evaluation(circuit: str, genomes: str, rounds: int = 3, steps: int = 4000) -> Trial:
+def first_cars(circuit: str, genomes: str, cars: int) -> Trial:
+    """On one thread."""
+    np.save(first := f"{genomes}.first-{cars}.npy", np.load(genomes)[:cars])
+    return racing_evaluation(circuit, first, threads=1)
+
+
+def racing_evaluation(circuit: str, genomes: str, rounds: int = 3, steps: int = 4000, **running: Any) -> Trial:
     cars = len(np.load(genomes))
     params = {"circuit": circuit, "genomes": genomes, "population": cars, "generations": rounds - 1, "steps": steps}
     # Rounding differs from the peers', and a car may crash elsewhere for it, so each side counts its own steps.
@@ -64,7 +70,7 @@ def racing_evaluation(circuit: str, genomes: str, rounds: int = 3, steps: int = 
     program = evofuse.compile(PIPELINES / "race.ga", **params)
 
     def trial() -> Sample:
-        result = program.run(seed=0)
+        result = program.run(seed=0, **running)
         return Sample(made, float(result.history["mean"][-1]), result.seconds)
 
     return trial

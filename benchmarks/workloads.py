@@ -53,6 +53,14 @@ def racing(cars: int, must: float, aim: float, circuit: str, scratch: Path) -> W
     return Workload(f"racing-{cars}", "car step", Goal(must), Goal(aim), ours, others, setup)
 
 
+def few_cars(circuit: str, scratch: Path) -> Workload:
+    """Each of 16 cores has four of 64 cars. The peer is evofuse itself with full vectors."""
+    file = str(scratch / "drivers-64.npy")
+    four, many = (Call("ours:first_cars", circuit=circuit, genomes=file, cars=cars) for cars in (4, 64))
+    setup = Call("peers.racing_numba:save_evolved", file=file, circuit=circuit, population=64)
+    return Workload("racing-4", "car step", Goal(1 / 2.5), Goal(1 / 1.7), four, {"64 cars": many}, setup)
+
+
 def cartpole(scratch: Path) -> Workload:
     file = str(scratch / "brains.npy")
     ours = Call("ours:cartpole_evaluation", genomes=file, rounds=10)
@@ -110,6 +118,7 @@ def start(name: str, ours: Call) -> Workload:
 def workloads(data: DataFiles, scratch: Path) -> list[Workload]:
     rastrigin = "rastrigin", "evosax Numba JAX"
     return [
+        few_cars(data.circuit, scratch),
         racing(64, 3, 6, data.circuit, scratch),
         racing(1024, 4, 8, data.circuit, scratch),
         whole_run("rastrigin-1024x1000", *rastrigin, 5, 10, population=1024, genes=1000, generations=50),

@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 from evofuse.analysis.costs import VectorizationPlan
+from evofuse.targets.cpu.nested_lanes import CpuEmitter
+from evofuse.targets.cpu.target import Cpu
 from reference.functions import as_python, generate
 from support import build
 
@@ -11,9 +13,9 @@ from support import build
 SIZES = {"individuals": (7, 403), "long": (7, 203), "genes": (75, 3)}
 
 
-def compare(seeds, style, cpu):
+def compare(seeds, style, cpu, sizes=None):
     """Gives the strategies of the kernels."""
-    length, count = SIZES[style]
+    length, count = sizes or SIZES[style]
     functions = f"weights = arange({length}) + 1\n" + "".join(generate(seed, length, style) for seed in seeds)
     lines = [
         f"pop = ga.init({count}, ga.integer({length}, -9, 9))",
@@ -49,3 +51,13 @@ def test_individuals_in_lanes(style, cpu, seeds, strategy, monkeypatch):
 )
 def test_genes_in_lanes(style, cpu, seeds):
     assert compare(seeds, style, cpu).count("genes in lanes") >= len(seeds)
+
+
+@pytest.mark.parametrize(("cpu", "count", "seeds"), [(None, 3, range(70, 72)), ("x86-64-v3", 2, range(80, 81))])
+def test_inner_loops_in_the_lanes_that_individuals_leave(cpu, count, seeds, monkeypatch):
+    widened, widen = [], CpuEmitter._widen
+    monkeypatch.setattr(CpuEmitter, "_widen", lambda *arguments: widened.append(widen(*arguments)))
+    monkeypatch.setattr(VectorizationPlan, "in_lanes", lambda *_: 1)
+    monkeypatch.setattr(Cpu, "is_large", lambda *_: True)
+    compare(seeds, "individuals", cpu, sizes=(7, count))
+    assert len(widened) >= len(seeds)

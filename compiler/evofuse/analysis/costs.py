@@ -11,13 +11,14 @@ from evofuse.builder.ops import constant_of
 from evofuse_dialects.mlir import ir
 
 ITEMS = "items"  # On the loop that is a kernel: how many iterations it has over all threads.
+WIDTH = "width"  # On the loop that is a kernel, if it is to take fewer individuals at a time than there are lanes.
 IN_LANES = "in_lanes"  # On a loop for which the choice has been made.
 
 _FREE = {"arith.constant", "arith.index_cast", "memref.get_global", "kernel.view", "kernel.row", "ub.poison", *LOCALS}
 _DEAR = {"arith.divf": 8, "math.sqrt": 10, "kernel.math": 30, "kernel.atomic": 20}
 DIVISIONS = {"arith.divui", "arith.divsi", "arith.remui", "arith.remsi"}
 MOST_LANES = 32
-DIVERGENCE = 1.5  # Lanes wait for the slowest of them.
+DIVERGENCE = 1.5  # Lanes wait for the slowest of them, and a few wait less than a whole vector.
 STAGED_BYTES = 1 << 20  # Past this, transposed genomes fall out of the cache.
 
 
@@ -31,6 +32,7 @@ class Lanes:
     scatter: float
     record: float
     transpose: float
+    nests: bool = False  # Whether a vector may hold several iterations of an inner loop for each of a few individuals.
 
 
 def _bits(value: ir.Value) -> int:
@@ -52,11 +54,15 @@ def work(node: Node) -> float:
 
 
 class VectorizationPlan:
-    """`chosen` are the loops to run in lanes. No loop within one of them is."""
+    """`chosen` are the loops to run in lanes. No loop within one of them is.
+
+    But where a kernel's individuals fill only a part of a vector, the `nested` loops within it fill the rest.
+    """
 
     def __init__(self, body: Block, lanes: Lanes) -> None:
         self.lanes = lanes
         self.chosen: dict[Node, Uniformity] = {}
+        self.nested: dict[Node, Uniformity] = {}
         self.cost = self._block(body)
 
     def _block(self, block: Block) -> float:
@@ -68,19 +74,36 @@ class VectorizationPlan:
             return 1 + (0 if node.is_rare else inside / 2)
         is_kernel = ITEMS in node.op.attributes
         trips = node.op.attributes[ITEMS].value if is_kernel else node.trips
-        if not node.is_parallel or trips < 2 or node.results:
+        most = node.op.attributes[WIDTH].value if WIDTH in node.op.attributes else MOST_LANES
+        if not node.is_parallel or min(trips, most) < 2 or node.results:
             return trips * (inside + 1)
         exact = is_kernel or node.exact_trips is not None
         widest = self.lanes.width * (2 if not is_kernel and self._is_narrow(node) else 1)
-        width = min(widest, MOST_LANES, 1 << (trips * (1 if exact else 2) - 1).bit_length())
+        width = min(widest, most, 1 << (trips * (1 if exact else 2) - 1).bit_length())
         strides = Uniformity(node, width, is_kernel or constant_of(node.operands[0]) == 0)
+        if is_kernel and self.lanes.nests and width < self.lanes.width:
+            self._nest(node.blocks[0], strides)
         in_lanes = -(-trips // width) * (self.in_lanes(node.blocks[0], strides) + 1)
         if in_lanes >= trips * (inside + 1) and IN_LANES not in node.op.attributes:
+            if is_kernel:
+                self.nested.clear()
             return trips * (inside + 1)
         for inner in node.blocks[0].walk():
             self.chosen.pop(inner, None)
         self.chosen[node] = strides
         return in_lanes
+
+    def _nest(self, block: Block, strides: Uniformity) -> None:
+        """Chooses the innermost parallel loops that gain by the lanes that `strides` leaves empty."""
+        for node in block.walk():
+            if not node.is_parallel or node.results or (node.exact_trips or 0) < 2:
+                continue
+            if any(inner.is_parallel or inner.name == "kernel.row" for inner in node.blocks[0].walk()):
+                continue
+            alone = self._node_in_lanes(node, strides)
+            self.nested[node] = strides.nested(node, self.lanes.width)
+            if self._node_in_lanes(node, strides) >= alone:
+                del self.nested[node]
 
     def _is_narrow(self, loop: Node) -> bool:
         """Whether each float of an iteration fits one register, so that a second one beside it hides the latency."""
@@ -109,11 +132,14 @@ class VectorizationPlan:
         def registers(value: ir.Value) -> float:
             return 1.25 * max(1, width * _bits(value) / lanes.register_bits)
 
+        if (nested := self.nested.get(node)) and nested.outer is strides:
+            return -(-node.trips * width // nested.width) * (self.in_lanes(node.blocks[0], nested) + 1)
         if node.blocks:
             inside = sum(self.in_lanes(block, strides) for block in node.blocks)
             if name == "scf.if":
                 return 2 + (0 if node.is_rare else inside if strides.varies(node.operands) else inside / 2)
-            return node.trips * (inside + 1) * (DIVERGENCE if strides.diverges(node) else 1)
+            waiting = (DIVERGENCE - 1) * (min(width / lanes.width, 1) if lanes.nests else 1)
+            return node.trips * (inside + 1) * (1 + waiting * strides.diverges(node))
         if name in ("kernel.row", "kernel.local") and node.results[0] in strides.private:
             kind = node.results[0].type
             size = kind.shape[0] * width
@@ -123,7 +149,7 @@ class VectorizationPlan:
             stores = name == "memref.store"
             memref, *index = node.operands[stores:]
             stride = strides.address(memref, index)
-            if stride == 0 or (stride in (1, -1) and memref not in strides.private):
+            if stride == 0 or strides.is_contiguous(memref, stride):
                 return registers(node.operands[0] if stores else node.results[0])
             return width * (
                 lanes.scatter

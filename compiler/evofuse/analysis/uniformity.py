@@ -24,14 +24,32 @@ def add(*strides: Stride) -> Stride:
 class Uniformity:
     """`private` are the memrefs of which each lane has its own. The stride of any other is that of its offset."""
 
-    def __init__(self, loop: Node, width: int, starts_aligned: bool, varying: Sequence[ir.Value] = ()) -> None:
-        self.width = width
+    def __init__(
+        self,
+        loop: Node,
+        width: int,
+        starts_aligned: bool,
+        varying: Sequence[ir.Value] = (),
+        outer: "Uniformity | None" = None,
+    ) -> None:
+        self.width, self.outer = width, outer
+        self.repeats = outer.width if outer else 1  # How many neighbouring lanes run the same iteration.
         body = loop.blocks[0]
         self.strides: dict[ir.Value, Stride] = {body.arguments[0]: 1, **dict.fromkeys(varying)}
         # Lines that rise by 1 from a multiple of the width, and so never cross one.
         self.aligned: set[ir.Value] = {body.arguments[0]} if starts_aligned else set()
-        self.private: set[ir.Value] = set()
+        self.private: set[ir.Value] = set(outer.private if outer else ())
         self._visit(body)
+
+    def nested(self, loop: Node, width: int) -> "Uniformity":
+        """For an inner loop whose iterations run side by side too, each with a copy of these lanes."""
+        inside = {
+            value
+            for node in (loop, *loop.blocks[0].walk())
+            for value in (*node.results, *(argument for block in node.blocks for argument in block.arguments))
+        }
+        varying = [value for value, stride in self.strides.items() if stride != 0 and value not in inside]
+        return Uniformity(loop, width, False, varying, outer=self)
 
     def __getitem__(self, value: ir.Value) -> Stride:
         return self.strides.get(value, 0)
@@ -41,6 +59,12 @@ class Uniformity:
 
     def address(self, memref: ir.Value, index: Sequence[ir.Value]) -> Stride:
         return add(self[memref], *map(self.__getitem__, index))
+
+    def is_contiguous(self, memref: ir.Value, stride: Stride) -> bool:
+        """Whether the lanes of an access with this stride are neighbours in memory."""
+        if self.outer:
+            return stride == 1 and memref in self.outer.private
+        return stride in (1, -1) and memref not in self.private
 
     def diverges(self, loop: Node) -> bool:
         """Whether lanes may leave a loop at different times."""

@@ -6,7 +6,7 @@ a short one to itself.
 """
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -50,9 +50,17 @@ class Code:
 
 @dataclass(frozen=True)
 class Job:
+    """`buffers` replace the globals that the code names, if it was made for another kernel."""
+
     kernel: Kernel
     code: Code
-    buffers: Sequence[tuple[str | int, ir.Type]]
+    narrow: Code | None
+    buffers: Mapping[str | int, str]
+
+    @property
+    def many_threads(self) -> int:
+        """From this many on, each unit of the narrowest form has a thread of its own."""
+        return -(-self.kernel.items // (self.narrow or self.code).width)
 
 
 class Driver:
@@ -62,7 +70,8 @@ class Driver:
             arena.add(name, I64, 1)
         for name, length in ((GRAIN, 2), (COST, len(jobs)), (ELAPSED, len(jobs))):
             arena.add(name, I64, length)
-        self.scratch_bytes = max((job.code.signature.scratch_bytes for job in jobs), default=0)
+        codes = (code for job in jobs for code in (job.code, job.narrow) if code)
+        self.scratch_bytes = max((code.signature.scratch_bytes for code in codes), default=0)
         self.memory_types = [
             ir.MemRefType.get([max(size, 1)], type_of(U8)) for size in (arena.size, self.scratch_bytes)
         ]
@@ -154,17 +163,28 @@ class Driver:
             yield
             self.outside("llvm.aarch64.set.fpcr", *mode)
 
+    def forms(self, job: Job) -> Iterator[Code]:
+        """Each form of a kernel, within the branch that chooses it."""
+        if job.narrow is None:
+            yield job.code
+            return
+        sides = branches(self[THREADS][0] >= job.many_threads)
+        for side, code in zip(sides, (job.narrow, job.code), strict=True):
+            with side:
+                yield code
+
     def run_units(self, number: Scalar, first: Scalar, end: Scalar, current_round: Scalar) -> None:
         with when(self.healthy()):
             for index, job in enumerate(self.jobs):
                 with when(number == index):
-                    items = (
-                        (0, job.code.width)
-                        if job.code.refills
-                        else (first * job.code.width, minimum(end * job.code.width, job.kernel.items))
-                    )
-                    buffers = [self.view(key, kind) for key, kind in job.buffers]
-                    call(job.code.name, [*(lift(value).ir for value in (*items, current_round)), *buffers])
+                    for code in self.forms(job):
+                        items = (
+                            (0, code.width)
+                            if code.refills
+                            else (first * code.width, minimum(end * code.width, job.kernel.items))
+                        )
+                        buffers = [self.view(job.buffers.get(key, key), kind) for key, kind in code.signature.buffers]
+                        call(code.name, [*(lift(value).ir for value in (*items, current_round)), *buffers])
 
     def claim_units(self) -> Scalar:
         """Works on the posted kernel until none of it is left. Gives how many units that was."""
@@ -232,16 +252,17 @@ class Driver:
                     self.run_job(number, is_reached(number), timed)
 
     def run_job(self, number: int, is_reached: Like, timed: Like) -> None:
-        kernel, code = self.jobs[number].kernel, self.jobs[number].code
-        units = -(-kernel.items // code.width)
+        kernel = self.jobs[number].kernel
         due = self[kernel.guard][0] != 0 if kernel.guard else lift(True)
         with when(due & is_reached), loop(kernel.rounds) as current_round:
-            if code.refills:
-                self.shared("store", CURSOR, 0)
-                self.call("launch", number, minimum(self[THREADS][0], units), 1, current_round, timed)
-            else:
-                most = min(units, int(CLAIM_COST * units / max(code.cost, 1)) + 1)
-                self.call("launch", number, units, most, current_round, timed)
+            for code in self.forms(self.jobs[number]):
+                units = -(-kernel.items // code.width)
+                if code.refills:
+                    self.shared("store", CURSOR, 0)
+                    self.call("launch", number, minimum(self[THREADS][0], units), 1, current_round, timed)
+                else:
+                    most = min(units, int(CLAIM_COST * units / max(code.cost, 1)) + 1)
+                    self.call("launch", number, units, most, current_round, timed)
             if kernel.pauses:
                 self[PAUSED][0] = select(self.healthy(), number + 1, 0)
 

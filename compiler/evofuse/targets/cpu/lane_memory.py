@@ -10,6 +10,7 @@ from evofuse.analysis.tree import Block, Node
 from evofuse.builder.control import branches, loop
 from evofuse.builder.ops import I32, I64, create, dtype_of, emit, to_index, type_of
 from evofuse.builder.scalar import Scalar, lift
+from evofuse.targets.arena import size_of
 from evofuse.targets.atomics import pointer
 from evofuse.targets.cpu import vectors
 from evofuse.targets.cpu.lanes import LaneEmitter
@@ -25,13 +26,24 @@ class Private(BufferView):
     """`mask` held where it was made. The lanes outside that will never read it."""
 
     mask: ir.Value | None = None
+    width: int = 1
+
+    @property
+    def alignment(self) -> int:
+        return min(64, self.width * self.memref.type.element_type.width // 8)
 
 
-class CpuEmitter(LaneEmitter):
+class MemoryEmitter(LaneEmitter):
+    spare_elements = 0  # After each private array.
+
     def leave(self, block: Block) -> None:
         for node in block.nodes if self.strides else ():
             if self._is_staged(node) and node.op.written:
                 self._write_back(node)
+
+    def may_overrun(self, place: Private) -> bool:
+        """Whether the lanes that are not active may lie outside this array, in a line of neighbouring elements."""
+        return False
 
     def _is_staged(self, node: Node) -> bool:
         private = self.strides.private if self.strides else ()
@@ -41,7 +53,9 @@ class CpuEmitter(LaneEmitter):
         if self.strides is None:
             super().local(node)
         else:
-            self.places[node.results[0]] = Private(self.allocate(node.results[0].type, self.width), mask=self.mask)
+            kind = node.results[0].type
+            padded = ir.MemRefType.get([size_of(kind)[1] + self.spare_elements], kind.element_type)
+            self.places[node.results[0]] = Private(self.allocate(padded, self.width), mask=self.mask, width=self.width)
 
     def view(self, node: Node) -> None:
         if not self._is_staged(node):
@@ -55,10 +69,10 @@ class CpuEmitter(LaneEmitter):
         """The place, lane 0's position in it, and either the stride or each lane's further offset."""
         assert self.strides is not None
         place = self.places[memref]
-        parts, scale = [*place.offsets, *index], self.width if isinstance(place, Private) else 1
+        parts, scale = [*place.offsets, *index], place.width if isinstance(place, Private) else 1
         stride = self.strides.address(memref, index)
-        if stride == 0 or (stride in (1, -1) and scale == 1):
-            return place, self.offset(parts) * scale, stride if scale == 1 else 1
+        if stride == 0 or (stride and self.strides.is_contiguous(memref, stride)):
+            return place, self.offset(parts) * scale, 1 if scale == self.width else stride
         base = self.offset([part for part in parts if self.strides[part] == 0]) * scale
         offsets, *others = (self.vector(part) for part in parts if self.strides[part] != 0)
         for other in others:
@@ -67,8 +81,12 @@ class CpuEmitter(LaneEmitter):
             offsets = emit("arith.trunci", [offsets], vector_type(type_of(I32), self.width))
         if scale > 1:
             rows = binary("muli", offsets, filled(scale, offsets.type))
-            offsets = binary("addi", rows, vectors.ramp(offsets.type.element_type, self.width))
+            offsets = binary("addi", rows, self._owners(place, offsets.type.element_type))
         return place, base, offsets
+
+    def _owners(self, place: BufferView, element: ir.Type) -> ir.Value:
+        """Which of the interleaved arrays is each lane's."""
+        return vectors.tiled(vectors.ramp(element, place.width if isinstance(place, Private) else 1), self.width)
 
     def _kind(self, place: BufferView) -> ir.Type:
         return vector_type(place.memref.type.element_type, self.width)
@@ -82,17 +100,14 @@ class CpuEmitter(LaneEmitter):
     def _scatter(self, place: BufferView, base: Scalar, offsets: ir.Value, value: ir.Value) -> None:
         create("vector.scatter", [place.memref, to_index(base.ir), offsets, self.full_mask(), value])
 
-    def _read_private(self, place: BufferView, position: Scalar) -> ir.Value:
-        kind = self._kind(place)
-        return emit("vector.load", [place.memref, to_index(position.ir)], kind, alignment=self._alignment(kind))
+    def _read_private(self, place: Private, position: Scalar, width: int | None = None) -> ir.Value:
+        kind = vector_type(place.memref.type.element_type, width or self.width)
+        return emit("vector.load", [place.memref, to_index(position.ir)], kind, alignment=place.alignment)
 
     def _write_private(self, place: Private, position: Scalar, value: ir.Value) -> None:
         if self.mask is not place.mask:
             value = blend(self.mask, value, self._read_private(place, position))
-        create("vector.store", [value, place.memref, to_index(position.ir)], alignment=self._alignment(value.type))
-
-    def _alignment(self, kind: ir.VectorType) -> int:
-        return min(64, self.width * kind.element_type.width // 8)
+        create("vector.store", [value, place.memref, to_index(position.ir)], alignment=place.alignment)
 
     def _line(self, place: BufferView, base: Scalar, stride: int) -> list[ir.Value]:
         """The memref, the lowest position and perhaps the mask of neighbouring elements."""
@@ -106,8 +121,8 @@ class CpuEmitter(LaneEmitter):
         kind = self._kind(place)
         if not isinstance(step, int):
             return [self._gather(place, base, step)]
-        if isinstance(place, Private):
-            return [self._read_private(place, base)]
+        if isinstance(place, Private) and not (step and self.may_overrun(place)):
+            return [vectors.tiled(self._read_private(place, base, self.width if step else place.width), self.width)]
         if step == 0:
             return [vectors.splat(super().load(node)[0], self.width)]
         if self.mask is None:
@@ -123,9 +138,9 @@ class CpuEmitter(LaneEmitter):
         place, base, step = self._access(node.operands[1], node.operands[2:])
         value = self.vector(node.operands[0])
         if not isinstance(step, int) or step == 0:
-            offsets = filled(0, vector_type(type_of(I32), self.width)) if isinstance(step, int) else step
+            offsets = self._owners(place, type_of(I32)) if isinstance(step, int) else step
             self._scatter(place, base, offsets, value)
-        elif isinstance(place, Private):
+        elif isinstance(place, Private) and not self.may_overrun(place):
             self._write_private(place, base, value)
         elif self.mask is None:
             create("vector.store", [value if step > 0 else vectors.reverse(value), *self._line(place, base, step)])

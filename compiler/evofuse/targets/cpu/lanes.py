@@ -12,11 +12,11 @@ from evofuse.analysis.tree import Block, Node
 from evofuse.analysis.uniformity import Uniformity
 from evofuse.builder.control import loop
 from evofuse.builder.ops import BOOL, I64, add_block, call, create, emit, function, type_of
-from evofuse.builder.scalar import Scalar, lift
+from evofuse.builder.scalar import Scalar
 from evofuse.targets.atomics import out_of_line
 from evofuse.targets.cpu import vectors
 from evofuse.targets.cpu.refill import REFILLS
-from evofuse.targets.cpu.vectors import any_lane, binary, blend, both, filled, first_lanes, splat, vector_type
+from evofuse.targets.cpu.vectors import any_lane, binary, bits_of, blend, both, filled, first_lanes, splat, vector_type
 from evofuse.targets.emitter import Emitter, Site, attributes_of, word_type
 from evofuse_dialects.mlir import ir
 
@@ -60,7 +60,9 @@ class LaneEmitter(Emitter):
         if stride is None:
             return held
         same = splat(held, self.width)
-        return binary("addi", same, vectors.ramp(held.type, self.width, stride)) if stride else same
+        return (
+            binary("addi", same, vectors.ramp(held.type, self.width, stride, self.strides.repeats)) if stride else same
+        )
 
     def like(self, value: ir.Value, target: ir.Value) -> ir.Value:
         return self.vector(value) if self.is_varying(target) else self.values[value]
@@ -99,25 +101,18 @@ class LaneEmitter(Emitter):
             inputs = [value for value in node.operands if self.varies([value])]
             wide, types, mask = [self.vector(value) for value in inputs], self.types(node.results), self.full_mask()
             saved = self.values, self.strides
-            op = create(
-                "scf.for",
-                [*(lift(n).ir for n in (0, self.width, 1)), *(filled(0, kind) for kind in types)],
-                types,
-                regions=1,
-            )
-            with self.region(op, [type_of(I64), *types]) as (counter, *so_far):
-                lane = Scalar(counter, I64)
-                active = create("scf.if", [vectors.extract(mask, lane)], types, regions=2)
-                with self.region(active):
-                    own = {value: vectors.extract(vector, lane) for value, vector in zip(inputs, wide, strict=True)}
-                    self.values, self.strides = self.values | own, None
-                    results = rule(node) or ()
-                    create("scf.yield", [vectors.insert(*pair, lane) for pair in zip(results, so_far, strict=True)])
-                with self.region(active, number=1):
-                    create("scf.yield", so_far)
-                create("scf.yield", active.results)
+            carried = [type_of(I64), *types]
+            op = create("scf.while", [bits_of(mask).ir, *(filled(0, kind) for kind in types)], carried, regions=2)
+            with self.region(op, carried) as (bits, *so_far):
+                create("scf.condition", [(Scalar(bits, I64) != 0).ir, bits, *so_far])
+            with self.region(op, carried, 1) as (bits, *so_far):
+                lane, left = Scalar(emit("math.cttz", [bits], bits.type), I64), Scalar(bits, I64)
+                own = {value: vectors.extract(vector, lane) for value, vector in zip(inputs, wide, strict=True)}
+                self.values, self.strides = self.values | own, None
+                results = [vectors.insert(*pair, lane) for pair in zip(rule(node) or (), so_far, strict=True)]
+                create("scf.yield", [(left & left - 1).ir, *results])
             self.values, self.strides = saved
-            return op.results
+            return list(op.results)[1:]
 
         return in_turn
 
@@ -146,8 +141,10 @@ class LaneEmitter(Emitter):
     def for_loop(self, node: Node) -> Sequence[ir.Value]:
         if self.strides is None:
             return self._in_lanes(node) if node in self.chosen else super().for_loop(node)
-        if (together := self._interleaving(node)) > 1:
-            return self._interleaved(node, together)
+        if (together := self.interleaving(node, node.exact_trips)) > 1:
+            low, high = (Scalar.of(self.values[bound]) for bound in node.operands[:2])
+            self.interleaved(node.blocks[0], low, high, together)
+            return []
         if not self.strides.diverges(node):
             return super().for_loop(node)
         (body,), (first, end, step, *initial) = node.blocks, node.operands
@@ -167,30 +164,28 @@ class LaneEmitter(Emitter):
         start = self.all_like([first, *initial], body.arguments)
         return self._until_all_leave(node, start, self.types(body.arguments), carried, test, advance)
 
-    def _interleaving(self, node: Node) -> int:
+    def interleaving(self, node: Node, trips: int | None) -> int:
         """An iteration is mostly a chain of dependent ops, so a few are interleaved to keep the units busy."""
-        if not (self.interleaves and node.is_parallel) or node.results or (trips := node.exact_trips) is None:
+        if not (self.interleaves and node.is_parallel) or node.results or trips is None:
             return 1
         inside = list(node.blocks[0].walk())
         if any(inner.is_parallel for inner in inside):
             return 1
         size = sum(self.varies(inner.results) for inner in inside)
+        size += sum(self.width * len(inner.results) for inner in inside if inner.name == "kernel.load_record")
         return next(
             count for count in (8, 6, 5, 4, 3, 2, 1) if count == 1 or (trips % count == 0 and count * size <= MIXED_OPS)
         )
 
-    def _interleaved(self, node: Node, together: int) -> Sequence[ir.Value]:
-        (body,), (first, end) = node.blocks, (Scalar.of(self.values[bound]) for bound in node.operands[:2])
-        with loop(end, first, together) as start:
-            iterations = [
-                (self.values | {body.arguments[0]: (start + step).ir}, dict(self.places)) for step in range(together)
-            ]
+    def interleaved(self, body: Block, first: Scalar, end: Scalar, together: int, step: int = 1) -> None:
+        with loop(end, first, together * step) as start:
+            counters = [start + number * step for number in range(together)]
+            iterations = [(self.values | {body.arguments[0]: counter.ir}, dict(self.places)) for counter in counters]
             for inner in body.nodes:
                 for self.values, self.places in iterations:
                     self.visit(inner)
             for self.values, self.places in iterations:
                 self.leave(body)
-        return []
 
     def while_loop(self, node: Node) -> Sequence[ir.Value]:
         if self.strides is None or not self.strides.diverges(node):

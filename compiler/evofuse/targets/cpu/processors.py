@@ -11,8 +11,8 @@ from evofuse.targets.llvm import target_machine
 from evofuse_runtime.devices.processor import host_features
 from evofuse_runtime.errors import UserError, suggest
 
-AVX512 = Lanes(16, 512, gather=7, scatter=12, record=4, transpose=0.6)
-AVX2 = Lanes(8, 256, gather=7, scatter=12, record=4, transpose=0.7)
+AVX512 = Lanes(16, 512, gather=7, scatter=12, record=4, transpose=0.6, nests=True)
+AVX2 = Lanes(8, 256, gather=7, scatter=12, record=4, transpose=0.7, nests=True)
 NEON = Lanes(8, 128, gather=5, scatter=6, record=3, transpose=0.9)
 
 _V3 = ("avx", "avx2", "bmi", "bmi2", "f16c", "fma", "lzcnt", "movbe")

@@ -8,7 +8,7 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from evofuse.analysis.costs import IN_LANES, ITEMS, Lanes, VectorizationPlan, work
+from evofuse.analysis.costs import IN_LANES, ITEMS, WIDTH, Lanes, VectorizationPlan, work
 from evofuse.analysis.tree import Block
 from evofuse.analysis.uniformity import Uniformity
 from evofuse.builder.control import Var, loop_while, when
@@ -36,7 +36,7 @@ def refill_lanes(module: ir.Module, lanes: Lanes) -> None:
     for function in functions_of(module):
         block = function.regions[0].blocks[0]
         loops = [op for op in ops_of(block) if ITEMS in op.attributes and op.attributes[ITEMS].value > lanes.width]
-        if loops and (main := _main_loop(Block.of(block), lanes)):
+        if loops and WIDTH not in loops[0].attributes and (main := _main_loop(Block.of(block), lanes)):
             _LaneMachine(main[0], SLICE * main[1])
             function.attributes[REFILLS] = ir.UnitAttr.get()
             simplify(function)

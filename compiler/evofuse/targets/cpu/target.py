@@ -11,8 +11,9 @@ from evofuse.targets.arena import Arena
 from evofuse.targets.atomics import define_record_fault
 from evofuse.targets.cpu.deduplicate_kernels import Duplicate, deduplicate_kernels
 from evofuse.targets.cpu.driver import Code, Driver, Job
-from evofuse.targets.cpu.lane_memory import CpuEmitter
 from evofuse.targets.cpu.lanes import define_seldom
+from evofuse.targets.cpu.narrow_forms import add_narrow_forms, narrow_name
+from evofuse.targets.cpu.nested_lanes import CpuEmitter
 from evofuse.targets.cpu.processors import Processor
 from evofuse.targets.cpu.refill import REFILLS, refill_lanes
 from evofuse.targets.llvm import TO_LLVM_DIALECT, run_passes, translate
@@ -40,6 +41,7 @@ class Cpu(Target):
     def steps(self) -> Sequence[Step[Build]]:
         return [
             Step("deduplicate-kernels", lambda build: self.duplicates.update(deduplicate_kernels(build.module))),
+            Step("add-narrow-forms", lambda build: add_narrow_forms(build.module, self.lanes)),
             Step("refill-lanes", lambda build: refill_lanes(build.module, self.lanes)),
             Step("vectorize", self.vectorize, stage="vector"),
             Step("convert-to-llvm", lambda build: run_passes(build.module, *TO_LLVM_DIALECT)),
@@ -49,7 +51,7 @@ class Cpu(Target):
 
     def vectorize(self, build: Build) -> None:
         source, kernels = build.module, kernels_of(build.module)
-        phases = {kernel.name: kernel.phase for kernel in kernels}
+        phases = {name: kernel.phase for kernel in kernels for name in (kernel.name, narrow_name(kernel.name))}
         build.module, build.arena = ir.Module.create(), Arena.plan(source)
         with ir.InsertionPoint(build.module.body):
             define_record_fault()
@@ -60,11 +62,12 @@ class Cpu(Target):
             for kernel in kernels:
                 duplicate = self.duplicates.get(kernel.name, Duplicate(kernel.name, {}))
                 code = emitted[duplicate.original]
-                jobs.append(
-                    Job(kernel, code, [(duplicate.buffers.get(key, key), kind) for key, kind in code.signature.buffers])
+                jobs.append(job := Job(kernel, code, emitted.get(narrow_name(code.name)), duplicate.buffers))
+                reason = (
+                    f"{job.narrow.width} at a time on {job.many_threads} threads or more" if job.narrow else code.reason
                 )
                 build.launched(
-                    kernel, width=code.width, item_width=code.item_width, strategy=code.strategy, reason=code.reason
+                    kernel, width=code.width, item_width=code.item_width, strategy=code.strategy, reason=reason
                 )
             driver = Driver(build.arena, jobs, self.processor.is_x86)
             driver.emit()
@@ -75,7 +78,8 @@ class Cpu(Target):
         emitter = CpuEmitter(function, build.sites)
         choices, refills = VectorizationPlan(emitter.body, self.lanes), REFILLS in function.attributes
         is_long = is_long_kernel(emitter.body)
-        emitter.chosen, emitter.interleaves = choices.chosen, phases.get(emitter.name) == "step" and not is_long
+        emitter.follow(choices)
+        emitter.interleaves = phases.get(emitter.name) == "step" and not is_long
         signature = emitter.emit(cold=emitter.name not in phases)
         if is_long:
             outline_loops(emitter.entry.owner)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from evofuse.builder.ops import BOOL, I32, constant, dtype_of, emit, type_of
+from evofuse.builder.ops import BOOL, I32, I64, constant, dtype_of, emit, type_of
 from evofuse.builder.scalar import Scalar, clip
 from evofuse_dialects.mlir import ir
 
@@ -21,8 +21,9 @@ def filled(number: int, kind: ir.VectorType) -> ir.Value:
     return splat(constant(number, kind.element_type), kind.shape[0])
 
 
-def ramp(element: ir.Type, width: int, stride: int = 1) -> ir.Value:
-    steps = np.array([lane * stride % 2**64 for lane in range(width)], np.uint64).astype(dtype_of(element))
+def ramp(element: ir.Type, width: int, stride: int = 1, repeats: int = 1) -> ir.Value:
+    """Rises by `stride` after every `repeats` lanes."""
+    steps = np.array([lane // repeats * stride % 2**64 for lane in range(width)], np.uint64).astype(dtype_of(element))
     kind = vector_type(element, width)
     return emit("arith.constant", (), kind, value=ir.DenseElementsAttr.get(steps, type=kind))
 
@@ -47,6 +48,12 @@ def any_lane(mask: ir.Value) -> Scalar:
     return Scalar(emit("vector.reduction", [mask], type_of(BOOL), kind=ir.Attribute.parse("#vector.kind<or>")), BOOL)
 
 
+def bits_of(mask: ir.Value) -> Scalar:
+    """Bit i is lane i."""
+    packed = emit("llvm.bitcast", [mask], ir.IntegerType.get_signless(mask.type.shape[0]))
+    return Scalar(emit("arith.extui", [packed], type_of(I64)), I64)
+
+
 def first_lanes(count: Scalar, width: int) -> ir.Value:
     """The mask of the lanes below `count`, which may be any integer."""
     limit = splat(clip(count, 0, width).to(I32).ir, width)
@@ -56,6 +63,12 @@ def first_lanes(count: Scalar, width: int) -> ir.Value:
 def shuffle(a: ir.Value, b: ir.Value, lanes: Sequence[int]) -> ir.Value:
     kind = vector_type(a.type.element_type, len(lanes))
     return emit("vector.shuffle", [a, b], kind, mask=ir.DenseI64ArrayAttr.get(list(lanes)))
+
+
+def tiled(vector: ir.Value, width: int) -> ir.Value:
+    """The vector again and again, up to `width` lanes."""
+    length = vector.type.shape[0]
+    return vector if length == width else shuffle(vector, vector, [lane % length for lane in range(width)])
 
 
 def reverse(vector: ir.Value) -> ir.Value:
