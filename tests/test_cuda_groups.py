@@ -75,10 +75,11 @@ def test_each_width_gives_the_cpus_bits_also_after_a_fault(monkeypatch, width):
         ),
     ],
 )
-def test_refilled_example_gives_the_cpus_bits(monkeypatch, name, width):
+def test_example_gives_the_cpus_bits(monkeypatch, name, width):
     strategy, small = on_small_gpu(monkeypatch, width), {"population": 70, "generations": 1, "steps": 30}
     experiment = example(name, "cuda", **small)
-    assert strategy in strategies(experiment)
+    shares_episodes = name == "cartpole" and width > 1
+    assert (strategy.removesuffix(", refilled") if shares_episodes else strategy) in strategies(experiment)
     assert_same(run_on_gpu(experiment, seed=5), example(name, "cpu", **small).run(seed=5, threads=1))
 
 
