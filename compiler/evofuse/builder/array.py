@@ -19,6 +19,7 @@ from evofuse_dialects.mlir import ir
 Dim = int | Scalar
 Index = Sequence[Scalar]
 
+LONG = 2048  # A shorter array stays in the first-level cache or in shared memory.
 UNROLLED_SIZE = 4  # Up to this size an array is kept as separate numbers.
 FOLDED_SIZE = 1 << 10  # Up to this size, work on constant arrays is done while compiling,
 FOLDED_COUNT = 1 << 14  # and up to this one, a reduction of stored integers, which may decide a shape.

@@ -103,7 +103,9 @@ def _steps(options: Options, target: Target) -> list[Step[Compilation]]:
         schedule_collectives(build.module, target.tuning, build.lowering.names)
 
     def cut(build: Build) -> None:
-        outline(build.module, ir.SymbolTable(build.module.operation)[PIPELINE], target.is_large)
+        pipeline = ir.SymbolTable(build.module.operation)[PIPELINE]
+        target.shape_loops(blocks_of(pipeline)[0])
+        outline(build.module, pipeline, target.is_large)
 
     def tidy(build: Build) -> None:
         run_passes(build.module, "mem2reg", "canonicalize", "cse", "loop-invariant-code-motion")

@@ -11,7 +11,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from evofuse.builder.array import Array
+from evofuse.builder.array import LONG, Array
 from evofuse.builder.control import Var, loop
 from evofuse.builder.memory import Buffer, Combine, reduce
 from evofuse.builder.ops import BOOL, F32, F64, I32, I64, DType
@@ -88,7 +88,9 @@ class ArrayKind(Kind):
         return self.per_gene(gene)
 
     def validate(self, genes: Array, source: str, within_bounds: bool) -> Array:
-        if genes.dtype.kind == "f":
+        if genes.dtype.kind == "f" and self.length >= LONG and not self.is_whole:
+            genes = self._forbid_when_read(genes, f"{source} is NaN", is_nan)
+        elif genes.dtype.kind == "f":
             self._forbid(genes, f"{source} is NaN", lambda gene, _: is_nan(gene))
             if self.is_whole:
                 self._forbid(genes, f"{source} is not a whole number", lambda gene, _: floor(gene) != gene)
@@ -107,9 +109,21 @@ class ArrayKind(Kind):
         wrong = self.per_gene(lambda j: select(is_wrong(genes[j], j), j, self.length))
         self._report(problem, wrong.reduce(Combine.MIN, I32))
 
+    def _forbid_when_read(self, genes: Array, problem: str, is_wrong: Callable[[Scalar], Scalar]) -> Array:
+        """This spares a pass over the genes, but of several wrong ones it may not name the first."""
+
+        def gene(j: Scalar) -> Scalar:
+            self._require_of(j, ~is_wrong(value := genes[j]), problem)
+            return value
+
+        return self.per_gene(gene)
+
     def _report(self, problem: str, first: Scalar) -> None:
         """A fault that names the gene `first`, unless that is past the end."""
-        self.require(first == self.length, lambda name: f"gene {{}}{f' of `{name}`' * bool(name)} {problem}", first)
+        self._require_of(first, first == self.length, problem)
+
+    def _require_of(self, gene: Scalar, holds: Scalar, problem: str) -> None:
+        self.require(holds, lambda name: f"gene {{}}{f' of `{name}`' * bool(name)} {problem}", gene)
 
     def _squared_distance(self, first: Buffer, second: Buffer, dtype: DType) -> Scalar:
         def squared_gap(j: Scalar) -> Scalar:

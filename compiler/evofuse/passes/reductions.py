@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 
-from evofuse.builder.array import capacity, ravel
+from evofuse.builder.array import LONG, capacity, ravel, unravel
 from evofuse.builder.control import Var, branches, loop, when
 from evofuse.builder.linalg import Index, parallel_loops
 from evofuse.builder.memory import Buffer, Combine
@@ -16,6 +16,7 @@ from evofuse.passes.loop_nests import collapsed_loops
 
 LARGE_MATRIX = 1 << 16  # With fewer elements, a matrix stays in the cache however it is read.
 MANY_ROWS = 256  # With fewer, the processor can follow all rows at once.
+MANY_PARTS = 256  # For a block of threads, where the order does not matter.
 WIDEST_TILE = 512
 LEAST_TILES = 8  # Tiles are narrow if wide ones would be too few to share between threads.
 
@@ -56,6 +57,9 @@ class Schedule:
     def _in_parts(self, reduction: Reduction, parts: int) -> None:
         combine, dtype, kept, length = reduction.combine, reduction.dtype, reduction.kept, reduction.length
         is_even = length.is_constant and length.constant % parts == 0
+        if length.high >= 2 * LONG and not self.is_outermost and self.lanes > self.grain:
+            self._by_many_threads(reduction, parts)
+            return
         if length.high <= BLOCK or not (self.is_outermost or depends_on_order(combine, dtype)):
             self._sweep(reduction, lambda _: length, parts, is_even, in_blocks=False)
             return
@@ -80,6 +84,32 @@ class Schedule:
         of_blocks = replace(reduction, kept=[blocks, *kept], step=step, store=store)
         self._sweep(of_blocks, length_of, parts, is_even, in_blocks=True)
         self.lower(replace(reduction, length=blocks, step=join, down_columns=bool(kept)))
+
+    def _by_many_threads(self, reduction: Reduction, parts: int) -> None:
+        """For a long line within one item. The partial results of all its blocks are one parallel loop."""
+        combine, dtype, length = reduction.combine, reduction.dtype, reduction.length
+        blocks = -(-length.high // BLOCK)
+        with parallel_loops(reduction.kept) as index:
+            if not depends_on_order(combine, dtype):
+                reduction.store(index, _of_line(reduction, index, length, MANY_PARTS, is_even=False))
+                return
+            partial = Buffer.local(dtype, parts * blocks)
+            with loop(blocks * parts, parallel=True) as place:
+                (block, k), total = unravel(place, [blocks, parts]), Var(combine.identity(dtype))
+                with loop(BLOCK // parts) as step, when((j := block * BLOCK + step * parts + k) < length):
+                    total.set(reduction.step([*index, j], total.get()))
+                partial[k * blocks + block] = total.get()
+            _join_halves(combine, partial, parts, blocks)
+            self.lower(
+                Reduction(
+                    combine,
+                    dtype,
+                    kept=[],
+                    length=(length + BLOCK - 1) // BLOCK,
+                    step=lambda block, so_far: combine(so_far, partial[block[0]]),
+                    store=lambda _, total: reduction.store(index, total),
+                )
+            )
 
     def _items(self, shape: Sequence[Like]) -> AbstractContextManager[Index]:
         """Parallel loops over a shape. Outermost, they are one loop, which can be a kernel."""

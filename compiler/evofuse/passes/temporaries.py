@@ -4,42 +4,57 @@ from collections.abc import Sequence
 
 from evofuse.analysis.effects import Effects, memory_of
 from evofuse.builder.affine import Access
+from evofuse.builder.array import LONG
 from evofuse.builder.control import PARALLEL, loop
-from evofuse.builder.linalg import COMBINE, GENERIC, STRIDED_VIEW
+from evofuse.builder.linalg import parallel_map
 from evofuse.builder.ops import ancestors, blocks_of, defining_op, move_here, ops_of
 from evofuse.builder.random import DRAWS
 from evofuse.builder.scalar import Scalar, lift
 from evofuse.passes.loop_nests import unless_certain
 from evofuse.passes.loops import Structured, erase_structured
+from evofuse.passes.producers import HUGE, Producer, element_of, erase_if_unused, is_map, users_of
 from evofuse_dialects import kernel
 from evofuse_dialects.mlir import ir, nested_ops
-
-LONG = 2048  # Elements. A shorter array stays in the first-level cache or in shared memory.
 
 
 def remove_temporaries(module: ir.Module) -> None:
     arrays = [op.result for op in nested_ops(module) if op.name == "kernel.local" and op.result.type.shape[0] >= LONG]
+    for remove in (_compute_where_used, _draw_where_used, _compute_in_row):
+        for array in arrays:
+            remove(array)
     for array in arrays:
-        _compute_in_row(array)
-    for array in arrays:
-        _draw_where_used(array)
-    for array in arrays:
-        if not any(True for _ in array.uses):
-            array.owner.erase()
+        erase_if_unused(array)
 
 
-def _users(memref: ir.Value) -> list[ir.OpView]:
-    """Those of its strided views included."""
-    users = [use.owner for use in memref.uses]
-    return [later for user in users for later in (_users(user.result) if user.name == STRIDED_VIEW else [user])]
-
-
-def _is_map(op: ir.OpView) -> bool:
-    """Along one axis, apart from leading ones of length 1."""
-    if op.name != GENERIC or COMBINE in op.attributes:
-        return False
-    shape = op.operands[len(op.operands) - 1].type.shape
+def _is_line(op: ir.OpView) -> bool:
+    """Whether an op is a map along one axis, apart from leading ones of length 1."""
+    shape = op.operands[len(op.operands) - 1].type.shape if is_map(op) else []
     return bool(shape) and all(size == 1 for size in shape[:-1])
+
+
+def _compute_where_used(array: ir.Value) -> None:
+    """Two maps become one, if the array between them is huge or is a child's genes."""
+    for reader in filter(is_map, users_of(array)):
+        with ir.InsertionPoint(reader), reader.location:
+            structured = Structured(reader)
+            output, inputs = structured.output.memref, [access.memref for access in structured.inputs]
+            is_child = _is_fresh_row(output, array)
+            if array not in inputs or not (is_child or array.type.shape[0] >= HUGE):
+                continue
+            number, written = inputs.index(array), set() if is_child else {memory_of(output)}
+            if producer := Producer.of(structured.inputs[number], structured.shape, reader, written):
+                _merge(producer, reader, number)
+                return
+
+
+def _merge(producer: Producer, reader: ir.OpView, number: int) -> None:
+    structured = Structured(reader)
+    parallel_map(
+        structured.shape,
+        lambda index: structured.store(index, element_of(reader, index, {number: producer.element(index)})),
+    )
+    erase_structured(reader)
+    producer.erase()
 
 
 def _in_order(access: Access, shape: Sequence[Scalar]) -> bool:
@@ -49,8 +64,8 @@ def _in_order(access: Access, shape: Sequence[Scalar]) -> bool:
 
 def _compute_in_row(array: ir.Value) -> None:
     """An array that ends up in a child's row is kept there from the start."""
-    block, users = array.owner.operation.block, _users(array)
-    last = next((op for op in users if _is_map(op) and _is_fresh_row(op.operands[len(op.operands) - 1], array)), None)
+    block, users = array.owner.operation.block, users_of(array)
+    last = next((op for op in users if _is_line(op) and _is_fresh_row(op.operands[len(op.operands) - 1], array)), None)
     if last is None or last.operation.block != block:
         return
     structured = Structured(last)
@@ -96,10 +111,10 @@ def _move_before(value: ir.Value, place: ir.OpView, written: set[object]) -> boo
 
 def _table_of(array: ir.Value) -> tuple[list[ir.OpView], ir.OpView] | None:
     """The stores that fill a table of draws, in order, and its one reader, if that is a map in the same block."""
-    users = _users(array)
+    users = users_of(array)
     stores = [user for user in users if user.name == "memref.store"]
     readers = [user for user in users if user.name != "memref.store"]
-    if not stores or len(readers) != 1 or not _is_map(readers[0]):
+    if not stores or len(readers) != 1 or not _is_line(readers[0]):
         return None
     source = stores[0].operation.parent
     if source.name != PARALLEL or DRAWS not in source.attributes or source.block != readers[0].operation.block:
@@ -130,12 +145,8 @@ def _draw_where_used(array: ir.Value) -> None:
             for part in range(len(stores)):
                 index = [*[lift(0)] * (len(structured.shape) - 1), j + part * calls]
                 with unless_certain(index[-1] < structured.shape[-1]):
-                    copy = reader.clone()
-                    arguments = list(blocks_of(copy)[0].arguments)
-                    for number, values in draws.items():
-                        arguments[number].replace_all_uses_with(values[part])
-                    structured.store(index, structured.element(copy, index, arguments[-1]))
-                    copy.erase()
+                    given = {number: values[part] for number, values in draws.items()}
+                    structured.store(index, element_of(reader, index, given))
     erase_structured(reader)
 
 

@@ -5,18 +5,23 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
+from evofuse.analysis.effects import memory_of
+from evofuse.builder.affine import Access
 from evofuse.builder.control import Var, loop, when
-from evofuse.builder.linalg import PRODUCTS
+from evofuse.builder.linalg import PRODUCTS, is_within_parallel
 from evofuse.builder.memory import Buffer
 from evofuse.builder.ops import DType, descendants
 from evofuse.builder.products import Strided, multiply_add
 from evofuse.builder.scalar import Like, Scalar, lift, maximum, minimum
-from evofuse.passes.loop_nests import collapsed_loops, loop_unless_single, unless_certain
+from evofuse.passes.grid_products import grid_product
+from evofuse.passes.loop_nests import collapsed_loops, loop_unless_single, pieces_in, unless_certain
+from evofuse.passes.producers import HUGE, Producer, erase_if_unused
 from evofuse_dialects.mlir import ir
 
 UNTILED_TERMS = 4096  # A smaller product is a plain nest of loops, which also suits individuals in lanes.
 PACKED_USES = 4  # An operand is copied into the order in which it is read, if it is read this many times.
 STREAMED_ROWS = 16  # Rows of an operand that is not packed are read this many at a time, from left to right.
+GRID_TERMS = 1 << 19  # For a smaller product, a GPU takes longer to start than to compute.
 ROW_LENGTH = 64  # How many terms of a transposed operand lanes turn round at a time.
 SHORTEST_ROW = 8
 
@@ -34,23 +39,43 @@ class Tiling:
     block_tiles: tuple[int, int] = (8, 8)
 
 
+@dataclass(frozen=True, eq=False)
+class _Unstored(Strided):
+    """An operand whose elements are computed where they are read."""
+
+    producer: Producer
+
+    def __getitem__(self, index: tuple[Like, ...]) -> Scalar:
+        return Scalar(self.producer.element(index), self.buffer.dtype)
+
+
 def tile_products(module: ir.Module, tiling: Tiling | None) -> None:
-    """Without a tiling, as on a GPU, each element of a result is an iteration of one parallel loop."""
+    """Without a tiling, as on a GPU, each element or small tile of a result is an iteration of one parallel loop."""
     for op in [op for op in descendants(module.operation) if op.name in PRODUCTS.values()]:
         views = list(op.operands)
         with ir.InsertionPoint(op), op.location:
             a, b, result = (_as_stack(Strided.of(view)) for view in views)
-            _, rows, columns = result.capacities
+            count, rows, columns = result.capacities
+            terms, producer = rows * columns * a.capacities[2], None
+            if count * rows == 1 and terms >= HUGE and columns >= ROW_LENGTH:
+                access = Access(b.buffer.memref, lift(b.offset), dict(enumerate(map(lift, b.strides))))
+                if producer := Producer.of(access, b.shape, op, {memory_of(views[2])}):
+                    b = _Unstored(b.buffer, b.offset, b.shape, b.strides, producer)
             if tiling and columns < rows and 2 * columns * result.buffer.dtype.itemsize < tiling.tile_bytes:
                 a, b, result = b.transposed(), a.transposed(), result.transposed()  # Lanes take the long side.
-            if tiling and rows * columns * a.capacities[2] > UNTILED_TERMS:
+            if tiling and terms > UNTILED_TERMS:
                 _tiled(a, b, result, tiling)
+            elif producer or (not tiling and count * terms >= GRID_TERMS and not is_within_parallel(op)):
+                grid_product(a, b, result)
             else:
                 with (_nest if tiling else collapsed_loops)(result.shape) as index:
                     _one_element(a, b, result, index)
         # The fill goes too, since each sum starts from 0 in a register.
         for used in [*(use.owner for use in views[2].uses), *(view.owner for view in views)]:
             used.erase()
+        if producer:
+            producer.erase()
+            erase_if_unused(b.buffer.memref)
 
 
 def _one_element(a: Strided, b: Strided, result: Strided, index: Sequence[Scalar]) -> None:
@@ -62,11 +87,6 @@ def _one_element(a: Strided, b: Strided, result: Strided, index: Sequence[Scalar
 
 def _as_stack(matrix: Strided) -> Strided:
     return matrix if len(matrix.shape) == 3 else matrix.broadcast([1, *matrix.shape])
-
-
-def _count(length: Like, size: int) -> Scalar:
-    """How many pieces of this size cover a length."""
-    return (lift(length) + (size - 1)) // size
 
 
 @contextmanager
@@ -82,7 +102,7 @@ def _packed(stack: Strided, width: int, dtype: DType) -> Panels:
     """A copy in which each `width` columns lie together, row after row. The last are padded with zeros."""
     count, depth, columns = stack.shape
     is_shared = lift(stack.strides[0]).constant == 0
-    extents = [1 if is_shared else count, _count(columns, width)]
+    extents = [1 if is_shared else count, pieces_in(columns, width)]
     shape = [*(lift(extent).high for extent in extents), lift(depth).high, width]
     copy = Strided.row_major(Buffer.local(dtype, math.prod(shape)), shape)
     with collapsed_loops(extents) as (number, panel), loop(depth) as k, loop(width, parallel=True) as place:
@@ -95,12 +115,12 @@ def _packed(stack: Strided, width: int, dtype: DType) -> Panels:
 
 def _tiled(a: Strided, b: Strided, result: Strided, tiling: Tiling) -> None:
     (count, rows, columns), depth, dtype = result.shape, a.shape[2], result.buffer.dtype
-    tiles = _count(rows, tiling.tile_rows).high
-    height, width = _count(rows, tiles).high, tiling.tile_bytes // dtype.itemsize
+    tiles = pieces_in(rows, tiling.tile_rows).high
+    height, width = pieces_in(rows, tiles).high, tiling.tile_bytes // dtype.itemsize
     block_height, block_width = tiling.block_tiles
     is_contiguous = lift(b.strides[2]).constant == 1
     packs_right = tiles >= (PACKED_USES if is_contiguous else 2)
-    packs_left = packs_right and _count(columns, width).high >= PACKED_USES
+    packs_left = packs_right and pieces_in(columns, width).high >= PACKED_USES
     if packs_right:
         step = tiling.depth
     elif is_contiguous:
@@ -115,11 +135,11 @@ def _tiled(a: Strided, b: Strided, result: Strided, tiling: Tiling) -> None:
         _packed(a.transposed(), height, dtype) if packs_left else lambda n, tile, k, i: a[n, row_of(tile, i), k]
     )
     right: Panels = _packed(b, width, dtype) if packs_right else lambda n, panel, k, j: b[n, k, panel * width + j]
-    tile_count, panel_count = _count(rows, height), _count(columns, width)
-    blocks = [count, _count(tile_count, block_height), _count(panel_count, block_width)]
+    tile_count, panel_count = pieces_in(rows, height), pieces_in(columns, width)
+    blocks = [count, pieces_in(tile_count, block_height), pieces_in(panel_count, block_width)]
     with (
         collapsed_loops(blocks) as (number, block_row, block_column),
-        loop_unless_single(maximum(_count(depth, step), 1)) as stage,
+        loop_unless_single(maximum(pieces_in(depth, step), 1)) as stage,
         _piece(block_column, block_width, panel_count) as panel,
         _piece(block_row, block_height, tile_count) as tile,
         loop_unless_single(

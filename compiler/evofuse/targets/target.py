@@ -76,6 +76,9 @@ class Target:
         """Whether a parallel loop is worth a kernel of its own."""
         raise NotImplementedError
 
+    def shape_loops(self, pipeline: ir.Block) -> None:
+        """May rearrange the parallel loops, before they are cut into kernels."""
+
     def steps(self) -> Sequence[Step[Build]]:
         """From kernels of scalar code to `Build.code`."""
         raise NotImplementedError

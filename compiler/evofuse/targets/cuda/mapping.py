@@ -8,6 +8,7 @@ from evofuse.analysis.costs import ITEMS, Lanes, VectorizationPlan
 from evofuse.analysis.tree import Block, Node
 from evofuse.analysis.uniformity import VIEWS
 from evofuse.builder.control import THREADS
+from evofuse.targets.cuda.block_width import width_for
 from evofuse.targets.cuda.group_costs import Sharing
 from evofuse.targets.cuda.threads import WARP, Group
 from evofuse.targets.emitter import Signature
@@ -51,6 +52,8 @@ class Mapping:
             warps = -(-items // WARP)
             if outer.cost / warps * max(warps, BUSY_WARPS) < inner.cost * max(items, BUSY_WARPS):
                 width = 1
+        if width > 1 and (threads := width_for(loop.blocks[0] if loop else body, inner.chosen, items)) > WARP:
+            return Mapping(threads, frozenset(inner.chosen), threads)
         return Mapping(width, frozenset(inner.chosen if width > 1 else ()), _block_for(items * width))
 
     @staticmethod

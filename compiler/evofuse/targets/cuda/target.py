@@ -11,6 +11,7 @@ from evofuse.targets.cuda.launches import Launches
 from evofuse.targets.cuda.mapping import LANES
 from evofuse.targets.cuda.nvvm import gpu_to_nvvm
 from evofuse.targets.cuda.rollouts import lay_out_rollouts
+from evofuse.targets.cuda.split_items import split_items
 from evofuse.targets.llvm import run_passes, target_machine, translate
 from evofuse.targets.target import Build, Step, Target
 from evofuse_dialects.mlir import ir
@@ -33,6 +34,9 @@ class Cuda(Target):
 
     def is_large(self, items: int, work: float) -> bool:
         return work >= KERNEL_WORK or items >= KERNEL_ITEMS
+
+    def shape_loops(self, pipeline: ir.Block) -> None:
+        split_items(pipeline)
 
     def steps(self) -> Sequence[Step[Build]]:
         return [
