@@ -1,6 +1,5 @@
 """Scans, sorts and masks give one result, wherever they stand and whichever algorithm the pass takes."""
 
-import dataclasses
 import re
 import textwrap
 
@@ -11,7 +10,6 @@ import evofuse_dialects
 from evofuse.driver import pipeline
 from evofuse.driver.options import Options
 from evofuse.frontend.syntax.nodes import Source
-from evofuse.targets.cuda.target import Cuda
 from evofuse_dialects.mlir import ir
 from ptx.compare import run_on_gpu
 from support import build
@@ -191,8 +189,7 @@ def test_a_scan_has_the_same_bits_wherever_it_stands():
         assert outputs["part"] == expected[1, 2099]
 
 
-def test_cuda_sorts_and_masks(monkeypatch):
-    monkeypatch.setattr(Cuda, "tuning", dataclasses.replace(Cuda.tuning, scan_block=8))  # Totals of totals of totals.
+def test_cuda_sorts_and_masks():
     x = awkward(5, 300)
     text = f"""
     output ordered = sort(x)

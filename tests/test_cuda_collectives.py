@@ -57,6 +57,15 @@ def test_merged_kernels_give_the_same_bits():
     assert_same(run_on_gpu(experiment, seed=3), evofuse.compile(RASTRIGIN, **settings).run(seed=3, threads=1))
 
 
+@thorough
+def test_a_sort_of_40000_keys_takes_two_launches():
+    x = awkward(1, 40_000)
+    experiment = given(x, "output order = argsort(x[0])", target="cuda")
+    _, *of_sort, _ = launches(experiment, "setup")  # Between the keys and the output.
+    assert [(launch["items"], launch["repeats"]) for launch in of_sort] == [(40, 1), (40_000, 1)]
+    assert_same_bits(run_on_gpu(experiment).outputs["order"], np.argsort(x[0], kind="stable"))
+
+
 def test_several_rounds_of_merges_and_totals_of_tiles(monkeypatch):
     monkeypatch.setattr(tile_sort, "TILE", 128)
     monkeypatch.setattr(tile_sort, "MOST_WAY_BITS", 2)

@@ -146,6 +146,12 @@ def _(w, index, table):
     w.leave(f"switch i32 {w.get(index, 'b32')}, label %failed [{cases}]")
 
 
+@rule("exit")
+def _(w):
+    """LLVM puts it only where no thread can come."""
+    w.leave("br label %failed")
+
+
 @rule("ret")
 def _(w):
     w.leave("ret i32 0")
