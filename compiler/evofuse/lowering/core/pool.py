@@ -70,7 +70,7 @@ class Pool:
 
     @routine("free_unused_rows")
     def keep_flags(self, parallel: Parallel) -> None:
-        """From here on, `collect` sets its flags again after it has used them, where nothing waits for that."""
+        """Sets the flags of the next `collect`, which then sets them again after each use, where nothing waits."""
         self.kept_flags = parallel.tabulate(BOOL, self.capacity, lambda _: True).name
 
     @routine("free_unused_rows")
@@ -87,6 +87,7 @@ class Pool:
         if self.kept_flags:
             with parallel.each(self.capacity) as row:
                 unused[row] = True
+            self.kept_flags = None  # An interrupt may leave them half set.
         self.free, self.taken = free.buffer.__getitem__, 0
 
     def layout(self) -> ValueLayout:
