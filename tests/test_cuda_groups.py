@@ -41,10 +41,10 @@ def strategies(experiment):
 
 
 def on_small_gpu(monkeypatch, width):
-    """It runs one block at a time, so a small population needs refills."""
+    """It runs a block or two at a time, so a small population needs refills."""
     monkeypatch.setattr(rollouts, "WIDTHS", (width,))
     monkeypatch.setattr(group_costs, "MULTIPROCESSORS", 1)
-    monkeypatch.setattr(group_costs, "RESIDENT_THREADS", 64 if width == 1 else 128)
+    monkeypatch.setattr(group_costs, "THREAD_LIMIT", 64 if width == 1 else 128)
     return f"a {'thread' if width == 1 else f'group of {width} threads'} for each item" + ", refilled" * (width < 32)
 
 

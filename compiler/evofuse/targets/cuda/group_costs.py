@@ -12,7 +12,8 @@ from evofuse.targets.cuda.threads import WARP
 
 WIDTHS = (1, 4, 8, 16, 32)
 MULTIPROCESSORS = 132
-RESIDENT_THREADS, RESIDENT_BYTES = 1024, 220 << 10  # On each multiprocessor: threads, and their shared memory.
+THREAD_LIMIT, SHARED_LIMIT = 2048, 220 << 10  # Of each multiprocessor.
+USUAL_THREADS = 640  # For which it has the 100 or so registers that a rollout takes.
 
 # In nanoseconds.
 LATENCY = 2.7  # Of an op in a warp that waits for no other.
@@ -57,9 +58,13 @@ class Load:
     traffic: float = 0
 
     @property
+    def most_resident(self) -> int:
+        """How many groups can run at once, if they take few registers."""
+        return MULTIPROCESSORS * max(min(THREAD_LIMIT // self.width, SHARED_LIMIT // max(self.on_chip, 1)), 1)
+
+    @property
     def resident(self) -> int:
-        """How many groups run at once."""
-        return MULTIPROCESSORS * max(min(RESIDENT_THREADS // self.width, RESIDENT_BYTES // max(self.on_chip, 1)), 1)
+        return min(self.most_resident, MULTIPROCESSORS * USUAL_THREADS // self.width)
 
     def time(self, items: int) -> float:
         """For each item. The slowest of three limits decides, and more so the further it is from the others."""

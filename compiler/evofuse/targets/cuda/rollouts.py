@@ -70,7 +70,8 @@ def _lay_out(function: ir.OpView) -> None:
         for row in arrays.rows:
             _copy_to_chip(row)
     if load.width < WARP and count > load.resident:  # The GPU itself replaces a warp that has finished.
-        _refill(function, load.width, -(-load.resident * load.width // REFILLED_BLOCK))
+        # A block for which there was no room starts last, and finds nothing to claim.
+        _refill(function, load.width, -(-min(count, load.most_resident) * load.width // REFILLED_BLOCK))
 
 
 def _bytes(node: Node) -> int:
