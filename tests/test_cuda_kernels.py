@@ -60,7 +60,7 @@ def expected():
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_layout(layout, monkeypatch):
     changes, width, block = LAYOUTS[layout]
-    for change in [*changes, (merging, "LAUNCH", -math.inf)]:
+    for change in [*changes, (merging.Merged, "time", math.inf)]:
         monkeypatch.setattr(*change)
     experiment = build(MIXED, target="cuda")
     scoring = [launch for launch in experiment.manifest.launches["setup"] if launch.items == 333][1]

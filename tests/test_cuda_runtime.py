@@ -1,13 +1,17 @@
 """The launch sequence, faults, interrupts, and what a machine without a fitting GPU is told."""
 
+import math
 import sys
 import threading
 import time
+from unittest import mock
 
 import pytest
 
 import evofuse_runtime
+from evofuse.targets.cuda.merging import Merged
 from evofuse_runtime.abi import manifest
+from evofuse_runtime.abi.cuda import runs_in_one_block
 from evofuse_runtime.errors import UserError
 from ptx.compare import assert_same, gpu_for, run_on_gpu
 from ptx.driver import has_real_driver
@@ -36,7 +40,15 @@ evolve pop for generations:
 
 @pytest.fixture(scope="module")
 def gpu():
-    return build(PIPELINE, target="cuda")
+    with mock.patch.object(Merged, "slowdown", math.inf):
+        return build(PIPELINE, target="cuda")
+
+
+@pytest.fixture(scope="module", params=["a graph", "one block"])
+def either(request, gpu):
+    experiment = gpu if request.param == "a graph" else build(PIPELINE, target="cuda")
+    assert runs_in_one_block(experiment.manifest) == (request.param == "one block")
+    return experiment
 
 
 @pytest.fixture(scope="module")
@@ -57,22 +69,22 @@ def test_the_host_does_not_wait_for_each_generation(gpu, cpu):
 
 
 @pytest.mark.parametrize("params", [{"last": 5}, {"last": 64}, {"last": 65}, {"generations": 0}])
-def test_stopping(gpu, cpu, params):
-    result = run_on_gpu(gpu, params=params)
+def test_stopping(either, cpu, params):
+    result = run_on_gpu(either, params=params)
     assert result.generations == max(params.values())
     assert_same(result, cpu.run(threads=1, params=params))
 
 
-def test_a_fault_leaves_the_last_whole_generation(gpu, cpu):
-    with gpu_for(gpu), gpu.with_params({"faulty": 4}).session() as session:
+def test_a_fault_leaves_the_last_whole_generation(either, cpu):
+    with gpu_for(either), either.with_params({"faulty": 4}).session() as session:
         session.setup()
         with pytest.raises(UserError, match=r"(?s)test\.ga:11:.*77.*in generation 4"):
             session.advance()
         assert session.population.digest() == cpu.run(threads=1, generations=3).digest
 
 
-def test_an_interrupt_reaches_a_running_kernel(gpu, cpu):
-    with gpu_for(gpu) as driver, gpu.with_params({"endless": 3}).session() as session:
+def test_an_interrupt_reaches_a_running_kernel(either, cpu):
+    with gpu_for(either) as driver, either.with_params({"endless": 3}).session() as session:
         session.setup()
         session.advance(2)
         runner = threading.Thread(target=session.advance, daemon=True)
@@ -89,13 +101,13 @@ def test_an_interrupt_reaches_a_running_kernel(gpu, cpu):
     session.device.interrupt()
 
 
-def test_a_run_goes_on_from_the_other_target(gpu, cpu):
+def test_a_run_goes_on_from_the_other_target(either, cpu):
     short = {"generations": 9}
     with cpu.with_params(short).session(threads=1) as first:
         first.setup()
         first.advance(5)
         state = first.export_state()
-    with gpu_for(gpu), gpu.with_params(short).session() as second:
+    with gpu_for(either), either.with_params(short).session() as second:
         second.setup()
         second.import_state(state)
         second.advance()
@@ -122,8 +134,8 @@ def test_fitness_in_python():
     )
 
 
-def test_profile(gpu, cpu):
-    result = run_on_gpu(gpu, generations=4, profile=True)
+def test_profile(either, cpu):
+    result = run_on_gpu(either, generations=4, profile=True)
     assert {kernel.phase for kernel in result.profile if kernel.seconds > 0} == set(manifest.PHASES)
     assert_same(result, cpu.run(threads=1, generations=4))
 

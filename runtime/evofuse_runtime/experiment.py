@@ -61,6 +61,10 @@ class Experiment:
         """The same experiment with this many times the capacity for genomes that grow, if it can be compiled again."""
         return self.artifact
 
+    def in_one_block(self, factor: int) -> Artifact:
+        """Like `grown`, with generations that take one block of a GPU, if it can be compiled again."""
+        return self.artifact
+
     def builds(
         self, kinds: Iterable[tuple[str, frozenset[str]]], islands: int = 0, capacity_factor: int = 1
     ) -> list[Artifact]:

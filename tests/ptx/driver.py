@@ -12,6 +12,8 @@ import cuda.bindings
 import numpy as np
 from cuda.bindings import driver as real
 
+from evofuse_runtime.devices import deferred
+from evofuse_runtime.devices.cuda_context import Context
 from ptx.gpu import MEMORY_BYTES, the_gpu
 
 SUCCESS = real.CUresult.CUDA_SUCCESS
@@ -50,14 +52,20 @@ class StandIn:
         self.gpu = the_gpu()
         self.calls = Counter()
         self.numbers = itertools.count(1)
-        self.objects, self.functions, self.captures = {}, {}, {}
+        self.objects, self.functions, self.function_numbers, self.captures = {}, {}, {}, {}
         self.contexts = Counter()
         self.retained = 0
+        self.grids, self.copied_to_host = [], 0
+        self.allocating, self.computing = threading.Lock(), threading.Lock()
 
     @contextlib.contextmanager
     def installed(self):
         with mock.patch.object(cuda.bindings, "driver", self), mock.patch.dict(self.gpu.allocations):
-            yield self
+            try:
+                yield self
+            finally:
+                deferred.settle_all()
+                Context.let_go()
             assert not (self.objects or self.gpu.allocations or self.retained or +self.contexts), "a leak"
 
     def __getattr__(self, name):
@@ -124,7 +132,8 @@ class StandIn:
 
     def _MemAlloc(self, size):
         assert size > 0
-        is_arena, start = not self.gpu.allocations, self.gpu.allocate(size)
+        with self.allocating:
+            is_arena, start = not self.gpu.allocations, self.gpu.allocate(size)
         if is_arena and self.slots:
             valid = self.gpu.spaces[start : start + size]
             valid[:] = 0
@@ -133,7 +142,8 @@ class StandIn:
         return real.CUdeviceptr(start)
 
     def _MemFree(self, address):
-        self.gpu.free(int(address))
+        with self.allocating:
+            self.gpu.free(int(address))
 
     def _StreamCreate(self, flags):
         assert flags == real.CUstream_flags.CU_STREAM_NON_BLOCKING
@@ -155,13 +165,16 @@ class StandIn:
         self._queue(stream, lambda: np.copyto(self.gpu.span(address, size), _host(source, size)))
 
     def _MemcpyDtoHAsync(self, target, address, size, stream):
+        self.copied_to_host += size
         self._queue(stream, lambda: np.copyto(_host(target, size), self.gpu.span(address, size)))
 
     def _ModuleLoadData(self, image):
         return self._new(real.CUmodule, self.gpu.load(ctypes.string_at(image).decode("ascii")))
 
     def _ModuleGetFunction(self, module, name):
-        self.functions[number := next(self.numbers)] = self._find(real.CUmodule, module), name.decode()
+        function = self._find(real.CUmodule, module), name.decode()
+        number = self.function_numbers.setdefault((int(module), name), next(self.numbers))
+        self.functions[number] = function
         return real.CUfunction(number)
 
     def _LaunchKernel(self, function, blocks, y, z, threads, thread_y, thread_z, shared, stream, parameters, extra):
@@ -171,7 +184,9 @@ class StandIn:
         arguments = [ctypes.c_uint64.from_address(pointer).value for pointer in pointers]
 
         def work():
-            self.gpu.launch(module, name, blocks, threads, arguments)
+            with self.computing:
+                self.grids.append((name, blocks))
+                self.gpu.launch(module, name, blocks, threads, arguments)
 
         self._queue(stream, work)
 

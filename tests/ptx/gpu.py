@@ -76,7 +76,7 @@ class Gpu:
 
     @property
     def top(self):
-        return max((start + size + 511 & -256 for start, size in self.allocations.items()), default=HEAP)
+        return max((start + size + 511 & -256 for start, size in self.allocations.copy().items()), default=HEAP)
 
     def allocate(self, size):
         start = self.top
@@ -88,7 +88,7 @@ class Gpu:
         self.spaces[start : start + self.allocations.pop(start)] = 0
 
     def span(self, start, size):
-        if not any(base <= start and start + size <= base + length for base, length in self.allocations.items()):
+        if not any(base <= start and start + size <= base + length for base, length in self.allocations.copy().items()):
             raise PtxError("a copy out of bounds")
         return self.memory[start : start + size]
 

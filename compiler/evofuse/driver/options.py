@@ -17,6 +17,7 @@ class Options:
     capacity_factor: int = 1  # The factor on the capacity of NEAT networks.
     single_island_of: int = 0  # If not 0, the code is for one island of this many, on a cluster.
     rescore: bool = False  # In place of what follows the loop, the code scores the carried populations again.
+    one_block: bool = False  # On a GPU, one block runs the generations if it can, so that many runs can share the GPU.
 
     def __post_init__(self) -> None:
         if self.target not in TARGETS:

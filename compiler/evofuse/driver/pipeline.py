@@ -74,7 +74,7 @@ def _target(options: Options) -> Target:
     if options.target == "cuda":
         from evofuse.targets.cuda.target import Cuda
 
-        return Cuda()
+        return Cuda(options.one_block)
     from evofuse.targets.cpu.processors import processor
     from evofuse.targets.cpu.target import Cpu
 
@@ -279,6 +279,7 @@ def _artifact(build: Compilation, target: Target) -> Artifact:
         imports=graph.imports,
         stop_params=graph.stop_params,
         stop_reasons=graph.stop_reasons,
+        one_block_slowdown=build.one_block_slowdown,
         release=release(),
     )
     return Artifact(described, build.code, build.arena.constants)

@@ -51,6 +51,9 @@ class Program(Experiment):
     def grown(self, factor: int) -> Artifact:
         return cache.compiled(self.source, self.settings, replace(self.options, capacity_factor=factor))
 
+    def in_one_block(self, factor: int) -> Artifact:
+        return cache.compiled(self.source, self.settings, replace(self.options, capacity_factor=factor, one_block=True))
+
     def save(self, path: str | os.PathLike[str]) -> None:
         Experiment(self.grown(SAVED_CAPACITY_FACTOR) if self.manifest.can_overflow else self.artifact).save(path)
 

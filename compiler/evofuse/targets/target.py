@@ -27,6 +27,7 @@ class Build:
     optimized: Any = field(init=False)
     code: bytes = field(init=False)
     scratch_bytes: int = 0
+    one_block_slowdown: float | None = None
     sites: dict[Site, int] = field(default_factory=dict)
     launches: dict[str, list[Launch]] = field(default_factory=lambda: {phase: [] for phase in PHASES})
     text: Callable[[], str] | None = None  # Once the program is no longer `module`.

@@ -8,6 +8,11 @@ from evofuse_runtime.abi.manifest import Launch, Manifest
 # On one thread: the first is given the last generation to run, and the second ends each generation.
 BEGIN, COUNT = "begin", "count"
 
+# The one launch of a generation that fits a block. It takes (a base address, the address of a buffer `RUNS`), and each
+# block takes one row of that: where its arena and its scratch lie after the base, and its last generation.
+GENERATIONS, RUNS = "generations", "cuda.runs"
+RUN_WORDS, MOST_RUNS = 3, 256
+
 LAST_GENERATION = "cuda.last_generation"
 GOES_ON = "cuda.goes_on"  # Whether another generation is due. If not, the launches of `step` do nothing.
 
@@ -35,6 +40,10 @@ def gpu_launches(described: Manifest, phase: str) -> list[GpuLaunch]:
     return found
 
 
+def runs_in_one_block(described: Manifest) -> bool:
+    return any(launch.merged == GENERATIONS for launch in described.launches["step"])
+
+
 def counts_generations(last: Launch) -> bool:
     """Whether the launch of a generation's last kernel also does the work of `COUNT`."""
     return bool(last.merged) and not last.host_loops and not last.pauses
@@ -47,7 +56,7 @@ def _merged(name: str, kernels: tuple[Launch, ...]) -> Launch:
         items=1,
         guard=last.guard if last.pauses else None,
         span=kernels[0].span,
-        strategy=f"one block of {last.grid[1]:,} threads",
+        strategy=f"one block of {last.grid[1]:,} threads{', for many generations' * (name == GENERATIONS)}",
         grid=last.grid,
         pauses=last.pauses,
         item_width=last.grid[1],

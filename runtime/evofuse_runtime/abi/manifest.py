@@ -225,6 +225,7 @@ class Manifest:
     imports: dict[str, str | None] = dataclasses.field(default_factory=dict)
     stop_reasons: tuple[str, ...] = (CONDITION,)
     stop_params: tuple[str, ...] = ()  # The params that a `stop when` may read.
+    one_block_slowdown: float | None = None  # About how many times as long a generation takes in one block of a GPU.
 
     @property
     def can_overflow(self) -> bool:

@@ -4,7 +4,7 @@ It is part of the runtime because a cluster's workers take such runs, and never 
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,6 +12,7 @@ import numpy as np
 
 from evofuse_runtime.abi.artifact import Artifact
 from evofuse_runtime.abi.manifest import GENERATION, VIOLATION, best_columns, objective
+from evofuse_runtime.devices.device import Device
 from evofuse_runtime.devices.processor import first_fitting
 from evofuse_runtime.results.ranking import as_cost, feasible_costs
 from evofuse_runtime.results.result import Result, plain
@@ -27,6 +28,7 @@ class Running:
 
     sessions: set[Session] = field(default_factory=set)
     stopped: bool = False
+    admit: Callable[[Device], None] = lambda device: None  # Is shown the device of each, before it runs.
 
     def stop(self) -> None:
         self.stopped = True
@@ -40,6 +42,7 @@ def run_trial(
     """The result as `--json` gives it, with its `scores` and `curves`."""
     running = running or Running()
     with Session(first_fitting(builds), seed, threads=1) as session:
+        running.admit(session.device)
         running.sessions.add(session)
         try:
             if running.stopped:

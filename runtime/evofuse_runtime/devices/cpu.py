@@ -118,6 +118,9 @@ class CpuDevice:
         while self.code.run(self.arena, self.scratch[0], manifest.PHASES.index(phase), last_generation):
             answer()
 
+    def read_later(self, size: int, read: Callable[[], list[np.ndarray]]) -> list[np.ndarray]:
+        return read()
+
     def forget(self, buffer: str, start: int, stop: int) -> None:
         offset, size = self.slots[buffer].offset, self._view(buffer).itemsize
         first, end = _whole_pages(offset + start * size), (offset + stop * size) // mmap.PAGESIZE * mmap.PAGESIZE

@@ -1,20 +1,33 @@
-"""Running an experiment on an NVIDIA GPU. A generation is one CUDA graph, and the GPU itself decides when to stop."""
+"""Running an experiment on an NVIDIA GPU. A generation is a CUDA graph or a block's loop, and the GPU itself stops."""
 
 import itertools
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
 
 from evofuse_runtime.abi import manifest, thread_pool
 from evofuse_runtime.abi.artifact import Artifact
-from evofuse_runtime.abi.cuda import BEGIN, GOES_ON, GpuLaunch, entry_of, gpu_launches
-from evofuse_runtime.devices.cuda_driver import Driver, out_of_memory
+from evofuse_runtime.abi.cuda import (
+    BEGIN,
+    GENERATIONS,
+    GOES_ON,
+    RUNS,
+    GpuLaunch,
+    entry_of,
+    gpu_launches,
+    runs_in_one_block,
+)
+from evofuse_runtime.devices.cuda_context import Context
+from evofuse_runtime.devices.cuda_driver import out_of_memory
+from evofuse_runtime.devices.deferred import DeferredReads, Read
 from evofuse_runtime.devices.memory import readable_size
 
+DEFERRED_BYTES = 1 << 20  # Less is copied sooner than the memory could be held.
 QUEUED_GENERATIONS = 64  # The most between two looks at whether the run has stopped.
 
 
@@ -22,46 +35,30 @@ class CudaDevice:
     def __init__(self, artifact: Artifact) -> None:
         self.manifest = artifact.manifest
         self.launches = {phase: gpu_launches(self.manifest, phase) for phase in manifest.PHASES}
-        self.driver = Driver()
+        self.in_one_block = runs_in_one_block(self.manifest)
+        self.run_generations: Callable[[Sequence[tuple[CudaDevice, int]]], None] = run_generations
+        self.deferred = DeferredReads()
         self.interrupting = threading.Lock()
         self.is_open = True
-        gpu = self.driver.first_gpu(self.manifest.cpu)
         with ExitStack() as self.owned:
-            self.context = self.driver("cuDevicePrimaryCtxRetain", gpu)
-            self.owned.callback(self.driver.api.cuDevicePrimaryCtxRelease, gpu)
+            self.context, module = self.owned.enter_context(Context.using(artifact.code, self.manifest.cpu))
+            self.driver, self._current = self.context.driver, self.context.current
             with self._current():
                 self._allocate()
-                self._load(artifact.code)
+                self._find_entries(module)
                 # The host takes part in a generation that calls Python, or that repeats launches.
                 is_led = any(each.launch.pauses or each.launch.loops for each in self.launches["step"])
-                self.generation = None if is_led else self._record_generation()
+                self.generation = None if is_led or self.in_one_block else self._record_generation()
             self._own(self.stream, "cuStreamSynchronize")  # Nothing is released while a kernel may use it.
             self.owned = self.owned.pop_all()
 
-    @contextmanager
-    def _current(self) -> Iterator[None]:
-        """A context is current for one thread, and another library may have its own."""
-        self.driver("cuCtxPushCurrent", self.context)
-        try:
-            yield
-        finally:
-            self.driver.api.cuCtxPopCurrent()
-
     def _own(self, handle: Any, release: str) -> Any:
-        """Releasing ignores the status, which after a failure on the GPU would only repeat that failure."""
-
-        def let_go() -> None:
-            self.driver.api.cuCtxPushCurrent(self.context)
-            getattr(self.driver.api, release)(handle)
-            self.driver.api.cuCtxPopCurrent()
-
-        self.owned.callback(let_go)
+        self.owned.callback(self.context.release, handle, release)
         return handle
 
     def _allocate(self) -> None:
         sizes = self.manifest.arena_bytes, max(self.manifest.scratch_bytes, 1)
-        free, _ = self.driver("cuMemGetInfo")
-        if sum(sizes) > free:
+        if sum(sizes) > (free := self.context.free_bytes(sum(sizes))):
             raise out_of_memory(f": this run needs {readable_size(sum(sizes))}, and {readable_size(free)} are free")
         self.arena, self.scratch = (int(self._own(self.driver("cuMemAlloc", size), "cuMemFree")) for size in sizes)
         # Neither stream waits for the other, so an interrupt reaches a kernel that is running.
@@ -72,16 +69,16 @@ class CudaDevice:
         self.driver("cuMemsetD8Async", self.arena, 0, self.manifest.arena_bytes, self.stream)
         self.driver("cuStreamSynchronize", self.stream)
 
-    def _load(self, code: bytes) -> None:
-        text = np.frombuffer(code + b"\0", np.uint8)
-        module = self._own(self.driver("cuModuleLoadData", text.ctypes.data), "cuModuleUnload")
+    def _find_entries(self, module: Any) -> None:
         kernels = (each.launch.kernel for phase in self.launches.values() for each in phase)
         self.entries = {
             name: self.driver("cuModuleGetFunction", module, entry_of(name).encode()) for name in (BEGIN, *kernels)
         }
 
-    def _launch(self, entry: str, number: int = 0, grid: tuple[int, int] = (1, 1)) -> None:
-        values = np.array([self.arena, self.scratch, number], np.uint64)
+    def _launch(
+        self, entry: str, number: int = 0, grid: tuple[int, int] = (1, 1), memories: Sequence[int] = ()
+    ) -> None:
+        values = np.array([*(memories or (self.arena, self.scratch)), number], np.uint64)
         pointers = np.array([values[i:].ctypes.data for i in range(len(values))], np.uintp)
         shape = grid[0], 1, 1, grid[1], 1, 1
         self.driver("cuLaunchKernel", self.entries[entry], *shape, 0, self.stream, pointers.ctypes.data, 0)
@@ -151,9 +148,17 @@ class CudaDevice:
         return self._read(self.stream, buffer, start, stop)
 
     def write(self, buffer: str, values: np.ndarray | float, start: int = 0) -> None:
+        self.deferred.settle()
         self._write(self.stream, buffer, values, start)
 
+    def read_later(self, size: int, read: Read) -> Sequence[np.ndarray]:
+        return self.deferred.add(read) if size >= DEFERRED_BYTES else read()
+
     def run(self, phase: str, last_generation: int = 0, answer: Callable[[], None] = lambda: None) -> None:
+        self.deferred.settle()
+        if phase == "step" and self.in_one_block:
+            self.run_generations([(self, last_generation)])
+            return
         timed = bool(self.read(thread_pool.PROFILED)[0])
         with self._current():
             if phase != "step":
@@ -169,6 +174,18 @@ class CudaDevice:
                 for _ in range(min(left, QUEUED_GENERATIONS)):
                     self.driver("cuGraphLaunch", self.generation, self.stream)
                 left -= QUEUED_GENERATIONS
+
+    def launch_blocks(self, runs: Sequence[tuple["CudaDevice", int]]) -> None:
+        """Starts a block for each of these runs of its own code."""
+        base = min(min(device.arena, device.scratch) for device, _ in runs)
+        self.write(RUNS, np.array([(device.arena - base, device.scratch - base, last) for device, last in runs]))
+        grid = len(runs), self.launches["step"][0].launch.grid[1]
+        with self._current():
+            self._launch(GENERATIONS, 0, grid, (base, self.arena + self.manifest.buffers[RUNS].offset))
+
+    def wait(self) -> None:
+        with self._current():
+            self.driver("cuStreamSynchronize", self.stream)
 
     def _goes_on(self) -> bool:
         # The copy would wait too, but inside the driver, where it could hold up an interrupt.
@@ -186,4 +203,15 @@ class CudaDevice:
     def close(self) -> None:
         with self.interrupting:
             self.is_open = False
-            self.owned.close()
+        self.deferred.close(self.owned.close)
+
+
+def run_generations(runs: Sequence[tuple[CudaDevice, int]]) -> None:
+    """Takes each device, whose generation fits one block, up to a generation. Those with one code share a launch."""
+    alike = defaultdict(list)
+    for run in runs:
+        alike[int(run[0].entries[GENERATIONS])].append(run)
+    for same in alike.values():
+        same[0][0].launch_blocks(same)
+    for same in alike.values():
+        same[0][0].wait()

@@ -19,11 +19,13 @@ class Driver:
                 "running on a GPU needs the package cuda-bindings", help="pip install cuda-bindings"
             ) from None
         self.api = driver
+        self.has_failed = False  # The context may then be of no more use.
 
     def __call__(self, name: str, *arguments: object) -> Any:
         status, *results = getattr(self.api, name)(*arguments)
         if status == self.api.CUresult.CUDA_SUCCESS:
             return results[0] if len(results) == 1 else results
+        self.has_failed = True
         raise _explained(name, status.name)
 
     def first_gpu(self, architecture: str) -> Any:
@@ -78,6 +80,11 @@ def _explained(call: str, status: str) -> UserError:
             )
         case "UNSUPPORTED_PTX_VERSION" | "CALL_REQUIRES_NEWER_DRIVER":
             return _old_driver(f"{call} gave {status}")
+        case "NOT_INITIALIZED":
+            return UserError(
+                "this process cannot use the GPU, since it was forked from one that had",
+                help='start processes with `multiprocessing.get_context("spawn")`',
+            )
         case "OUT_OF_MEMORY":
             return out_of_memory("")
         case "LAUNCH_TIMEOUT":

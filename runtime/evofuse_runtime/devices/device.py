@@ -1,6 +1,6 @@
 """What a run needs from the hardware that it runs on."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Protocol
 
 import numpy as np
@@ -11,6 +11,9 @@ class Device(Protocol):
 
     def read(self, buffer: str, start: int = 0, stop: int | None = None) -> np.ndarray:
         """Elements of a buffer. They may be a view, which the next `run` changes."""
+
+    def read_later(self, size: int, read: Callable[[], list[np.ndarray]]) -> Sequence[np.ndarray]:
+        """What `read` would give now, by reading `size` bytes. It may be put off until the arrays are used."""
 
     def write(self, buffer: str, values: np.ndarray | float, start: int = 0) -> None: ...
 

@@ -111,11 +111,11 @@ class Population:
 
     layout: ValueLayout
     directions: tuple[str, ...]
-    genes: list[np.ndarray]
+    genes: Sequence[np.ndarray]
     columns: dict[str, np.ndarray]
 
     def __len__(self) -> int:
-        return len(self.genes[0])
+        return len(next(iter(self.columns.values())) if self.columns else self.genes[0])
 
     def __repr__(self) -> str:
         scores = f", fitness={brief(self.fitness)}" if self.directions else ""
@@ -223,6 +223,8 @@ def read_population(device: Device, described: Manifest, layout: PopulationLayou
         chosen = columns[FRONT] == 1
         columns = {name: column[chosen] for name, column in columns.items()}
     rows = columns.pop(ROW)
-    genes = [read_genes(device, field, stride_of(described, layout, field), rows) for field in fields(layout.genome)]
+    strides = [(field, stride_of(described, layout, field)) for field in fields(layout.genome)]
+    size = len(rows) * sum(stride * np.dtype(field.dtype).itemsize for field, stride in strides)
+    genes = device.read_later(size, lambda: [read_genes(device, field, stride, rows) for field, stride in strides])
     population = Population(layout.genome, layout.directions, genes, columns)
     return population.distinct() if FRONT in columns else population

@@ -17,7 +17,7 @@ from evofuse.targets.cuda.threads import WARP, Group
 from evofuse.targets.emitter import Signature
 from evofuse_dialects.mlir import ir
 from evofuse_runtime.abi import manifest
-from evofuse_runtime.abi.cuda import BEGIN, COUNT, GOES_ON, LAST_GENERATION, entry_of
+from evofuse_runtime.abi.cuda import BEGIN, COUNT, GOES_ON, LAST_GENERATION, MOST_RUNS, RUN_WORDS, RUNS, entry_of
 from evofuse_runtime.abi.thread_pool import ELAPSED, PROFILED
 
 _LAP = "add_lap"
@@ -31,6 +31,7 @@ class Entries:
         for name in (GOES_ON, LAST_GENERATION, PROFILED):
             arena.add(name, I64, 1)
         arena.add(ELAPSED, I64, kernels + 2)
+        arena.add(RUNS, I64, RUN_WORDS * MOST_RUNS)
         self._define_lap()
 
     @contextmanager
@@ -82,10 +83,20 @@ class Entries:
 
     def counters(self) -> None:
         with self.entry(entry_of(BEGIN), 1) as last_generation:
-            self[LAST_GENERATION][0] = last_generation
-            self._decide()
+            self.begin(last_generation)
         with self.entry(entry_of(COUNT), 1), when(self[GOES_ON][0] != 0):
             self.count()
+
+    def begin(self, last_generation: Scalar) -> None:
+        self[LAST_GENERATION][0] = last_generation
+        self._decide()
+
+    def take_run(self) -> Scalar:
+        """Within the entry `GENERATIONS`, turns to this block's memory, and gives its last generation."""
+        runs = Buffer(view(self.scratch, 0, ir.MemRefType.get([RUN_WORDS * MOST_RUNS], type_of(I64))), I64)
+        arena, scratch, last_generation = (runs[threads.block_number() * RUN_WORDS + word] for word in range(RUN_WORDS))
+        self.memory, self.scratch = (view(self.memory, offset, self.memory.type) for offset in (arena, scratch))
+        return last_generation
 
     def count(self) -> None:
         whole = self.healthy()

@@ -12,7 +12,7 @@ from evofuse.targets.cuda.warps import WarpEmitter
 from evofuse.targets.outline_loops import outline_loops
 from evofuse.targets.target import Build
 from evofuse_dialects.mlir import ir
-from evofuse_runtime.abi.cuda import counts_generations
+from evofuse_runtime.abi.cuda import GENERATIONS, counts_generations
 from evofuse_runtime.abi.manifest import PHASES
 
 SCRATCH_BYTES = 512 << 20  # Past this, fewer threads take more items each.
@@ -27,12 +27,17 @@ class Launches:
         self.places = {name: place for place, name in enumerate(items)}
         self.entries = Entries(build.arena, len(items))
 
-    def emit(self) -> None:
+    def emit(self, one_block: bool) -> None:
         for name, emitter in self.emitters.items():
             if name not in self.places:
                 emitter.emit(cold=True)
         for phase in PHASES:
             candidates = [self._candidate(kernel) for kernel in self.kernels if kernel.phase == phase]
+            if phase == "step" and (whole := Merged(tuple(candidates))).can_repeat:
+                self.build.one_block_slowdown = whole.slowdown
+                if one_block or whole.slowdown <= 1:
+                    self._merge(whole, GENERATIONS).emit_generations()
+                    continue
             planned = list(plan_launches(candidates))
             for launch in planned:
                 ends_generation = phase == "step" and launch is planned[-1]
@@ -74,15 +79,18 @@ class Launches:
             self.entries.around(kernel, mapping, member.signature, blocks * block_bytes)
         self._finish(member, (blocks, mapping.block), blocks * block_bytes)
 
-    def _merged(self, merged: Merged, ends_generation: bool) -> None:
-        block, first = merged.block, merged.members[0].kernel
+    def _merge(self, merged: Merged, name: str) -> MergedEntry:
+        block = merged.block
         members = [self._function(each.kernel, each.within(block)) for each in merged.members]
-        name = f"{first.name}_to_{members[-1].kernel.name.removeprefix(f'{first.phase}_')}"
         entry = MergedEntry(self.entries, name, block, members)
         for member in members:
             self._finish(member, (1, block), entry.scratch_bytes, merged=name, host_loops=merged.depth)
-        with members[0].function.location:
-            entry.emit(merged.depth, counts=ends_generation and counts_generations(self.build.launches["step"][-1]))
+        return entry
+
+    def _merged(self, merged: Merged, ends_generation: bool) -> None:
+        first, last = merged.members[0].kernel, merged.members[-1].kernel
+        entry = self._merge(merged, f"{first.name}_to_{last.name.removeprefix(f'{last.phase}_')}")
+        entry.emit(merged.depth, counts=ends_generation and counts_generations(self.build.launches["step"][-1]))
 
 
 def _blocks(kernel: Kernel, mapping: Mapping, block_bytes: int) -> int:

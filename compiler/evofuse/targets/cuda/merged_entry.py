@@ -49,6 +49,20 @@ class MergedEntry:
         ):
             self._once(depth, counts)
 
+    def emit_generations(self) -> None:
+        entries = self.entries
+
+        def goes_on() -> Scalar:
+            BLOCK.barrier()
+            return entries[GOES_ON][0] != 0
+
+        with entries.entry(entry_of(self.name), self.block, alone=True):
+            last_generation = entries.take_run()
+            with when(threads.in_block() == 0):
+                entries.begin(last_generation)
+            with loop_while(goes_on):
+                self._once(0, counts=True)
+
     def _once(self, depth: int, counts: bool) -> None:
         self.is_first = threads.in_block() == 0
         self.healthy = Var(BLOCK.in_all(self.entries.healthy()))

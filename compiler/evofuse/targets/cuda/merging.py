@@ -102,11 +102,28 @@ class Merged:
         return min(-(-wanted // WARP) * WARP, most)
 
     @property
-    def gain(self) -> float:
-        """The time that it saves within a longer launch, for one iteration of each loop."""
-        block = self.block
+    def time_apart(self) -> float:
+        """With a launch for each kernel. Times are for one iteration of each loop."""
         loops = {flag for member in self.members for flag in member.kernel.loops[self.depth :]}
-        return len(loops) * HOST_WAIT + sum(member.time_alone - member.time_within(block) for member in self.members)
+        return len(loops) * HOST_WAIT + sum(member.time_alone for member in self.members)
+
+    @property
+    def time(self) -> float:
+        block = self.block
+        return sum(member.time_within(block) for member in self.members)
+
+    @property
+    def gain(self) -> float:
+        return self.time_apart - self.time
+
+    @property
+    def slowdown(self) -> float:
+        return self.time / self.time_apart
+
+    @property
+    def can_repeat(self) -> bool:
+        """Whether one block can run them again and again, without the host."""
+        return bool(self.members) and not self.pauses and math.isfinite(self.time)
 
     @property
     def saves_launches(self) -> bool:

@@ -29,7 +29,8 @@ class Cuda(Target):
     grain = 4
     tuning = Tuning(merge_chunk=4, scan_block=64, line_per_thread=16, has_blocks=True)
 
-    def __init__(self) -> None:
+    def __init__(self, one_block: bool = False) -> None:
+        self.one_block = one_block
         self.machine = target_machine(self.triple, self.cpu, "+ptx70")
 
     def is_large(self, items: int, work: float) -> bool:
@@ -55,7 +56,7 @@ class Cuda(Target):
             body = add_block(create("gpu.module", regions=1, sym_name="kernels"))
         with ir.InsertionPoint(body):
             define_record_fault()
-            Launches(build, source).emit()
+            Launches(build, source).emit(self.one_block)
         run_passes(build.module, "mem2reg", "cse")
 
     def optimize(self, build: Build) -> None:

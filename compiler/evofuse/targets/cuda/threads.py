@@ -25,8 +25,12 @@ def in_block() -> Scalar:
     return _coordinate("thread_id")
 
 
+def block_number() -> Scalar:
+    return _coordinate("block_id")
+
+
 def in_grid(block: int) -> Scalar:
-    return _coordinate("block_id") * block + in_block()
+    return block_number() * block + in_block()
 
 
 def count(block: int) -> Scalar:
