@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from evofuse.analysis.schedule import Kernel
 from evofuse.builder.control import Var, loop, loop_while, when
-from evofuse.builder.ops import U8, create, descendants, replace, to_index, type_of
+from evofuse.builder.ops import U8, blocks_of, create, descendants, replace, to_index, type_of
 from evofuse.builder.scalar import Scalar, lift
 from evofuse.targets.arena import padded, size_of
 from evofuse.targets.cuda import threads
@@ -93,7 +93,7 @@ class MergedEntry:
     def _rounds(self, member: Member) -> None:
         rounds = member.kernel.rounds
         with loop(rounds) if rounds > 1 else nullcontext(lift(0)) as number:
-            wanted, thread = self.healthy.get(), threads.in_block()
+            wanted, thread = self.healthy.get(), threads.in_block_anew()
             if member.kernel.guard:
                 wanted &= self.entries[member.kernel.guard][0] != 0
             if member.mapping.block < self.block:
@@ -122,8 +122,12 @@ def _confine_to_one_block(functions: Sequence[ir.OpView], name: str) -> None:
     for function in functions:
         offsets: dict[str, int] = {}
         end = 0
+        with ir.InsertionPoint.at_block_begin(blocks_of(function)[0]):
+            thread = to_index(threads.in_block_anew().ir)  # Else the addresses of all would fill the registers.
         for op in list(descendants(function)):
-            if op.name in ("gpu.block_id", "gpu.grid_dim"):
+            if op.name == "gpu.thread_id":
+                replace(op, [thread])
+            elif op.name in ("gpu.block_id", "gpu.grid_dim"):
                 with ir.InsertionPoint(op), op.location:
                     replace(op, [to_index(lift(int(op.name == "gpu.grid_dim")).ir)])
             elif op.name == "memref.get_global" and op.result.type.memory_space is not None:

@@ -25,6 +25,12 @@ def in_block() -> Scalar:
     return _coordinate("thread_id")
 
 
+def in_block_anew() -> Scalar:
+    """LLVM does not see through this, and so computes what depends on it here, and not once for a whole launch."""
+    marks: dict[str, Any] = {"asm_string": "mov.u32 $0, %tid.x;", "constraints": "=r", "has_side_effects": None}
+    return Scalar(emit("llvm.inline_asm", (), type_of(I32), **marks), I32).to(I64) & MOST_BLOCK_THREADS - 1
+
+
 def block_number() -> Scalar:
     return _coordinate("block_id")
 
