@@ -30,16 +30,17 @@ def compare(file):
     assert_same(run_on_gpu(compiled(file, "cuda"), seed=5), compiled(file, "cpu").run(seed=5, threads=1))
 
 
-def assemble(experiment, architecture, folder):
+def assemble(experiment, architecture, folder, *options):
     try:
         ptxas = next(file.locate() for file in metadata.files("nvidia-cuda-nvcc") if file.name == "ptxas")
     except metadata.PackageNotFoundError:
         pytest.skip("ptxas is only published for Linux and Windows")
     (folder / "code.ptx").write_bytes(experiment.artifact.code)
-    command = [ptxas, "--verbose", "--warning-as-error", f"--gpu-name={architecture}", "code.ptx"]
+    command = [ptxas, "--verbose", "--warning-as-error", f"--gpu-name={architecture}", *options, "code.ptx"]
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert set(re.findall(r"(\d+) bytes spill", done.stderr)) == {"0"}, done.stderr
+    return done.stderr
 
 
 @pytest.mark.parametrize("file", examples, ids=lambda file: file.stem)

@@ -10,6 +10,7 @@ from evofuse.builder.math import log_normal, sincos_turns
 from evofuse.builder.math.calls import log
 from evofuse.builder.memory import Buffer
 from evofuse.builder.ops import BOOL, F32, F64, I32, I64, U32, U64, DType
+from evofuse.builder.running_sum import running_sums
 from evofuse.builder.scalar import Like, Scalar, lift, maximum, minimum, select, sqrt
 from evofuse_dialects.mlir import ir
 
@@ -204,10 +205,5 @@ class Draws:
                     open_unit = ((word >> 8) | 1).to(I32).to(F32) * 2.0**-24
                     places[k + side * half] = minimum(-log_normal(open_unit) * scale, count).to(I32) + 1
                     noise[k + side * half] = normal
-            step = Var(0)
-            with loop_while(lambda: (step.get() < HITS_AT_ONCE) & (last.get() < count), trips=HITS_AT_ONCE):
-                k = step.get()
-                step.set(k + 1)
-                last.set(place := last.get() + places[k])
-                with when(place < count):
-                    visit(place.to(I64).within(0, count - 1), noise[k])
+            with running_sums(last, places, count) as k:
+                visit(last.get().to(I64).within(0, count - 1), noise[k])

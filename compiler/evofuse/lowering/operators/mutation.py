@@ -35,27 +35,29 @@ def _where_hit(kind: ArrayKind, hit: Array, genes: Array, change: Callable[[Scal
 def _with_noise(kind: ArrayKind, genes: Array, draws: Draws, rate: Scalar, std: Scalar) -> Array:
     scale, sparse_draws = finite(std, genes.dtype), draws.fork()
 
-    def gene_by_gene(genes: Array) -> Array:
+    def dense_noise() -> tuple[Array, Array]:
         hit = draws.chances(kind.length, rate)
-        noise = draws.normals(kind.length, genes.dtype, needed=hit)
-        return _where_hit(kind, hit, genes, lambda old, j: fma(scale, noise[j], old))
+        return hit, draws.normals(kind.length, genes.dtype, needed=hit)
+
+    if kind.length < SPARSE_LENGTH:
+        hit, normal = dense_noise()
+        return _where_hit(kind, hit, genes, lambda old, j: fma(scale, normal[j], old))
+
+    # The noise has a row of its own, so that the genes are touched once. Adding -0 changes no number, not even a zero.
+    noise, silence = Buffer.local(genes.dtype, kind.length), -(scale * 0)
 
     def hit_by_hit() -> list[Scalar]:
-        def add(j: Scalar, noise: Scalar) -> None:
-            row[j] = fma(scale, noise, row[j])
-
-        sparse_draws.each_hit(kind.length, rate, genes.dtype, add)
+        noise.fill(lambda _: silence)
+        sparse_draws.each_hit(kind.length, rate, genes.dtype, noise.__setitem__)
         return []
 
     def all_at_once() -> list[Scalar]:
-        row.fill(gene_by_gene(Array.over(row)).__getitem__)
+        hit, normal = dense_noise()
+        noise.fill(lambda j: select(hit[j], normal[j], silence))
         return []
 
-    if kind.length < SPARSE_LENGTH:
-        return gene_by_gene(genes)
-    row = genes.copy().buffer()
     choose(rate < SPARSE_RATE, hit_by_hit, all_at_once)
-    return Array.over(row)
+    return kind.per_gene(lambda j: fma(scale, noise[j], genes[j]))
 
 
 @mutation_rule(mutation.GaussianMutate)

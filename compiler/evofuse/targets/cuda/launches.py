@@ -7,8 +7,9 @@ from evofuse.targets.cuda.entries import Entries
 from evofuse.targets.cuda.mapping import Mapping
 from evofuse.targets.cuda.merged_entry import Member, MergedEntry
 from evofuse.targets.cuda.merging import Candidate, Merged, plan_launches
+from evofuse.targets.cuda.occupancy import raise_occupancy
+from evofuse.targets.cuda.registers import RegisterEmitter
 from evofuse.targets.cuda.threads import MOST_THREADS
-from evofuse.targets.cuda.warps import WarpEmitter
 from evofuse.targets.outline_loops import outline_loops
 from evofuse.targets.target import Build
 from evofuse_dialects.mlir import ir
@@ -23,7 +24,7 @@ class Launches:
         self.build, self.kernels = build, kernels_of(source)
         items = {kernel.name: kernel.items for kernel in self.kernels}
         functions = {op.attributes["sym_name"].value: op for op in ops_of(source.body) if op.name == "func.func"}
-        self.emitters = {name: WarpEmitter(op, build.sites, items.get(name)) for name, op in functions.items()}
+        self.emitters = {name: RegisterEmitter(op, build.sites, items.get(name)) for name, op in functions.items()}
         self.places = {name: place for place, name in enumerate(items)}
         self.entries = Entries(build.arena, len(items))
 
@@ -74,7 +75,7 @@ class Launches:
         kernel, mapping = candidate.kernel, candidate.mapping
         member = self._function(kernel, mapping)
         block_bytes = mapping.block_bytes(member.signature)
-        blocks = _blocks(kernel, mapping, block_bytes)
+        blocks = raise_occupancy(self.emitters[kernel.name], kernel.items) or _blocks(kernel, mapping, block_bytes)
         with member.function.location:
             self.entries.around(kernel, mapping, member.signature, blocks * block_bytes)
         self._finish(member, (blocks, mapping.block), blocks * block_bytes)

@@ -21,6 +21,7 @@ from evofuse_dialects.mlir import ir
 
 # Unless told that this many threads on a multiprocessor are enough, ptxas spills registers to make room for more.
 RESIDENT_THREADS = 512
+MOST_REGISTERS = "most_registers"  # On a kernel: a limit that ptxas can keep without spills.
 
 _REGISTERS = {"gpu.thread_id": "tid", "gpu.block_id": "ctaid", "gpu.grid_dim": "nctaid"}
 
@@ -39,12 +40,21 @@ def gpu_to_nvvm(module: ir.Module) -> None:
     run_passes(module, *TO_LLVM_DIALECT)
 
 
+def _register_limit(entry: ir.OpView) -> ir.Attribute | None:
+    """That of the kernel which an entry calls."""
+    functions = ir.SymbolTable(entry.operation.parent)
+    callees = (functions[op.attributes["callee"].value] for op in descendants(entry) if op.name == "func.call")
+    return next((op.attributes[MOST_REGISTERS] for op in callees if MOST_REGISTERS in op.attributes), None)
+
+
 def _entry(op: ir.OpView) -> None:
     types = op.attributes["function_type"].value.inputs
     block = op.attributes["known_block_size"]
     is_alone = block[0] <= WARP or "alone" in op.attributes
     least_blocks = ir.IntegerAttr.get(type_of(I32), 1 if is_alone else max(RESIDENT_THREADS // block[0], 1))
-    marks = {"nvvm.kernel": None, "nvvm.maxntid": block, "nvvm.minctasm": least_blocks}
+    limit = _register_limit(op)
+    marks = {"nvvm.kernel": None, "nvvm.maxntid": block}
+    marks |= {"nvvm.minctasm": least_blocks} if limit is None else {"nvvm.maxnreg": limit}
     with ir.InsertionPoint(body := add_block(function(op.attributes["sym_name"].value, types, (), **marks), types)):
         inline(blocks_of(op)[0], list(body.arguments))
         create("func.return")
