@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from evofuse.driver.schedule import schedule_json
-from evofuse.lowering.core import carried_ranks, pareto
+from evofuse.lowering.core import carried_ranks, pareto, wavefront
 from evofuse.lowering.operators import founding
 from evofuse_runtime.run.session import Session
 from ptx.compare import assert_same, run_on_gpu
@@ -35,7 +35,12 @@ def program(objectives, count, needs="", islands=1):
 
 @pytest.mark.parametrize(
     ("objectives", "count", "needs"),
-    [(2, 330, ""), (2, 70, NEEDS), pytest.param(2, 1, "", marks=thorough), pytest.param(3, 70, NEEDS, marks=thorough)],
+    [
+        (2, 330, ""),
+        pytest.param(2, 70, NEEDS, marks=thorough),
+        pytest.param(2, 1, "", marks=thorough),
+        pytest.param(3, 70, NEEDS, marks=thorough),
+    ],
 )
 def test_fronts_on_a_gpu(objectives, count, needs):
     outputs = "".join(
@@ -49,6 +54,20 @@ def test_fronts_on_a_gpu(objectives, count, needs):
         assert_allclose(found["crowding_distance"], crowding_distances(found["fitness"], ranks), rtol=1e-11)
 
 
+@pytest.mark.parametrize(
+    ("count", "needs"),
+    [(300, NEEDS), pytest.param(500, "", marks=thorough), pytest.param(3, "", marks=thorough)],
+)
+def test_fronts_in_a_wavefront(count, needs, monkeypatch):
+    monkeypatch.setattr(wavefront, "LEAST_COUNT", 1)
+    outputs = "".join(f"output {name} = ga.{name}(pop)\n" for name in ("fitness", "violation", "pareto_rank"))
+    experiment = build(program(2, count, needs) + outputs)
+    assert wavefront.STRIPS in [launch.items for launch in experiment.manifest.launches["setup"] if launch.rounds > 1]
+    for seed in range(12):
+        found = experiment.run(seed=seed, threads=1 + seed % 2).outputs
+        assert_array_equal(found["pareto_rank"], pareto_ranks(found["fitness"], found["violation"]))
+
+
 NSGA2 = """
 evolve pop for 6:
     parents = ga.tournament_select(pop, size=2)
@@ -59,12 +78,13 @@ evolve pop for 6:
 
 @pytest.mark.parametrize(
     ("objectives", "needs", "islands"),
-    [(2, "", 1), pytest.param(3, NEEDS, 2, marks=thorough), pytest.param(4, NEEDS, 1, marks=thorough)],
+    [(2, "", 1), *(pytest.param(objectives, NEEDS, 2, marks=thorough) for objectives in (2, 3, 4))],
 )
 def test_carried_ranks_are_those_of_ranking_again(objectives, needs, islands, monkeypatch):
     text = program(objectives, 60, needs, islands) + NSGA2.format(count=60)
     again, carries = build(text), []
     monkeypatch.setattr(carried_ranks, "LEAST_COUNT", 1)
+    monkeypatch.setattr(wavefront, "LEAST_COUNT", 1 if islands > 1 else 1000)
     monkeypatch.setattr(pareto, "surviving", lambda *given: carries.append(1) or carried_ranks.surviving(*given))
     carried = build(text)
     assert carries

@@ -10,7 +10,7 @@ from evofuse.lowering.core.parallel import Reader
 from evofuse.lowering.core.points import Points, scores_key
 from evofuse.lowering.core.populations import PopulationColumns
 
-LEAST_COUNT = 2048  # Fewer are ranked again in less time than the code to carry their ranks takes to compile.
+LEAST_COUNT = 2048  # Fewer are quickly ranked again, and the shorter code compiles sooner.
 
 
 def are_worth_carrying(members: PopulationColumns) -> bool:

@@ -6,6 +6,7 @@ from evofuse.builder.control import Var, loop, loop_while, when
 from evofuse.builder.ops import I32, I64
 from evofuse.builder.scalar import Scalar, maximum, select
 from evofuse.builder.search import bisect
+from evofuse.lowering.core import wavefront
 from evofuse.lowering.core.many_objectives import ranks_by_blocks
 from evofuse.lowering.core.neighbours import NO_ONE
 from evofuse.lowering.core.parallel import Column, Reader
@@ -100,6 +101,8 @@ def pareto_ranks(points: Points) -> Reader:
     if points.objectives == 1:
         steps = parallel.scan(parallel.tabulate(I32, count, lambda point: ~points.same(point, maximum(point - 1, 0))))
         return lambda point: steps[point].to(I64).within(0, count - 1)
+    if points.objectives == 2 and count >= wavefront.LEAST_COUNT:
+        return wavefront.ranks_by_wavefront(points)
     archive: Archive = (Tails if points.objectives == 2 else Trees)(points)
     ranks = parallel.column(I32, count)
     with parallel.once():
