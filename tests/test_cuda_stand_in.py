@@ -167,6 +167,8 @@ def test_groups_of_a_warp_loop_apart():
         ([".shared .align 4 .u32 cell", "st.shared.b32 [cell], %r1"], {}, "a race"),
         ([SWAP[0], BARRIER, f"ld.global.nc.b32 %r2, {OWN}"], {}, "a race"),
         ([f"ld.global.nc.b32 %r2, {OWN}", BARRIER, SWAP[0]], {}, "a race"),
+        ([*in_lanes(2, SWAP[0]), *in_lanes(1, f"ld.global.b64 %rd5, {OWN}")], {}, "a race"),
+        ([*in_lanes(2, SWAP[0]), *in_lanes(1, f"st.global.b64 {OWN}, 0")], {}, "a race"),
         (["ld.global.v4.b32 {%r2, %r3, %r4, %r5}, [%rd1+8]"], {}, "misaligned"),
         (["setp.lt.u32 %p1, %r1, 32", f"@%p1 {BLOCK_BARRIER}"], {"threads": 64}, "do not all reach"),
         ([FIRST, f"@%p1 {BLOCK_BARRIER}", f"@!%p1 {BLOCK_BARRIER}"], {}, "do not all reach"),

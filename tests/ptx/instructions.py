@@ -199,7 +199,8 @@ def _elements(w, operand, space, kind, registers):
 @rule(rf"ld(?:\.(global|shared|local))?(\.nc)?(?:\.v[24])?\.{ANY}")
 def _(w, space, is_constant, kind, results, operand):
     for result, address in _elements(w, operand, space, kind, results):
-        place = w.new(f"call ptr @ptx_read{'_constant' if is_constant else ''}(i64 {address}, i64 {w.line})")
+        reader = "ptx_read_constant" if is_constant else "ptx_read"
+        place = w.new(f"call ptr @{reader}(i64 {address}, i64 {bits(kind) // 8}, i64 {w.line})")
         w.put_extended(result, as_bits(kind), w.new(f"load i{bits(kind)}, ptr {place}"))
 
 

@@ -154,7 +154,7 @@ define ptr @ptx_place(i64 %address) {
   ret ptr %place
 }
 
-define ptr @ptx_read(i64 %address, i64 %line) {
+define internal ptr @read_word(i64 %address, i64 %line) alwaysinline {
   %is_local = call i1 @is_local(i64 %address)
   br i1 %is_local, label %done, label %read
 read:
@@ -182,8 +182,21 @@ done:
   ret ptr %place
 }
 
+; Eight bytes count as two words, so that they meet accesses to either half.
+define ptr @ptx_read(i64 %address, i64 %size, i64 %line) {
+  %is_double = icmp eq i64 %size, 8
+  br i1 %is_double, label %high, label %low
+high:
+  %upper = add i64 %address, 4
+  call ptr @read_word(i64 %upper, i64 %line)
+  br label %low
+low:
+  %place = call ptr @read_word(i64 %address, i64 %line)
+  ret ptr %place
+}
+
 ; Through the cache that is not coherent: no thread may write there in the whole launch, barrier or not.
-define ptr @ptx_read_constant(i64 %address, i64 %line) {
+define ptr @ptx_read_constant(i64 %address, i64 %size, i64 %line) {
   %launch = load i64, ptr @launch_epoch
   %before_all_blocks = shl i64 %launch, 11
   %reader = call ptr @cell(ptr @readers, i64 %address, i64 8)
@@ -201,7 +214,7 @@ done:
 }
 
 ; A write that changes nothing races with nothing.
-define void @ptx_write(i64 %address, i64 %size, i64 %value, i64 %line) {
+define internal void @write_word(i64 %address, i64 %size, i64 %value, i64 %line) alwaysinline {
   %place = call ptr @ptx_place(i64 %address)
   %old = load i64, ptr %place, align 1
   %bits = shl i64 %size, 3
@@ -225,6 +238,20 @@ note:
   store i64 %own, ptr %writer
   br label %done
 done:
+  ret void
+}
+
+define void @ptx_write(i64 %address, i64 %size, i64 %value, i64 %line) {
+  %is_double = icmp eq i64 %size, 8
+  br i1 %is_double, label %high, label %low
+high:
+  %upper = add i64 %address, 4
+  %half = lshr i64 %value, 32
+  call void @write_word(i64 %upper, i64 4, i64 %half, i64 %line)
+  br label %low
+low:
+  %word = call i64 @llvm.umin.i64(i64 %size, i64 4)
+  call void @write_word(i64 %address, i64 %word, i64 %value, i64 %line)
   ret void
 }
 
