@@ -10,7 +10,7 @@ from evofuse.driver.options import Options
 from evofuse.frontend.syntax.nodes import Source
 from evofuse.targets.cuda import launches, mapping, merging, thread_memory, warps
 from ptx.compare import assert_same, run_on_gpu
-from support import build
+from support import build, thorough
 
 # Sorting and scans of several blocks, a guarded kernel, a genome that is read again and again, and arrays that all
 # threads of a warp change.
@@ -66,6 +66,15 @@ def test_layout(layout, monkeypatch):
     scoring = [launch for launch in experiment.manifest.launches["setup"] if launch.items == 333][1]
     assert (scoring.width, scoring.grid[1]) == (width, block)
     assert (scoring.grid[0] * block < 333 * width) == ("many items" in layout)
+    assert_same(run_on_gpu(experiment, seed=3), expected())
+
+
+@thorough
+def test_every_kernel_merged(monkeypatch):
+    monkeypatch.setattr(merging, "LAUNCH", 1e12)
+    experiment = build(MIXED, target="cuda")
+    kernels = [launch for phase in experiment.manifest.launches.values() for launch in phase]
+    assert all(launch.merged for launch in kernels) and any(launch.guard for launch in kernels)
     assert_same(run_on_gpu(experiment, seed=3), expected())
 
 

@@ -8,9 +8,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from evofuse.targets.cuda import merging
+from evofuse_runtime.abi.cuda import gpu_launches
 from evofuse_runtime.errors import UserError
 from ptx.compare import assert_same, run_on_gpu
-from support import build
+from support import build, thorough
 
 # A power iteration between generations, within a loop within a branch. Small enough, it is one kernel.
 ITERATING = """
@@ -61,9 +63,13 @@ def test_a_loop_holds_kernels_only_if_they_are_large(large):
         assert outputs["steps"] == steps
 
 
-def test_a_gpu_repeats_the_same_launches():
+@pytest.mark.parametrize("by_host", [False, pytest.param(True, marks=thorough)])
+def test_a_gpu_repeats_the_same_launches(by_host, monkeypatch):
+    monkeypatch.setattr(merging, "HOST_WAIT", -1e9 if by_host else 1e9)
+    monkeypatch.setattr(merging.Merged, "can_repeat", not by_host)
     experiment = build(ITERATING, target="cuda", n=120)
     assert repeated(experiment)
+    assert any(each.launch.loops for each in gpu_launches(experiment.manifest, "step")) == by_host
     assert_same(run_on_gpu(experiment), build(ITERATING, n=120).run())
 
 
