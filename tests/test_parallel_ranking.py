@@ -108,7 +108,8 @@ def test_a_large_nsga2_takes_few_launches_and_no_loop_of_the_host():
     assert all(launch["items"] * launch["width"] >= 512 for launch in launches[:-1])
 
 
-@pytest.mark.parametrize("islands", [1, pytest.param(2, marks=thorough)])
+@thorough
+@pytest.mark.parametrize("islands", [1, 2])
 def test_species_on_a_gpu(islands, monkeypatch):
     monkeypatch.setattr(founding, "TABLED_STRAYS", 16)
     text = f"""
