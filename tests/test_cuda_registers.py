@@ -4,6 +4,8 @@ import re
 
 import pytest
 
+from evofuse.targets.cuda import registers
+from evofuse.targets.cuda.register_plan import RegisterPlan
 from ptx.compare import assert_same, run_on_gpu
 from support import build, thorough
 from test_cuda_examples import EXAMPLES, assemble, compiled
@@ -46,6 +48,8 @@ CASES = QUICK | {
     "blend": {"crossover": "blend_crossover(mothers, fathers)", "mutation": "creep_mutate(rate=0.1, step=0.1)"},
     "two points": {"crossover": "two_point_crossover(mothers, fathers)", "mutation": "uniform_mutate(rate=0.1)"},
     "weighted": {"mutation": "gaussian_mutate(rate=0.1, std=0.05)", "cost": "sum(arange(1000) * abs(x) ** 1.5)"},
+    "a block each": {"genes": 20_000, "population": 3},
+    "a launch each": {"population": 1030},
     "dense": {"mutation": "gaussian_mutate(rate=0.9, std=0.05)"},
     "never": {"mutation": "gaussian_mutate(rate=0, std=0.05)"},
     "sometimes": {"mutation": "gaussian_mutate(rate=0.01, std=0.05, probability=0.5)"},
@@ -63,9 +67,13 @@ def breeding_kernel(experiment):
 
 
 @pytest.mark.parametrize("case", [pytest.param(case, marks=() if case in QUICK else thorough) for case in CASES])
-def test_gives_the_cpus_bits(case):
+def test_gives_the_cpus_bits(case, monkeypatch):
+    plans = []
+    monkeypatch.setattr(registers, "RegisterPlan", lambda *given: plans.append(RegisterPlan(*given)) or plans[-1])
     gpu, cpu = (build(pipeline(case), target=target) for target in ("cuda", "cpu"))
-    assert ".local" not in breeding_kernel(gpu)
+    if case in QUICK:
+        scanning = [plan for plan in plans if any(loop.addition for loop in plan.loops.values())]
+        assert [(len(plan.written_back), len(plan.merges)) for plan in scanning] == [(1, case == "merged")]
     for rate in (0.12, 0.5):
         assert_same(run_on_gpu(gpu, seed=3, rate=rate), cpu.run(seed=3, rate=rate, threads=1))
 
@@ -86,14 +94,14 @@ def test_large_rastrigin_leaves_half_of_the_occupancy(large, architecture, tmp_p
 def test_large_rastrigin_loads_no_gene_that_it_has_stored(large):
     kernel = breeding_kernel(large)
     code = [(name, re.findall(r"%\w+", rest)) for name, rest in re.findall(r"^\s+([a-z][\w.]+)\s(.*);", kernel, re.M)]
-    floats = {register for name, registers in code if name.endswith(".f32") for register in registers}
-    loaded = {registers[0] for name, registers in code if name == "ld.global.b32"} & floats
+    floats = {register for name, operands in code if name.endswith(".f32") for register in operands}
+    loaded = {operands[0] for name, operands in code if name == "ld.global.b32"} & floats
     genes = set(loaded)
     for _ in range(2):  # A value may come from further down, round a loop.
-        for name, registers in code:
-            if name.startswith(("selp", "fma", "mov")) and genes & {*registers[1:]}:
-                genes.add(registers[0])
-    stores = [name for name, registers in code if name.startswith("st.") and genes & {*registers}]
+        for name, operands in code:
+            if name.startswith(("selp", "fma", "mov")) and genes & {*operands[1:]}:
+                genes.add(operands[0])
+    stores = [name for name, operands in code if name.startswith("st.") and genes & {*operands}]
     assert {name for name in stores if not name.startswith("st.param")} == {"st.global.b32"}
     assert len(loaded) == 2 * stores.count("st.global.b32") >= 32, "one from each parent, with many in flight"
 

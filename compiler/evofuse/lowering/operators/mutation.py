@@ -19,6 +19,7 @@ from evofuse_dialects.ga import mutation
 from evofuse_dialects.ga.types import Population
 
 SPARSE_LENGTH, SPARSE_RATE = 192, 0.3  # From this length and below this rate, skipping from hit to hit is quicker.
+NOISE_ROW_BYTES = 8 << 10  # Up to this size the noise has a row of its own, so that the genes are touched only once.
 WHOLE_LIMIT = 2.0**54  # Beyond every integer gene, and beyond every distance between two.
 
 
@@ -35,29 +36,37 @@ def _where_hit(kind: ArrayKind, hit: Array, genes: Array, change: Callable[[Scal
 def _with_noise(kind: ArrayKind, genes: Array, draws: Draws, rate: Scalar, std: Scalar) -> Array:
     scale, sparse_draws = finite(std, genes.dtype), draws.fork()
 
-    def dense_noise() -> tuple[Array, Array]:
+    def noisy(old: Scalar, normal: Scalar) -> Scalar:
+        return fma(scale, normal, old)
+
+    def gene_by_gene(values: Array, change: Callable[[Scalar, Scalar], Scalar]) -> Array:
         hit = draws.chances(kind.length, rate)
-        return hit, draws.normals(kind.length, genes.dtype, needed=hit)
+        noise = draws.normals(kind.length, genes.dtype, needed=hit)
+        return _where_hit(kind, hit, values, lambda old, j: change(old, noise[j]))
+
+    def in_a_row(values: Array, change: Callable[[Scalar, Scalar], Scalar]) -> Array:
+        def hit_by_hit() -> list[Scalar]:
+            def visit(j: Scalar, noise: Scalar) -> None:
+                row[j] = change(row[j], noise)
+
+            sparse_draws.each_hit(kind.length, rate, genes.dtype, visit)
+            return []
+
+        def all_at_once() -> list[Scalar]:
+            row.fill(gene_by_gene(Array.over(row), change).__getitem__)
+            return []
+
+        row = values.copy().buffer()
+        choose(rate < SPARSE_RATE, hit_by_hit, all_at_once)
+        return Array.over(row)
 
     if kind.length < SPARSE_LENGTH:
-        hit, normal = dense_noise()
-        return _where_hit(kind, hit, genes, lambda old, j: fma(scale, normal[j], old))
-
-    # The noise has a row of its own, so that the genes are touched once. Adding -0 changes no number, not even a zero.
-    noise, silence = Buffer.local(genes.dtype, kind.length), -(scale * 0)
-
-    def hit_by_hit() -> list[Scalar]:
-        noise.fill(lambda _: silence)
-        sparse_draws.each_hit(kind.length, rate, genes.dtype, noise.__setitem__)
-        return []
-
-    def all_at_once() -> list[Scalar]:
-        hit, normal = dense_noise()
-        noise.fill(lambda j: select(hit[j], normal[j], silence))
-        return []
-
-    choose(rate < SPARSE_RATE, hit_by_hit, all_at_once)
-    return kind.per_gene(lambda j: fma(scale, noise[j], genes[j]))
+        return gene_by_gene(genes, noisy)
+    if kind.length * genes.dtype.itemsize > NOISE_ROW_BYTES:
+        return in_a_row(genes, noisy)
+    silence = -(scale * 0)  # Its product with the scale is -0, which changes no number, not even a zero.
+    noise = in_a_row(kind.per_gene(lambda _: silence), lambda _, normal: normal)
+    return kind.per_gene(lambda j: noisy(genes[j], noise[j]))
 
 
 @mutation_rule(mutation.GaussianMutate)
