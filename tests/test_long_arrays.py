@@ -133,3 +133,18 @@ def test_a_gpu_multiplies_in_tiles(product, threads):
     output product = {product}
     """)
     assert threads is None or threads in [launch.items for launch in launches]
+
+
+@thorough
+def test_a_long_genome_is_bred_by_a_block():
+    text = """
+    def score(pop):
+        return ga.evaluate_population(pop, minimize=lambda x: sum(x * x))
+    pop = score(ga.init(4, ga.real(60_003, low=-5, high=5, dtype=float32)))
+    evolve pop for 2:
+        children = ga.uniform_crossover(ga.tournament_select(pop), ga.tournament_select(pop))
+        pop = score(ga.gaussian_mutate(children, rate=0.1, std=0.1))
+    """
+    on_gpu = build(text, target="cuda")
+    assert_same(run_on_gpu(on_gpu, seed=2), run(text, seed=2))
+    assert any(launch.items == 4 and launch.item_width > 32 for launch in on_gpu.manifest.launches["step"])

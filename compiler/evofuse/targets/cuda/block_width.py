@@ -2,9 +2,10 @@
 
 from collections.abc import Collection
 
-from evofuse.analysis.costs import work
+from evofuse.analysis.costs import ITEMS, work
 from evofuse.analysis.tree import Block, Node
 from evofuse.builder.array import LONG
+from evofuse.builder.running_sum import RUNNING_SUM
 from evofuse.targets.cuda.threads import WARP
 
 WIDTHS = (256, 512)  # More would leave each thread too few registers.
@@ -13,21 +14,27 @@ BLOCK_BARRIERS = 30  # The cost of those around a loop, in simple instructions.
 LEAST_GAIN = 1.5
 
 
+def thread_work(node: Node, spread: Collection[Node], width: int, barriers: float = 0) -> float:
+    """What each of the `width` threads of a group does for an op of one item."""
+    if not node.blocks:
+        return work(node)
+    inside = sum(thread_work(inner, spread, width, barriers) for block in node.blocks for inner in block.nodes)
+    if node.name == "scf.if":
+        return 1 + (0 if node.is_rare else inside / 2)
+    sharers = width if node in spread else min(width, WARP) if RUNNING_SUM in node.op.attributes else 1
+    trips = 1 if ITEMS in node.op.attributes else -(-node.trips // sharers)
+    return trips * (inside + 1) + barriers * (node in spread)
+
+
 def width_for(item: Block, spread: Collection[Node], items: int) -> int:
     """A warp, or a block if that is clearly quicker."""
     if items > 1 and max(loop.trips for loop in spread) < LONG:
         return WARP
 
-    def steps(node: Node, width: int) -> float:
-        if node in spread:
-            return -(-node.trips // width) * work(node) / node.trips + BLOCK_BARRIERS * (width > WARP)
-        if not node.blocks:
-            return work(node)
-        inside = sum(steps(inner, width) for block in node.blocks for inner in block.nodes)
-        return 1 + (0 if node.is_rare else inside / 2) if node.name == "scf.if" else node.trips * (inside + 1)
-
     def time(width: int) -> float:
-        return sum(steps(node, width) for node in item.nodes) * max(items * width // WARP, RESIDENT_WARPS)
+        barriers = BLOCK_BARRIERS * (width > WARP)
+        each = sum(thread_work(node, spread, width, barriers) for node in item.nodes)
+        return each * max(items * width // WARP, RESIDENT_WARPS)
 
     best = WARP
     for width in WIDTHS:

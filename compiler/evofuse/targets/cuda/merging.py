@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from evofuse.analysis.costs import ITEMS, work
 from evofuse.analysis.schedule import Kernel
-from evofuse.analysis.tree import Block, Node
+from evofuse.analysis.tree import Block
 from evofuse.analysis.uniformity import LOCALS
 from evofuse.targets.arena import size_of
+from evofuse.targets.cuda.block_width import thread_work
 from evofuse.targets.cuda.mapping import Mapping
 from evofuse.targets.cuda.threads import BLOCK_SHARED_BYTES, WARP
 
@@ -43,16 +43,7 @@ class Candidate:
     @cached_property
     def item_work(self) -> float:
         """What each thread of a group does for one item."""
-        return sum(map(self._work, self.body.nodes))
-
-    def _work(self, node: Node) -> float:
-        if not node.blocks:
-            return work(node)
-        inside = sum(self._work(inner) for block in node.blocks for inner in block.nodes)
-        if node.name == "scf.if":
-            return 1 + (0 if node.is_rare else inside / 2)
-        sharers = self.mapping.width if node in self.mapping.spread else 1
-        return (1 if ITEMS in node.op.attributes else -(-node.trips // sharers)) * (inside + 1)
+        return sum(thread_work(node, self.mapping.spread, self.mapping.width) for node in self.body.nodes)
 
     @cached_property
     def _most_items(self) -> int:

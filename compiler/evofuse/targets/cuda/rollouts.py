@@ -62,6 +62,8 @@ def _lay_out(function: ir.OpView) -> None:
     can_share = any(map(_has_parallel_loop, paths))
     if not can_share and Mapping.of(body, count).width > 1:
         return
+    if not (arrays.rows and arrays.fit(WARP)) and Mapping.of(body, count).group.is_block:  # A very long genome.
+        return
     load = min(map(arrays.load, WIDTHS if can_share else WIDTHS[:1]), key=lambda load: load.time(count))
     items.op.attributes[GROUP] = ir.IntegerAttr.get(type_of(I64), load.width)
     if load.width > 1:
