@@ -15,7 +15,7 @@ from evofuse.analysis.uniformity import VIEWS
 from evofuse.builder.ops import constant_of
 from evofuse.builder.running_sum import RUNNING_SUM
 from evofuse.targets.arena import size_of
-from evofuse.targets.cuda.mapping import Mapping
+from evofuse.targets.cuda.mapping import ON_CHIP, Mapping
 from evofuse_dialects.mlir import ir
 
 MOST_REGISTERS = 72  # That one thread gives to arrays.
@@ -70,7 +70,7 @@ class SpreadLoop:
 class Reach(enum.Enum):
     OWN = enum.auto()  # In a spread loop, an element of the thread's own lane.
     SHIFTED = enum.auto()  # In a spread loop, a load at a constant distance from the counter.
-    FIXED = enum.auto()  # Outside spread loops, a constant index.
+    FIXED = enum.auto()  # A constant index. In a spread loop, only for a load.
     ANY = enum.auto()
 
 
@@ -157,7 +157,8 @@ class RegisterPlan:
             if (index := self._affine(node)) is not None:
                 self._indices[node.results[0]] = index
         elif not is_spread and (node.name == "kernel.local" or (node.name == "kernel.row" and node.op.written)):
-            self._arrays[node.results[0]] = node
+            if ON_CHIP not in node.op.attributes:
+                self._arrays[node.results[0]] = node
         if node.name in VIEWS:
             self._viewed[node.results[0]] = node.operands[0]
         elif not node.name.startswith(("arith.", "math.")):
@@ -192,6 +193,8 @@ class RegisterPlan:
             return Access(node, Reach.FIXED if shuffles and not index.terms else Reach.ANY, None, index)
         if loop.addition and not shuffles:  # One warp of the block takes all its iterations.
             return Access(node, Reach.ANY, loop)
+        if shuffles and not index.terms and node.name == "memref.load":
+            return Access(node, Reach.FIXED, loop, index)
         index += Affine(0, {loop.counter: -1})
         steps_by_slots = all(value in self._inner_loops and not factor % width for value, factor in index.terms.items())
         if steps_by_slots and not index.constant % width:
@@ -203,6 +206,9 @@ class RegisterPlan:
         uses, is_row = self._uses[array], self._arrays[array].name == "kernel.row"
         own = [use for use in uses if use.reach is Reach.OWN]
         if not own or not (_can_be_forwarded(uses) if is_row else all(use.reach is not Reach.ANY for use in uses)):
+            return
+        writers = {use.loop for use in uses if use.writes and use.loop}
+        if any(use.reach is Reach.FIXED and use.loop in writers for use in uses):  # It would be read too early.
             return
         served = own if is_row else uses
         length = size_of(array.type)[1]

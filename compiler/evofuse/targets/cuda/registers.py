@@ -81,12 +81,14 @@ class RegisterEmitter(WarpEmitter):
         if not (access := self.plan.accesses.get(node)):
             (loaded,) = super().load(node)
             return [_fenced(loaded) if self.plan.unrolled and not self.in_unison else loaded]
-        if access.reach is Reach.SHIFTED:
-            return [self.shuffled[node].ir]
-        value = self.registers[access.array][self._slot_of(access)]
-        if access.reach is Reach.FIXED:
-            value = self.group.shuffle(value, access.index.constant % self.group.width)
-        return [value.ir]
+        if access.reach is Reach.OWN:
+            return [self.registers[access.array][self._slot_of(access)].ir]
+        return [(self.shuffled[node] if access.loop else self._broadcast(access)).ir]
+
+    def _broadcast(self, access: Access) -> Scalar:
+        slot, lane = divmod(access.index.constant, self.group.width)
+        registers = self.registers[access.array]
+        return self.group.shuffle(registers[clip(lift(slot), 0, len(registers) - 1)], lane)
 
     def store(self, node: Node) -> None:
         if not (access := self.plan.accesses.get(node)):
@@ -130,6 +132,9 @@ class RegisterEmitter(WarpEmitter):
         writes = node in self.plan.written_back or any(node is merge.reader for merge in self.plan.merges)
         writes |= any(store not in self.plan.accesses for store in stores_in(node))
         self.barrier(self.has_written or (writes and self.has_read))
+        for inner in node.blocks[-1].walk():  # What all iterations read, such as a layer's inputs.
+            if (access := self.plan.accesses.get(inner)) and access.reach is Reach.FIXED:
+                self.shuffled[inner] = self._broadcast(access)
         self.in_unison = False
         yield
         self.in_unison = self.has_read = True
