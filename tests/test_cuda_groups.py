@@ -1,6 +1,7 @@
 """Rollouts on groups of threads: the width that is chosen, and the CPU's bits at each width, refilled or not."""
 
 import functools
+import re
 from pathlib import Path
 
 import pytest
@@ -53,11 +54,15 @@ def walk_on_cpu():
     return build(WALK).run(seed=2, threads=1)
 
 
-@pytest.mark.parametrize("width", [pytest.param(width, marks=() if width == 4 else thorough) for width in WIDTHS])
+@pytest.mark.parametrize("width", [pytest.param(width, marks=() if width == 8 else thorough) for width in WIDTHS])
 def test_each_width_gives_the_cpus_bits_also_after_a_fault(monkeypatch, width):
     strategy = on_small_gpu(monkeypatch, width)
     experiment = build(WALK, target="cuda")
     assert strategy in strategies(experiment)
+    shared = re.findall(r"\.shared .*\[(\d+)\]", experiment.artifact.code.decode())
+    if 1 < width < 32:  # The 57 weights are in shared memory, and each group's starts in other banks.
+        floats = {int(size) // 4 // (64 // width) for size in shared}
+        assert any(57 <= each < 57 + 2 * width and each // width % 2 for each in floats)
     with gpu_for(experiment):
         with pytest.raises(UserError, match="assert"):
             experiment.run(seed=2, limit=5)
@@ -67,7 +72,7 @@ def test_each_width_gives_the_cpus_bits_also_after_a_fault(monkeypatch, width):
 @pytest.mark.parametrize(
     ("name", "width"),
     [
-        ("racing", 8),
+        pytest.param("racing", 8, marks=thorough),
         *(
             pytest.param(name, width, marks=thorough)
             for name in ("racing", "cartpole", "double_pole", "racing_neat")

@@ -13,7 +13,8 @@ from evofuse.targets.cuda.threads import WARP
 WIDTHS = (1, 4, 8, 16, 32)
 MULTIPROCESSORS = 132
 THREAD_LIMIT, SHARED_LIMIT = 2048, 220 << 10  # Of each multiprocessor.
-USUAL_THREADS = 640  # For which it has the 100 or so registers that a rollout takes.
+ROLLOUT_REGISTERS = 96  # About what a thread of a rollout takes.
+USUAL_THREADS = 640  # For which a multiprocessor has that many.
 
 # In nanoseconds.
 LATENCY = 2.7  # Of an op in a warp that waits for no other.

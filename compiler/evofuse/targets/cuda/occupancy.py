@@ -6,6 +6,7 @@ from evofuse.analysis.tree import Block
 from evofuse.builder.control import when
 from evofuse.builder.ops import I32, blocks_of, constant_of, inline, type_of
 from evofuse.builder.scalar import Scalar
+from evofuse.targets.cuda.group_costs import ROLLOUT_REGISTERS
 from evofuse.targets.cuda.nvvm import MOST_REGISTERS
 from evofuse.targets.cuda.register_plan import RegisterPlan
 from evofuse.targets.cuda.registers import RegisterEmitter
@@ -23,6 +24,8 @@ def raise_occupancy(emitter: RegisterEmitter, items: int) -> int | None:
     Whatever is hoisted out of a loop over items takes a register all along, and a long genome has none to spare.
     """
     mapping, plan, loop = emitter.mapping, emitter.plan, emitter.item_loop
+    if mapping.refilled_blocks and _is_light_rollout(emitter):
+        _limit_registers(emitter, ROLLOUT_REGISTERS)
     blocks = -(-items * mapping.width // mapping.block)
     if loop is None or not plan.slots or mapping.width < WARP:
         return None
@@ -33,8 +36,18 @@ def raise_occupancy(emitter: RegisterEmitter, items: int) -> int | None:
         inline(blocks_of(loop)[0], [first.ir])
     loop.erase()
     if mapping.block > WARP and _most_live(emitter.body, {}, plan) + SPARE_REGISTERS <= HALF_OCCUPANCY:
-        emitter.entry.owner.attributes[MOST_REGISTERS] = ir.IntegerAttr.get(type_of(I32), HALF_OCCUPANCY)
+        _limit_registers(emitter, HALF_OCCUPANCY)
     return blocks
+
+
+def _is_light_rollout(emitter: RegisterEmitter) -> bool:
+    """A spill around a seldom-used call costs little. A thread's own arrays must be small, as they are not counted."""
+    needed = _most_live(emitter.body, {}, emitter.plan) + SPARE_REGISTERS - CALL_REGISTERS
+    return needed <= ROLLOUT_REGISTERS and emitter.stack_bytes <= 4 * SPARE_REGISTERS
+
+
+def _limit_registers(emitter: RegisterEmitter, most: int) -> None:
+    emitter.entry.owner.attributes[MOST_REGISTERS] = ir.IntegerAttr.get(type_of(I32), most)
 
 
 def _most_live(block: Block, live: dict[ir.Value, int], plan: RegisterPlan) -> int:

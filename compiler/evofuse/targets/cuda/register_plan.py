@@ -156,9 +156,8 @@ class RegisterPlan:
         if node.name in ("arith.constant", "arith.index_cast", "arith.addi", "arith.subi", "arith.muli"):
             if (index := self._affine(node)) is not None:
                 self._indices[node.results[0]] = index
-        elif not is_spread and (node.name == "kernel.local" or (node.name == "kernel.row" and node.op.written)):
-            if ON_CHIP not in node.op.attributes:
-                self._arrays[node.results[0]] = node
+        elif not is_spread and _may_be_in_registers(node):
+            self._arrays[node.results[0]] = node
         if node.name in VIEWS:
             self._viewed[node.results[0]] = node.operands[0]
         elif not node.name.startswith(("arith.", "math.")):
@@ -253,6 +252,12 @@ class RegisterPlan:
         if node not in unrolled:
             return 1 + inside
         return 1 + inside * (self.slots_for(self.loops[node].trips) if node in self.loops else node.trips)
+
+
+def _may_be_in_registers(node: Node) -> bool:
+    if node.name == "kernel.row":
+        return node.op.written
+    return node.name == "kernel.local" and ON_CHIP not in node.op.attributes
 
 
 def words_of(kind: ir.Type) -> int:

@@ -16,6 +16,7 @@ from evofuse.targets.emitter import Signature, Site
 from evofuse_dialects.mlir import ir
 
 BATCH = 4  # Iterations of a short loop that all load before any stores.
+ROLLOUT_BATCH = 16  # While a group copies a genome, the others in its warp wait too.
 BATCHED_OPS = 48
 
 
@@ -181,15 +182,17 @@ class RegisterEmitter(WarpEmitter):
             super().strided(node, first, step)
             self.item_loop = self.values[node.blocks[0].arguments[0]].owner.owner
             return []
-        spread, span = self.plan.loops.get(node), BATCH * self.group.width
-        if not (spread and spread.trips >= span and _loads_then_stores(node)):
+        spread, width = self.plan.loops.get(node), self.group.width
+        if not (spread and spread.trips >= BATCH * width and _loads_then_stores(node)):
             return super().strided(node, first, step)
-        nodes = node.blocks[0].nodes
+        sizes = range(BATCH, 1 + (ROLLOUT_BATCH if self.mapping.is_rollout else BATCH))
+        size = min(sizes, key=lambda size: sum(divmod(spread.trips // width, size)))  # The fewest waits.
+        nodes, span = node.blocks[0].nodes, size * width
         stores = [inner for inner in nodes if inner.name == "memref.store"]
         with loop(spread.trips // span) as batch:
             waiting = []
-            for number in range(BATCH):
-                self.values[spread.counter] = (first + (batch * BATCH + number) * step).ir
+            for number in range(size):
+                self.values[spread.counter] = (first + (batch * size + number) * step).ir
                 for inner in nodes:
                     if inner not in stores:
                         self.visit(inner)

@@ -4,15 +4,15 @@ Each gets the width of group that costs least, and a group copies the genome tha
 memory. If there are more individuals than groups that run at once, a group that has finished claims the next.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from evofuse.analysis.costs import ITEMS, work
 from evofuse.analysis.tree import Block, Node
 from evofuse.analysis.uniformity import Uniformity
-from evofuse.builder.control import INDEPENDENT, loop, loop_while, when
+from evofuse.builder.control import INDEPENDENT, alive, loop, loop_while, when
 from evofuse.builder.memory import Buffer
-from evofuse.builder.ops import I64, after, functions_of, ops_of, type_of
+from evofuse.builder.ops import I64, after, functions_of, ops_of, replace, type_of
 from evofuse.builder.scalar import Scalar
 from evofuse.lowering.core.parallel import INDIVIDUALS
 from evofuse.targets.arena import size_of
@@ -134,7 +134,15 @@ class _GroupMachine(Machine):
     def slices(self) -> Iterator[None]:
         """The vote brings a warp's groups together after each slice, so that they take their steps as one."""
         with loop_while(lambda: ~Group(WARP).in_all(self.finished.get())), when(~self.finished.get()):
+            self.is_alive = alive()
             yield
+
+    def test(self, node: Node, state: Sequence[ir.Value]) -> tuple[Scalar, Sequence[ir.Value]]:
+        """To ask whether the run goes on is to wait for memory, so once in a slice is enough."""
+        if node.name == "scf.while":
+            for poll in (inner for inner in node.blocks[0].nodes if inner.name == "kernel.alive"):
+                replace(poll.op, [self.is_alive.ir])
+        return super().test(node, state)
 
     def claim(self) -> Scalar:
         return Buffer.named(CLAIMS, I64, 1).atomic("add", 0, 1) & LEFT - 1
