@@ -22,7 +22,7 @@ THROUGHPUT = 0.35  # Of an op of a warp on a busy multiprocessor.
 
 MULTIPROCESSORS = 100
 # The most threads for a kernel of up to this many ops. They have 64K registers between them.
-THREADS_BY_LENGTH = {400: 1024, 2_000: 512}
+THREADS_BY_LENGTH = {200: 1024, 2_000: 512}
 FEWEST_THREADS = 256
 BLOCK_SCRATCH_BYTES = 16 << 20
 
@@ -90,6 +90,8 @@ class Merged:
             member.mapping.width if member.mapping.group.is_block else member.within(most).block
             for member in self.members
         )
+        if any(member.mapping.group.is_block for member in self.members):
+            wanted = 1 << (wanted - 1).bit_length()  # Its loops are laid out for a power of two.
         return min(-(-wanted // WARP) * WARP, most)
 
     @property
