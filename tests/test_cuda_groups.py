@@ -59,10 +59,13 @@ def test_each_width_gives_the_cpus_bits_also_after_a_fault(monkeypatch, width):
     strategy = on_small_gpu(monkeypatch, width)
     experiment = build(WALK, target="cuda")
     assert strategy in strategies(experiment)
-    shared = re.findall(r"\.shared .*\[(\d+)\]", experiment.artifact.code.decode())
-    if 1 < width < 32:  # The 57 weights are in shared memory, and each group's starts in other banks.
-        floats = {int(size) // 4 // (64 // width) for size in shared}
-        assert any(57 <= each < 57 + 2 * width and each // width % 2 for each in floats)
+    if 1 < width < 32:  # Only the 57 weights are in shared memory, and each group's start in other banks.
+        code = experiment.artifact.code.decode()
+        (kernel,) = (text for text in re.findall(r"\.entry evofuse_step.*?^\}", code, re.S | re.M) if "atom." in text)
+        (size,) = re.findall(r"\.shared .*\[(\d+)\];", kernel)
+        floats = int(size) // 4 // (64 // width)
+        assert 57 <= floats < 57 + 2 * width
+        assert floats // width % 2
     with gpu_for(experiment):
         with pytest.raises(UserError, match="assert"):
             experiment.run(seed=2, limit=5)
