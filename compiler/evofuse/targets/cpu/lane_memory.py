@@ -160,7 +160,9 @@ class MemoryEmitter(LaneEmitter):
         """
         positions = binary("addi", offsets, vectors.splat(base.to(dtype_of(offsets.type.element_type)).ir, self.width))
         safe = binary("minui", positions, filled(place.memref.type.shape[0] - length, offsets.type))
-        # Through memory, and volatile so that it stays there: taking lanes out of a register is several times dearer.
+        if self.width <= 4:
+            return [Scalar.of(vectors.extract(safe, lift(lane))).to(I64) for lane in range(self.width)]
+        # Through memory, and volatile so that it stays there: taking many lanes out of a register is far dearer.
         element = safe.type.element_type
         spilled = self.allocate(ir.MemRefType.get([self.width], element))
         create("vector.store", [safe, spilled, to_index(lift(0).ir)])

@@ -23,6 +23,7 @@ from evofuse_dialects.mlir import ir
 _LESS_THAN = 2
 SPECULATED_OPS = 12  # A side of a branch with no more arithmetic than this runs without asking whether a lane needs it.
 MIXED_OPS = 800  # The most ops in the iterations of an inner loop that are mixed.
+MANY_RESULTS = 4
 PEELED_OPS = 60  # A loop with no more ops than this gets a second, masked copy for its last iteration.
 
 SELDOM = "seldom"
@@ -218,6 +219,11 @@ class LaneEmitter(Emitter):
     ) -> Sequence[ir.Value]:
         """A lane that has left goes on computing nonsense under its mask. Only the results that are used are kept."""
         used = [number for number, result in enumerate(node.results) if any(result.uses)]
+        state, skipped = node.blocks[0].arguments, len(passed_types) - len(leaving)
+        # A copy of each of many results would crowd the registers, so those that are state stop changing instead.
+        frozen = {n: state.index(leaving[n]) for n in used if leaving[n] in state and self.is_varying(leaving[n])}
+        frozen = frozen if len(frozen) >= MANY_RESULTS else {}
+        used = [number for number in used if number not in frozen]
         extra = [self.full_mask(), *(filled(0, self.type_of(node.results[number])) for number in used)]
         extra_types = [value.type for value in extra]
         op = create("scf.while", [*start, *extra], [*passed_types, *extra_types], regions=2)
@@ -229,8 +235,12 @@ class LaneEmitter(Emitter):
             staying = both(mask, goes_on)
             create("scf.condition", [any_lane(staying).ir, *passed, staying, *kept])
         with self.region(op, [*passed_types, *extra_types], 1) as arguments, self.masked(arguments[len(passed_types)]):
-            create("scf.yield", [*advance(arguments[: len(passed_types)]), *arguments[len(passed_types) :]])
+            following = list(advance(arguments[: len(passed_types)]))
+            for number, place in frozen.items():
+                following[place] = blend(self.mask, following[place], arguments[skipped + number])
+            create("scf.yield", [*following, *arguments[len(passed_types) :]])
         results = dict(zip(used, list(op.results)[len(passed_types) + 1 :], strict=True))
+        results |= {number: op.results[skipped + number] for number in frozen}
         return [results.get(number) for number in range(len(node.results))]
 
     def _in_lanes(self, node: Node) -> Sequence[ir.Value]:
