@@ -70,7 +70,7 @@ class _LaneMachine(Machine):
             with ir.InsertionPoint(self.loop), self.loop.location:
                 queue = Queue(self.context)
                 with after(self.count.ir.owner):
-                    queue.take_turn(self.count % period == 0, lane, self.unclaimed, self.busy)
+                    queue.take_turn(self.count, period, lane, self.unclaimed, self.busy)
                 with self.each_slice, when(self.finished.get()):
                     self.finished.set(queue.length() == 0)
 

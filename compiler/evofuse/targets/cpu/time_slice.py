@@ -17,6 +17,7 @@ from evofuse_dialects.mlir import ir
 
 QUEUE = 64
 INTAKE = 2  # New individuals for each turn: few, so that the threads share them evenly.
+EARLY_PERIODS, LATE_TURN = 8, 4  # After so many periods, a turn lasts for this many.
 SAVED_ELEMENTS = 64  # An individual with more than this in its arrays is too dear to put aside.
 HEAD, TAIL = 0, 1
 
@@ -70,13 +71,15 @@ class Queue:
                 offset = emit("memref.load", [cell], _kind(cell))
                 copy_row(kernel.Row.build([copy.memref.type], buffer=source, offset=offset, written=False).result, copy)
 
-    def take_turn(self, is_due: Scalar, lane: Scalar, unclaimed: Callable[[], Scalar], busy: Var) -> None:
+    def take_turn(self, slices: Scalar, period: int, lane: Scalar, unclaimed: Callable[[], Scalar], busy: Var) -> None:
         """Afterwards a lane that is not `busy` should claim a new individual."""
-        takes_new = Var(False)
-        with when(is_due), when(busy.get()):
+        takes_new, periods = Var(False), slices // period
+        # Changing all lanes is dear, and the longer a kernel runs, the less a ragged end matters.
+        changes_all = (periods < EARLY_PERIODS) | (periods % LATE_TURN == 0)
+        with when(slices % period == 0), when(busy.get()):
             waiting, left = self.length(), unclaimed()
             takes_new.set((lane < INTAKE) & (left > 0) & (left <= QUEUE) & (waiting < QUEUE // 2 - INTAKE))
-            with when((waiting > 0) | takes_new.get()):
+            with when(((waiting > 0) & changes_all) | takes_new.get()):
                 self.push()
                 busy.set(False)
         with when(~busy.get() & ~takes_new.get()):
