@@ -55,10 +55,13 @@ def nsga3(problem: str, generations: int, **sizes: Any) -> Trial:
     return over_seeds(problem, generations, search)
 
 
-def first_cars(circuit: str, genomes: str, cars: int) -> Trial:
-    """On one thread."""
-    np.save(first := f"{genomes}.first-{cars}.npy", np.load(genomes)[:cars])
-    return racing_evaluation(circuit, first, threads=1)
+def lasting_cars(circuit: str, genomes: str, cars: int) -> Trial:
+    """Those that drive longest, on one thread. With a crash among four, the row would time three."""
+    drivers = np.load(genomes)
+    params = {"circuit": circuit, "genomes": genomes, "population": len(drivers), "generations": 0}
+    steps = evofuse.compile(PIPELINES / "race.ga", count_steps=True, **params).run(seed=0).population.fitness
+    np.save(chosen := f"{genomes}.{cars}.npy", drivers[np.sort(np.argsort(-steps, kind="stable")[:cars])])
+    return racing_evaluation(circuit, chosen, threads=1)
 
 
 def racing_evaluation(circuit: str, genomes: str, rounds: int = 3, steps: int = 4000, **running: Any) -> Trial:

@@ -56,7 +56,7 @@ def racing(cars: int, must: float, aim: float, circuit: str, scratch: Path) -> W
 def few_cars(circuit: str, scratch: Path) -> Workload:
     """Each of 16 cores has four of 64 cars. The peer is evofuse itself with full vectors."""
     file = str(scratch / "drivers-64.npy")
-    four, many = (Call("ours:first_cars", circuit=circuit, genomes=file, cars=cars) for cars in (4, 64))
+    four, many = (Call("ours:lasting_cars", circuit=circuit, genomes=file, cars=cars) for cars in (4, 64))
     setup = Call("peers.racing_numba:save_evolved", file=file, circuit=circuit, population=64)
     return Workload("racing-4", "car step", Goal(1 / 2.5), Goal(1 / 1.7), four, {"64 cars": many}, setup)
 

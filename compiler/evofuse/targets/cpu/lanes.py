@@ -23,7 +23,7 @@ from evofuse_dialects.mlir import ir
 _LESS_THAN = 2
 SPECULATED_OPS = 12  # A side of a branch with no more arithmetic than this runs without asking whether a lane needs it.
 MIXED_OPS = 800  # The most ops in the iterations of an inner loop that are mixed.
-MANY_RESULTS = 4
+MANY_RESULTS = 4  # Of a loop that lanes leave at different times.
 PEELED_OPS = 60  # A loop with no more ops than this gets a second, masked copy for its last iteration.
 
 SELDOM = "seldom"
