@@ -5,7 +5,7 @@ from evofuse_dialects.mlir import ir, nested_ops
 
 LONG_FUNCTION_OPS = 2_000  # Of a user's function, as it was traced.
 LONG_KERNEL_LOOPS = 100
-LONG_MODULE_OPS = 12_000  # With more, one call of MLIR or LLVM may take a good part of a second.
+LONG_MODULE_OPS = 15_000  # With more, one call of MLIR or LLVM may take a good part of a second.
 
 
 def is_long_function(operator: ir.OpView) -> bool:

@@ -173,7 +173,6 @@ class LaneEmitter(Emitter):
         if any(inner.is_parallel for inner in inside):
             return 1
         size = sum(self.varies(inner.results) for inner in inside)
-        size += sum(self.width * len(inner.results) for inner in inside if inner.name == "kernel.load_record")
         return next(
             count for count in (8, 6, 5, 4, 3, 2, 1) if count == 1 or (trips % count == 0 and count * size <= MIXED_OPS)
         )

@@ -51,7 +51,8 @@ class Cpu(Target):
 
     def vectorize(self, build: Build) -> None:
         source, kernels = build.module, kernels_of(build.module)
-        phases = {name: kernel.phase for kernel in kernels for name in (kernel.name, narrow_name(kernel.name))}
+        phases = {kernel.name: kernel.phase for kernel in kernels}
+        phases |= {narrow_name(name): "" for name in phases}  # Most runs never use these, so they are kept short.
         build.module, build.arena = ir.Module.create(), Arena.plan(source)
         with ir.InsertionPoint(build.module.body):
             define_record_fault()
