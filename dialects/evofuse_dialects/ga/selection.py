@@ -115,6 +115,24 @@ class RandomSelect(RandomSelection, name="random_select"):
     population = PopulationOperand()
 
 
+class LexicaseSelect(RandomSelection, name="lexicase_select"):
+    """Each pick goes through the cases in a random order, and keeps those within `epsilon` of the least error left.
+
+    `errors` is a function of a genome that gives an error for each case, or a matrix with a row for each individual.
+    Less is better, and NaN counts as infinite. Fitness and constraints play no part, so the population need not be
+    scored. Those who pass every case have equal chances.
+
+    `epsilon="mad"`, which suits errors that are seldom equal, is each case's median absolute deviation.
+
+    mothers = ga.lexicase_select(pop, errors=lambda x: abs(x - 1), epsilon="mad")
+    """
+
+    population = PopulationOperand()
+    errors = Operand(of=memref(F64))
+    epsilon = Number(0.0, low=0)
+    adapts_epsilon = Flag(False, hidden=True)
+
+
 class Truncation(Selection):
     """The first `count` in the population's order."""
 
