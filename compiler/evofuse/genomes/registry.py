@@ -4,6 +4,7 @@ from evofuse.genomes.arrays import Binary, Choice, Integer, Mlp, Permutation, Te
 from evofuse.genomes.kind import Kind
 from evofuse.genomes.neat import Neat
 from evofuse.genomes.reals import Real
+from evofuse.genomes.tree import Tree
 from evofuse_dialects.ga.types import Field
 
 KINDS: dict[str, type[Kind]] = {
@@ -15,6 +16,7 @@ KINDS: dict[str, type[Kind]] = {
     "text": Text,
     "mlp": Mlp,
     "neat": Neat,
+    "tree": Tree,
 }
 
 

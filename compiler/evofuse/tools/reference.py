@@ -37,6 +37,7 @@ TITLES = {
     "replacement": "Replacement",
     "networks": "Networks",
     "neat": "NEAT",
+    "trees": "Trees",
     "niches": "Niches",
     "islands": "Islands",
     "physics": "Physics",

@@ -10,6 +10,7 @@ from evofuse_dialects.ga import (
     replacement,
     selection,
     structure,
+    trees,
 )
 from evofuse_dialects.ga.types import GA
 
@@ -24,4 +25,5 @@ __all__ = [
     "replacement",
     "selection",
     "structure",
+    "trees",
 ]

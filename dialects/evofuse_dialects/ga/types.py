@@ -39,6 +39,13 @@ class Field:
     output: str = ""
     init: str = ""
     recurrent: bool = False
+    functions: tuple[str, ...] = ()  # Of a tree, in order of arity: built-in ones, and the names of the user's.
+    arities: tuple[int, ...] = ()
+    variables: tuple[str, ...] = ()  # Their names in a formula.
+    weighted: bool = False  # Each use of a variable has a factor.
+    constants: tuple[float, ...] = ()  # The range of new ones, if there are any.
+    max_depth: int = 0
+    init_limits: tuple[int, ...] = ()  # On the size and the depth of a first tree.
 
     def __str__(self) -> str:
         network = [*self.layers, self.activation, self.output, *["recurrent"] * self.recurrent]

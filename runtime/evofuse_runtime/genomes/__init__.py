@@ -4,9 +4,10 @@ from evofuse_runtime.abi.manifest import ValueLayout
 from evofuse_runtime.genomes.kind import GenomeKind
 from evofuse_runtime.genomes.labels import Choice, Text
 from evofuse_runtime.genomes.neat import Neat
+from evofuse_runtime.genomes.tree import Tree
 
 _NUMBERS = GenomeKind()
-_KINDS = {"text": Text(), "choice": Choice(), "neat": Neat()}
+_KINDS = {"text": Text(), "choice": Choice(), "neat": Neat(), "tree": Tree()}
 
 
 def kind_of(layout: ValueLayout) -> GenomeKind:
