@@ -37,7 +37,7 @@ UNPOLLED_ITERATIONS = 1 << 24  # Loops that may make more iterations than this a
 
 
 @contextmanager
-def _iteration(tracer: Tracer, counter: Scalar, unpolled: int) -> Iterator[None]:
+def iteration(tracer: Tracer, counter: Scalar, unpolled: int) -> Iterator[None]:
     outer = tracer.context
     counters = (*outer.counters, counter.ir)
     trips = (*outer.trips, counter.high + 1)
@@ -55,20 +55,20 @@ def iterations(
     if length is not None and not polls and unpolled > UNPOLLED_ITERATIONS:
         length, unpolled = select(alive(), length, 0), longest
     if length is not None and not polls and goes_on is None:
-        with loop(length, parallel=parallel) as counter, _iteration(tracer, counter, unpolled):
+        with loop(length, parallel=parallel) as counter, iteration(tracer, counter, unpolled):
             yield counter
         return
     count = Var(Scalar(0, I64), bounds=(0, 2**62 if length is None else max(longest - 1, 0)), weak=True)
 
     def condition() -> Scalar:
         within = True if length is None else Scalar(count.get().ir, I64) < length
-        with _iteration(tracer, count.get(), 1):
+        with iteration(tracer, count.get(), 1):
             return (alive() if polls else lift(True)) & within & (goes_on() if goes_on else True)
 
     with loop_while(condition, trips=None if polls else longest // 2 + 1):
         counter = count.get()
         count.set(counter + 1)
-        with _iteration(tracer, counter, 1 if polls else unpolled):
+        with iteration(tracer, counter, 1 if polls else unpolled):
             yield counter
 
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -183,6 +183,11 @@ class MaybeNone(Record):
 
 class Structure(Record):
     """A genome of a `StructuredKind`, or one in each row, in the field `words`. `fixed` is its `Field`."""
+
+    calls: ClassVar[dict[type[StructuredKind], Callable[["Structure"], Value]]] = {}  # Of the kinds that can be called.
+
+    def called(self) -> Value:
+        return self.calls[type(self.kind)](self) if type(self.kind) in self.calls else self
 
     @property
     def kind(self) -> StructuredKind:
