@@ -3,6 +3,8 @@
 import json
 import os
 import pickle
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -177,3 +179,21 @@ def test_a_fork_has_the_population_and_leaves_the_context_alone(held, cpu):
         finally:
             os._exit(2)
     assert os.waitpid(child, 0)[1] == 0 and Context.kept
+
+
+EXITING = """
+import atexit, threading, time
+atexit.register(lambda: print(threading.active_count(), released, list(kept)))  # It runs last.
+from evofuse_runtime.devices.deferred import DeferredReads
+first, second, began, released = DeferredReads(), DeferredReads(), threading.Event(), []
+kept, dropped = first.add(lambda: [7]), second.add(lambda: [8])
+first.close(lambda: released.append("kept"))
+second.close(lambda: (began.set(), time.sleep(0.1), released.append("dropped")))
+del dropped
+began.wait()
+"""
+
+
+def test_no_thread_is_in_the_driver_at_exit_and_a_population_stays_readable():
+    done = subprocess.run([sys.executable, "-c", EXITING], capture_output=True, text=True, timeout=60)
+    assert (done.stdout, done.stderr) == ("1 ['dropped'] [7]\n", "")

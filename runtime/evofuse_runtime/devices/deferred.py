@@ -1,5 +1,6 @@
 """Arrays that stay on a device until they are read, or until it must change or give up its memory."""
 
+import atexit
 import os
 import queue
 import threading
@@ -19,6 +20,7 @@ Read = Callable[[], list[np.ndarray]]
 
 _lock = threading.Lock()
 _open: set["DeferredReads"] = set()
+_exiting = threading.Event()
 
 
 class DeferredArrays(Sequence[np.ndarray]):
@@ -80,6 +82,8 @@ class DeferredReads:
         """Calls `release` once all have been read or dropped. After `HELD_SECONDS`, it reads those that are left."""
         if self.keeper:
             return
+        if _exiting.is_set():
+            self.settle()
         if not self._wake_when_done():
             self._end(release)
             return
@@ -95,10 +99,16 @@ class DeferredReads:
     def _keep(self, release: Callable[[], None]) -> None:
         deadline = time.monotonic() + HELD_SECONDS
         with suppress(queue.Empty):
-            while self._pending():
+            while self._pending() and not _exiting.is_set():
                 self.changes.get(timeout=max(deadline - time.monotonic(), 0))
-        self.settle()
-        self._end(release)
+        if not _exiting.is_set():
+            self.settle()
+            self._end(release)
+
+    def join(self) -> None:
+        if self.keeper:
+            self.changes.put(None)
+            self.keeper.join()
 
     def _end(self, release: Callable[[], None]) -> None:
         release()
@@ -108,13 +118,22 @@ class DeferredReads:
 
 def settle_all() -> None:
     """Afterwards, no run that has ended holds any of a device's memory."""
-    with _lock:
-        everyone = list(_open)
-    for reads in everyone:
+    for reads in _all_open():
         reads.settle()
-        if reads.keeper:
-            reads.changes.put(None)
-            reads.keeper.join()
+        reads.join()
+
+
+def _all_open() -> list[DeferredReads]:
+    with _lock:
+        return list(_open)
+
+
+@atexit.register
+def _before_exit() -> None:
+    """No thread may be inside the driver while it shuts down. What is still held stays readable until the end."""
+    _exiting.set()
+    for reads in _all_open():
+        reads.join()
 
 
 def _after_fork() -> None:
