@@ -138,7 +138,8 @@ class StandIn:
             valid = self.gpu.spaces[start : start + size]
             valid[:] = 0
             for slot in self.slots.values():
-                valid[slot.offset :][: slot.length * np.dtype(slot.dtype).itemsize] = 1
+                used = slot.length * np.dtype(slot.dtype).itemsize
+                valid[slot.offset :][: used + (used % 4 == 3)] = 1  # LLVM loads three aligned bytes as one word.
         return real.CUdeviceptr(start)
 
     def _MemFree(self, address):
