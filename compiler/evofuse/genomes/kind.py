@@ -170,6 +170,10 @@ class StructuredKind(Kind):
     def attributes(self, words: Callable[[], Buffer]) -> dict[str, Callable[[], Scalar]]:
         """What a function can read after a dot."""
 
+    def parse(self, text: str) -> Array | None:
+        """The row that a string stands for, if the kind is written as one."""
+        return None
+
     def summary(self, genes: Buffer) -> Sequence[Scalar]:
         """A few numbers of `summary_dtypes`, computed once for each genome, for `least_distance`."""
         return ()

@@ -9,6 +9,7 @@ from evofuse.builder.memory import Buffer
 from evofuse.builder.ops import F64
 from evofuse.builder.random import Draws
 from evofuse.builder.scalar import Like, Scalar, lift, maximum, minimum, select
+from evofuse.genomes import tree_text
 from evofuse.genomes.kind import Coefficients, StructuredKind, short_loop
 from evofuse.genomes.tree_nodes import Dice, Nodes, Symbols, grow
 from evofuse_dialects.ga.trees import SubtreeCrossover, TreeMutate
@@ -38,6 +39,9 @@ class Tree(StructuredKind):
 
     def used_length(self, word: Callable[[Like], Scalar]) -> Scalar:
         return tree.used_words(word(tree.COUNT).within(0, self.max_size))
+
+    def parse(self, text: str) -> Array | None:
+        return Array.of_constants(tree_text.parse(self.field, text))
 
     def grown_length(self, factor: int) -> int:
         return self.length
@@ -75,4 +79,4 @@ class Tree(StructuredKind):
 
     def layout(self, stored: ValueLayout) -> ValueLayout:
         settings = {name: list(getattr(self.field, name)) for name in ("functions", "arities", "variables")}
-        return replace(stored, kind="tree", network=settings)
+        return replace(stored, kind="tree", symbols=settings)

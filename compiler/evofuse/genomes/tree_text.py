@@ -16,7 +16,7 @@ from evofuse_runtime.abi import tree
 from evofuse_runtime.errors import UserError
 from evofuse_runtime.genomes.formulas import SPELLINGS
 
-_OPERATORS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: "**"}
+OPERATORS: dict[type[ast.AST], str] = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: "**"}
 _BUILT_IN = {spelling: name for name, spelling in SPELLINGS.items()}
 
 
@@ -70,8 +70,8 @@ def _read(field: Field, node: ast.expr) -> tuple[int, float, list[ast.expr]]:
             return _read(field, right)[0], w, []
         case ast.BinOp(left, ast.Pow(), ast.Constant(value=int(2))) if "square" in field.functions:
             name, arguments = "square", [left]
-        case ast.BinOp(left, op, right) if type(op) in _OPERATORS:
-            name, arguments = _OPERATORS[type(op)], [left, right]
+        case ast.BinOp(left, op, right) if type(op) in OPERATORS:
+            name, arguments = OPERATORS[type(op)], [left, right]
         case ast.UnaryOp(ast.USub(), operand):
             name, arguments = "neg", [operand]
         case ast.Call(ast.Name(id=name), arguments, []):

@@ -101,6 +101,11 @@ def _unlabelled(field: Field, value: Value, what: str) -> Value:
 
 def _structures(kind: StructuredKind, value: Value, what: str, several: bool) -> Array:
     given = value if several and isinstance(value, tuple) and value else (value,)
+    parsed = [kind.parse(one) if isinstance(one, str) else None for one in given]
+    given = tuple(
+        one if words is None else Structure({"words": words}, kind.field)
+        for one, words in zip(given, parsed, strict=True)
+    )
     for one in given:
         if not isinstance(one, Structure) or dataclasses.replace(one.fixed, name=kind.field.name) != kind.field:
             message = f"{what} must be {kind.noun} of this population's kind, not {describe(one)}"

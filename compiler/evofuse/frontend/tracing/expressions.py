@@ -32,6 +32,7 @@ from evofuse.frontend.tracing import (
     statements,
     string_lists,
     string_methods,
+    tree_arithmetic,
 )
 from evofuse.frontend.tracing.aliasing import is_nested_list, settled
 from evofuse.frontend.tracing.arguments import named_arguments
@@ -174,6 +175,8 @@ def _evaluate(tracer: Tracer, node: ast.expr, of: Callable[[ast.expr], Value]) -
             operand = _tested(tracer, node.operand) if isinstance(node.op, ast.Not) else of(node.operand)
             if isinstance(operand, MaybeNone):
                 operand = maybe_none.truth(operand)
+            if formula := tree_arithmetic.operate(node.op, operand):
+                return formula
             return complex_numbers.operate(tracer, node.op, operand) or booleans.unary(tracer, node.op, operand)
         case ast.BoolOp():
             return _connect(tracer, isinstance(node.op, ast.And), node.values)
@@ -246,6 +249,8 @@ def _binary(tracer: Tracer, node: ast.BinOp) -> tuple[Value, Scalar]:
 
 def special_binary(tracer: Tracer, op: ast.operator, left: Value, right: Value) -> Value:
     """What an operator gives, or None if that is the arithmetic of real numbers."""
+    if formula := tree_arithmetic.operate(op, left, right):
+        return formula
     return complex_numbers.operate(tracer, op, left, right) or booleans.binary(tracer, op, left, right)
 
 

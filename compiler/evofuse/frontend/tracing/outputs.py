@@ -8,6 +8,7 @@ from evofuse.frontend.tracing.dicts import Dict
 from evofuse.frontend.tracing.hash_tables import HashTable
 from evofuse.frontend.tracing.ragged import Ragged
 from evofuse.frontend.tracing.sets import Set
+from evofuse.frontend.tracing.tree_arithmetic import Formula
 from evofuse.frontend.tracing.values import (
     Complex,
     Label,
@@ -46,6 +47,8 @@ def publish(name: str, value: Value) -> ValueLayout:
             return ValueLayout("choice", name, index.dtype, index.shape, labels=value.fixed)
         case String():
             raise UserError("a string that is built at run time cannot be an output", help="output `array(…)` of it")
+        case Formula():
+            return value.layout(publish(name, value.words()))
         case Structure():
             return value.kind.layout(publish(name, value.fields["words"]))
         case Dict() if all(isinstance(key, str) for key in value.fixed):

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from evofuse.tools.genomes.onnx_graph import OnnxGraph
-from evofuse.tools.genomes.view import GenomeView, Named
+from evofuse.tools.genomes.view import GenomeView, Named, named
 from evofuse.tools.sampling import evenly
 from evofuse_runtime.abi import neat
 from evofuse_runtime.errors import UserError
@@ -15,10 +15,6 @@ if TYPE_CHECKING:
     from evofuse_dialects.ga.types import Field
 
 MAX_NETWORKS = 256
-
-
-def _named(field: "Field", values: Mapping[str, Any]) -> Named:
-    return {f"{field.name} {name}".strip(): (None, value) for name, value in values.items()}
 
 
 class NeatView(GenomeView):
@@ -32,7 +28,7 @@ class NeatView(GenomeView):
             f"{link['source']}→{link['target']}": link["weight"] if link["enabled"] else np.nan
             for link in network["connections"]
         }
-        return _named(field, {f"bias {node['id']}": node["bias"] for node in network["nodes"]} | links)
+        return named(field, {f"bias {node['id']}": node["bias"] for node in network["nodes"]} | links)
 
     def samples(self, field: "Field", rows: np.ndarray) -> Named:
         networks = [neat.decode(row, {"inputs": field.layers[0]}) for row in evenly(rows, MAX_NETWORKS)]
@@ -42,7 +38,7 @@ class NeatView(GenomeView):
             "connections": np.array([len(weights) for weights in enabled], float),
             "hidden nodes": np.array([len(network["nodes"]) - field.layers[1] for network in networks], float),
         }
-        return _named(field, quantities)
+        return named(field, quantities)
 
     def diagram(self, field: "Field", genome: Any) -> dict[str, Any]:
         inputs, outputs = genome["inputs"], genome["outputs"]

@@ -19,6 +19,10 @@ MAX_NEURONS = 48  # Of a layer.
 Named = dict[str, tuple["Field | None", Any]]
 
 
+def named(field: "Field", values: Mapping[str, Any]) -> Named:
+    return {f"{field.name} {name}".strip(): (None, value) for name, value in values.items()}
+
+
 def _gene_name(field: "Field", j: int) -> str:
     return field.name if field.scalar and field.name else f"{field.name or 'gene'}[{j}]"
 
