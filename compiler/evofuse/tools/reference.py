@@ -39,6 +39,7 @@ TITLES = {
     "neat": "NEAT",
     "trees": "Trees",
     "niches": "Niches",
+    "archive": "Quality diversity",
     "islands": "Islands",
     "physics": "Physics",
     "random": "Random numbers",

@@ -1,6 +1,7 @@
 """The `ga` dialect: populations and the operators on them."""
 
 from evofuse_dialects.ga import (
+    archive,
     crossover,
     islands,
     mutation,
@@ -16,6 +17,7 @@ from evofuse_dialects.ga.types import GA
 
 __all__ = [
     "GA",
+    "archive",
     "crossover",
     "islands",
     "mutation",

@@ -45,6 +45,7 @@ class Operator(GaOp):
     """An op that users call as `ga.<name>`, and that gives a population."""
 
     per_individual = False  # Whether each result needs only its own parents, so that the op can be fused.
+    takes_archive: tuple[str, ...] = ()  # The arguments that may be one.
     gives = (POPULATION,)
     key = Operand(of=I64, hidden=True)
     site = Static[int](hidden=True)
@@ -60,6 +61,11 @@ class Operator(GaOp):
     def inferred(self) -> Population:
         populations = []
         for name, argument in self.arguments.items():
+            if isinstance(argument, PopulationOperand | PopulationOperands) and name not in self.takes_archive:
+                given = getattr(self, name) if isinstance(argument, PopulationOperands) else [getattr(self, name)]
+                if any(part is not None and Population.of(part).cells for part in given):
+                    advice = "draw one from it with `ga.elites(archive, count=…)`"
+                    raise InvalidOp(f"`{self.name}` needs a population, not an archive", name, advice)
             if isinstance(argument, PopulationOperand) and (value := getattr(self, name)) is not None:
                 populations.append(Population.of(value))
                 if argument.scored and not populations[-1].directions and self.reads_scores():
@@ -126,4 +132,6 @@ def joined(first: Population, second: Population, count: int, argument: str | No
         return first.unscored().resized(count)
     if first.directions != second.directions:
         raise InvalidOp("these populations were scored with different objectives or directions", argument)
+    if first.behaviours != second.behaviours:
+        raise InvalidOp(f"these populations' behaviours have {first.behaviours} and {second.behaviours} axes", argument)
     return dataclasses.replace(first if first.constrained else second, count=count, shared=False)

@@ -109,12 +109,15 @@ class EvaluatePopulation(Operator, name="evaluate_population"):
     where = Operand(None, of=memref(I32))
     directions = Static[tuple[str, ...]]()
     constrained = Static[bool]()
+    behaviours = Static[int](0)
 
     def infer(self) -> Population:
         unscored = Population.of(self.population).unscored()
-        return dataclasses.replace(unscored, directions=self.directions, constrained=self.constrained)
+        return dataclasses.replace(
+            unscored, directions=self.directions, constrained=self.constrained, behaviours=self.behaviours
+        )
 
     def check(self) -> None:
         super().check()
-        scores = len(self.directions) + 1  # The last is the violation.
+        scores = len(self.directions) + self.behaviours + 1  # The last is the violation.
         require_types("the scores that its function yields", yielded_by(self.function), ["f64"] * scores)

@@ -179,6 +179,7 @@ class Best(Operator, name="best"):
     stop when ga.best(pop).fitness < 1e-6
     """
 
+    takes_archive = ("population",)
     population = PopulationOperand(scored=True)
 
     def infer(self) -> Population:

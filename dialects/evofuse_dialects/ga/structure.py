@@ -129,6 +129,7 @@ class Read(GaOp, name="read"):
             "row",
             "fitness",
             "violation",
+            "behaviours",
             "diversity",
             "pareto_rank",
             "crowding_distance",

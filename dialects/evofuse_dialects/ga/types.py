@@ -75,13 +75,15 @@ class Population:
     constrained: bool = False
     islands: int = 1
     shared: bool = False  # Each has a niche count, by which its fitness counts for less.
+    behaviours: int = 0  # How many numbers say how each one behaves.
+    cells: tuple[int, ...] = ()  # Only of an archive: the shape of its cells, each of which counts as an individual.
 
     @property
     def total(self) -> int:
         return self.count * self.islands
 
     def resized(self, count: int) -> Self:
-        return dataclasses.replace(self, count=count)
+        return dataclasses.replace(self, count=count, cells=())
 
     def merged(self) -> Self:
         """The same individuals, as one island."""

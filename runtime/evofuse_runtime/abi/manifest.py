@@ -171,6 +171,7 @@ class PopulationLayout:
     columns: dict[str, str]
     directions: tuple[str, ...]
     islands: int = 1  # They stand one after another, and `count` is of them all.
+    cells: tuple[int, ...] = ()  # Only of an archive: the shape of its cells. An empty one has a NaN fitness.
 
 
 @dataclass(frozen=True)

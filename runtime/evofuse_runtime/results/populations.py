@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from evofuse_runtime.abi.archive import BEHAVIOUR, CELL
 from evofuse_runtime.abi.manifest import (
     FRONT,
     ROW,
@@ -134,6 +135,12 @@ class Population:
         scores = [self.columns[objective(number)] for number in range(len(self.directions))]
         return np.stack(scores, axis=1) if len(scores) > 1 else scores[0]
 
+    @property
+    def behaviours(self) -> np.ndarray:
+        """A row for each individual, with what it gave to `ga.behaviour`."""
+        axes = [column for name, column in self.columns.items() if name.startswith(BEHAVIOUR)]
+        return np.stack(axes, axis=1) if axes else np.empty((len(self), 0))
+
     def table(self) -> np.ndarray:
         """A row of genes for each individual, as `start=` takes them: a record's fields stand one after another."""
         rows = [genes.reshape(len(self), -1) for genes in self.genes]
@@ -217,10 +224,12 @@ def read_columns(device: Device, layout: PopulationLayout, parity: int = 0) -> d
 
 
 def read_population(device: Device, described: Manifest, layout: PopulationLayout, parity: int = 0) -> Population:
-    """Of a population with the column `front`, only those on the first, and each genome once."""
+    """Of an archive, only the elites. With the column `front`, only those on the first, and each genome once."""
     columns = read_columns(device, layout, parity)
-    if FRONT in columns:
-        chosen = columns[FRONT] == 1
+    if layout.cells:
+        columns[CELL] = np.arange(layout.count)
+    if FRONT in columns or layout.cells:
+        chosen = ~np.isnan(columns[objective(0)]) if layout.cells else columns[FRONT] == 1
         columns = {name: column[chosen] for name, column in columns.items()}
     rows = columns.pop(ROW)
     strides = [(field, stride_of(described, layout, field)) for field in fields(layout.genome)]

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from evofuse_runtime.abi.manifest import Launch
+from evofuse_runtime.results.archive import Archive
 from evofuse_runtime.results.display import Shown
 from evofuse_runtime.results.history import Columns
 from evofuse_runtime.results.populations import Front, Individual, Population
@@ -27,7 +28,7 @@ class Result(Shown):
     """`stopped_by` is generations, time, interrupt, callback, condition or the reason that a `stop when` gives.
 
     `winners` is the best individual ever, or the last population's if the fitness changes during the run. With several
-    objectives, it is the last first front. `population` is the last one.
+    objectives, it is the last first front. `population` is the last one, or the elites of the `archive`.
     """
 
     generations: int
@@ -41,6 +42,7 @@ class Result(Shown):
     profile: list[KernelTime] = field(default_factory=list)
     compile_seconds: float = 0.0
     folder: Path | None = None
+    archive: Archive | None = None
 
     @property
     def is_empty(self) -> bool:
@@ -70,6 +72,7 @@ class Result(Shown):
     def facts(self) -> dict[str, Any]:
         """What its text and HTML forms show."""
         found = {"front": self.front} if self.front else {"best": self.best}
+        found |= {"archive": self.archive} if self.archive else {}
         counts = {"generations": self.generations, "evaluations": self.evaluations, "stopped_by": self.stopped_by}
         return found | ({"outputs": self.outputs} if self.outputs else {}) | counts
 
@@ -92,6 +95,8 @@ class Result(Shown):
         }
         if hypervolume := self.quick_hypervolume():
             content["hypervolume"] = hypervolume
+        if self.archive:
+            content["archive"] = self.archive.facts()
         if self.profile:
             content["profile"] = [_described(kernel) for kernel in self.profile]
         return plain(content)

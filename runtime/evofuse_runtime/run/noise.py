@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from evofuse_runtime.abi.archive import behaviour
 from evofuse_runtime.abi.manifest import VIOLATION, HostCall, fields, objective
 from evofuse_runtime.callbacks.host import Host
 from evofuse_runtime.callbacks.tasks import Stopped, Task
@@ -48,9 +49,11 @@ def settle_best(result: Result, host: Host, call: HostCall, stopped: Stopped, li
 
 
 def _with_scores(population: Population, answers: np.ndarray) -> Population:
-    """Each row has the objectives, and then what each constraint is exceeded by."""
-    objectives, excess = np.hsplit(answers, [len(population.directions)])
+    """Each row has the objectives, what each constraint is exceeded by, and the behaviour."""
+    edges = [len(population.directions), answers.shape[1] - population.behaviours.shape[1]]
+    objectives, excess, behaviours = np.hsplit(answers, edges)
     columns = {objective(number): column for number, column in enumerate(objectives.T)}
+    columns |= {behaviour(axis): column for axis, column in enumerate(behaviours.T)}
     if VIOLATION in population.columns:
         columns[VIOLATION] = violation_of(excess)
     return replace(population, columns=population.columns | columns)

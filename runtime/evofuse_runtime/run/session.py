@@ -14,6 +14,7 @@ from evofuse_runtime.abi.manifest import CHAMPION, EVALUATION_COUNT, FRONT, HIST
 from evofuse_runtime.abi.thread_pool import MAX_THREADS
 from evofuse_runtime.devices.device import Device
 from evofuse_runtime.errors import WrongSetting, require_whole
+from evofuse_runtime.results.archive import read_archive
 from evofuse_runtime.results.history import History
 from evofuse_runtime.results.populations import Individual, Population, read_population, read_value
 from evofuse_runtime.results.ranking import best_of
@@ -225,6 +226,7 @@ class Session:
             profile=self._profile() if self.profiled else [],
             compile_seconds=self.compile_seconds,
         )
+        result.archive = read_archive(device, described, result.population)
         if self.host and described.fitness_call is not None:
             from evofuse_runtime.run.noise import settle_best
 

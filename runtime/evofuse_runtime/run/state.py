@@ -10,6 +10,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from evofuse_runtime.abi import manifest
+from evofuse_runtime.abi.archive import READY_FOR
 from evofuse_runtime.abi.manifest import ROW, Manifest, PopulationLayout, ValueLayout, fields, stride_of
 from evofuse_runtime.devices.device import Device
 from evofuse_runtime.errors import UserError
@@ -153,6 +154,8 @@ def import_state(device: Device, described: Manifest, state: State) -> None:
                 device.write(buffer, values, parity * own.count)
     for name in (manifest.GENERATION, manifest.STOPPED):
         device.write(name, saved(name, "int64", 1))
+    if READY_FOR in described.buffers:
+        device.write(READY_FOR, -1)
 
 
 def _write_genes(device: Device, field: ValueLayout, stride: int, rows: np.ndarray, genes: np.ndarray) -> None:

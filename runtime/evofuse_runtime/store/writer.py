@@ -28,7 +28,7 @@ from evofuse_runtime.store import archive
 from evofuse_runtime.store.folder import METADATA, RunFolder
 from evofuse_runtime.store.paths import atomically, write_atomically
 
-HISTORY, RESULT = "history.csv", "result.json"
+HISTORY, RESULT, ARCHIVE = "history.csv", "result.json", "archive.npz"
 RESULT_FORMAT = archive.Format("result", 1, "resume the run to write it again")
 LEAST_INTERVAL = 2.0
 INTERVAL_PER_COST = 50  # Checkpoints take 2% of the time at most.
@@ -65,6 +65,9 @@ def _genome_files(result: Result) -> dict[str, np.ndarray]:
 def _write_result(path: Path, result: Result) -> None:
     for name, genes in _genome_files(result).items():
         write_atomically(path / name, npy(genes))
+    if result.archive:
+        with atomically(path / ARCHIVE) as stream:
+            np.savez(stream, **result.archive.arrays())  # type: ignore[arg-type]
     text = json.dumps(RESULT_FORMAT.header(**result.to_json()), allow_nan=False)
     write_atomically(path / RESULT, f"{text}\n".encode())
 
@@ -161,7 +164,7 @@ class CheckpointWriter(Observer):
         """New params replace the old, and the earlier result goes, only once they have proved to work."""
         if self.taken_up_at is not None:
             folder = self._own_folder()
-            for earlier in (folder.path / RESULT, *folder.path.glob("front.[0-9]*.*.npy")):
+            for earlier in (folder.path / RESULT, folder.path / ARCHIVE, *folder.path.glob("front.[0-9]*.*.npy")):
                 earlier.unlink(missing_ok=True)
             if not folder.is_written:
                 folder.write_metadata()

@@ -301,19 +301,20 @@ def evaluate_population(
     given = {"population": population, "where": mask and mask.buffer().memref}
     op = begin(tracer, populations.EvaluatePopulation, directions=(), constrained=False, **given)
     tracer.memory.scorers[op.site] = scorer
-    directions, requirements = list[str](), tracer.requirements
+    directions, behaviour, requirements = list[str](), list[Var](), tracer.requirements
 
     def score(genome: Value) -> list[ir.Value]:
         values = []
         for name, direction, function in (("minimize", MINIMIZE, minimize), ("maximize", MAXIMIZE, maximize)):
             if function is not None:
-                with tracer.inside(path=(*tracer.context.path, name)):
+                with tracer.inside(path=(*tracer.context.path, name), behaviour=behaviour):
                     values += _objectives(call_function(tracer, function, [genome], f"`{name}`"), name)
                 directions.extend([direction] * (len(values) - len(directions)))
-        return [value.to(F64).ir for value in values]
+        return [value.to(F64).ir for value in (*values, *(axis.get() for axis in behaviour))]
 
     trace_function(tracer, op, [population.type.genome], score, scored=True)
     op.attributes["directions"] = ir.ArrayAttr.get([ir.StringAttr.get(direction) for direction in directions])
+    op.attributes["behaviours"] = ir.IntegerAttr.get(type_of(I64), len(behaviour))
     op.attributes["constrained"] = ir.BoolAttr.get(tracer.requirements > requirements)
     evaluated = population.type.total if mask is None else mask.reduce(Combine.SUM, I64)
     tracer.evaluations.set(tracer.evaluations.get() + evaluated)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from evofuse.builder.array import Array
 from evofuse.builder.control import Var, check
 from evofuse.builder.memory import Buffer
-from evofuse.builder.ops import F64, I64, add_block
+from evofuse.builder.ops import F64, I64, add_block, ops_of
 from evofuse.builder.scalar import Scalar, lift, select
 from evofuse.frontend.builtins.operators import as_population
 from evofuse.frontend.syntax import scopes
@@ -25,6 +25,7 @@ from evofuse.frontend.tracing.operator_state import OperatorState
 from evofuse.frontend.tracing.tracer import STOPPED, Env, Loop, Tracer, fold
 from evofuse.frontend.tracing.values import PopulationValue, Unusable, Value, arrays_in
 from evofuse_dialects.ga import structure
+from evofuse_dialects.ga.archive import Archive
 from evofuse_dialects.mlir import ir
 from evofuse_runtime.abi import manifest
 from evofuse_runtime.abi.manifest import CHAMPION, EVALUATION_COUNT
@@ -131,6 +132,9 @@ def _loop(tracer: Tracer, node: Evolve, live_after: Names, memory: OperatorState
             raise UserError(
                 f"`{target}` must be scored before the loop", help="pass it through `ga.evaluate_population`"
             )
+        if not first.type.cells and any(isinstance(op, Archive) for op in ops_of(ir.InsertionPoint.current.block)):
+            advice = "name it after `evolve`; the loop carries other populations too"
+            raise UserError(f"a pipeline with an archive must evolve that, and `{target}` is none", help=advice)
     limit, logs = _limit(tracer, node), list(memory.logs)
     unlogged = dict.fromkeys([*logs, *memory.columns.values()], Scalar(math.nan, F64))
     changed = scopes.bound(node.body) | _changed_in_place(tracer, node)

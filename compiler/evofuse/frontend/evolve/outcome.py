@@ -45,7 +45,8 @@ class Outcome:
         self.slices = Slices(self._aliases())
         self.last: PopulationValue = tracer.frame.env[self.target]
         self.evaluations = evaluations(self.last.value)
-        self.fitness_changes = not self.slices.are_comparable(self.evaluations)
+        self.is_archive = bool(self.last.type.cells)  # Its elites keep the scores that won them their cells.
+        self.fitness_changes = not (self.is_archive or self.slices.are_comparable(self.evaluations))
         self.is_stale = False
         self.scored = {
             name: PopulationValue(value)
@@ -75,7 +76,7 @@ class Outcome:
     def fitness_call(self) -> int | None:
         """Only running a Python function can show whether it gives one genome one score."""
         calls, ops = self.tracer.inputs.calls, evaluations(self.last.value)
-        if not (calls and ops and self.slices.are_comparable(ops)):
+        if self.is_archive or not (calls and ops and self.slices.are_comparable(ops)):
             return None
         buffers = Slice(ops[0], {}).buffers
         return next((number for number, call in enumerate(calls) if buffers == {call.answer.buffer}), None)
@@ -84,7 +85,7 @@ class Outcome:
         """Outputs with the fitness and the violation of each carried population, scored again."""
         outputs = {}
         for name, population in self.scored.items():
-            if again := score_again(self.tracer, self.node, population, self.slices):
+            if not self.is_archive and (again := score_again(self.tracer, self.node, population, self.slices)):
                 count = again.type.total
                 lengths = {"fitness": count * len(again.type.directions), "violation": count}
                 columns = (Array.over(read(self.tracer, again, what, F64, size)) for what, size in lengths.items())

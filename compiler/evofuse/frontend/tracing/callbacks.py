@@ -6,6 +6,7 @@ from evofuse.builder.array import Array
 from evofuse.builder.memory import Buffer
 from evofuse.builder.ops import F64, I64
 from evofuse.builder.scalar import Scalar, is_nan, maximum, select
+from evofuse.frontend.tracing import behaviours
 from evofuse.frontend.tracing.tracer import Tracer
 from evofuse.frontend.tracing.values import Builtin, PopulationValue, PythonFunction, Value
 from evofuse.genomes.groups import FieldGroup, by_field, groups_of, layout_of
@@ -67,14 +68,16 @@ def scorer(tracer: Tracer, function: Value, population: PopulationValue, mask: A
     """A fitness function that can be traced. One in Python is called here, for everyone in the mask."""
     if not isinstance(function, PythonFunction):
         return function
-    width = function.objectives + function.constraints
+    width = function.objectives + function.constraints + function.behaviours
     answer = ValueLayout(manifest.SCORES, _next_name(tracer), F64.name, (width,))
     _call(tracer, function, [population], answer, mask)
 
     def score(_: Value) -> tuple[Scalar, ...]:
         answers = Buffer.named(answer.buffer, F64, population.type.total * width)
         values = [answers[tracer.context.individual * width + number] for number in range(width)]
-        for excess in values[function.objectives :]:
+        if function.behaviours:
+            behaviours.note(tracer, values[-function.behaviours :])
+        for excess in values[function.objectives :][: function.constraints]:
             assert tracer.context.violation
             tracer.requirements += 1
             shortfall = select(is_nan(excess), float("inf"), maximum(excess, 0))
@@ -94,8 +97,8 @@ def mapper(
         if isinstance(group.kind, StructuredKind):
             operators = ", ".join(f"`{op.OPERATION_NAME}`" for op in (group.kind.crossover, *group.kind.mutations))
             raise UserError(f"a Python function cannot make {group.kind.plural}", help=f"use {operators}")
-    if function.objectives + function.constraints > 1:
-        raise UserError("a function of `ga.map` returns a genome", help="leave out `objectives` and `constraints`")
+    if function.objectives + function.constraints + function.behaviours > 1:
+        raise UserError("a function of `ga.map` returns a genome", help="leave out `objectives` and the like")
 
     name = _next_name(tracer)
     _call(tracer, function, parents, _layout(name, kind))

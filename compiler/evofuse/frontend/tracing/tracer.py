@@ -113,6 +113,7 @@ class Context:
     unpolled: int = 1  # Iterations of the loops around, since one of them last asked whether to go on.
     copies: int = 1  # How many times the unrolled loops around write this code out.
     violation: Var | None = None
+    behaviour: list[Var] | None = None  # In a fitness function. It is empty until one is given.
     calls: tuple[ast.AST, ...] = ()
     call_spans: tuple[Span, ...] = ()  # Where each of those functions is called.
     operator: ir.OpView | None = None  # The operator whose function this is.

@@ -244,6 +244,7 @@ class PythonFunction(ObjectValue):
     cache: bool
     objectives: int
     constraints: int
+    behaviours: int
 
 
 class Namespace(ObjectValue):

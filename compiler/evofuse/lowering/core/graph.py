@@ -11,6 +11,7 @@ from evofuse.builder.locations import labelled, routine
 from evofuse.builder.memory import ARGUMENT, Buffer
 from evofuse.builder.ops import I64, ancestors, blocks_of, defining_op, descendants, dtype_of, inline, ops_of, replace
 from evofuse.builder.scalar import Like, Scalar, lift
+from evofuse.lowering.core.archive import ArchiveState
 from evofuse.lowering.core.carried_ranks import CarriedRanks, are_worth_carrying
 from evofuse.lowering.core.parallel import Column, Parallel
 from evofuse.lowering.core.pareto import CARRIED, carry_ranks
@@ -20,6 +21,7 @@ from evofuse.lowering.core.rules import population_rule
 from evofuse_dialects import kernel
 from evofuse_dialects.declare import PACK
 from evofuse_dialects.ga import structure
+from evofuse_dialects.ga.archive import Archive, Offer
 from evofuse_dialects.ga.base import Breeder, GaOp, Operator
 from evofuse_dialects.ga.islands import Migrate
 from evofuse_dialects.ga.selection import Truncation
@@ -52,6 +54,11 @@ def _populations_from_outside(ops: Sequence[ir.OpView], own: Sequence[ir.Value])
     )
 
 
+def _is_archive(value: ir.Value) -> bool:
+    """All such values are the pipeline's one archive, which is never copied."""
+    return is_population(value) and bool(Population.of(value).cells)
+
+
 def _label(op: GaOp) -> None:
     """What an operator is lowered to takes its location, so dumps can say where each one begins."""
     label = op.name
@@ -66,6 +73,8 @@ def _label(op: GaOp) -> None:
 
 class Lowering:
     """One pass over a pipeline. What the runtime must know of it is left in the public attributes."""
+
+    archive: ArchiveState  # Only if the pipeline has one.
 
     def __init__(self, block: ir.Block, many_threads: bool = False) -> None:
         """With `many_threads`, as on a GPU, extra work is worth it if it saves a launch or a sequential loop."""
@@ -92,12 +101,20 @@ class Lowering:
         split = next((number for number, op in enumerate(ops) if isinstance(op, structure.Evolve)), len(ops))
         needs = _bred(ops[:split])
         self.outliving: list[ir.Value] = []
+        if archive := next((op for op in ops if isinstance(op, Archive)), None):
+            offers = [op for loop in ops[split : split + 1] for op in descendants(loop) if isinstance(op, Offer)]
+            with ir.InsertionPoint(archive):
+                self.archive = ArchiveState(archive, offers, self.parallel())
         if split < len(ops):
             loop, rest = ops[split], ops[split + 1 :]
             self.outliving = _populations_from_outside([*ops_of(loop.body), *rest], [*loop.body.arguments, *loop.given])
+            self.outliving = [value for value in self.outliving if not _is_archive(value)]
             kept = Counter[Genome]()
             for population in map(Population.of, [*self.outliving, *filter(is_population, loop.initial)]):
                 kept[population.genome] += population.total
+            genome = Population.of(loop.initial[0]).genome
+            if _is_archive(loop.initial[0]) and (bred := _bred([loop])[genome]):
+                kept[genome] += (self.archive.generations_per_collection(bred) - 1) * bred
             needs |= kept + (_bred([loop], self.single_island_of) | _bred(rest))
             self.breeds = {"step": _bred([loop], self.single_island_of), "finish": _bred(rest)}
         self.pools = {genome: Pool(f"pool.{number}", genome, needs[genome]) for number, genome in enumerate(needs)}
@@ -108,7 +125,7 @@ class Lowering:
         )
 
     def __getitem__(self, value: ir.Value) -> PopulationColumns:
-        return self.members[value]
+        return self.archive.members() if _is_archive(value) else self.members[value]
 
     def lower(self, ops: Sequence[ir.OpView]) -> None:
         for op in ops:
@@ -129,7 +146,13 @@ class Lowering:
     def layout(self, population: Population, columns: dict[str, Column]) -> manifest.PopulationLayout:
         pool, names = self.pools[population.genome], {name: column.name for name, column in columns.items()}
         return manifest.PopulationLayout(
-            population.total, pool.capacity, pool.layout(), names, population.directions, population.islands
+            population.total,
+            pool.capacity,
+            pool.layout(),
+            names,
+            population.directions,
+            population.islands,
+            population.cells,
         )
 
     def published(self, name: str, members: PopulationColumns) -> manifest.PopulationLayout:
@@ -156,7 +179,11 @@ class _State:
 
     def _columns(self, name: str, half: Like) -> dict[str, Column]:
         population = Population.of(self.types[name])
-        columns = _named_columns(name, population, self.lowering.parallel(population.islands), 2, half)
+        if population.cells:
+            columns = self.lowering.archive.columns()
+            self.lowering.carried |= self.lowering.archive.carried()
+        else:
+            columns = _named_columns(name, population, self.lowering.parallel(population.islands), 2, half)
         self.lowering.populations[name.removeprefix("state.")] = self.lowering.layout(population, columns)
         return columns
 
@@ -182,7 +209,9 @@ class _State:
     @routine("store_state")
     def write(self, values: Sequence[ir.Value], half: Like, placed: Container[str] = ()) -> None:
         for name, value in zip(self.types, values, strict=True):
-            if is_population(value):
+            if _is_archive(value):
+                self._columns(name, half)
+            elif is_population(value):
                 self.lowering[value].store(self._columns(name, half))
             elif name in placed:
                 continue
@@ -198,6 +227,8 @@ class _State:
         for members in lowering.members.values():
             members.known.clear()
         half = Buffer.named(manifest.GENERATION, I64, 1, **{ARGUMENT: None})[0] & 1
+        if archive := lowering.archive if _is_archive(stand_ins[0]) else None:
+            archive.half = half
         for name, value in zip(self.types, stand_ins, strict=True):
             if is_population(value):
                 population = Population.of(value)
@@ -208,10 +239,13 @@ class _State:
                 current = self._half(name, half)
                 value.replace_all_uses_with(current.memref if isinstance(value.type, ir.MemRefType) else current[0].ir)
         survivors = [lowering[value] for value in (*lowering.outliving, *filter(is_population, stand_ins))]
-        for genome in lowering.breeds[phase]:
-            lowering.pools[genome].collect(
-                lowering.parallel(), [part for part in survivors if part.type.genome == genome]
-            )
+        bred = lowering.breeds[phase].copy()
+        alive = {genome: [part for part in survivors if part.type.genome == genome] for genome in lowering.pools}
+        if archive and phase == "step":
+            genome = archive.type.genome
+            archive.begin_generation(lowering.pools[genome], bred.pop(genome, 0), alive[genome])
+        for genome in bred:
+            lowering.pools[genome].collect(lowering.parallel(), alive[genome])
         return half
 
 
@@ -223,7 +257,7 @@ def _evolve(op: structure.Evolve, lowering: Lowering) -> None:
         lowering.published(f"pinned.{i}", lowering[value]) for i, value in enumerate(lowering.outliving)
     ]
     state.write(op.initial, 0)
-    for genome in lowering.breeds["step"] if lowering.many_threads else ():
+    for genome in lowering.breeds["step"] if lowering.many_threads and not _is_archive(op.initial[0]) else ():
         lowering.pools[genome].keep_flags(lowering.parallel())
     arguments, yielded = list(op.body.arguments), list(ops_of(op.body)[-1].yielded)[:-1]
     half = state.read("step", arguments)
@@ -246,17 +280,20 @@ def _evolve(op: structure.Evolve, lowering: Lowering) -> None:
 @population_rule(structure.Variable)
 def _variable(op: structure.Variable, lowering: Lowering) -> None:
     population = Population.of(op.result)
-    lowering.variables[op.result] = new_columns(population, lowering.parallel(population.islands))
+    if not population.cells:
+        lowering.variables[op.result] = new_columns(population, lowering.parallel(population.islands))
 
 
 @population_rule(structure.Assign)
 def _assign(op: structure.Assign, lowering: Lowering) -> None:
-    lowering[op.population].store(lowering.variables[op.variable])
+    if not _is_archive(op.variable):
+        lowering[op.population].store(lowering.variables[op.variable])
 
 
 @population_rule(structure.Current)
 def _current(op: structure.Current, lowering: Lowering) -> PopulationColumns:
-    population = Population.of(op.result)
+    if (population := Population.of(op.result)).cells:
+        return lowering[op.result]
     members = PopulationColumns.stored(
         population, lowering.parallel(population.islands), lowering.variables[op.variable]
     )

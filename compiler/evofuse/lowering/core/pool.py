@@ -74,8 +74,8 @@ class Pool:
         self.kept_flags = parallel.tabulate(BOOL, self.capacity, lambda _: True).name
 
     @routine("free_unused_rows")
-    def collect(self, parallel: Parallel, survivors: Sequence[PopulationColumns]) -> None:
-        """Frees every row that none of these refers to."""
+    def collect(self, parallel: Parallel, survivors: Sequence[PopulationColumns]) -> Column:
+        """Frees every row that none of these refers to, and gives the list of those."""
         if name := self.kept_flags:
             unused = Column(parallel, name, Buffer.named(name, BOOL, self.capacity), self.capacity)
         else:
@@ -89,6 +89,7 @@ class Pool:
                 unused[row] = True
             self.kept_flags = None  # An interrupt may leave them half set.
         self.free, self.taken = free.buffer.__getitem__, 0
+        return free
 
     def layout(self) -> ValueLayout:
         for group in self.groups:

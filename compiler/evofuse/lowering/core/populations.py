@@ -11,6 +11,7 @@ from evofuse.builder.sorting import Key, ranking_key
 from evofuse.lowering.core.parallel import Column, Parallel, Reader
 from evofuse_dialects.ga.types import MAXIMIZE, Population
 from evofuse_dialects.mlir import ir
+from evofuse_runtime.abi.archive import behaviour
 from evofuse_runtime.abi.manifest import ROW, VIOLATION, objective
 
 T = TypeVar("T")
@@ -20,8 +21,8 @@ UNLESS_STORED = {VIOLATION: 0, NICHE: 1}
 
 
 def column_types(population: Population) -> dict[str, DType]:
-    scores = [*map(objective, range(len(population.directions))), *[VIOLATION] * population.constrained]
-    scores += [NICHE] * population.shared
+    scores = [*map(objective, range(len(population.directions))), *map(behaviour, range(population.behaviours))]
+    scores += [VIOLATION] * population.constrained + [NICHE] * population.shared
     return {ROW: I32} | dict.fromkeys(scores, F64)
 
 

@@ -21,6 +21,7 @@ from evofuse.lowering.core.rules import population_rule
 from evofuse_dialects.ga import structure
 from evofuse_dialects.ga.types import MAXIMIZE, MINIMIZE, Population
 from evofuse_runtime.abi import manifest
+from evofuse_runtime.abi.archive import behaviour
 from evofuse_runtime.abi.manifest import FRONT, ROW, VIOLATION, objective, statistic
 from evofuse_runtime.abi.pooling import Islands
 
@@ -83,6 +84,9 @@ def _statistics_of_several(
 
 
 def _row(members: PopulationColumns, lowering: Lowering) -> tuple[PopulationColumns, dict[str, Scalar]]:
+    if members.type.cells:
+        sample, pool = lowering.archive.sample(2 * SAMPLED_PAIRS), lowering.pools[members.type.genome]
+        return best(members, 1), lowering.archive.statistics() | {"diversity": diversity(sample, pool)}
     if (objectives := len(members.type.directions)) > 1:
         leader, row = _statistics_of_several(members, lowering.parallel(objectives))
     else:
@@ -212,8 +216,9 @@ def _read(op: structure.Read, lowering: Lowering) -> None:
         if op.what == "genes":
             genes = pool.row(pool.groups[op.group], members.read(ROW, i))
             destination.view(i * len(genes), len(genes)).fill(genes.__getitem__)
-        elif op.what == "fitness":
-            for number in range(objectives):
-                destination[i * objectives + number] = members.read(objective(number), i)
+        elif op.what in ("fitness", "behaviours"):
+            name, width = (objective, objectives) if op.what == "fitness" else (behaviour, members.type.behaviours)
+            for number in range(width):
+                destination[i * width + number] = members.read(name(number), i)
         else:
             destination[i] = columns[op.what](i)

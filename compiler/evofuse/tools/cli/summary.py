@@ -65,6 +65,13 @@ def _winners(result: Result) -> list[tuple[str, str]]:
     return []
 
 
+def _archive(result: Result) -> list[tuple[str, str]]:
+    if not (archive := result.archive):
+        return []
+    filled = f"{_counted(len(archive), 'elite')}, in {archive.coverage:.1%} of the cells"
+    return [("archive", filled), ("QD score", brief(archive.qd_score))]
+
+
 def _profile(result: Result) -> list[str]:
     total = sum(kernel.seconds for kernel in result.profile) or 1
     lines = ["", f"{'time':>9} {'share':>6}  {'phase':<6} {'items':>8} {'width':>5}  {'strategy':<30} line"]
@@ -87,7 +94,7 @@ def summary(result: Result) -> str:
     headline = (
         f"{_ENDINGS.get(result.stopped_by, f'stopped ({result.stopped_by})')}: {work} in {duration(result.seconds)}"
     )
-    rows = [*_winners(result), *((name, brief(value)) for name, value in result.outputs.items())]
+    rows = [*_winners(result), *_archive(result), *((name, brief(value)) for name, value in result.outputs.items())]
     rows.append(("digest", result.digest[:16]))
     if folder := result.folder:
         shown = str(folder.relative_to(os.getcwd()) if folder.is_relative_to(os.getcwd()) else folder)

@@ -102,7 +102,8 @@ class Probes:
         operators = [op for op in descendants(loop) if isinstance(op, Operator) and self._shares_genome(op.result)]
         if speciate := next((op for op in operators if isinstance(op, niches.Speciate)), None):
             self._tap_species(speciate)
-        if self.population.total <= SMALL and all(Population.of(op.result).total <= 8 * SMALL for op in operators):
+        is_small = self.population.total <= SMALL and not self.population.cells  # The stepper shows no archive.
+        if is_small and all(Population.of(op.result).total <= 8 * SMALL for op in operators):
             self._tap_operators(operators)
         evaluations = [
             op for op in ops[:place] if isinstance(op, EvaluatePopulation) and self._shares_genome(op.result)

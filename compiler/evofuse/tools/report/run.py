@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from evofuse.driver.stored_run import StoredRun
 from evofuse.tools.report.page import Page
 from evofuse.tools.report.rerun import Findings, rerun
@@ -11,9 +13,9 @@ from evofuse.tools.sampling import thinned
 from evofuse_runtime.errors import UserError, WrongSetting
 from evofuse_runtime.results.indicators import Scores
 from evofuse_runtime.store.folder import RunFolder
-from evofuse_runtime.store.writer import RESULT, RESULT_FORMAT
+from evofuse_runtime.store.writer import ARCHIVE, RESULT, RESULT_FORMAT
 
-SCRIPTS = ["race", "curves", "front", "species", "network", "stepper", "genes", "run"]
+SCRIPTS = ["race", "curves", "front", "archive", "species", "network", "stepper", "genes", "run"]
 MAX_CHOSEN = 12
 
 
@@ -39,6 +41,9 @@ def content(path: Path, chosen: Sequence[int], seconds: float) -> dict[str, Any]
     if found.directions and (front := record.result.get("front")):
         with RESULT_FORMAT.reading(path / RESULT):
             run["hypervolume"] = Scores.of_json(front, found.directions).own_hypervolume()
+    if "archive" in record.result:
+        with RESULT_FORMAT.reading(path / ARCHIVE), np.load(path / ARCHIVE) as arrays:
+            run["archive"] = {name: arrays[name] for name in arrays if name not in ("genomes", "centroids")}
     return run | {"source": source, "history": history, "result": record.result} | vars(found)
 
 

@@ -1,3 +1,8 @@
+const ARCHIVE_CURVES = [
+  ["coverage", "Coverage", "The share of the archive's cells that are filled."],
+  ["qd_score", "QD score", "The sum of how much better each elite is than the offset."],
+];
+
 function showFitness(history, suffix, direction) {
   const x = history.generation;
   const [best, mean, spread] = ["best", "mean", "spread"].map((name) => history[name + suffix]);
@@ -20,7 +25,7 @@ function showFitness(history, suffix, direction) {
   plot(plotArea(section), traces, "generation", title.toLowerCase(), { yaxis, hovermode: "x unified" });
 }
 
-function showCurves({ history, directions }) {
+function showCurves({ history, directions, archive }) {
   const x = history.generation;
   const suffixes = "best0" in history && !("best" in history) ? [] : [""];
   while (suffixes[0] !== "" && `spread${suffixes.length}` in history) suffixes.push(String(suffixes.length));
@@ -30,6 +35,10 @@ function showCurves({ history, directions }) {
   plot(plotArea(diversity), [line("diversity", x, history.diversity, PALETTE[2])], "generation", "distance");
 
   const drawn = suffixes.flatMap((suffix) => ["best", "mean", "spread"].map((name) => name + suffix));
+  for (const [name, title, meaning] of archive ? ARCHIVE_CURVES : []) {
+    plot(plotArea(card(name, title, meaning)), [line(title, x, history[name], PALETTE[4])], "generation", title);
+    drawn.push(name);
+  }
   const isIdle = (name) => suffixes.some((suffix) => name === `nans${suffix}`) && !history[name].some(Boolean);
   const others = Object.keys(history).filter((name) => ![...drawn, "generation", "diversity"].includes(name) && !isIdle(name));
   if (!others.length) return;

@@ -11,6 +11,8 @@ function showOverview({ result, history, seed, params, verified, notes, hypervol
     ["best fitness", result.best?.fitness],
     ["violation", result.best?.violation || undefined],
     ["best genome", typeof result.best?.genome === "string" ? result.best.genome : undefined],
+    ["coverage", result.archive?.coverage],
+    ["QD score", result.archive?.qd_score],
     ["on the front", result.front?.length],
     [hypervolume?.exact ? "hypervolume" : "approximate hypervolume", hypervolume?.value],
     ["its reference point", hypervolume?.reference],
@@ -29,6 +31,7 @@ function showSource(source) {
 showOverview(report);
 if (report.champions.length) showRace(report);
 if (report.fronts.length) showFront(report);
+if (report.archive) showArchive(report.archive, report.directions[0]);
 showCurves(report);
 if (report.species.length) showSpecies(report.species);
 if (report.network) showNetwork(report.network);

@@ -1,0 +1,177 @@
+"""The archive, against one in plain Python that is offered the same individuals."""
+
+import functools
+import json
+
+import numpy as np
+import pytest
+
+import evofuse
+from evofuse.driver import pipeline
+from evofuse.frontend.syntax.nodes import Source
+from evofuse.tools.report.run import content
+from evofuse_runtime.errors import UserError
+from evofuse_runtime.run.session import Session
+from ptx.compare import assert_same, run_on_gpu
+from support import build, run, thorough
+
+GENERATIONS, BATCH, OFFSET = 24, 12, 3.0
+CENTROIDS = np.random.default_rng(0).uniform(-1, 1, (30, 2)).round(3)
+
+# The fitness has ties, NaN and values so great that a running sum would lose all others.
+PIPELINE = f"""
+def f(x):
+    ga.behaviour(x[0], x[1] if x[3] < 0.8 else nan)
+    ga.require(x[3] >= -0.8)
+    return SIGN * (nan if x[2] > 0.9 else 1e30 if x[2] < -0.7 else floor(x[2] * 4))
+
+def batch():
+    return ga.init({BATCH}, ga.real(4, low=-1, high=1))
+
+pop = batch() |> ga.evaluate_population(GOAL=f)
+archive = ga.archive(pop, offset=SIGN * {OFFSET}, SPACE)
+offered, gains = zeros(({GENERATIONS + 1}, {BATCH}, 4)), zeros(({GENERATIONS + 1}, {BATCH}))
+offered[0] = ga.genomes(pop)
+evolve archive for {GENERATIONS}:
+    children = ga.elites(archive, count={BATCH}) |> ga.gaussian_mutate(rate=0.7, std=0.4)
+    children = ga.evaluate_population(children, GOAL=f)
+    offered[generation], gains[generation] = ga.genomes(children), ga.improvement(archive, children)
+    archive = ga.offer(archive, children)
+output offered = offered
+output gains = gains
+output score = ga.qd_score(archive)
+"""
+CASES = {
+    "grid": (1, "grid=(8, 5), low=-0.75, high=(0.75, 0.5)"),
+    "thresholds": (-1, f"centroids=array({CENTROIDS.tolist()}), learning_rate=0.25, floor=-2"),
+}
+
+
+def source(case):
+    sign, space = CASES[case]
+    goal = "minimize" if sign > 0 else "maximize"
+    return PIPELINE.replace("SIGN", str(sign)).replace("GOAL", goal).replace("SPACE", space)
+
+
+@functools.cache
+def compiled(case):
+    return build(source(case))
+
+
+def cell_of(case, x):
+    if case == "thresholds":
+        return int(np.argmin(((CENTROIDS - x[:2]) ** 2).sum(axis=1)))
+    edges = np.linspace(-0.75, 0.75, 9), np.linspace(-0.75, 0.5, 6)
+    return int(np.digitize(x[0], edges[0][1:-1]) * 5 + np.digitize(x[1], edges[1][1:-1]))
+
+
+def reference(case, offered):
+    """After each batch: the cost and the genome in each filled cell, and the batch's improvements."""
+    elites, thresholds = {}, np.full(len(CENTROIDS), 2.0)
+    for batch in offered.astype(float):
+        costs = np.where(batch[:, 2] < -0.7, 1e30, np.floor(batch[:, 2] * 4))
+        valid = np.flatnonzero((batch[:, 2] <= 0.9) & (abs(batch[:, 3]) < 0.8))
+        cells, gains = np.array([cell_of(case, x) for x in batch]), np.full(BATCH, -np.inf)
+        for i in valid:
+            gains[i] = (thresholds[cells[i]] if case == "thresholds" else elites.get(cells[i], [OFFSET])[0]) - costs[i]
+        for cell in set(cells[gains > 0]) if case == "thresholds" else ():
+            kept = 0.75 ** len(passed := costs[(gains > 0) & (cells == cell)])
+            thresholds[cell] = kept * thresholds[cell] + (1 - kept) * passed.mean()
+        for i in valid:
+            if costs[i] < elites.get(cells[i], [np.inf])[0]:
+                elites[cells[i]] = costs[i], batch[i]
+        yield dict(sorted(elites.items())), gains
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("case", CASES)
+def test_it_keeps_what_a_plain_archive_keeps(case, seed):
+    result, sign = compiled(case).run(seed=seed, threads=1), CASES[case][0]
+    archive, history = result.archive, result.history
+    for generation, (elites, gains) in enumerate(reference(case, result.outputs["offered"])):
+        costs = np.array([cost for cost, _ in elites.values()])
+        expected = {"best": sign * costs.min(), "mean": sign * costs.mean(), "spread": costs.std()}
+        expected |= {"coverage": len(costs) / np.prod(archive.shape), "qd_score": sum(OFFSET - costs)}
+        assert {name: history[name][generation] for name in expected} == pytest.approx(expected)
+        assert generation == 0 or result.outputs["gains"][generation] == pytest.approx(gains)
+    genomes = np.array([genome for _, genome in elites.values()])
+    np.testing.assert_equal(
+        (archive.cells, archive.fitness, np.array(archive.genomes), archive.behaviours),
+        (list(elites), sign * costs, genomes, genomes[:, :2]),
+    )
+    assert [archive.qd_score, result.outputs["score"]] == pytest.approx([expected["qd_score"]] * 2)
+    assert result.best.fitness == expected["best"]
+    assert archive.to_pandas().loc[archive.cells[3], "behaviour1"] == genomes[3, 1]
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_a_restored_run_ends_alike(case):
+    expected = compiled(case).run(threads=1)
+    for generation in (0, 7, 12):
+        with Session(compiled(case).artifact, threads=1) as first, Session(first.artifact, threads=2) as second:
+            first.setup()
+            first.advance(generation)
+            second.setup()
+            second.import_state(first.export_state())
+            second.advance()
+            assert_same(second.finish(), expected)
+
+
+@thorough
+@pytest.mark.parametrize("case", CASES)
+def test_every_way_of_compiling_gives_the_same(case):
+    expected = compiled(case).run(threads=1)
+    assert_same(run(source(case), fuse=False), expected)
+    assert_same(run_on_gpu(build(source(case), target="cuda")), expected)
+
+
+@thorough
+def test_a_python_function_gives_behaviours_and_the_report_has_the_map(tmp_path):
+    (tmp_path / "f.py").write_text("def f(x):\n    return x.sum(), x[0] - 2, x[1]\n")
+    (file := tmp_path / "p.ga").write_text(
+        'f = python("f.py:f", constraints=1, behaviours=1)\n'
+        "genome = ga.integer(3, low=0, high=4)\n"
+        "pop = ga.init(8, genome) |> ga.evaluate_population(maximize=f)\n"
+        "archive = ga.archive(pop, grid=5, low=-0.5, high=4.5)\n"
+        "evolve archive for 60:\n"
+        "    for _ in range(2):\n"
+        "        children = ga.uniform_crossover(ga.elites(archive, count=8), ga.init(8, genome))\n"
+        "        archive = ga.offer(archive, ga.evaluate_population(children, maximize=f))\n"
+    )
+    result = evofuse.compile(file).run(out=tmp_path / "run", threads=1)
+    assert np.array(result.archive.genomes).tolist() == [[2, cell, 4] for cell in range(5)]
+    assert json.loads((tmp_path / "run/result.json").read_text())["archive"]["qd_score"] == 40
+    found = content(tmp_path / "run", [], 10)
+    assert (found["verified"], found["archive"]["fitness"].tolist()) == (True, [6, 7, 8, 9, 10])
+
+
+@thorough
+def test_centroids_are_the_means_of_their_cells():
+    text = "from algorithms import centroids\noutput rows = centroids(4, [0], [8], samples_each=2000, iterations=50)"
+    assert np.sort(run(text).outputs["rows"].ravel()) == pytest.approx([1, 3, 5, 7], abs=0.2)
+
+
+@pytest.mark.parametrize(
+    ("statement", "message"),
+    [
+        ("ga.archive(ga.evaluate_population(pop, minimize=sum), grid=2, low=0, high=1)", "has no behaviours"),
+        ("ga.archive(pop, grid=(2, 2, 2), low=0, high=1)", "one for each of the 2 axes"),
+        ("ga.archive(pop, grid=2)", "either `grid`"),
+        ("ga.archive(pop, centroids=zeros((4, 3)))", "a row of 2"),
+        ("ga.archive(pop, grid=2, low=0, high=1, learning_rate=0.1)", "need both"),
+        ("ga.tournament_select(make())", "not an archive"),
+        ("ga.concat(pop, make())", "not an archive"),
+        ("ga.elites(pop, count=2)", "must be an archive"),
+        ("ga.offer(make(), ga.evaluate_population(pop, maximize=f))", "same direction"),
+        ("a, b = make(), make()", "one archive"),
+        ("a = make()\nevolve pop for 2:\n    a = ga.offer(a, pop)", "must evolve that"),
+    ],
+)
+def test_wrong_use_is_refused(statement, message):
+    text = (
+        "def f(x):\n    ga.behaviour(x)\n    return sum(x)\n"
+        "pop = ga.init(4, ga.real(2, low=0, high=1)) |> ga.evaluate_population(minimize=f)\n"
+        "def make():\n    return ga.archive(pop, grid=2, low=0, high=1)\n"
+    )
+    with pytest.raises(UserError, match=message):
+        pipeline.check(Source("test.ga", f"{text}{statement}\n"), {})
