@@ -8,8 +8,6 @@ import numpy as np
 import pytest
 import sympy
 
-import evofuse
-from evofuse import ga
 from evofuse.driver import pipeline
 from evofuse.frontend.syntax.nodes import Source
 from evofuse.genomes import tree_text
