@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import builtins
 import sys
 from collections.abc import Callable
 from contextvars import ContextVar
@@ -34,7 +35,7 @@ def literal(value: Any) -> str:
         return literal(value.tolist())
     if isinstance(value, tuple):
         return f"({''.join(f'{literal(item)}, ' for item in value)})"
-    if isinstance(value, list | range):
+    if isinstance(value, builtins.list | range):
         return f"[{', '.join(map(literal, value))}]"
     if value is None or type(value) in (bool, int, float, str):
         return repr(value)
@@ -78,12 +79,17 @@ def text(n: int, alphabet: str) -> Genome:
 
 
 def choice(values: ArrayLike, n: int | None = None) -> Genome:
-    if isinstance(values, list | tuple) and not any(
+    if isinstance(values, builtins.list | tuple) and not any(
         all(isinstance(value, kind) for value in values) for kind in (str, (int, float, np.number, np.bool_))
     ):
         advice = f"search `ga.integer(low=0, high={len(values) - 1})`, and look the value up in your function"
         raise UserError("the values of `ga.choice` must be all numbers or all strings", help=advice)
     return _genome("choice", values=values, n=n)
+
+
+def list(genome: Genome, min: int, max: int) -> Genome:
+    """A function gets a list of the items."""
+    return _genome("list", genome=genome, min=min, max=max)
 
 
 def record(**fields: Genome) -> Genome:

@@ -110,6 +110,11 @@ class Draws:
         next(self.streams)
         return Draws(self.key, self.site, self.individual, first)
 
+    def split(self) -> Callable[[Like], "Draws"]:
+        """Draws of its own for each iteration of a loop."""
+        stream = self.stream()
+        return lambda index: Draws(_joined(*stream(index)[:2]).to(I64), self.site, self.individual)
+
     def words(self) -> Iterator[Scalar]:
         stream = self.stream()
         return (word for index in itertools.count() for word in stream(index))

@@ -125,7 +125,7 @@ class ArrayKind(Kind):
     def _require_of(self, gene: Scalar, holds: Scalar, problem: str) -> None:
         self.require(holds, lambda name: f"gene {{}}{f' of `{name}`' * bool(name)} {problem}", gene)
 
-    def _squared_distance(self, first: Buffer, second: Buffer, dtype: DType) -> Scalar:
+    def squared_distance(self, first: Buffer, second: Buffer, dtype: DType) -> Scalar:
         def squared_gap(j: Scalar) -> Scalar:
             a, b = first[j], second[j]
             gap = a.to(dtype) - b.to(dtype) if self.is_ordered else (a != b).to(dtype)
@@ -135,13 +135,13 @@ class ArrayKind(Kind):
 
     def distance(self, first: Buffer, second: Buffer, by: Coefficients) -> Scalar:
         """Euclidean."""
-        return sqrt(self._squared_distance(first, second, F64))
+        return sqrt(self.squared_distance(first, second, F64))
 
     def sampled_squared_distance(self, first: Buffer, second: Buffer, sample: Scalar, samples: int) -> Scalar:
         """Over a window of the genes."""
         window, dtype = min(self.length, SAMPLED_GENES), F64 if self.dtype.itemsize == 8 else F32
         start = sample * (self.length - window) // max(samples - 1, 1)
-        squared = self._squared_distance(first.view(start, window), second.view(start, window), dtype)
+        squared = self.squared_distance(first.view(start, window), second.view(start, window), dtype)
         return squared.to(F64) * (self.length / window)
 
 

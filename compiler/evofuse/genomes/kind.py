@@ -57,6 +57,9 @@ class Kind(ABC):
     crossover: ClassVar[type[Crossover]]
     mutations: ClassVar[tuple[type[Mutation], ...]]
 
+    plural: ClassVar[str] = "genes"
+    has_fixed_size: ClassVar[bool] = True
+
     def __init__(self, fields: Mapping[int, Field], position: Like = 0) -> None:
         self.fields, self.position = fields, lift(position)
         self.field = next(iter(fields.values()))  # For what they have in common.
@@ -107,6 +110,11 @@ class Kind(ABC):
 
     # Making genes
 
+    @property
+    def mutation_share(self) -> int:
+        """How many genes it counts as in the rate of `ga.mutate`."""
+        return self.length
+
     @abstractmethod
     def random(self, draws: Draws) -> Array:
         """The genes that `ga.init` gives."""
@@ -154,7 +162,7 @@ class StructuredKind(Kind):
     """
 
     noun: ClassVar[str]
-    plural: ClassVar[str]
+    has_fixed_size = False
     constructor: ClassVar[str]  # How a pipeline writes one out.
     summary_dtypes: ClassVar[tuple[DType, ...]] = ()
 

@@ -2,6 +2,7 @@
 
 from evofuse.genomes.arrays import Binary, Choice, Integer, Mlp, Permutation, Text
 from evofuse.genomes.kind import Kind
+from evofuse.genomes.lists import List
 from evofuse.genomes.neat import Neat
 from evofuse.genomes.reals import Real
 from evofuse.genomes.tree import Tree
@@ -15,6 +16,7 @@ KINDS: dict[str, type[Kind]] = {
     "choice": Choice,
     "text": Text,
     "mlp": Mlp,
+    "list": List,
     "neat": Neat,
     "tree": Tree,
 }

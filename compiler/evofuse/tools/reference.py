@@ -35,6 +35,7 @@ TITLES = {
     "crossover": "Crossover",
     "mutation": "Mutation",
     "replacement": "Replacement",
+    "lists": "Lists",
     "networks": "Networks",
     "neat": "NEAT",
     "trees": "Trees",

@@ -46,8 +46,12 @@ class Field:
     constants: tuple[float, ...] = ()  # The range of new ones, if there are any.
     max_depth: int = 0
     init_limits: tuple[int, ...] = ()  # On the size and the depth of a first tree.
+    items: tuple["Field", ...] = ()  # Of a list: the fields of each item,
+    limits: tuple[int, ...] = ()  # and the least and the greatest number of items.
 
     def __str__(self) -> str:
+        if self.items:
+            return f"{self.kind}({Genome(self.items)}, {self.limits[0]}, {self.limits[1]})"
         network = [*self.layers, self.activation, self.output, *["recurrent"] * self.recurrent]
         return f"{self.kind}({', '.join(map(str, network)) if self.kind == 'neat' else self.shape or self.length})"
 
@@ -119,8 +123,16 @@ def _non_defaults(record: Field | Population, *, optional_only: bool = False) ->
     return {part.name: getattr(record, part.name) for part in parts if getattr(record, part.name) != part.default}
 
 
+def _settings(field: Field) -> dict[str, Any]:
+    return _non_defaults(field) | ({"items": list(map(_settings, field.items))} if field.items else {})
+
+
+def _field(settings: dict[str, Any]) -> Field:
+    return Field(**settings | {"items": tuple(map(_field, settings.get("items", ())))})
+
+
 def _to_type(population: Population) -> ir.Type:
-    fields = [_non_defaults(field) for field in population.genome.fields]
+    fields = list(map(_settings, population.genome.fields))
     scoring = _non_defaults(population, optional_only=True)
     return PopulationType.get(*map(to_attribute, (population.count, fields, scoring)))
 
@@ -128,4 +140,4 @@ def _to_type(population: Population) -> ir.Type:
 @functools.lru_cache(maxsize=1024)
 def _from_type(population: PopulationType) -> Population:
     count, fields, scoring = map(from_attribute, population.params)
-    return Population(count, Genome(tuple(Field(**field) for field in fields)), **scoring)
+    return Population(count, Genome(tuple(map(_field, fields))), **scoring)

@@ -155,6 +155,7 @@ class ValueLayout:
     network: dict[str, Any] = field(default_factory=dict)  # The settings of a network.
     offset: int = 0  # Where its genes begin in each row, since like fields of a record share a buffer.
     symbols: dict[str, Any] = field(default_factory=dict)  # What the nodes of a tree or a formula stand for.
+    items: dict[str, "ValueLayout"] = field(default_factory=dict)  # The fields of each item of a list.
 
 
 @dataclass(frozen=True)

@@ -103,7 +103,8 @@ class Task:
         wanted = (f"numbers of shape {shown}" if shown else "a number") + role
         try:
             is_nested = layout.kind == SCORES and _is_nested(answer, count)
-            values = _joined(answer, count) if is_nested else np.asarray(kind_of(layout).encode(layout, answer))
+            encode = kind_of(layout).encode if count is None else kind_of(layout).encode_all
+            values = _joined(answer, count) if is_nested else np.asarray(encode(layout, answer))
         except (ValueError, TypeError, RuntimeError):
             raise self._wrong(
                 answer, wanted if layout.kind in (SCORES, "array") else f"a valid {layout.kind}"

@@ -3,11 +3,19 @@
 from evofuse_runtime.abi.manifest import ValueLayout
 from evofuse_runtime.genomes.kind import GenomeKind
 from evofuse_runtime.genomes.labels import Choice, Text
+from evofuse_runtime.genomes.lists import List
 from evofuse_runtime.genomes.neat import Neat
 from evofuse_runtime.genomes.tree import Arithmetic, Tree
 
 _NUMBERS = GenomeKind()
-_KINDS = {"text": Text(), "choice": Choice(), "neat": Neat(), "tree": Tree(), "formula": Arithmetic()}
+_KINDS = {
+    "text": Text(),
+    "choice": Choice(),
+    "list": List(lambda item: kind_of(item)),
+    "neat": Neat(),
+    "tree": Tree(),
+    "formula": Arithmetic(),
+}
 
 
 def kind_of(layout: ValueLayout) -> GenomeKind:

@@ -26,6 +26,10 @@ class GenomeKind:
         """The numbers for what a user's function returned. Raises ValueError or TypeError if there are none."""
         return value
 
+    def encode_all(self, layout: ValueLayout, values: Any) -> Any:
+        """As `encode`, for a batch."""
+        return self.encode(layout, values)
+
     def used(self, row: np.ndarray) -> np.ndarray:
         """The part of a row that makes the genome what it is."""
         return row

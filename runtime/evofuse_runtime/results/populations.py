@@ -200,6 +200,10 @@ def read_value(device: Device, layout: ValueLayout) -> Any:
     if layout.kind in ("record", "tuple"):
         parts = {name: read_value(device, part) for name, part in layout.parts.items()}
         return parts if layout.kind == "record" else tuple(parts.values())
+    if layout.kind == "records":
+        columns = (read_value(device, part) for part in layout.parts.values())
+        rows = zip(*(each.tolist() if getattr(each, "ndim", 0) == 1 else each for each in columns), strict=True)
+        return [dict(zip(layout.parts, row, strict=True)) for row in rows]
     if layout.kind == "complex":
         pairs = np.stack([read_value(device, layout.parts[name]) for name in ("real", "imag")], axis=-1)
         return pairs.view(np.result_type(pairs, 1j))[..., 0][()]

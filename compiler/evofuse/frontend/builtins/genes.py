@@ -8,6 +8,7 @@ from evofuse.builder.array import Array
 from evofuse.builder.memory import Buffer
 from evofuse.builder.ops import BIT, BOOL
 from evofuse.builder.scalar import Scalar, lift
+from evofuse.frontend.builtins import list_genomes
 from evofuse.frontend.builtins.data import Table
 from evofuse.frontend.tracing.constants import static_int, static_string
 from evofuse.frontend.tracing.conversions import as_array, concatenate, differ, fit
@@ -24,6 +25,8 @@ def _present(genome: Genome, stored: Sequence[Array]) -> Value:
     """What a function sees, from the genes of each field."""
 
     def part(field: Field, genes: Array) -> Value:
+        if field.items:
+            return list_genomes.present(field, genes)
         kind = kind_of(field)
         if isinstance(kind, StructuredKind):
             return Structure({"words": genes}, field)
@@ -129,6 +132,8 @@ def _unshaped(field: Field, genes: Array, what: str, several: bool) -> Array:
 
 
 def _genes(field: Field, value: Value, what: str, several: bool) -> Array:
+    if field.items:
+        return list_genomes.accept(field, value, what, several, accept)
     if isinstance(kind := kind_of(field), StructuredKind):
         return _structures(kind, value, what, several)
     value = _unlabelled(field, value, what) if field.labels else value

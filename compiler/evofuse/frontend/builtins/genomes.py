@@ -14,6 +14,7 @@ from evofuse.frontend.builtins.registry import builtin
 from evofuse.frontend.tracing.constants import static_array, static_int, static_string
 from evofuse.frontend.tracing.values import GenomeValue, Record, Value, describe
 from evofuse.genomes.reals import LARGEST, WAYS_TO_KEEP_BOUNDS
+from evofuse.genomes.registry import kind_of
 from evofuse_dialects.ga.types import Field, Genome
 from evofuse_runtime.errors import UserError
 
@@ -208,6 +209,28 @@ def _choice(values: Value, n: Value = None) -> GenomeValue:
     if numbers.ndim != 1 or not numbers.size or np.isnan(numbers).any():
         raise UserError("`values` must be a list of numbers or of strings, and not empty")
     return _genome("choice", numbers.dtype, _shape(n), values=tuple(dict.fromkeys(numbers.tolist())))
+
+
+@builtin("ga.list")
+def _list(genome: Value, min: Value, max: Value) -> GenomeValue:
+    """From `min` to `max` items, each a `genome` of a fixed size: a number, a vector, a choice or a record of them.
+
+    A function sees a list whose length is known at run time. First lists have any allowed length, at even odds.
+
+    genome = ga.list(ga.record(x=ga.real(low=0, high=1), size=ga.integer(low=1, high=9)), min=1, max=20)
+    """
+    items = as_genome(genome).fields
+    for kind in map(kind_of, items):
+        if not kind.has_fixed_size:
+            raise UserError(f"the items of a list must have a fixed size, which {kind.plural} do not")
+        if (whole := kind.value_range) and not -(2**53) <= whole[0] <= whole[1] <= 2**53:
+            raise UserError("the integers in a list must be at most 2**53 in size")
+    least, most = static_int(min, "`min`", 0, MAX_GENES), static_int(max, "`max`", 1, MAX_GENES)
+    if least > most:
+        raise UserError(f"`min` must be at most `max`, but they are {least} and {most}")
+    if (genes := most * sum(field.length for field in items)) > MAX_GENES:
+        raise UserError(f"this list may have {genes:,} genes, over the limit of {MAX_GENES:,}")
+    return _genome("list", F64, (1 + genes,), items=items, limits=(least, most))
 
 
 @builtin("ga.record")

@@ -28,6 +28,7 @@ from evofuse.frontend.tracing import (
     overflow,
     ragged_methods,
     raising,
+    record_lists,
     sets,
     statements,
     string_lists,
@@ -251,6 +252,8 @@ def special_binary(tracer: Tracer, op: ast.operator, left: Value, right: Value) 
     """What an operator gives, or None if that is the arithmetic of real numbers."""
     if formula := tree_arithmetic.operate(op, left, right):
         return formula
+    if isinstance(op, ast.Add) and any(isinstance(side, record_lists.RecordList) for side in (left, right)):
+        return record_lists.added(left, right)
     return complex_numbers.operate(tracer, op, left, right) or booleans.binary(tracer, op, left, right)
 
 

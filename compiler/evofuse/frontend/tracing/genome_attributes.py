@@ -20,7 +20,7 @@ from evofuse_runtime.errors import UserError
 
 def _size(genome: Genome) -> Value:
     for kind in map(kind_of, genome.fields):
-        if isinstance(kind, StructuredKind):
+        if not kind.has_fixed_size:
             raise UserError(f"{kind.plural} have no fixed `size`")
     return lift(numeric.size(genome))
 

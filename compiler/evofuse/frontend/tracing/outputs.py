@@ -7,6 +7,7 @@ from evofuse.builder.scalar import Scalar
 from evofuse.frontend.tracing.dicts import Dict
 from evofuse.frontend.tracing.hash_tables import HashTable
 from evofuse.frontend.tracing.ragged import Ragged
+from evofuse.frontend.tracing.record_lists import RecordList
 from evofuse.frontend.tracing.sets import Set
 from evofuse.frontend.tracing.tree_arithmetic import Formula
 from evofuse.frontend.tracing.values import (
@@ -44,7 +45,7 @@ def publish(name: str, value: Value) -> ValueLayout:
             return kind_of(value.tag).layout(stored) if isinstance(value.tag, Field) else stored
         case Label():
             index = publish(name, value.fields["index"])
-            return ValueLayout("choice", name, index.dtype, index.shape, labels=value.fixed)
+            return ValueLayout("choice", name, index.dtype, index.shape, index.lengths, labels=value.fixed)
         case String():
             raise UserError("a string that is built at run time cannot be an output", help="output `array(…)` of it")
         case Formula():
@@ -55,6 +56,11 @@ def publish(name: str, value: Value) -> ValueLayout:
             return publish(name, Record(value.fields))
         case Dict() | HashTable() | Set() | Ragged():
             raise UserError(f"{describe(value)} cannot be an output", help="output a list of its items")
+        case RecordList():
+            columns = {key: publish(f"{name}.{key}", column) for key, column in value.fields.items()}
+            return ValueLayout("records", parts=columns)
+        case Record() if hasattr(value, "as_output"):
+            return publish(name, value.as_output())
         case Complex():
             return ValueLayout(
                 "complex", parts={key: publish(f"{name}.{key}", part) for key, part in value.fields.items()}

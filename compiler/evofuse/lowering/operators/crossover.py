@@ -99,7 +99,7 @@ def _sbx(op: crossover.SbxCrossover, pair: Pair) -> Array:
 
 
 # How `ga.crossover` applies each operator that a kind of genome may name as its default.
-_AS_DEFAULT: dict[type[crossover.Crossover], Callable[[Pair, Scalar], Array]] = {
+AS_DEFAULT: dict[type[crossover.Crossover], Callable[[Pair, Scalar], Array]] = {
     crossover.SbxCrossover: lambda pair, eta: off_bounds(pair.kind, _simulated_binary(pair, eta), pair.first),
     crossover.UniformCrossover: lambda pair, _: _mixed(pair, lift(0.5)),
     crossover.OrderCrossover: lambda pair, _: ordered(pair),
@@ -108,4 +108,4 @@ _AS_DEFAULT: dict[type[crossover.Crossover], Callable[[Pair, Scalar], Array]] = 
 
 @crossover_rule(crossover.DefaultCrossover)
 def _default(op: crossover.DefaultCrossover, pair: Pair) -> Array:
-    return _AS_DEFAULT[pair.kind.crossover](pair, Scalar.of(op.eta))
+    return AS_DEFAULT[pair.kind.crossover](pair, Scalar.of(op.eta))

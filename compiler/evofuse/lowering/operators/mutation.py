@@ -11,6 +11,7 @@ from evofuse.builder.random import Draws
 from evofuse.builder.scalar import Scalar, ceil, clip, floor, fma, lift, maximum, minimum, select
 from evofuse.genomes.arrays import ArrayKind, Mlp
 from evofuse.genomes.reals import Real
+from evofuse.genomes.registry import kind_of
 from evofuse.lowering.core.breeding import pick
 from evofuse.lowering.core.rules import mutation_rule
 from evofuse.lowering.operators.permutations import inverted
@@ -186,7 +187,7 @@ def _maybe_inverted(kind: ArrayKind, genes: Array, draws: Draws, _: Scalar) -> A
 
 
 # How `ga.mutate` applies each operator that a kind of genome may name as its default, given a rate for each gene.
-_AS_DEFAULT: dict[type[mutation.Mutation], Callable[[ArrayKind, Array, Draws, Scalar], Array]] = {
+AS_DEFAULT: dict[type[mutation.Mutation], Callable[[ArrayKind, Array, Draws, Scalar], Array]] = {
     mutation.PolynomialMutate: lambda kind, genes, draws, rate: off_bounds(
         kind, _polynomial_steps(kind, genes, draws, rate, lift(20.0)), genes
     ),
@@ -199,9 +200,13 @@ _AS_DEFAULT: dict[type[mutation.Mutation], Callable[[ArrayKind, Array, Draws, Sc
 }
 
 
+def by_default(kind: ArrayKind, genes: Array, draws: Draws, rate: Scalar) -> Array:
+    for step in kind.mutations:
+        genes = AS_DEFAULT[step](kind, genes, draws, rate)
+    return genes
+
+
 @mutation_rule(mutation.DefaultMutate)
 def _default(op: mutation.DefaultMutate, kind: ArrayKind, genes: Array, draws: Draws) -> Array:
-    rate = lift(min(0.5, 1 / sum(field.length for field in Population.of(op.result).genome.fields)))
-    for step in kind.mutations:
-        genes = _AS_DEFAULT[step](kind, genes, draws, rate)
-    return genes
+    count = sum(kind_of(field).mutation_share for field in Population.of(op.result).genome.fields)
+    return by_default(kind, genes, draws, lift(min(0.5, 1 / count)))

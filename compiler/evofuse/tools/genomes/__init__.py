@@ -1,10 +1,11 @@
 """The kinds of genome, as the tools show them. A kind with no fixed genes needs a view of its own here."""
 
+from evofuse.tools.genomes.lists import ListView
 from evofuse.tools.genomes.neat import NeatView
 from evofuse.tools.genomes.tree import TreeView
 from evofuse.tools.genomes.view import GenomeView
 
-_VIEWS = {"neat": NeatView(), "tree": TreeView()}
+_VIEWS = {"list": ListView(), "neat": NeatView(), "tree": TreeView()}
 
 
 def view_of(kind: str) -> GenomeView:

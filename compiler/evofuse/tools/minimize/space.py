@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from evofuse import ga
+from evofuse_runtime.abi.manifest import fields
 from evofuse_runtime.errors import UserError
 from evofuse_runtime.results.populations import Individual, Population
 
@@ -38,7 +39,8 @@ class Space:
 
     def _written(self, start: Any) -> str:
         if isinstance(start, Population):
-            start = start.table()
+            has_lists = any(part.items for part in fields(start.layout))
+            start = list(map(start.genome, range(len(start)))) if has_lists else start.table()
         if isinstance(start, Individual):
             start = start.genome
         if isinstance(start, list | tuple) and start:
@@ -49,8 +51,10 @@ class Space:
             return f"ga.record({', '.join(f'{name}={self._written(genes)}' for name, genes in start.items())})"
         try:
             genes = np.array(start)
-        except ValueError:
-            raise UserError("the genomes of `start` differ in length") from None
+        except ValueError:  # They differ in length, which only lists may.
+            genes = np.array(None)
+        if genes.dtype.kind == "O" and isinstance(start, list):
+            return f"[{', '.join(map(self._written, start))}]"
         if genes.dtype.kind not in "biuf":
             return ga.literal(start)
         if genes.size <= WRITTEN_GENES:
