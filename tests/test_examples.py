@@ -34,6 +34,7 @@ CASES = {
     "adaptive": ({"generations": 2000}, rate_follows_spread),
     "cartpole": ({"generations": 10}, improves(1)),
     "circuits": (SHORT, improves(1)),
+    "coins": ({}, lambda result: result.outputs["purse"].tolist() == [1, 2, 5, 10, 20, 50, 100, 200]),
     "curve_fit": ({}, lambda result: result.best.fitness < residual_of_the_true_curve()),
     "double_pole": ({"steps": 2000}, lambda result: result.outputs["solved"]),
     "five_peaks": ({}, lambda result: min(result.outputs["on_each_peak"]) >= 4),

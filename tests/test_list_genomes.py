@@ -1,9 +1,10 @@
 """`ga.list`: lists stay valid, functions see them as Python would, and they give the same bits however they run."""
 
+import inspect
 import itertools
 import json
-import math
 import random
+import textwrap
 
 import numpy as np
 import pytest
@@ -57,7 +58,8 @@ def is_part(part):
 @pytest.mark.parametrize(
     ("item", "least", "most", "is_valid"),
     [
-        (PART, 2, 6, is_part),
+        (DICE, 2, 6, lambda die: die in range(1, 7)),
+        pytest.param(PART, 2, 6, is_part, marks=thorough),
         pytest.param(DICE, 0, 1, lambda die: die in range(1, 7), marks=thorough),
         pytest.param("ga.choice([3, 7.5])", 4, 4, lambda value: value in (3, 7.5), marks=thorough),
         pytest.param('ga.choice(["a", "b"])', 0, 5, lambda value: value in "ab", marks=thorough),
@@ -119,6 +121,7 @@ def load(parts):
     return abs(total - 20)
 
 
+@thorough
 def test_minimize_compiles_a_function_of_a_list_of_records():
     part = ga.record(w=ga.real(low=0, high=3), n=ga.integer(low=1, high=3), kind=ga.choice(["p", "q"]))
     start = [[], [{"w": 1.0, "n": 2, "kind": "q"}]]
@@ -127,6 +130,19 @@ def test_minimize_compiles_a_function_of_a_list_of_records():
     assert result.fun == pytest.approx(load(result.x), abs=1e-12)
     assert result.fun < 0.05
     assert json.loads(json.dumps(result.to_json()))["best"]["genome"] == result.x
+
+
+def test_a_function_reads_and_joins_lists_of_records():
+    parts = [{"w": 0.5, "n": 2, "kind": "q"}, {"w": 2.0, "n": 3, "kind": "p"}]
+    result = run(f"""{textwrap.indent(chr(10) + inspect.getsource(load), " " * 8)}
+        part = ga.record(w=ga.real(low=0, high=3), n=ga.integer(low=1, high=3), kind=ga.choice(["p", "q"]))
+        pop = ga.init(None, ga.list(part, 0, 4), start=[ga.record(**{parts[0]}), ga.record(**{parts[1]})])
+        pop = ga.map(pop, lambda x: x[::-1] + [x[0].replace(n=1)]) |> ga.evaluate_population(minimize=load)
+        output parts = ga.best(pop).genome
+    """)
+    expected = [*parts[::-1], parts[0] | {"n": 1}]
+    assert result.best.genome == result.outputs["parts"] == expected
+    assert result.best.fitness == load(expected)
 
 
 def test_a_function_changes_a_list_as_python_does():
@@ -155,12 +171,16 @@ def test_a_python_function_takes_and_gives_lists(tmp_path):
     assert run(text, file=tmp_path / "test.ga").outputs["lists"] == [[], [2, 2], [1, 3, 1]]
 
 
-def test_distance_counts_only_the_items():
-    history = run(f"""
-        pop = ga.init(None, ga.list({DICE}, 0, 9), start=[[1, 1], [4, 5, 6, 6]]) |> ga.evaluate_population(minimize=len)
-        output apart = ga.distances(pop)[0, 1]
-    """)
-    assert history.outputs["apart"] == math.hypot(3, 4) + 2
+def test_distance_and_duplicates_count_only_the_items():
+    outputs = run(f"""
+        kind = ga.list({DICE}, 0, 9)
+        pop = ga.init(None, kind, start=[[1, 1], [4, 5, 6, 6]]) |> ga.evaluate_population(minimize=len)
+        output species = [max(ga.speciate(pop, threshold=gap).sizes) for gap in (6.99, 7.01)]
+        cut = ga.init(None, kind, start=[[1, 2, 3], [1, 2, 4], [1]]) |> ga.map(lambda x: x[:2])
+        output repeated = ga.duplicates(cut)
+    """).outputs
+    assert outputs["species"].tolist() == [1, 2]  # They are hypot(3, 4) + 2 apart.
+    assert outputs["repeated"].tolist() == [False, True, False]
 
 
 @pytest.mark.parametrize(

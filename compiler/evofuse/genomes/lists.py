@@ -4,8 +4,7 @@ A row holds the number of items, then the genes of each item, field after field,
 equal rows. All of it is float64, which holds every gene exactly.
 """
 
-from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Hashable
 from dataclasses import replace
 from itertools import accumulate
 

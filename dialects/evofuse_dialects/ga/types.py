@@ -128,7 +128,7 @@ def _settings(field: Field) -> dict[str, Any]:
 
 
 def _field(settings: dict[str, Any]) -> Field:
-    return Field(**settings | {"items": tuple(map(_field, settings.get("items", ())))})
+    return dataclasses.replace(Field(**settings), items=tuple(map(_field, settings.get("items", ()))))
 
 
 def _to_type(population: Population) -> ir.Type:

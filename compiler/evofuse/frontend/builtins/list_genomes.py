@@ -21,7 +21,6 @@ from evofuse.frontend.tracing.values import (
     describe,
     is_empty_list,
     is_list,
-    map_leaves,
 )
 from evofuse.genomes.arrays import ArrayKind
 from evofuse.genomes.lists import List
@@ -69,7 +68,9 @@ def present(field: Field, row: Array) -> Value:
         genes = row.remap([count, *kind.shape], lambda at: [at[0] * whole.width + start + ravel(at[1:], kind.shape)])
         if bounds := kind.value_range:
             element = genes.element
-            genes = replace(genes, dtype=kind.wide_dtype, element=lambda at: element(at).to(kind.wide_dtype).within(*bounds))
+            genes = replace(
+                genes, dtype=kind.wide_dtype, element=lambda at: element(at).to(kind.wide_dtype).within(*bounds)
+            )
         genes = genes.astype(kind.wide_dtype).detached()
         return Labels({"index": genes}, kind.field.labels) if kind.field.labels else genes
 

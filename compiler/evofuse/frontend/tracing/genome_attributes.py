@@ -12,7 +12,6 @@ from evofuse.builder.scalar import lift
 from evofuse.frontend.tracing.scope import BUILTINS
 from evofuse.frontend.tracing.values import Value
 from evofuse.genomes import numeric
-from evofuse.genomes.kind import StructuredKind
 from evofuse.genomes.registry import kind_of
 from evofuse_dialects.ga.types import Field, Genome
 from evofuse_runtime.errors import UserError

@@ -5,11 +5,20 @@ from dataclasses import replace
 from evofuse.builder.array import Dim
 from evofuse.builder.scalar import Scalar, lift
 from evofuse.frontend.tracing import indexing
-from evofuse.frontend.tracing.conversions import concatenate, stack
 from evofuse.frontend.tracing.constants import static_string
+from evofuse.frontend.tracing.conversions import concatenate, stack
 from evofuse.frontend.tracing.picking import place_among
+from evofuse.frontend.tracing.values import (
+    Label,
+    Record,
+    SequenceValue,
+    Value,
+    arrays_in,
+    describe,
+    is_empty_list,
+    map_leaves,
+)
 from evofuse_runtime.errors import UserError
-from evofuse.frontend.tracing.values import Label, Record, SequenceValue, Value, arrays_in, describe, is_empty_list, map_leaves
 
 
 class RecordList(Record):
