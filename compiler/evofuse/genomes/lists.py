@@ -15,6 +15,7 @@ from evofuse.builder.ops import F64, I64
 from evofuse.builder.random import Draws, below
 from evofuse.builder.scalar import Like, Scalar, clip, floor, lift, maximum, minimum, select, sqrt
 from evofuse.genomes.arrays import ArrayKind
+from evofuse.genomes.fixed import FIXED_KINDS
 from evofuse.genomes.kind import Coefficients, Kind
 from evofuse_dialects.ga.lists import ListMutate, SpliceCrossover
 from evofuse_runtime.abi.manifest import ValueLayout
@@ -43,11 +44,8 @@ class List(ArrayKind):
 
     def parts(self) -> list[tuple[ArrayKind, int]]:
         """The kind of each field of an item, and where in the row that field of the first item begins."""
-        from evofuse.genomes.registry import kind_of  # It imports this module.
-
         starts = accumulate((field.length for field in self.field.items), initial=1)
-        kinds = zip(map(kind_of, self.field.items), starts, strict=False)
-        return [(kind, start) for kind, start in kinds if isinstance(kind, ArrayKind)]
+        return list(zip((FIXED_KINDS[field.kind]({0: field}) for field in self.field.items), starts, strict=False))
 
     def count(self, row: Array | Buffer) -> Scalar:
         """Within the limits, whatever the row holds."""

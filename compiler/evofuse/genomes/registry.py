@@ -1,21 +1,14 @@
 """The class of each kind of genome, by the name that a `Field` has for it."""
 
-from evofuse.genomes.arrays import Binary, Choice, Integer, Mlp, Permutation, Text
+from evofuse.genomes.fixed import FIXED_KINDS
 from evofuse.genomes.kind import Kind
 from evofuse.genomes.lists import List
 from evofuse.genomes.neat import Neat
-from evofuse.genomes.reals import Real
 from evofuse.genomes.tree import Tree
 from evofuse_dialects.ga.types import Field
 
 KINDS: dict[str, type[Kind]] = {
-    "real": Real,
-    "integer": Integer,
-    "binary": Binary,
-    "permutation": Permutation,
-    "choice": Choice,
-    "text": Text,
-    "mlp": Mlp,
+    **FIXED_KINDS,
     "list": List,
     "neat": Neat,
     "tree": Tree,
