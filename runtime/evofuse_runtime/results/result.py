@@ -71,7 +71,7 @@ class Result(Shown):
 
     def facts(self) -> dict[str, Any]:
         """What its text and HTML forms show."""
-        found = {"front": self.front} if self.front else {"best": self.best}
+        found: dict[str, Any] = {"front": self.front} if self.front else {"best": self.best}
         found |= {"archive": self.archive} if self.archive else {}
         counts = {"generations": self.generations, "evaluations": self.evaluations, "stopped_by": self.stopped_by}
         return found | ({"outputs": self.outputs} if self.outputs else {}) | counts
