@@ -86,6 +86,15 @@ def nsga3(problem: str, genes: int) -> Workload:
     return Workload(f"nsga3-{problem}", "generation", Goal(20), Goal(100), ours, others, quality="hypervolume")
 
 
+def arm(algorithm: str, generations: int, must: float, aim: float, scratch: Path) -> Workload:
+    """pyribs runs for `generations`, and evofuse until it has as high a QD score."""
+    file = str(scratch / f"{algorithm}.json")
+    ours = Call("arm:to_score", algorithm=algorithm, score_file=file)
+    others = peers("arm", "pyribs", algorithm=algorithm, generations=generations)
+    setup = Call("peers.arm_pyribs:save_score", file=file, algorithm=algorithm, generations=generations)
+    return Workload(f"arm-{algorithm}", "search", Goal(must), Goal(aim), ours, others, setup, quality="QD score")
+
+
 def long_sum(length: int) -> Workload:
     ours, numpy = (Call(f"sums:{side}", length=length, generations=500) for side in ("ours", "numpy"))
     return Workload(f"sum-{length}", "sum", Goal(1), Goal(2), ours, {"NumPy": numpy})
@@ -136,6 +145,9 @@ def workloads(data: DataFiles, scratch: Path) -> list[Workload]:
         cma_es(10, evaluations=5000, seeds=20),
         cma_es(40, evaluations=40_000, seeds=2),
         cma_es(200, evaluations=30_000, seeds=1),
+        arm("map-elites", 1000, 100, 300, scratch),
+        arm("iso-line", 1000, 10, 20, scratch),
+        arm("cma-mae", 500, 20, 40, scratch),
         *map(other, PROBLEMS),
         product(512),
         long_sum(1_000_000),

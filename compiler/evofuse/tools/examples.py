@@ -40,7 +40,42 @@ def tour_length(order):
 
 pop = {name}(ga.permutation(cities), minimize=tour_length, max_evaluations=max_evaluations)
 """
-_PROBLEMS = {"nsga2": _FRONT, "nsga3": _FRONT, "moead": _FRONT, "memetic": _TOUR}
+_ARM = """\
+param joints = 12
+param max_evaluations = 100000
+
+def evenness(angles):
+    headings = cumsum(angles)
+    ga.behaviour(mean(cos(headings)), mean(sin(headings)))
+    return -std(angles)
+
+pose = ga.real(joints, low=-pi, high=pi)
+archive = {name}(pose, maximize=evenness, grid=(50, 50), low=-1, high=1, offset=-pi, max_evaluations=max_evaluations)
+"""
+_TRAP = """\
+param max_evaluations = 100000
+
+# The goal lies behind the bottom of a cup, and the only way there leads away from it at first.
+def distance_left(moves):
+    x, y = 0.0, 0.0
+    for dx, dy in moves:
+        edge = max(abs(x + dx), y + dy)
+        if not (3 < edge < 4.5 and y + dy > -3):
+            x, y = x + dx, y + dy
+    ga.behaviour(x, y)
+    return norm([x, y - 7])
+
+pop = {name}(ga.real((30, 2), low=-1, high=1), minimize=distance_left, max_evaluations=max_evaluations)
+"""
+_PROBLEMS = {
+    "nsga2": _FRONT,
+    "nsga3": _FRONT,
+    "moead": _FRONT,
+    "memetic": _TOUR,
+    "map_elites": _ARM,
+    "cma_mae": _ARM,
+    "novelty_search": _TRAP,
+}
 
 
 def available() -> dict[str, Path]:

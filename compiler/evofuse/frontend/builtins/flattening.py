@@ -35,9 +35,9 @@ def _flatten(tracer: Tracer, population: Value) -> Array:
 
     A record's fields follow one another. It is `float32` if all the genes are, and integers are exact.
 
-    A kind of genome tells its `kind`, `shape` and `size`, and whether it `is_numeric` or `has_bounds`. A numeric one
-    has the `dtype` of this matrix, and for each column `low`, `high`, `is_integer` and `scale`: the width of the
-    bounds, or without two the `std` of the first genes, or for a network 1.
+    A kind of genome tells its `kind`, `shape` and `size`, and whether it `is_record`, `is_numeric` or `has_bounds`.
+    A numeric one has the `dtype` of this matrix, and for each column `low`, `high`, `is_integer` and `scale`: the width
+    of the bounds, or without two the `std` of the first genes, or for a network 1.
 
     centre = mean(ga.flatten(pop), axis=0)
     """

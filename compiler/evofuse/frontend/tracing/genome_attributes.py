@@ -55,6 +55,7 @@ def of(genome: Genome) -> dict[str, Callable[[], Value]]:
         "kind": lambda: "record" if genome.is_record else genome.fields[0].kind,
         "size": lambda: _size(genome),
         "shape": lambda: _shape(genome),
+        "is_record": lambda: lift(genome.is_record),
         "is_numeric": lambda: lift(numeric.is_numeric(genome)),
         "has_bounds": lambda: lift(any(bool(np.isfinite(f.low + f.high).any()) for f in genome.fields)),
         "dtype": lambda: _dtype(genome),
