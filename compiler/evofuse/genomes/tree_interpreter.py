@@ -10,6 +10,7 @@ from evofuse.builder.array import Array
 from evofuse.builder.control import branches, loop
 from evofuse.builder.linalg import parallel_map
 from evofuse.builder.math.calls import elementary, power
+from evofuse.builder.math.trigonometric import cos, sin, tan
 from evofuse.builder.memory import Buffer, Combine
 from evofuse.builder.scalar import Scalar, lift, minimum, sqrt
 from evofuse.genomes.kind import short_loop
@@ -32,7 +33,9 @@ BUILT_IN: dict[str, Callable[..., Scalar]] = {
     "square": lambda x: x * x,
     "sqrt": sqrt,
     "abs": abs,
-    **{name: functools.partial(elementary, name) for name in ("exp", "log", "sin", "cos", "tan", "tanh")},
+    **{name: functools.partial(elementary, name) for name in ("exp", "log", "tanh")},
+    # Random products and quotients make huge angles on whole tables.
+    **{function.__name__: functools.partial(function, often_huge=True) for function in (sin, cos, tan)},
 }
 
 

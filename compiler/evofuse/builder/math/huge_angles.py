@@ -1,11 +1,16 @@
-"""Payne and Hanek's reduction of an angle too large for a few parts of pi. It is scalar code, in float64."""
+"""Payne and Hanek's reduction of an angle too large for a few parts of pi. It works in float64."""
+
+import math
+from fractions import Fraction
 
 from evofuse.builder.math.coefficients import FLOAT64, TWO_OVER_PI
 from evofuse.builder.math.formats import format_of
-from evofuse.builder.ops import F64, I64, U64
+from evofuse.builder.ops import F32, F64, I64, U32, U64
 from evofuse.builder.scalar import Scalar, fma, select
 
+HUGE_FROM = {F32: 17, F64: 40}  # Below 2 to this power, three parts of pi are enough.
 _LOW_HALF = 2**32 - 1
+_BAND = 23  # So many binades of float32 share their bits of 2/pi.
 
 
 def _high_product(a: Scalar, b: Scalar) -> Scalar:
@@ -25,9 +30,34 @@ def _window(start: Scalar, last_start: int) -> list[Scalar]:
     return [(words[i] << offset) | (words[i + 1] >> 1 >> (63 - offset)) for i in range(3)]
 
 
+def _parts_for(exponent: int) -> tuple[float, float]:
+    """2/pi as a sum, without the bits that only add whole turns to a float32 of at least `2**exponent`."""
+    bits = int.from_bytes(b"".join(word.to_bytes(8) for word in TWO_OVER_PI))
+    rest = Fraction(bits, 1 << bits.bit_length()) % (4 / Fraction(2) ** (exponent - 23))
+    return float(rest), float(rest - Fraction(float(rest)))
+
+
+def _reduce_single(x: Scalar) -> tuple[Scalar, Scalar]:
+    """The product with the first part is exact, once its whole quarter turns are gone."""
+    wide = x.to(F64)
+    parts = [Scalar(part, F64) for part in _parts_for(HUGE_FROM[F32])]
+    for exponent in range(HUGE_FROM[F32] + _BAND, 128, _BAND):
+        beyond = abs(x) >= 2.0**exponent
+        parts = [select(beyond, new, old) for new, old in zip(_parts_for(exponent), parts, strict=True)]
+    rounder = format_of(wide).rounder
+    shifted = fma(wide, parts[0], rounder)
+    fraction = fma(wide, parts[1], fma(wide, parts[0], rounder - shifted))
+    nearest = shifted + fraction
+    return ((fraction - (nearest - shifted)) * (math.pi / 2)).to(F32), nearest.bits_as(U64).to(U32)
+
+
 def reduce_huge(x: Scalar) -> tuple[Scalar, Scalar]:
-    """`r` and `n`, where `x = r + n * pi/2` modulo `2 * pi` and `abs(r) <= pi/4`. `abs(x)` is at least 1."""
-    bits = abs(x).to(F64).bits_as(U64)
+    """`r` and `n`, where `x = r + n * pi/2` modulo `2 * pi` and `abs(r) <= pi/4`."""
+    return _reduce_single(x) if x.dtype == F32 else _reduce_double(x)
+
+
+def _reduce_double(x: Scalar) -> tuple[Scalar, Scalar]:
+    bits = abs(x).bits_as(U64)
     mantissa = (bits & (2**52 - 1)) | 2**52
     # Earlier bits only add whole turns. This start puts the product's binary point two bits from its top.
     top, middle, bottom = _window((bits >> 52) - (1023 - 10), format_of(x).bias + 10)
@@ -40,5 +70,5 @@ def reduce_huge(x: Scalar) -> tuple[Scalar, Scalar]:
     head = fraction.to(F64)
     tail = fma(low.to(I64).to(F64), 2.0**-64, (fraction - head.to(I64)).to(F64))
     unit, unit_low = (part * 2.0**-63 for part in FLOAT64["pi"][:2])
-    r = fma(head, unit, fma(tail, unit, head * unit_low)).to(x.dtype) + (x - x)  # NaN unless x is finite.
-    return select(x < 0, -r, r), select(x < 0, -quarters, quarters).to(format_of(x).unsigned)
+    r = fma(head, unit, fma(tail, unit, head * unit_low)) + (x - x)  # NaN unless x is finite.
+    return select(x < 0, -r, r), select(x < 0, -quarters, quarters).to(U64)

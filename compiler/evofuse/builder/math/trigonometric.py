@@ -4,15 +4,13 @@ import math
 
 from evofuse.builder.control import choose, rarely
 from evofuse.builder.math.formats import format_of, negated_if_odd, polynomial, unless
-from evofuse.builder.math.huge_angles import reduce_huge
-from evofuse.builder.ops import F32, F64
+from evofuse.builder.math.huge_angles import HUGE_FROM, reduce_huge
+from evofuse.builder.ops import F32
 from evofuse.builder.scalar import Scalar, clip, fma, select
-
-_HUGE_FROM = {F32: 2.0**17, F64: 2.0**40}  # Below this, three parts of pi are enough.
 
 
 def _is_huge(x: Scalar) -> Scalar:
-    return abs(x) >= _HUGE_FROM[x.dtype]
+    return abs(x) >= 2.0 ** HUGE_FROM[x.dtype]
 
 
 def _less_multiple(x: Scalar, count: Scalar, of_pi: float) -> Scalar:
@@ -39,36 +37,37 @@ def _sincos_after_quarter_turns(r: Scalar, n: Scalar) -> tuple[Scalar, Scalar]:
     return negated_if_odd(select(odd, cosine, sine), n >> 1), negated_if_odd(select(odd, sine, cosine), (n + 1) >> 1)
 
 
-def _huge_sine(x: Scalar, quarter_turns: int) -> Scalar:
-    """`sin(x + quarter_turns * pi/2)`."""
+def _huge_sine(x: Scalar, quarter_turns: int, often_huge: bool) -> Scalar:
+    """`sin(x + quarter_turns * pi/2)`. A call takes one lane at a time, so where that would be common it is inlined."""
 
     def body(angle: Scalar, ahead: Scalar) -> Scalar:
         r, n = reduce_huge(angle)
         return _sincos_after_quarter_turns(r, n + ahead)[0]
 
-    return rarely("huge_sine", body, x, Scalar(quarter_turns, format_of(x).unsigned))
+    ahead = Scalar(quarter_turns, format_of(x).unsigned)
+    return body(x, ahead) if often_huge and x.dtype == F32 else rarely("huge_sine", body, x, ahead)
 
 
-def sin(x: Scalar) -> Scalar:
+def sin(x: Scalar, often_huge: bool = False) -> Scalar:
     rounder = format_of(x).rounder
     shifted = fma(x, 1 / math.pi, rounder)
     usual = _sine_after_half_turns(_less_multiple(x, shifted - rounder, 1), shifted)
-    return unless(_is_huge(x), lambda: _huge_sine(x, 0), usual)
+    return unless(_is_huge(x), lambda: _huge_sine(x, 0, often_huge), usual)
 
 
-def cos(x: Scalar) -> Scalar:
+def cos(x: Scalar, often_huge: bool = False) -> Scalar:
     rounder, size = format_of(x).rounder, abs(x)
     shifted = fma(size, 1 / math.pi, 0.5) + rounder
     usual = _sine_after_half_turns(_less_multiple(size, (shifted - rounder) - 0.5, 1), shifted)
-    return unless(_is_huge(x), lambda: _huge_sine(x, 1), usual)
+    return unless(_is_huge(x), lambda: _huge_sine(x, 1, often_huge), usual)
 
 
-def sincos(x: Scalar) -> tuple[Scalar, Scalar]:
+def sincos(x: Scalar, often_huge: bool = False) -> tuple[Scalar, Scalar]:
     """Both from one reduction. The last bits can differ from those of `sin` and `cos`."""
     form = format_of(x)
     shifted = fma(x, 2 / math.pi, form.rounder)
     usual = _sincos_after_quarter_turns(_less_multiple(x, shifted - form.rounder, 0.5), form.bits(shifted))
-    sine, cosine = choose(_is_huge(x), lambda: [_huge_sine(x, 0), _huge_sine(x, 1)], lambda: usual)
+    sine, cosine = choose(_is_huge(x), lambda: [_huge_sine(x, ahead, often_huge) for ahead in (0, 1)], lambda: usual)
     return sine, cosine
 
 
@@ -79,6 +78,6 @@ def sincos_turns(u: Scalar) -> tuple[Scalar, Scalar]:
     return _sincos_after_quarter_turns(fma(shifted - form.rounder, -0.25, u) * math.tau, form.bits(shifted))
 
 
-def tan(x: Scalar) -> Scalar:
-    sine, cosine = sincos(x)
+def tan(x: Scalar, often_huge: bool = False) -> Scalar:
+    sine, cosine = sincos(x, often_huge)
     return sine / cosine
