@@ -29,10 +29,10 @@ def _scopes(frame: Frame | None) -> Iterator[Frame]:
 def _inline(tracer: Tracer, dtype: DType, name: str, arguments: Sequence[Scalar], use: Scalar) -> Scalar:
     """Rows are evaluated in any order, so a function may change nothing outside it."""
     function, result = user_function(tracer, name), Var(dtype)
-    before = [(frame.env, dict(frame.env)) for frame in _scopes(function.frame) if not frame.define]
+    before = [(frame, dict(frame.env)) for frame in _scopes(function.frame) if not frame.define]
     with when(True), iteration(tracer, use, tracer.context.unpolled):
         value = expressions.call(tracer, function, arguments, {})
-        assigns = any(now.get(variable) is not old for now, then in before for variable, old in then.items())
+        assigns = any(frame.env.get(variable) is not old for frame, then in before for variable, old in then.items())
         if assigns or Effects.of(ir.InsertionPoint.current.block.owner).writes:
             message = f"`{function.name}` is a function of a tree, so it cannot change anything outside it"
             raise UserError(message, help="only compute a number from its arguments")
