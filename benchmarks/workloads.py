@@ -66,12 +66,13 @@ def cartpole(scratch: Path) -> Workload:
     ours = Call("ours:cartpole_evaluation", genomes=file, rounds=10)
     others = peers("cartpole", "Numba JAX", "evaluation", genomes=file, rounds=10)
     setup = Call("peers.cartpole_numba:save_evolved", file=file)
-    return Workload("cartpole", "pole step", Goal(3), Goal(8), ours, others, setup)
+    return Workload("cartpole", "pole step", Goal(7), Goal(12), ours, others, setup)
 
 
 def other(name: str) -> Workload:
     twin = peers("others", "Numba", name=name)
-    return Workload(f"other-{name}", "generation", Goal(1), Goal(3), Call("ours:other", name=name), twin)
+    must, aim = (1.2, 2) if name == "grid_world" else (1, 3)
+    return Workload(f"other-{name}", "generation", Goal(must), Goal(aim), Call("ours:other", name=name), twin)
 
 
 def cma_es(genes: int, **sizes: int) -> Workload:
@@ -117,31 +118,31 @@ def python_sphere(**sizes: int) -> Workload:
 
 def first_compile(example: str, **params: Any) -> Workload:
     ours, others = Call("ours:whole_run", example=example, **params), peers(example, "Numba JAX", **params)
-    return Workload(f"compile-{example}", "compile", Goal(2, "Numba"), Goal(1, "JAX"), ours, others, cold=True)
+    return Workload(f"compile-{example}", "compile", Goal(1, "JAX"), Goal(2, "JAX"), ours, others, cold=True)
 
 
 def start(name: str, ours: Call) -> Workload:
-    return Workload(name, "process", Goal(1 / 4), Goal(1 / 2), ours, {"import numpy": Call("starts:import_numpy")})
+    return Workload(name, "process", Goal(1 / 2.5), Goal(1 / 1.5), ours, {"import numpy": Call("starts:import_numpy")})
 
 
 def workloads(data: DataFiles, scratch: Path) -> list[Workload]:
     rastrigin = "rastrigin", "evosax Numba JAX"
     return [
         few_cars(data.circuit, scratch),
-        racing(64, 3, 6, data.circuit, scratch),
-        racing(1024, 4, 8, data.circuit, scratch),
-        whole_run("rastrigin-1024x1000", *rastrigin, 5, 10, population=1024, genes=1000, generations=50),
+        racing(64, 4, 6, data.circuit, scratch),
+        racing(1024, 5, 8, data.circuit, scratch),
+        whole_run("rastrigin-1024x1000", *rastrigin, 15, 25, population=1024, genes=1000, generations=50),
         whole_run("rastrigin-128x30", *rastrigin, 5, 10, population=128, genes=30, generations=2000),
         cartpole(scratch),
-        whole_run("tour", "tour", "Numba", 1.5, 3, cities=data.cities, population=128, generations=100),
-        whole_run("curve_fit", "curve_fit", "Numba", 1.5, 3, measurements=data.measurements, generations=2000),
-        whole_run("knapsack", "knapsack", "Numba", 1.5, 3, items=data.items, capacity=995, generations=1000),
-        whole_run("zdt1-100", "zdt1", "pygmo pymoo", 5, 10, population=100, generations=250),
-        whole_run("zdt1-2000", "zdt1", "pygmo pymoo", 50, 100, population=2000, generations=15),
+        whole_run("tour", "tour", "Numba", 1.2, 2, cities=data.cities, population=128, generations=100),
+        whole_run("curve_fit", "curve_fit", "Numba", 4, 6, measurements=data.measurements, generations=2000),
+        whole_run("knapsack", "knapsack", "Numba", 3, 6, items=data.items, capacity=995, generations=1000),
+        whole_run("zdt1-100", "zdt1", "pygmo pymoo", 16, 30, population=100, generations=250),
+        whole_run("zdt1-2000", "zdt1", "pygmo pymoo", 127, 250, population=2000, generations=15),
         nsga3("dtlz1", genes=9),
         nsga3("dtlz2", genes=14),
-        whole_run("xor-150", "xor", "neat", 50, 200, population=150, generations=30, seeds=3),
-        whole_run("xor-5000", "xor", "neat", 50, 200, population=5000, generations=5, seeds=1),
+        whole_run("xor-150", "xor", "neat", 100, 200, population=150, generations=30, seeds=3),
+        whole_run("xor-5000", "xor", "neat", 100, 200, population=5000, generations=5, seeds=1),
         cma_es(10, evaluations=5000, seeds=20),
         cma_es(40, evaluations=40_000, seeds=2),
         cma_es(200, evaluations=30_000, seeds=1),
