@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 import sympy
 
+import evofuse
+from evofuse import ga
 from evofuse.driver import pipeline
 from evofuse.frontend.syntax.nodes import Source
 from evofuse.genomes import tree_text
@@ -224,3 +226,20 @@ def test_wrong_use_is_refused(line, message):
     with pytest.raises(UserError, match=message) as caught:
         pipeline.check(Source("test.ga", f'genome = ga.tree(["+"], 1, max_size=5, max_depth=3)\na = {line}\n'), {})
     assert caught.value.span.line == 2
+
+
+def test_variables_take_their_names_from_a_header(tmp_path):
+    for name, header in (("a", "lambda,x y,target\n"), ("b", "u,v,w\n"), ("bare", "")):
+        (tmp_path / f"{name}.csv").write_text(f"{header}1,2,3\n4,5,6\n")
+    (file := tmp_path / "names.ga").write_text("""
+param table = path("a.csv")
+param text = "lambda_ + x_y"
+genome = ga.tree(["+"], data.header(table)[:-1])
+pop = ga.init(1, genome, start=text) |> ga.evaluate_population(minimize=lambda tree: tree([2, 3]))
+output bare = data.header("bare.csv")
+""")
+    result = evofuse.compile(file).run(threads=1)
+    assert (result.best.genome, result.best.fitness) == ("lambda_ + x_y", 5)
+    assert result.outputs["bare"] == ("x0", "x1", "x2")
+    with pytest.raises(UserError, match="no variable `lambda_`"):
+        evofuse.compile(file, table=tmp_path / "b.csv")

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import builtins
+import math
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextvars import ContextVar
 from dataclasses import dataclass
 from types import FrameType
@@ -13,7 +14,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
+from evofuse_runtime.abi.tree import ARITIES
 from evofuse_runtime.errors import UserError
+from evofuse_runtime.genomes.formulas import ufunc
 
 Shape = int | tuple[int, ...] | None
 Recorder = Callable[[FrameType, Any, Any, Any], None]  # It takes the caller's frame and the arguments of `require`.
@@ -37,7 +40,9 @@ def literal(value: Any) -> str:
         return f"({''.join(f'{literal(item)}, ' for item in value)})"
     if isinstance(value, builtins.list | range):
         return f"[{', '.join(map(literal, value))}]"
-    if value is None or type(value) in (bool, int, float, str):
+    if isinstance(value, str):
+        return repr(str(value))
+    if value is None or type(value) in (bool, int, float):
         return repr(value)
     raise UserError(f"a pipeline cannot hold a value of the type {type(value).__name__}", help="use numbers or strings")
 
@@ -90,6 +95,35 @@ def choice(values: ArrayLike, n: int | None = None) -> Genome:
 def list(genome: Genome, min: int, max: int) -> Genome:
     """A function gets a list of the items."""
     return _genome("list", genome=genome, min=min, max=max)
+
+
+def tree(
+    functions: Iterable[str | Callable[..., Any]],
+    variables: int | Iterable[str],
+    constants: bool | tuple[float, float] = True,
+    max_size: int | None = None,
+    max_depth: int | None = None,
+    *,
+    weighted: bool | None = None,
+    init: str | None = None,
+    init_size: int | None = None,
+    init_depth: int | None = None,
+) -> Genome:
+    """A function gets a formula that it can call. `functions` are built-in ones, such as "+", "sin" or `np.sin`."""
+    names = tuple(each if isinstance(each, str) else _built_in(each) for each in functions)
+    given = variables if isinstance(variables, int | np.integer) else tuple(map(str, variables))
+    limits = {"max_size": max_size, "max_depth": max_depth, "init_size": init_size, "init_depth": init_depth}
+    return _genome(
+        "tree", functions=names, variables=given, constants=constants, weighted=weighted, init=init, **limits
+    )
+
+
+def _built_in(function: Callable[..., Any]) -> str:
+    for name in ARITIES:
+        if function in (ufunc(name), getattr(math, name, name), getattr(builtins, name, name)):
+            return name
+    advice = f"use {' '.join(ARITIES)}, or write a pipeline, whose trees can use its own functions"
+    raise UserError(f"{function!r} is not among the built-in functions of trees", help=advice)
 
 
 def record(**fields: Genome) -> Genome:

@@ -12,7 +12,7 @@ from evofuse_runtime.data.options import TableOptions
 
 __all__ = ["from_array", "read", "row_count"]
 
-_MODULES = {"csv": "columns", "array": "array", "tsplib": "tsplib", "track": "track"}
+_MODULES = {"csv": "columns", "array": "array", "header": "header", "tsplib": "tsplib", "track": "track"}
 
 
 def read(kind: str, path: Path, columns: Sequence[str] | None = None, **options: Any) -> dict[str, np.ndarray]:

@@ -14,6 +14,11 @@ _UFUNCS = {"+": "add", "-": "subtract", "*": "multiply", "/": "divide", "**": "p
 _UFUNCS |= {"min": "minimum", "max": "maximum"}
 
 
+def ufunc(function: str) -> np.ufunc:
+    """NumPy's form of a built-in function."""
+    return getattr(np, _UFUNCS.get(function, function))
+
+
 class Node(NamedTuple):
     """A function's name, or with an empty name `value` times the variable of this number, or else `value` itself."""
 
@@ -103,8 +108,10 @@ class Formula(str):
     def depth(self) -> int:
         return fold(self.nodes, lambda _, depths: 1 + max(depths, default=0))
 
-    def __call__(self, cases: Any, /, **functions: Callable[..., Any]) -> Any:
-        table = np.atleast_1d(np.asarray(cases, float))
+    def __call__(self, *inputs: Any, **functions: Callable[..., Any]) -> Any:
+        table = np.atleast_1d(np.asarray(inputs[0] if len(inputs) == 1 else inputs, float))
+        if len(inputs) > 1 and table.ndim > 1:
+            raise ValueError("give a number for each variable, a vector of them, or a matrix with a row for each case")
         if table.shape[-1] != len(self.variables):
             raise ValueError(f"this formula has {len(self.variables)} variables, but a row has {table.shape[-1]}")
 
@@ -112,7 +119,7 @@ class Formula(str):
             if not node.function:
                 return node.value if node.variable is None else node.value * table[..., node.variable]
             if node.function in tree.ARITIES:
-                return getattr(np, _UFUNCS.get(node.function, node.function))(*arguments)
+                return ufunc(node.function)(*arguments)
             if node.function not in functions:
                 raise TypeError(f"this formula uses a function of the pipeline: pass it as `{node.function}=`")
             return np.vectorize(functions[node.function], otypes=[float])(*arguments)

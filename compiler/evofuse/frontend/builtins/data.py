@@ -1,5 +1,6 @@
 """`path` and `data.*`."""
 
+import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -114,3 +115,21 @@ def _array(
 @builtin("data.tsplib", traced=True)
 def _tsplib(tracer: Tracer, path: Value) -> Value:
     return dataset(tracer, "tsplib", path, {}).array("values")
+
+
+@builtin("data.header", traced=True)
+def _header(
+    tracer: Tracer,
+    path: Value,
+    *,
+    separator: Value = None,
+    decimal: Value = None,
+    skip: Value = None,
+    header: Value = None,
+    comments: Value = None,
+    footer: Value = None,
+) -> tuple[str, ...]:
+    found = dataset(tracer, "header", path, table_options(separator, decimal, skip, header, comments, footer))
+    found.fixed = True  # Other names need another compile.
+    found.array("names")
+    return tuple(json.loads(found.arrays["names"].tobytes()))
