@@ -243,3 +243,17 @@ output bare = data.header("bare.csv")
     assert result.outputs["bare"] == ("x0", "x1", "x2")
     with pytest.raises(UserError, match="no variable `lambda_`"):
         evofuse.compile(file, table=tmp_path / "b.csv")
+
+
+def test_minimize_searches_a_record_with_a_tree_by_default():
+    cases = np.random.default_rng(0).normal(size=(8, 2))
+    target = 3 * cases[:, 0] * np.sin(cases[:, 1])
+
+    def loss(genes):
+        return np.mean((genes["factor"] * genes["shape"](cases) - target) ** 2) + 1e-6 * genes["shape"].size
+
+    genome = ga.record(factor=ga.integer(low=1, high=5), shape=ga.tree(["+", "*", np.sin], "uv", False, max_size=6))
+    result = evofuse.minimize(loss, genome, generations=25, threads=1, compile=False)
+    assert result.x["factor"] == 3
+    assert result.x["shape"] in ("u*sin(v)", "sin(v)*u")
+    assert shapes(result.population, 1)[:, 0].max() <= 6

@@ -3,7 +3,6 @@
 import re
 from dataclasses import dataclass, field
 
-from ptx import synchronization
 from ptx.instructions import PtxError, Writer, translate
 
 ARGUMENTS = tuple(f"argument{number}" for number in range(8))

@@ -31,6 +31,10 @@ class Tree(StructuredKind):
         return tree.capacity_of(self.length)
 
     @property
+    def mutation_share(self) -> int:
+        return 1
+
+    @property
     def symbols(self) -> Symbols:
         return Symbols(self.field)
 

@@ -11,7 +11,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, cast
 
-import evofuse.frontend.program
 from evofuse import stdlib
 from evofuse.frontend.library import parsed
 from evofuse.frontend.syntax.nodes import read_source

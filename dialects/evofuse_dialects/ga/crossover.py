@@ -138,12 +138,12 @@ class DefaultCrossover(Crossover, name="crossover"):
 
     Reals get `ga.sbx_crossover` with `eta`, and never move onto a bound. Permutations get `ga.order_crossover`, and
     the rest `ga.uniform_crossover`. A NEAT network gets `ga.neat_crossover`; in a record, it must be named with
-    `field=`. A list gets `ga.splice_crossover`.
+    `field=`. A list gets `ga.splice_crossover`, and a tree `ga.subtree_crossover`.
 
     children = ga.crossover(mothers, fathers)
     """
 
-    suits = (*EVERY_KIND, "list")
+    suits = (*EVERY_KIND, "list", "tree")
     may_leave_bounds = True
     # The family's settings are declared again, so that they precede `eta` in a call.
     probability = Number(1.0, low=0, high=1)

@@ -157,10 +157,11 @@ class DefaultMutate(Mutation, name="mutate"):
     `ga.polynomial_mutate` with `eta=20`, bits `ga.bit_flip_mutate`, and text and choices `ga.uniform_mutate`. A network
     gets `ga.gaussian_mutate` with `std=0.1` and a rate of at least 0.1. A permutation gets `ga.inversion_mutate` with
     probability one half. A NEAT network gets `ga.neat_mutate_weights` and then `ga.neat_mutate_topology`; in a record,
-    it must be named with `field=`. A list gets `ga.list_mutate`. A real gene never moves onto a bound.
+    it must be named with `field=`. A list gets `ga.list_mutate`, and a tree `ga.tree_mutate`.
+    A real gene never moves onto a bound.
 
     children = ga.mutate(children)
     """
 
-    suits = (*EVERY_KIND, "list")
+    suits = (*EVERY_KIND, "list", "tree")
     may_leave_bounds = True

@@ -4,6 +4,17 @@ from evofuse_dialects.declare import Number
 from evofuse_dialects.ga.crossover import Crossover
 from evofuse_dialects.ga.mutation import Mutation
 
+INTERNAL = 0.9
+MUTATION_DEFAULTS = {
+    "subtree": 1.0,
+    "point": 2.0,
+    "hoist": 0.5,
+    "constant": 2.0,
+    "insert": 1.0,
+    "prune": 0.5,
+    "std": 1.0,
+}
+
 
 class SubtreeCrossover(Crossover, name="subtree_crossover"):
     """A random subtree of the first parent gives way to one of the second that fits.
@@ -14,7 +25,7 @@ class SubtreeCrossover(Crossover, name="subtree_crossover"):
     """
 
     suits = ("tree",)
-    internal = Number(0.9, low=0, high=1)
+    internal = Number(INTERNAL, low=0, high=1)
 
 
 class SubtreeMutate(Mutation, name="subtree_mutate"):
@@ -83,10 +94,10 @@ class TreeMutate(Mutation, name="tree_mutate"):
     """
 
     suits = ("tree",)
-    subtree = Number(1.0, low=0)
-    point = Number(2.0, low=0)
-    hoist = Number(0.5, low=0)
-    constant = Number(2.0, low=0)
-    insert = Number(1.0, low=0)
-    prune = Number(0.5, low=0)
-    std = Number(1.0, low=0)
+    subtree = Number(MUTATION_DEFAULTS["subtree"], low=0)
+    point = Number(MUTATION_DEFAULTS["point"], low=0)
+    hoist = Number(MUTATION_DEFAULTS["hoist"], low=0)
+    constant = Number(MUTATION_DEFAULTS["constant"], low=0)
+    insert = Number(MUTATION_DEFAULTS["insert"], low=0)
+    prune = Number(MUTATION_DEFAULTS["prune"], low=0)
+    std = Number(MUTATION_DEFAULTS["std"], low=0)

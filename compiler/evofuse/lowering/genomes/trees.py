@@ -2,19 +2,21 @@
 
 from collections.abc import Callable, Mapping
 from itertools import accumulate
+from typing import cast
 
 import numpy as np
 
 from evofuse.builder.array import Array
 from evofuse.builder.control import Var, choose, loop, loop_while, when
 from evofuse.builder.ops import F32, F64
-from evofuse.builder.random import Words, normals, units
+from evofuse.builder.random import Draws, Words, normals, units
 from evofuse.builder.scalar import Like, Scalar, clip, fma, lift, maximum, minimum, select
-from evofuse.genomes.kind import short_loop
+from evofuse.genomes.kind import Kind, short_loop
 from evofuse.genomes.tree import Tree
 from evofuse.genomes.tree_nodes import Dice, Nodes, bits_of, grow, placed
-from evofuse.lowering.core.breeding import Breeding, Genes, pick
+from evofuse.lowering.core.breeding import Breeding, Genes, Pair, pick
 from evofuse.lowering.core.rules import breeding_rule
+from evofuse.lowering.operators import crossover, mutation
 from evofuse_dialects.ga import trees
 from evofuse_dialects.ga.base import Variation
 from evofuse_dialects.ga.mutation import Mutation
@@ -74,31 +76,31 @@ def _happens(op: Variation, words: Words) -> Scalar:
     return lift(probability.constant == 1 or units([words[2]], F32)[0].to(F64) < probability)
 
 
+def _crossed(kind: Tree, first: Array, second: Array, draws: Draws, internal: Like, happens: Like = True) -> Array:
+    parent, donor, dice = kind.nodes(first), kind.nodes(second), Dice(draws.stream()(0))
+    cuts_leaf, gives_leaf = (dice.unit() >= lift(internal).to(F32) for _ in range(2))
+    cuts_leaf |= parent.count == 1
+    position, _ = _find(parent, dice, lambda j: (parent.size(j) == 1) == cuts_leaf)
+    size, depth = _room(kind, parent, position)
+    gives_leaf |= (donor.count == 1) | (size == 1) | (depth == 1)
+
+    def fits(j: Scalar) -> Scalar:
+        own = donor.size(j)
+        suits = ((own == 1) == gives_leaf) & (own <= size)
+        return choose(suits & (own > depth), lambda: [donor.depth(j) <= depth], lambda: [suits])[0]
+
+    root, found = _find(donor, dice, fits)
+    first_leaf = root + 1 - donor.size(root)
+    return Array.over(_spliced(parent, position, donor, select(found, root, first_leaf), happens).buffer)
+
+
 @breeding_rule(trees.SubtreeCrossover)
 def _crossover(op: trees.SubtreeCrossover, breeding: Breeding, i: Scalar) -> Genes:
     pair, is_second = i >> op.children - 1, i & op.children - 1 == 1
     crossed = _happens(op, breeding.draws(op, pair * op.children).stream()(0))
 
     def cross(kind: Tree, first: Array, second: Array) -> Array:
-        parent, donor, dice = (
-            kind.nodes(first),
-            kind.nodes(second),
-            Dice(breeding.draws(op, i, kind.number).stream()(0)),
-        )
-        cuts_leaf, gives_leaf = (dice.unit() >= Scalar.of(op.internal).to(F32) for _ in range(2))
-        cuts_leaf |= parent.count == 1
-        position, _ = _find(parent, dice, lambda j: (parent.size(j) == 1) == cuts_leaf)
-        size, depth = _room(kind, parent, position)
-        gives_leaf |= (donor.count == 1) | (size == 1) | (depth == 1)
-
-        def fits(j: Scalar) -> Scalar:
-            own = donor.size(j)
-            suits = ((own == 1) == gives_leaf) & (own <= size)
-            return choose(suits & (own > depth), lambda: [donor.depth(j) <= depth], lambda: [suits])[0]
-
-        root, found = _find(donor, dice, fits)
-        first_leaf = root + 1 - donor.size(root)
-        return Array.over(_spliced(parent, position, donor, select(found, root, first_leaf), crossed).buffer)
+        return _crossed(kind, first, second, breeding.draws(op, i, kind.number), Scalar.of(op.internal), crossed)
 
     mothers, fathers = ([genes.stored() for genes in breeding.genes(side, pair)] for side in (op.mothers, op.fathers))
     firsts = [pick(is_second, *both) for both in zip(mothers, fathers, strict=True)]
@@ -190,41 +192,52 @@ def _with_value(word: Scalar, value: Scalar) -> Scalar:
     return word & ~tree.VALUE_MASK | bits_of(value)
 
 
-def _mutated(op: Mutation, breeding: Breeding, i: Scalar, weights: Mapping[str, Scalar]) -> Genes:
-    weights = {name: weight for name, weight in weights.items() if weight.constant != 0}
+def _mutated(kind: Tree, genes: Array, draws: Draws, settings: Mapping[str, Scalar], happens: Like = True) -> Array:
+    """`settings` are those of `ga.tree_mutate`."""
+    weights = {name: weight for name, weight in settings.items() if name != "std" and weight.constant != 0}
+    ends, words = list(accumulate(weights.values(), initial=lift(0.0))), draws.stream()(0)
+    mutator = _Mutator(kind, kind.nodes(genes.stored()), Dice(words))
+    fate = units([words[2]], F32)[0].to(F64) * ends[-1]
+    chosen = {name: happens & (ends[k] <= fate) & (fate < ends[k + 1]) for k, name in enumerate(weights)}
+    for name in ("subtree", "prune", "hoist", "insert"):
+        if name in chosen:
+            with when(chosen[name]):
+                getattr(mutator, name)()
+    donor = mutator.donor
+    child = _spliced(mutator.parent, mutator.position.get(), donor, donor.count - 1, mutator.replaces.get())
+    if "point" in chosen:
+        with when(chosen["point"]):
+            mutator.point(child)
+    if "constant" in chosen:
+        with when(chosen["constant"]):
+            mutator.constant(child, settings["std"])
+    return Array.over(child.buffer)
+
+
+def _mutation(op: Mutation, breeding: Breeding, i: Scalar) -> Genes:
+    settings = {name: Scalar.of(getattr(op, name)) for name in trees.MUTATION_DEFAULTS if name in op.arguments}
+    if type(op) in SINGLE_MUTATIONS:
+        settings[SINGLE_MUTATIONS[type(op)]] = lift(1.0)
     mutated = _happens(op, breeding.draws(op, i).stream()(0))
-    ends = list(accumulate(weights.values(), initial=lift(0.0)))
 
     def mutate(kind: Tree, genes: Array) -> Array:
-        words = breeding.draws(op, i, kind.number).stream()(0)
-        mutator = _Mutator(kind, kind.nodes(genes.stored()), Dice(words))
-        fate = units([words[2]], F32)[0].to(F64) * ends[-1]
-        chosen = {name: mutated & (ends[k] <= fate) & (fate < ends[k + 1]) for k, name in enumerate(weights)}
-        for name in ("subtree", "prune", "hoist", "insert"):
-            if name in chosen:
-                with when(chosen[name]):
-                    getattr(mutator, name)()
-        donor = mutator.donor
-        child = _spliced(mutator.parent, mutator.position.get(), donor, donor.count - 1, mutator.replaces.get())
-        if "point" in chosen:
-            with when(chosen["point"]):
-                mutator.point(child)
-        if "constant" in chosen:
-            with when(chosen["constant"]):
-                mutator.constant(child, Scalar.of(op.std))
-        return Array.over(child.buffer)
+        return _mutated(kind, genes, breeding.draws(op, i, kind.number), settings, mutated)
 
     return _update(op, breeding, mutate, breeding.genes(op.population, i))
 
 
-@breeding_rule(trees.TreeMutate)
-def _any_mutation(op: trees.TreeMutate, breeding: Breeding, i: Scalar) -> Genes:
-    return _mutated(op, breeding, i, {name: Scalar.of(getattr(op, name)) for name in SINGLE_MUTATIONS.values()})
+def _default_crossover(pair: Pair, _: Scalar) -> Array:
+    return _crossed(cast(Tree, pair.kind), pair.first, pair.second, pair.own_draws, trees.INTERNAL)
 
 
-def _single_mutation(op: Mutation, breeding: Breeding, i: Scalar) -> Genes:
-    return _mutated(op, breeding, i, {SINGLE_MUTATIONS[type(op)]: lift(1.0)})
+def _default_mutation(kind: Kind, genes: Array, draws: Draws, _: Scalar) -> Array:
+    assert isinstance(kind, Tree)
+    return _mutated(kind, genes, draws, {name: lift(value) for name, value in trees.MUTATION_DEFAULTS.items()})
 
 
-for _op in SINGLE_MUTATIONS:
-    breeding_rule(_op)(_single_mutation)
+for _op in (*SINGLE_MUTATIONS, trees.TreeMutate):
+    breeding_rule(_op)(_mutation)
+
+# For a tree among other fields of a record.
+crossover.AS_DEFAULT[trees.SubtreeCrossover] = _default_crossover
+mutation.AS_DEFAULT[trees.TreeMutate] = _default_mutation

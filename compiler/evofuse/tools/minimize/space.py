@@ -39,8 +39,8 @@ class Space:
 
     def _written(self, start: Any) -> str:
         if isinstance(start, Population):
-            has_lists = any(part.items for part in fields(start.layout))
-            start = list(map(start.genome, range(len(start)))) if has_lists else start.table()
+            sizes_vary = any(part.items or part.symbols for part in fields(start.layout))
+            start = list(map(start.genome, range(len(start)))) if sizes_vary else start.table()
         if isinstance(start, Individual):
             start = start.genome
         if isinstance(start, list | tuple) and start:
