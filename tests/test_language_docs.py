@@ -17,7 +17,7 @@ from support import run
 
 PAGES = {
     name: (Path(__file__).parent.parent / "docs" / f"{name}.md").read_text()
-    for name in ("language", "lists", "tutorial", "../README")
+    for name in ("language", "lists", "trees", "tutorial", "../README")
 }
 BLOCKS = {
     f"{name}-{number}": block

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
+from ptx import synchronization  # noqa: F401 (its rules)
 from ptx.instructions import PtxError, Writer, translate
 
 ARGUMENTS = tuple(f"argument{number}" for number in range(8))

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, cast
 
+import evofuse.frontend.program  # noqa: F401  (It fills the table of built-ins.)
 from evofuse import stdlib
 from evofuse.frontend.library import parsed
 from evofuse.frontend.syntax.nodes import read_source
