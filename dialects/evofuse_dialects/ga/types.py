@@ -52,6 +52,8 @@ class Field:
     def __str__(self) -> str:
         if self.items:
             return f"{self.kind}({Genome(self.items)}, {self.limits[0]}, {self.limits[1]})"
+        if self.functions:
+            return f"{self.kind}({' '.join((*self.functions, *self.variables))}, max_size={self.length - 1})"
         network = [*self.layers, self.activation, self.output, *["recurrent"] * self.recurrent]
         return f"{self.kind}({', '.join(map(str, network)) if self.kind == 'neat' else self.shape or self.length})"
 
