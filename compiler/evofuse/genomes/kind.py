@@ -108,6 +108,10 @@ class Kind(ABC):
     def store(self, row: Buffer, genes: Array) -> None:
         """Copies as much as is used."""
 
+    def for_reading(self, rows: Buffer) -> Buffer:
+        """Rows that one individual's function reads often. A copy of its own can be laid out to suit the lanes."""
+        return Buffer.local(rows.dtype, len(rows)).fill(rows.__getitem__)
+
     # Making genes
 
     @property
@@ -202,6 +206,9 @@ class StructuredKind(Kind):
     def store(self, row: Buffer, genes: Array) -> None:
         with short_loop(self.used_length(genes.__getitem__), parallel=True) as j:
             row[j] = genes[j]
+
+    def for_reading(self, rows: Buffer) -> Buffer:
+        return rows
 
     def copy(self, words: Buffer) -> Buffer:
         """One that may be edited."""

@@ -18,6 +18,8 @@ from evofuse_dialects.ga.base import (
 from evofuse_dialects.ga.structure import yielded_by
 from evofuse_dialects.ga.types import Population
 
+GROUP_SIZE = "group_size"  # On a `ga.read` of the genes of groups, one after another: how many members each has.
+
 
 class Init(Breeder, name="init"):
     """`count` random genomes on each island. `start` gives the first one, or the first several.

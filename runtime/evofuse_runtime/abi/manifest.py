@@ -187,6 +187,7 @@ class HostCall:
     batch: bool
     cache: bool
     where: str = ""  # A buffer that is 0 for each row to skip.
+    group_sizes: tuple[int, ...] = ()  # The `arguments` are passed in lists of these lengths. 0 is one, without a list.
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -82,10 +83,11 @@ class Task:
                 return decode(layout, rows[index])
             return counting(rows) if layout.kind == "array" else decode(layout, rows)
 
-        return [
+        genomes = (
             {name: field(part) for name, part in layout.parts.items()} if layout.parts else field(layout)
             for layout in self.call.arguments
-        ]
+        )
+        return [list(islice(genomes, size)) if size else next(genomes) for size in self.call.group_sizes] or [*genomes]
 
     def accept(self, answer: Any, count: int | None) -> Rows:
         """What the function returned for this many individuals, or with None for one alone."""
@@ -132,6 +134,7 @@ class Task:
     def _wrong(self, answer: Any, wanted: str) -> WrongAnswer:
         got = f"an array of shape {answer.shape}" if getattr(answer, "ndim", 0) else _brief(answer)
         advice = "`python(…)` takes `batch=True` for all genomes at once, and `objectives=` for several numbers"
+        advice = "return a score for each member" if self.call.group_sizes else advice
         advice = advice if self.call.answer.kind == SCORES else "return a genome like those that it is given"
         advice = "does it lack a `return`?" if answer is None else advice
         return WrongAnswer(f"{self.name} must give {wanted}, but gave {got}", self.call.span, advice)

@@ -7,16 +7,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from evofuse.builder.array import Array
-from evofuse.builder.control import check
+from evofuse.builder.control import check, loop
 from evofuse.builder.ops import F32, type_of
 from evofuse.builder.scalar import Scalar
 from evofuse.frontend.builtins.data import dataset, table_options
 from evofuse.frontend.builtins.registry import builtin
-from evofuse.frontend.tracing.constants import static_int
-from evofuse.frontend.tracing.conversions import as_scalar
+from evofuse.frontend.tracing import indexing
+from evofuse.frontend.tracing.constants import static_int, static_shape
+from evofuse.frontend.tracing.conversions import as_integer, as_scalar
 from evofuse.frontend.tracing.inputs import Dataset
 from evofuse.frontend.tracing.tracer import Tracer
-from evofuse.frontend.tracing.values import ObjectValue, Record, Value, describe
+from evofuse.frontend.tracing.values import ObjectValue, Record, SequenceValue, Value, describe
 from evofuse_dialects import physics
 from evofuse_dialects.mlir import ir
 from evofuse_runtime.errors import UserError, suggest
@@ -50,12 +51,38 @@ class Car(Record):
     def changeable(self) -> Sequence[str]:
         return _PUBLIC
 
+    def state(self) -> dict[str, Scalar]:
+        return {name: as_scalar(self.fields[name], f"a car's `{name}`").to(dtype) for name, dtype in _CAR_TYPES.items()}
+
     def operands(self) -> dict[str, Value]:
-        state = [as_scalar(self.fields[name], f"a car's `{name}`").to(dtype).ir for name, dtype in _CAR_TYPES.items()]
-        return {"car": state, **self.fixed.tables()}
+        return {"car": [value.ir for value in self.state().values()], **self.fixed.tables()}
 
     def _progress(self) -> Scalar:
         return Scalar(physics.Progress.build([type_of(F32)], **self.operands()).result, F32)
+
+
+class Cars(Record):
+    """Several cars on the track `fixed`, with an array for each of a car's fields."""
+
+    noun = "a list of cars"
+
+    def attributes(self) -> dict[str, Callable[[], Value]]:
+        return {name: read for name, read in super().attributes().items() if name in _PUBLIC}
+
+    def changeable(self) -> Sequence[str]:
+        return ()
+
+    def subscript(self, key: Value) -> Car:
+        index = as_integer(key, "the number of a car")
+        return Car({name: indexing.subscript(column, index) for name, column in self.fields.items()}, self.fixed)
+
+    def columns_for(self, car: Value) -> list[tuple[Array, Scalar]]:
+        """Where each field of a car is stored."""
+        return [(self.fields[name], value) for name, value in _car_on(car, self.fixed).state().items()]
+
+    def sequence(self) -> SequenceValue:
+        reads = frozenset().union(*(column.reads for column in self.fields.values()))
+        return SequenceValue(self.fields["x"].shape[0], self.subscript, reads=reads)
 
 
 def _track(value: Value) -> Track:
@@ -111,14 +138,27 @@ def _read_track(
 
 
 @builtin("physics.init_car")
-def _init_car(track: Value, at: Value = 0) -> Car:
+def _init_car(track: Value, at: Value = 0) -> Car | Cars:
     """A car at rest on the centre line, `at` metres after the start.
 
     It has `.x`, `.y`, `.heading`, `.speed`, `.time`, `.crashed` and `.progress`, which is metres along the centre line,
-    signed and summed over laps.
+    signed and summed over laps. An array for `at` gives a list of cars: `cars[i]` reads or replaces one, and `cars.x`
+    and the like, except `.progress`, are arrays.
 
     car = physics.init_car(track)
     """
+    if not isinstance(at, Array):
+        return _placed(track, at)
+    if len(shape := static_shape(at, "`at`")) != 1:
+        raise UserError(f"`at` must be a number, or have one for each car, but is {describe(at)}")
+    columns = {name: Array.empty(shape, dtype) for name, dtype in _CAR_TYPES.items()}
+    with loop(shape[0]) as number:
+        for name, value in _placed(track, at[number]).fields.items():
+            columns[name][number] = value
+    return Cars(columns, track)
+
+
+def _placed(track: Value, at: Value) -> Car:
     check(abs(as_scalar(at, "`at`").to(F32)) < math.inf, "`at` must be a finite number, but is {}", at)
     return _new_car(physics.InitCar, _track(track), at=_float32(at, "at"), **track.tables())
 

@@ -87,7 +87,7 @@ def _scaled(
 
 
 @builtin("rng.uniform", traced=True)
-def _uniform(
+def uniform(
     tracer: Tracer, low: Value = 0, high: Value = 1, size: Value = None, common: Value = False, dtype: Value = None
 ) -> Value:
     """A number from `low` up to `high`, or with `size` an array of them.

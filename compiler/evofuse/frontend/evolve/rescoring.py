@@ -13,15 +13,16 @@ from typing import Any, TypeVar
 from evofuse.analysis.dependences import in_loop
 from evofuse.analysis.scores import Slices, evaluations
 from evofuse.builder.array import Array
-from evofuse.builder.ops import F64
+from evofuse.builder.ops import F64, defining_op
 from evofuse.builder.scalar import is_nan
+from evofuse.frontend.builtins.group_scores import score_in_groups
 from evofuse.frontend.builtins.operators import evaluate_population
 from evofuse.frontend.builtins.scores import read
 from evofuse.frontend.syntax import scopes
 from evofuse.frontend.syntax.nodes import Evolve
 from evofuse.frontend.tracing import statements
 from evofuse.frontend.tracing.control_flow import RewindPoint
-from evofuse.frontend.tracing.operator_state import Scorer
+from evofuse.frontend.tracing.operator_state import Grouping, Scorer
 from evofuse.frontend.tracing.tracer import Frame, Tracer
 from evofuse.frontend.tracing.values import Builtin, Function, PopulationValue, Unusable, Value, map_arrays
 from evofuse_runtime.errors import UserError
@@ -38,12 +39,15 @@ def score_again(tracer: Tracer, loop: Evolve, population: PopulationValue, slice
     is_one_function = not in_loop(ops[0]) or slices.are_alike(ops)
     scorers = [tracer.memory.scorers[op.site] for op in (ops[:1] if is_one_function else ops)]
     frame, mark = tracer.frame, RewindPoint(tracer)
+    scorers = [replace(one, grouping=one.grouping and _at_end(one.grouping, population, frame)) for one in scorers]
     carried = {name for name, value in frame.env.items() if not isinstance(value, Unusable)}
     replay = _Replay(frame, loop.target, population, is_one_function, carried, tracer.written_by)
     if in_loop(ops[0]):
         body = replay.cut(loop.body, [_within(scorer, len(tracer.context.calls)) for scorer in scorers])
     else:
-        body = [replay.assign(lambda _: _evaluate_again(tracer, population, **scorers[0].functions))]
+        body = [
+            replay.assign(lambda _: _evaluate_again(tracer, population, scorers[0].grouping, **scorers[0].functions))
+        ]
     frame.env = {name: map_arrays(Array.detached, value) for name, value in mark.env.items() if name in carried}
     frame.env[SUBJECT] = population
     nodes = (part for node in body for part in ast.walk(node) if isinstance(part, ast.stmt))
@@ -59,8 +63,27 @@ def score_again(tracer: Tracer, loop: Evolve, population: PopulationValue, slice
     return end.env[SUBJECT]
 
 
-def _evaluate_again(tracer: Tracer, population: PopulationValue, **functions: Value) -> PopulationValue:
+def _at_end(grouping: Grouping, population: PopulationValue, frame: Frame) -> Grouping:
+    """With those populations that hold its scores when the loop ends, or that the loop never changed."""
+    alive = [value for value in frame.env.values() if isinstance(value, PopulationValue)]
+    found = []
+    for site, given in zip(grouping.sites, grouping.populations, strict=True):
+        source = defining_op(given.value)
+        heirs = [one for one in alive if any(op.site == site for op in evaluations(one.value))]
+        heirs += [given] if source is not None and not in_loop(source) else []
+        is_own = site == grouping.sites[grouping.side]
+        found += [population] if is_own else sorted(heirs, key=lambda one: -one.type.count)[:1]
+    return replace(grouping, populations=tuple(found))
+
+
+def _evaluate_again(
+    tracer: Tracer, population: PopulationValue, grouping: Grouping | None, **functions: Value
+) -> PopulationValue:
     """Those whom a mask has skipped stay so."""
+    if grouping:
+        if len(grouping.populations) < len(grouping.sizes):
+            raise UserError("the other members of its groups are gone")
+        return score_in_groups(tracer, grouping, **functions)[grouping.side]
     kind, where = population.type, None
     if any(op.where is not None for op in evaluations(population.value)):
         fitness = read(tracer, population, "fitness", F64, kind.total * len(kind.directions))
@@ -123,7 +146,9 @@ class _Replay:
             self._want(name for keyword in functions for name in scopes.reads(keyword))
 
             def score(tracer: Tracer, minimize: Value = None, maximize: Value = None, **_: Value) -> Value:
-                return _evaluate_again(tracer, self.population, minimize=minimize, maximize=maximize)
+                return _evaluate_again(
+                    tracer, self.population, scorers[0].grouping, minimize=minimize, maximize=maximize
+                )
 
             return self._call(score, keywords=functions)
         helper, inner = helpers[0], replace(self, place=helpers[0], carried=set(), wanted=set())

@@ -235,6 +235,10 @@ def _store(tracer: Tracer, container: Value, key: Value, value: Value) -> None:
         place = static_int(key, "an index into this list", -len(container), len(container) - 1)
         unrolled_lists.changed(container, tracer.context.counters)[place] = tracer.named("an item", value)
         return
+    if hasattr(container, "columns_for"):
+        for column, part in container.columns_for(value):
+            _store(tracer, column, key, part)
+        return
     if hasattr(container, "store"):
         container.store(key, value)
         return

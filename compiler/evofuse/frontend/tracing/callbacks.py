@@ -49,6 +49,7 @@ def _call(
     parents: Sequence[PopulationValue],
     answer: ValueLayout,
     mask: Array | None = None,
+    group_sizes: tuple[int, ...] = (),
 ) -> None:
     calls, count = tracer.inputs.calls, parents[0].type.total
     if reference := current_value(tracer.inputs.params[function.param]):
@@ -59,7 +60,8 @@ def _call(
     where = f"{name}.where" if mask else ""
     if mask:
         Array.over(Buffer.named(where, I64, count), writable=True).assign(mask.astype(I64))
-    calls.append(HostCall(function.param, span, count, arguments, answer, function.batch, function.cache, where))
+    options = function.batch, function.cache, where, group_sizes
+    calls.append(HostCall(function.param, span, count, arguments, answer, *options))
     Buffer.named(manifest.ASKED, I64, 1)[0] = len(calls)
     kernel.Pause.build()
 
@@ -85,6 +87,18 @@ def scorer(tracer: Tracer, function: Value, population: PopulationValue, mask: A
         return tuple(values[: function.objectives])
 
     return Builtin(function.param, score)
+
+
+def group_scores(
+    tracer: Tracer, function: PythonFunction, seats: Sequence[PopulationValue], sizes: tuple[int, ...]
+) -> Buffer:
+    """Calls the function for each group, which has one individual of each of `seats`. Gives a row for each."""
+    if function.objectives + function.constraints > 1:
+        advice = "leave out `objectives` and `constraints`"
+        raise UserError("a function of `ga.evaluate_groups` returns one score for each member", help=advice)
+    answer = ValueLayout(manifest.SCORES, _next_name(tracer), F64.name, (len(seats),))
+    _call(tracer, function, seats, answer, group_sizes=sizes)
+    return Buffer.named(answer.buffer, F64, seats[0].type.total * len(seats))
 
 
 def mapper(

@@ -10,8 +10,19 @@ from evofuse.builder.control import Var
 from evofuse.builder.ops import F64
 from evofuse.builder.scalar import Scalar
 from evofuse.frontend.tracing.joins import Storage, join
-from evofuse.frontend.tracing.values import Value
+from evofuse.frontend.tracing.values import PopulationValue, Value
 from evofuse_runtime.abi.manifest import CONDITION
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """How `ga.evaluate_groups` draws. Each population is scored at one of `sites`, and this one's is number `side`."""
+
+    populations: tuple[PopulationValue, ...]
+    sizes: tuple[int | None, ...]
+    rounds: int
+    sites: tuple[int, ...] = ()
+    side: int = 0
 
 
 @dataclass(frozen=True)
@@ -21,6 +32,7 @@ class Scorer:
     calls: tuple[ast.AST, ...]
     helpers: tuple[ast.AST, ...]
     functions: dict[str, Value]
+    grouping: Grouping | None = None
 
 
 @dataclass

@@ -16,7 +16,7 @@ from evofuse_runtime.abi import manifest
 from evofuse_runtime.devices.device import Device
 from evofuse_runtime.run.session import Session
 
-MAX_DRIVES, MAX_STATES, MAX_GATES = 8, 4000, 4000
+MAX_DRIVES, MAX_PACK, MAX_STATES, MAX_GATES = 8, 32, 4000, 4000
 MAX_CAR_STEPS = 1 << 17
 CAR_COLUMNS = ("call", "start", "x", "y", "heading", "speed", "time", "crashed")
 CAR_STEPS, CAR_STATES = "probe.car_steps", "probe.car_states"
@@ -51,8 +51,8 @@ def tracks(device: Device, cars: CarRecorder) -> dict[str, Any]:
     return {name: evenly(device.read(name).reshape(-1, 4), MAX_GATES).T for name in cars.tracks}
 
 
-def of_champion(session: Session, cars: CarRecorder, replayed: Tap) -> dict[str, Any] | None:
-    """Has the best individual so far drive. It gives None if that is interrupted, or fails."""
+def of_champion(session: Session, cars: CarRecorder, replayed: Tap, in_group: bool) -> dict[str, Any] | None:
+    """Has the best individual so far drive, or the best group. It gives None if that is interrupted, or fails."""
     assert replayed.fitness
     device = session.device
     device.write(CAR_STEPS, 0)
@@ -67,7 +67,8 @@ def of_champion(session: Session, cars: CarRecorder, replayed: Tap) -> dict[str,
         "generation": session.generation,
         "fitness": session.best.fitness,
         "replayed": device.read(replayed.fitness).tolist(),
-        "drives": _split(states, cars.tracks)[:MAX_DRIVES],
+        "together": in_group,
+        "drives": _split(states, cars.tracks)[: MAX_PACK if in_group else MAX_DRIVES],
     }
 
 

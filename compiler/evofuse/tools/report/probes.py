@@ -16,8 +16,8 @@ from evofuse.frontend.program import PIPELINE
 from evofuse_dialects.declare import PACK, users
 from evofuse_dialects.ga import niches, structure
 from evofuse_dialects.ga.base import Breeder, Operator, PopulationOperand, PopulationOperands
-from evofuse_dialects.ga.populations import EvaluatePopulation
-from evofuse_dialects.ga.selection import RandomSelection
+from evofuse_dialects.ga.populations import GROUP_SIZE, EvaluatePopulation
+from evofuse_dialects.ga.selection import BestSelect, RandomSelection
 from evofuse_dialects.ga.types import Population
 from evofuse_dialects.mlir import ir
 
@@ -81,6 +81,7 @@ class Probes:
     def __init__(self, recorder: Recorder) -> None:
         self.recorder = recorder
         self.replayed: Tap | None = None  # The champion, once `finish` has scored it again for the recorder.
+        self.in_group = False  # The replay is of the best of the population, as one group.
         self.population: Population | None = None
         self.breeders: list[Stage] = []
         self.evaluations: list[Stage] = []
@@ -109,7 +110,7 @@ class Probes:
             op for op in ops[:place] if isinstance(op, EvaluatePopulation) and self._shares_genome(op.result)
         ]
         with ir.InsertionPoint(end):
-            self._replay_champion(evaluations, loop.given[1])
+            self._replay_champion(evaluations, *loop.given[:2])
         self._taps.clear()
 
     def _shares_genome(self, value: ir.Value) -> bool:
@@ -156,7 +157,7 @@ class Probes:
             for name, table in ((SPECIES_MEMORY, Buffer.of(op.memory)), (SPECIES_CENSUS, Buffer.of(op.census))):
                 Buffer.named(name, I64, len(table)).fill(table.__getitem__)
 
-    def _replay_champion(self, evaluations: list[EvaluatePopulation], champion: ir.Value) -> None:
+    def _replay_champion(self, evaluations: list[EvaluatePopulation], last: ir.Value, champion: ir.Value) -> None:
         """Gives a copy of the first population's evaluation the champion instead, and has it recorded."""
         if suited := list(filter(self.recorder.suits, evaluations)):
             with suited[-1].location:
@@ -167,5 +168,26 @@ class Probes:
                     replay.operands[replay.operand_groups.index(replay.arguments["where"])] = everyone
                 replay.operands[replay.operand_groups.index(replay.arguments["population"])] = champion
                 replay.result.set_type(replace(Population.of(replay.result), count=1, islands=1).type)
+                self._seat_the_best(replay, last)
                 self.recorder.attach(replay)
                 self.replayed = self._tap(replay.result, scored=True)
+
+    def _seat_the_best(self, replay: EvaluatePopulation, last: ir.Value) -> None:
+        """If it scores groups, their members become the best of the last population, in order."""
+        inner = list(descendants(replay))
+        memrefs = (value for op in inner for value in op.operands if isinstance(value.type, ir.MemRefType))
+        for genes in dict.fromkeys(memrefs):
+            read = next((op for op in users(genes) if GROUP_SIZE in op.attributes), None)
+            if read is None or not self._shares_genome(read.population):
+                continue
+            self.in_group, size = True, min(read.attributes[GROUP_SIZE].value, Population.of(last).count)
+            with ir.InsertionPoint(replay):
+                kind = Population.of(last).resized(size).type
+                best = BestSelect.build([kind], population=last, count=size, key=replay.key, site=replay.site)
+                places = Buffer.table(np.arange(Population.of(read.population).total, dtype=I32) % size)
+                own, members = Buffer.of(genes), structure.Take.of(best.result, places.memref)
+                fresh = Buffer.local(own.dtype, len(own)).memref
+                structure.Read.build(population=members, destination=fresh, what="genes", group=read.group)
+            for op in inner:
+                for number in [number for number, value in enumerate(op.operands) if value == genes]:
+                    op.operands[number] = fresh

@@ -110,7 +110,7 @@ class _Rerun:
         if probed.speciated:
             self.plan[self.look_at_species] = _some(known[1:], SPECIES_LOOKS) | early
         if probed.replayed:
-            self.plan[self.look_at_drive] = set(chosen) or _some(setters, CHAMPIONS)
+            self.plan[self.look_at_drive] = set(chosen) or _some(known if probed.in_group else setters, CHAMPIONS)
 
     def conclude(self, folder: RunFolder, obstacle: str | None) -> None:
         session, record, found = self.session, self.record, self.found
@@ -187,5 +187,5 @@ class _Rerun:
     def look_at_drive(self) -> None:
         assert self.probed.replayed
         self.found.tracks = drives.tracks(self.session.device, self.cars)
-        if champion := drives.of_champion(self.session, self.cars, self.probed.replayed):
+        if champion := drives.of_champion(self.session, self.cars, self.probed.replayed, self.probed.in_group):
             self.found.champions.append(champion)

@@ -1,5 +1,6 @@
 const SPEED_COLOURS = [[88, 70, 220], [200, 70, 160], [250, 130, 60], [250, 240, 90]];
 const RATES = [1, 2, 4, 8, 16];
+const CLOSE_SCALE = 5; // Pixels for each metre.
 
 function speedColour(share) {
   const place = Math.max(0, Math.min(share || 0, 0.9999)) * (SPEED_COLOURS.length - 1);
@@ -14,13 +15,15 @@ function stateAt(drive, time) {
 }
 
 class TrackView {
-  constructor(canvas, [leftX, leftY, rightX, rightY]) {
+  /** It shows the whole track, or what is near the point `centre`. */
+  constructor(canvas, [leftX, leftY, rightX, rightY], centre) {
     const [width, height] = [canvas.clientWidth, canvas.clientHeight];
     [canvas.width, canvas.height] = [width * devicePixelRatio, height * devicePixelRatio];
     const spans = [[...leftX, ...rightX], [...leftY, ...rightY]].map((all) => [Math.min(...all), Math.max(...all)]);
     const [[x0, x1], [y0, y1]] = spans;
-    this.scale = Math.min((width - 70) / (x1 - x0), (height - 80) / (y1 - y0));
-    this.at = (x, y) => [width / 2 + (x - (x0 + x1) / 2) * this.scale, height / 2 - 10 - (y - (y0 + y1) / 2) * this.scale];
+    const [middleX, middleY] = centre ?? [(x0 + x1) / 2, (y0 + y1) / 2];
+    this.scale = centre ? CLOSE_SCALE : Math.min((width - 70) / (x1 - x0), (height - 80) / (y1 - y0));
+    this.at = (x, y) => [width / 2 + (x - middleX) * this.scale, height / 2 - 10 - (y - middleY) * this.scale];
     this.walls = [leftX.map((x, i) => this.at(x, leftY[i])), rightX.map((x, i) => this.at(x, rightY[i]))];
     this.pen = canvas.getContext("2d");
     this.pen.scale(devicePixelRatio, devicePixelRatio);
@@ -60,7 +63,7 @@ class TrackView {
     this.stroke([nose, corner(2.4, 8), corner(-2.4, 8), nose], "#fff", 3);
     this.pen.fillStyle = colour;
     this.pen.fill();
-    this.text(drive.crashed[i] ? `${label}, crashed` : label, x + 12, y - 10);
+    if (label) this.text(drive.crashed[i] ? `${label}, crashed` : label, x + 12, y - 10);
   }
 
   legend(topSpeed) {
@@ -72,10 +75,12 @@ class TrackView {
 }
 
 function showRace({ champions, tracks }) {
-  const differs = champions.some((one) => [one.fitness].flat()[0] !== one.replayed[0]);
+  const together = champions[0].together;
+  const differs = !together && champions.some((one) => [one.fitness].flat()[0] !== one.replayed[0]);
   const caveat = differs ? " They drive under the conditions of generation 0, so a score may differ from the run's." : "";
   const explanation = `The best driver up to each of these generations. The chosen one's trail shows its speed.${caveat}`;
-  const section = card("race", "Champions on the track", explanation, true);
+  const ofPack = "The best drivers of the chosen generation race one another. The chosen car's trail shows its speed.";
+  const section = card("race", together ? "The pack on the track" : "Champions on the track", together ? ofPack : explanation, true);
   const canvas = element("canvas", { role: "img", ariaLabel: "the track" });
   const slider = element("input", { type: "range", ariaLabel: "time", step: "any" });
   const [clock, side] = [element("output"), element("div")];
@@ -84,6 +89,20 @@ function showRace({ champions, tracks }) {
   const end = Math.max(0, ...drives.map((drive) => last(drive.time)));
   let [chosen, heat, time, rate] = [champions.length - 1, 0, end, 4];
   const driveOf = (champion) => champion.drives[heat];
+  const racers = () =>
+    together
+      ? champions[chosen].drives.map((drive, number) => [drive, `car ${number + 1}`])
+      : champions.map((one) => [driveOf(one), `gen ${one.generation}`]);
+  const near = element("canvas", { role: "img", ariaLabel: "the chosen car from close by", style: "height: 220px" });
+
+  function closeUp(own) {
+    const now = stateAt(own, time);
+    const view = new TrackView(near, tracks[own.track], [own.x[now], own.y[now]]);
+    view.road();
+    for (const [number, [drive, label]] of racers().entries()) {
+      if (drive.track === own.track) view.car(drive, stateAt(drive, time), colourOf(number), label);
+    }
+  }
 
   function draw() {
     const own = driveOf(champions[chosen]);
@@ -92,10 +111,10 @@ function showRace({ champions, tracks }) {
     view.road();
     view.legend(topSpeed);
     if (own) view.trail(own, stateAt(own, time), topSpeed);
-    champions.forEach((champion, number) => {
-      const drive = driveOf(champion);
-      if (drive?.track === track) view.car(drive, stateAt(drive, time), colourOf(number), `gen ${champion.generation}`);
-    });
+    for (const [number, [drive, label]] of racers().entries()) {
+      if (drive?.track === track) view.car(drive, stateAt(drive, time), colourOf(number), together ? "" : label);
+    }
+    if (together && own) closeUp(own);
     [slider.max, slider.value, clock.value] = [end, time, `${time.toFixed(1)} s`];
   }
 
@@ -103,15 +122,18 @@ function showRace({ champions, tracks }) {
     chosen = number;
     [...table.rows].slice(1).forEach((row, i) => row.classList.toggle("chosen", i === chosen));
     const drive = driveOf(champions[chosen]) ?? { time: [], speed: [] };
-    plot(speeds, [line("speed", drive.time, drive.speed, colourOf(chosen))], "seconds", "speed (m/s)");
+    const curves = together
+      ? racers().map(([own, label], i) => line(label, own.time, own.speed, colourOf(i)))
+      : [line("speed", drive.time, drive.speed, colourOf(chosen))];
+    plot(speeds, curves, "seconds", "speed (m/s)");
     draw();
   }
 
   const table = listing(
-    ["champion of", "fitness", ...(differs ? ["in this drive"] : [])],
+    [together ? "pack of" : "champion of", together ? "scores in this race" : "fitness", ...(differs ? ["in this drive"] : [])],
     champions.map((one, number) => [
-      element("button", {}, swatch(colourOf(number)), `generation ${formatted(one.generation)}`),
-      formatted(one.fitness),
+      element("button", {}, together ? "" : swatch(colourOf(number)), `generation ${formatted(one.generation)}`),
+      formatted(together ? one.replayed : one.fitness),
       ...(differs ? [formatted(one.replayed)] : []),
     ]),
   );
@@ -133,13 +155,13 @@ function showRace({ champions, tracks }) {
   const pace = chooser("pace", RATES.map((factor) => `${factor}×`), (number) => (rate = RATES[number]));
   pace.selectedIndex = RATES.indexOf(rate);
   const controls = element("div", { className: "controls" }, play, slider, clock, pace);
-  const heats = Array.from({ length: Math.max(...champions.map((one) => one.drives.length)) }, (_, i) => `drive ${i + 1}`);
+  const heats = Array.from({ length: Math.max(...champions.map((one) => one.drives.length)) }, (_, i) => `${together ? "car" : "drive"} ${i + 1}`);
   const chooseHeat = (number) => {
     heat = number;
     choose(chosen);
   };
   if (heats.length > 1) controls.append(chooser("drive", heats, chooseHeat));
-  section.append(element("div", { className: "pair" }, element("div", {}, canvas, controls), side));
+  section.append(element("div", { className: "pair" }, element("div", {}, canvas, controls, together ? near : ""), side));
   new ResizeObserver(draw).observe(canvas);
   choose(chosen);
 }
