@@ -145,6 +145,25 @@ def test_a_python_function_gives_behaviours_and_the_report_has_the_map(tmp_path)
     assert (found["verified"], found["archive"]["fitness"].tolist()) == (True, [6, 7, 8, 9, 10])
 
 
+@pytest.mark.parametrize("target", ["cpu", pytest.param("cuda", marks=thorough)])
+def test_the_nearest_of_many_centroids_is_found(target):
+    """Whole numbers make many of them equally near."""
+    text = """
+        def f(x):
+            ga.behaviour(x)
+            return 0
+        rows = rng.integer(24, size=(1100, 3))
+        pop = ga.init(300, ga.integer(3, low=-3, high=26)) |> ga.evaluate_population(minimize=f)
+        archive = ga.archive(pop, centroids=rows)
+        output rows = rows
+        output points = ga.genomes(pop)
+        """
+    result = run(text) if target == "cpu" else run_on_gpu(build(text, target=target))
+    points, rows = result.outputs["points"], result.outputs["rows"]
+    cells, firsts = np.unique(((points[:, None] - rows) ** 2).sum(axis=2).argmin(axis=1), return_index=True)
+    np.testing.assert_equal((result.archive.cells, result.archive.behaviours), (cells, points[firsts]))
+
+
 @thorough
 def test_centroids_are_the_means_of_their_cells():
     text = "from algorithms import centroids\noutput rows = centroids(4, [0], [8], samples_each=2000, iterations=50)"

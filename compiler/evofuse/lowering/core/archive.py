@@ -13,6 +13,7 @@ from evofuse.builder.locations import routine
 from evofuse.builder.memory import ARGUMENT, Buffer
 from evofuse.builder.ops import F64, I32, I64, DType, ancestors
 from evofuse.builder.scalar import Like, Scalar, lift, maximum, select, sqrt
+from evofuse.lowering.core.nearest import NearestPoint
 from evofuse.lowering.core.parallel import Column, Parallel, Reader
 from evofuse.lowering.core.pool import Pool
 from evofuse.lowering.core.populations import PopulationColumns, column_types, concatenate
@@ -41,6 +42,7 @@ class ArchiveState:
         """`offers` are those of the generation loop."""
         self.type, self.parallel, self.half = Population.of(op.result), parallel, lift(0)
         self.count, self.has_centroids, self.has_thresholds = self.type.count, op.has_centroids, op.floor is not None
+        self.nearest = NearestPoint("archive.tree", self.count, self.type.behaviours)
         self.sign = -1.0 if self.type.directions == (MAXIMIZE,) else 1.0
         self.dtypes: dict[str, DType] = column_types(self.type) | ({THRESHOLD: F64} if self.has_thresholds else {})
         self.offered = {offer.result: parallel.column(I32, Population.of(offer.population).count) for offer in offers}

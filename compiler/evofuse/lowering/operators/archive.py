@@ -47,16 +47,6 @@ def _grid_cell(archive: ArchiveState, point: list[Scalar]) -> Scalar:
     return cell
 
 
-def _nearest_centroid(archive: ArchiveState, point: list[Scalar]) -> Scalar:
-    centroids, nearest, least = archive.space(), Var(Scalar(0, I64)), Var(Scalar(math.inf, F64))
-    with loop(archive.count) as cell:
-        gaps = [value - centroids[cell * len(point) + axis] for axis, value in enumerate(point)]
-        distance = sum((gap * gap for gap in gaps[1:]), gaps[0] * gaps[0])
-        nearest.set(select(is_nearer := distance < least.get(), cell, nearest.get()))
-        least.set(select(is_nearer, distance, least.get()))
-    return nearest.get()
-
-
 def _cells(archive: ArchiveState, members: PopulationColumns) -> Column:
     """The cell of each individual, or `NO_CELL` if it may enter none."""
 
@@ -66,7 +56,8 @@ def _cells(archive: ArchiveState, members: PopulationColumns) -> Column:
         may_enter = (abs(members.cost(i)) < math.inf) & (members.read(VIOLATION, i) == 0)
         for value in point:
             may_enter &= ~is_nan(value)
-        return select(may_enter, (_nearest_centroid if archive.has_centroids else _grid_cell)(archive, point), NO_CELL)
+        cell = archive.nearest.find(archive.space(), point) if archive.has_centroids else _grid_cell(archive, point)
+        return select(may_enter, cell, NO_CELL)
 
     return members.derive("cells", lambda: members.parallel.tabulate(I32, members.count, find))
 
@@ -179,6 +170,8 @@ def _offer(archive: ArchiveState, members: PopulationColumns, contested: Column)
 def _archive(op: ops.Archive, lowering: Lowering) -> PopulationColumns:
     archive, first = lowering.archive, lowering[op.population].raw()
     archive.space().fill(Buffer.of(op.space).__getitem__)
+    if archive.has_centroids:
+        archive.nearest.build(archive.parallel, archive.space())
     archive.offset()[0], archive.ready_for()[0] = Scalar.of(op.offset), -1
     for figure in FIGURES:
         archive.column(SUMMARY)[figure] = math.inf if figure == BEST else 0.0
