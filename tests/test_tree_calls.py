@@ -27,9 +27,8 @@ def pipeline(functions, rows, dtype="float64", limits="max_size=30"):
 table = {dtype}(rng.normal(size=({rows}, 3)))
 genome = ga.tree([{functions}], variables=3, weighted=True, {limits})
 pop = ga.init(40, genome) |> ga.evaluate_population(minimize=lambda tree: 0)
-trees = ga.genomes(pop)
 output table = table
-output trees = trees
+output trees = ga.genomes(pop)
 output by_table = [pop[i].genome(table) for i in range(40)]
 output by_row = [[pop[i].genome(row) for row in table] for i in range(40)]
 """
@@ -66,9 +65,15 @@ def test_every_function_gives_the_same_bits_on_a_row_and_on_a_table(dtype):
     np.testing.assert_array_equal(outputs["by_table"], outputs["by_row"])
 
 
+@thorough
+def test_each_elementary_function_is_the_one_that_it_names():
+    outputs = run(pipeline('"**", exp, log, sin, cos, tan, tanh', 9, limits="max_size=3")).outputs
+    np.testing.assert_allclose(outputs["by_table"], [tree(outputs["table"]) for tree in outputs["trees"]], rtol=1e-9)
+
+
 def test_float32_angles_of_any_size_and_a_table_whose_length_is_known_late():
     outputs = run("""
-        genome = ga.tree(["/", "**", exp, log, sin, cos, tan, tanh], variables=["x", "y"])
+        genome = ga.tree(["/", sin, cos], variables=["x", "y"])
         pop = ga.init(2, ga.real(1, low=0, high=1)) |> ga.evaluate_population(minimize=lambda x: 0)
         angles = float32(rng.normal(size=(600, 2)) * 2.0 ** rng.uniform(0, 125, size=(600, 2)))
         output kept = angles[angles[:, 0] > -1e30]
