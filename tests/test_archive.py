@@ -2,6 +2,7 @@
 
 import functools
 import json
+import textwrap
 
 import numpy as np
 import pytest
@@ -121,8 +122,49 @@ def test_a_restored_run_ends_alike(case):
 @pytest.mark.parametrize("case", CASES)
 def test_every_way_of_compiling_gives_the_same(case):
     expected = compiled(case).run(threads=1)
-    assert_same(run(source(case), fuse=False), expected)
+    assert_same(run(source(case), fuse=False, threads=2), expected)
     assert_same(run_on_gpu(build(source(case), target="cuda")), expected)
+
+
+@thorough
+def test_a_fault_after_an_offer_leaves_the_last_generation_whole():
+    failing = build(source("grid").replace("output offered", "    assert generation < 6\noutput offered"))
+    with Session(failing.artifact, threads=1) as failed, Session(failing.artifact, threads=1) as stopped:
+        failed.setup()
+        with pytest.raises(UserError, match="generation 6"):
+            failed.advance()
+        stopped.setup()
+        stopped.advance(5)
+        assert failed.population.digest() == stopped.population.digest()
+
+
+@thorough
+def test_networks_grow_in_an_archive_and_a_carried_elite_outlives_its_cell(tmp_path):
+    text = """
+        def f(net):
+            ga.behaviour(net.hidden)
+            return nn.forward(net, [1, 1])[0]
+        old = ga.init(8, nn.neat(inputs=2, outputs=1)) |> ga.evaluate_population(maximize=f)
+        archive = ga.archive(old, grid=60, low=0, high=60)
+        evolve archive for 300:
+            if generation == 3:
+                old = ga.elites(archive, count=8)
+            children = ga.elites(archive, count=8) |> ga.neat_mutate_weights() |> ga.neat_mutate_topology(add_node=0.9)
+            archive = ga.offer(archive, ga.evaluate_population(children, maximize=f))
+        output errors = ga.fitness(old) - ga.fitness(ga.evaluate_population(old, maximize=f))
+        """
+    (file := tmp_path / "p.ga").write_text(textwrap.dedent(text))
+    result = evofuse.compile(file).run(threads=1)
+    assert not result.outputs["errors"].any()
+    nodes = [len(genome["nodes"]) for genome in result.archive.genomes]
+    assert len(nodes) > 20
+    assert np.diff(nodes).tolist()[:20] == [1] * 20
+
+
+@thorough
+def test_an_archive_that_stays_empty_is_an_error():
+    with pytest.raises(UserError, match="archive is still empty"):
+        run(source("grid").replace("x[3] >= -0.8", "x[3] >= 2"))
 
 
 @thorough

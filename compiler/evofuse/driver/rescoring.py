@@ -43,6 +43,7 @@ def rescore(session: Session, program: Program) -> bool:
             _write(session, layout, columns)
         elif layout.directions and name != CHAMPION:
             reason = "its fitness function cannot be made again outside the loop"
+            reason = "an archive's elites won their cells with those" if next(iter(layouts.values())).cells else reason
             warnings.warn(f"`{name}` keeps its old scores, since {reason}", RuntimeWarning, 1)
     if changed:
         _crown(session)

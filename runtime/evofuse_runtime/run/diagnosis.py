@@ -22,6 +22,12 @@ def require_a_number(result: Result, described: Manifest) -> None:
     """Refuses a result in which some objective has only ever been NaN."""
     if result.winners is None or not result.evaluations or not np.isnan(result.winners.fitness).all(axis=0).any():
         return
+    if described.last and described.last.cells:
+        raise UserError(
+            f"the archive is still empty after {result.evaluations:,} evaluations",
+            _first_evaluation(described),
+            "to enter, an individual must be feasible, and have a finite fitness and a behaviour that is not NaN",
+        )
     if any(np.isnan(result.history.get(name, np.nan)).all() for name in best_columns(result.winners.directions)):
         raise UserError(
             f"no individual ever had a number as its fitness: all {result.evaluations:,} evaluations gave NaN",
