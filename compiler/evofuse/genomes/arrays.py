@@ -28,7 +28,6 @@ UNROLLED_CHOICES = 32
 
 class ArrayKind(Kind):
     crossover: ClassVar[type[Crossover]] = UniformCrossover
-    is_ordered = True  # Otherwise two genes differ by 0 or 1.
 
     @property
     def likeness(self) -> Hashable:
@@ -52,6 +51,10 @@ class ArrayKind(Kind):
     def bounds(self, j: Scalar) -> tuple[Scalar, Scalar]:
         lows, highs = zip(*((field.low, field.high) for field in self.fields.values()), strict=True)
         return self.per_field(lows, self.dtype, j), self.per_field(highs, self.dtype, j)
+
+    def is_rounded(self, j: Scalar) -> Scalar:
+        """Whether this gene is a float that takes whole numbers only. The field must have an `integrality`."""
+        return self.per_field([field.integrality for field in self.fields.values()], BOOL, j)
 
     def reach(self, gene: Scalar, j: Scalar) -> tuple[Scalar, Scalar]:
         """The range in which a mutation moves this gene."""
@@ -146,6 +149,7 @@ class ArrayKind(Kind):
 
 
 class Integer(ArrayKind):
+    is_numeric = True
     mutations = (mutation.PolynomialMutate,)
 
     @property
@@ -258,6 +262,9 @@ class Choice(ArrayKind):
 class Text(Choice):
     allowed = "in the alphabet"
 
+    def spelt(self, gene: float) -> str:
+        return chr(int(gene)).replace(" ", "␣")
+
     def layout(self, stored: ValueLayout) -> ValueLayout:
         return replace(stored, kind="text")
 
@@ -266,6 +273,7 @@ class Mlp(ArrayKind):
     """The weights of a network with fixed layers."""
 
     mutations = (mutation.GaussianMutate,)
+    is_numeric = True
 
     def bounds(self, j: Scalar) -> tuple[Scalar, Scalar]:
         return -(largest := Scalar(float(np.finfo(F32).max), F32)), largest

@@ -59,6 +59,8 @@ class Kind(ABC):
 
     plural: ClassVar[str] = "genes"
     has_fixed_size: ClassVar[bool] = True
+    is_ordered: ClassVar[bool] = True  # Otherwise two genes differ by 0 or 1.
+    is_numeric: ClassVar[bool] = False  # Any numbers, once clipped, are valid genes, and near ones are alike.
 
     def __init__(self, fields: Mapping[int, Field], position: Like = 0) -> None:
         self.fields, self.position = fields, lift(position)
@@ -152,6 +154,12 @@ class Kind(ABC):
     @property
     def shape(self) -> tuple[int, ...]:
         return () if self.field.scalar else self.field.shape or (self.length,)
+
+    def spelt(self, gene: float) -> str:
+        """A gene as the pipeline's author knows it."""
+        if self.field.labels:
+            return self.field.labels[int(gene)]
+        return f"{gene:.6g}" if self.dtype.kind == "f" else str(int(gene))
 
     def layout(self, stored: ValueLayout) -> ValueLayout:
         """How the runtime decodes genes that it finds as the array `stored`."""

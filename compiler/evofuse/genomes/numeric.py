@@ -6,13 +6,13 @@ import numpy as np
 
 from evofuse.builder.ops import F32, F64, DType
 from evofuse.genomes.groups import FieldGroup
-from evofuse_dialects.ga.mutation import ORDERED
+from evofuse.genomes.registry import kind_of
 from evofuse_dialects.ga.types import Genome
 from evofuse_runtime.errors import UserError
 
 
 def is_numeric(genome: Genome) -> bool:
-    return all(field.kind in ORDERED for field in genome.fields)
+    return all(kind_of(field).is_numeric for field in genome.fields)
 
 
 def require_numeric(genome: Genome, what: str) -> None:

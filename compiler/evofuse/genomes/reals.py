@@ -5,7 +5,7 @@ from collections.abc import Hashable
 import numpy as np
 
 from evofuse.builder.array import Array
-from evofuse.builder.ops import BOOL, F32, F64
+from evofuse.builder.ops import F32, F64
 from evofuse.builder.random import Draws
 from evofuse.builder.scalar import Scalar, floor, fma, maximum, minimum, select
 from evofuse.genomes.arrays import ArrayKind
@@ -31,6 +31,7 @@ def _kept_within(gene: Scalar, low: Scalar, high: Scalar, way: str) -> Scalar:
 class Real(ArrayKind):
     crossover = SbxCrossover
     mutations = (mutation.PolynomialMutate,)
+    is_numeric = True
 
     @property
     def likeness(self) -> Hashable:
@@ -76,9 +77,6 @@ class Real(ArrayKind):
             return select(std > 0, _kept_within(fma(std, noise[j], mean), low, high, way), uniform)
 
         return self.clip(self.per_gene(gene)) if self.field.integrality else self.per_gene(gene)
-
-    def is_rounded(self, j: Scalar) -> Scalar:
-        return self.per_field([field.integrality for field in self.fields.values()], BOOL, j)
 
     def clip(self, genes: Array) -> Array:
         def gene(j: Scalar) -> Scalar:

@@ -11,8 +11,6 @@ from evofuse_dialects.ga.base import EVERY_KIND, NUMERIC, PopulationOperand, Var
 from evofuse_dialects.ga.types import Population
 from evofuse_dialects.nn import INITS
 
-ORDERED = (*NUMERIC, "integer")
-
 
 class Mutation(Variation):
     family = "mutation"
@@ -71,7 +69,7 @@ class UniformMutate(Mutation, name="uniform_mutate"):
         population = super().infer()
         given = [name for name in ("low", "high") if getattr(self, name) is not None]
         for field in filter(self.acts_on, population.genome.fields if given else ()):
-            if field.kind not in ORDERED:
+            if not (field.low or field.layers):
                 raise InvalidOp(f"{field.kind} genes have no `{given[0]}`", given[0], "leave it out")
             if not field.low and len(given) == 1:
                 raise InvalidOp("a network has no bounds of its own", given[0], "give both `low` and `high`")
@@ -86,7 +84,7 @@ class CreepMutate(Mutation, name="creep_mutate"):
     children = ga.creep_mutate(children, rate=0.1, step=0.01)
     """
 
-    suits = ORDERED
+    suits = (*NUMERIC, "integer")
     may_leave_bounds = True
     rate = Number(low=0, high=1)
     step = Number(low=0)
@@ -133,7 +131,7 @@ class BitFlipMutate(Mutation, name="bit_flip_mutate"):
 class Rearrangement(Mutation):
     """A mutation that moves genes to other places."""
 
-    suits = tuple(kind for kind in EVERY_KIND if kind != "mlp")
+    suits = ("real", "integer", "binary", "text", "choice", "permutation")
 
 
 class SwapMutate(Rearrangement, name="swap_mutate"):

@@ -18,7 +18,7 @@ class GA(ext.Dialect, name="ga"):  # type: ignore[call-arg]
 
 @dataclass(frozen=True)
 class Field:
-    """A run of genes of one kind: real, integer, binary, permutation, text, choice, mlp or neat."""
+    """A run of genes of one kind, such as real, permutation or tree."""
 
     kind: str
     dtype: str
@@ -55,7 +55,7 @@ class Field:
         if self.functions:
             return f"{self.kind}({' '.join((*self.functions, *self.variables))}, max_size={self.length - 1})"
         network = [*self.layers, self.activation, self.output, *["recurrent"] * self.recurrent]
-        return f"{self.kind}({', '.join(map(str, network)) if self.kind == 'neat' else self.shape or self.length})"
+        return f"{self.kind}({', '.join(map(str, network)) if self.layers else self.shape or self.length})"
 
 
 @dataclass(frozen=True)

@@ -38,6 +38,7 @@ def _flatten(tracer: Tracer, population: Value) -> Array:
     A kind of genome tells its `kind`, `shape` and `size`, and whether it `is_record`, `is_numeric` or `has_bounds`.
     A numeric one has the `dtype` of this matrix, and for each column `low`, `high`, `is_integer` and `scale`: the width
     of the bounds, or without two the `std` of the first genes, or for a network 1.
+    It `is_float_vector` if functions see it as just such a row.
 
     centre = mean(ga.flatten(pop), axis=0)
     """

@@ -49,6 +49,16 @@ def _scale(field: Field) -> Sequence[float]:
     return list(np.where(np.isfinite(width), width, field.std or [1.0]))
 
 
+def _integrality(field: Field) -> Sequence[bool]:
+    return field.integrality or [np.dtype(field.dtype).kind == "i"]
+
+
+def _is_float_vector(genome: Genome) -> bool:
+    """Whether a function sees the genes just as `ga.flatten` gives them."""
+    kind = kind_of(genome.fields[0])
+    return not genome.is_record and kind.is_numeric and kind.dtype.kind == "f" and len(kind.shape) == 1
+
+
 def of(genome: Genome) -> dict[str, Callable[[], Value]]:
     floats = numeric.float_type(genome)
     return {
@@ -57,10 +67,11 @@ def of(genome: Genome) -> dict[str, Callable[[], Value]]:
         "shape": lambda: _shape(genome),
         "is_record": lambda: lift(genome.is_record),
         "is_numeric": lambda: lift(numeric.is_numeric(genome)),
+        "is_float_vector": lambda: lift(_is_float_vector(genome)),
         "has_bounds": lambda: lift(any(bool(np.isfinite(f.low + f.high).any()) for f in genome.fields)),
         "dtype": lambda: _dtype(genome),
         "low": lambda: _per_gene(genome, "low", lambda field: field.low or [-math.inf], floats),
         "high": lambda: _per_gene(genome, "high", lambda field: field.high or [math.inf], floats),
         "scale": lambda: _per_gene(genome, "scale", _scale, floats),
-        "is_integer": lambda: _per_gene(genome, "is_integer", lambda f: f.integrality or [f.kind == "integer"], BOOL),
+        "is_integer": lambda: _per_gene(genome, "is_integer", _integrality, BOOL),
     }

@@ -10,7 +10,6 @@ from evofuse.builder.ops import BOOL, F32, F64, I64
 from evofuse.builder.random import Draws
 from evofuse.builder.scalar import Scalar, ceil, clip, floor, fma, lift, maximum, minimum, select
 from evofuse.genomes.arrays import ArrayKind, Mlp
-from evofuse.genomes.reals import Real
 from evofuse.genomes.registry import kind_of
 from evofuse.lowering.core.breeding import pick
 from evofuse.lowering.core.rules import mutation_rule
@@ -155,7 +154,7 @@ def _polynomial_steps(kind: ArrayKind, genes: Array, draws: Draws, rate: Scalar,
         behind = select(goes_down, high - value, value - low) / select(span > 0, span, 1)
         step = span * (1 - rough_power(fma(1 - u, rough_power(behind, exponent), u), root))
         step = ceil(step) if kind.is_whole else step
-        if isinstance(kind, Real) and kind.field.integrality:
+        if kind.field.integrality:
             step = select(kind.is_rounded(j), ceil(step), step)
         return select(goes_down, value - step, value + step).to(I64 if kind.is_whole else dtype)
 

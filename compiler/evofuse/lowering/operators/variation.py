@@ -28,7 +28,7 @@ def off_bounds(kind: ArrayKind, new: Array, old: Array) -> Array:
         value, (low, high) = new[j], kind.bounds(j)
         return select((low < value) & (value < high), value, old[j])
 
-    return kind.per_gene(gene) if kind.field.kind == "real" else new
+    return new if kind.is_whole else kind.per_gene(gene)
 
 
 def two_places(count: int, draws: Draws) -> tuple[Scalar, Scalar]:

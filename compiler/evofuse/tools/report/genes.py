@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from evofuse.genomes.registry import kind_of
 from evofuse.tools.genomes import view_of
 from evofuse.tools.sampling import evenly
 from evofuse_dialects.ga.types import Field, Genome
@@ -15,13 +16,7 @@ MAX_INDIVIDUALS, BINS = 2048, 40
 
 def spelt(field: Field | None, value: float) -> str:
     """A gene as the pipeline's author knows it."""
-    if field is None:
-        return f"{value:.6g}"
-    if field.kind == "text":
-        return chr(int(value)).replace(" ", "␣")
-    if field.labels:
-        return field.labels[int(value)]
-    return f"{value:.6g}" if np.dtype(field.dtype).kind == "f" else str(int(value))
+    return f"{value:.6g}" if field is None else kind_of(field).spelt(value)
 
 
 class Distributions:
@@ -50,7 +45,7 @@ class Distributions:
 def _histograms(field: Field | None, samples: Sequence[np.ndarray]) -> dict[str, Any]:
     """`shares` are in thousandths, by level and then by generation. `spread` is from 0 to 1 in each generation."""
     seen = np.unique(np.concatenate(samples))
-    unordered = field is not None and (bool(field.values) or field.kind == "permutation")
+    unordered = field is not None and not kind_of(field).is_ordered
     is_listed = len(seen) <= 2 * BINS if unordered else len(seen) <= BINS and (seen == seen.round()).all()
     if is_listed or len(seen) < 2:
         levels = [spelt(field, value) for value in seen] if field and unordered else seen
