@@ -135,9 +135,12 @@ def test_minimize_compiles_a_function_of_a_list_of_records():
 def test_a_function_reads_and_joins_lists_of_records():
     parts = [{"w": 0.5, "n": 2, "kind": "q"}, {"w": 2.0, "n": 3, "kind": "p"}]
     result = run(f"""{textwrap.indent(chr(10) + inspect.getsource(load), " " * 8)}
+        def edit(x):
+            return sorted(x, key=lambda part: -part.w) + [part.replace(n=x.kind.count("p")) for part in x if part.w < 1]
+
         part = ga.record(w=ga.real(low=0, high=3), n=ga.integer(low=1, high=3), kind=ga.choice(["p", "q"]))
         pop = ga.init(None, ga.list(part, 0, 4), start=[ga.record(**{parts[0]}), ga.record(**{parts[1]})])
-        pop = ga.map(pop, lambda x: x[::-1] + [x[0].replace(n=1)]) |> ga.evaluate_population(minimize=load)
+        pop = ga.map(pop, edit) |> ga.evaluate_population(minimize=load)
         output parts = ga.best(pop).genome
     """)
     expected = [*parts[::-1], parts[0] | {"n": 1}]

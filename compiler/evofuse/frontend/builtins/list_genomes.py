@@ -88,7 +88,7 @@ def _depth(value: Value, field: Field) -> int:
         if all(isinstance(item, Scalar) for item in value):
             return max(1 - len(kind_of(field).shape), not value)
         return 1 + max(_depth(item, field) for item in value)
-    if isinstance(value, Record) and field.name in value.fields and not isinstance(value, Label):
+    if isinstance(value, Record) and field.name in value.fields and not isinstance(value, Label | Labels):
         return _depth(value.fields[field.name], replace(field, name=""))
     if isinstance(value, SequenceValue) or is_empty_list(value):
         return 1

@@ -3,15 +3,15 @@
 import ast
 import functools
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 
 from evofuse.builder import collectives
 from evofuse.builder.array import UNROLLED_SIZE, Array, Dim, capacity
 from evofuse.builder.control import PARALLEL, Var, check, convert_loop, when
 from evofuse.builder.memory import Combine
-from evofuse.builder.ops import BOOL, I64
-from evofuse.builder.scalar import Scalar, is_nan, lift, numbers, select
+from evofuse.builder.ops import BOOL, I64, DType
+from evofuse.builder.scalar import Scalar, is_nan, lift, minimum, numbers, select
 from evofuse.frontend.syntax import scopes
 from evofuse.frontend.tracing import (
     arithmetic,
@@ -22,6 +22,7 @@ from evofuse.frontend.tracing import (
     list_methods,
     lists,
     loops,
+    record_lists,
     string_lists,
     strings,
 )
@@ -123,6 +124,10 @@ def _items(tracer: Tracer, node: Comprehension, first: SequenceValue, is_reduced
         if not any(counter.ir in error.sources for counter in nest.counters):
             raise
     mark.rewind()
+    if _varies(first.length):
+        with suppress(_OnlyUnrolled):
+            return _records(tracer, node, first)
+        mark.rewind()
     items: list[Value] = []
     kept: list[Var | None] = []
 
@@ -143,6 +148,29 @@ def _items(tracer: Tracer, node: Comprehension, first: SequenceValue, is_reduced
         return lists.list_of(tracer, items)
     items = [item() if isinstance(item, functools.partial) else item for item in items]
     return _filtered(tracer, items, [flag.get() if flag else lift(True) for flag in kept])
+
+
+def _varies(length: Dim) -> bool:
+    """Whether no param and no unrolling can make a constant of it."""
+    return not isinstance(length, int) and NotConstant("", [length.ir]).evolves
+
+
+def _records(tracer: Tracer, node: Comprehension, first: SequenceValue) -> Value:
+    mark, nest, count = RewindPoint(tracer), _Nest(), Var(Scalar(0, I64))
+
+    def room(shape: Sequence[Dim], dtype: DType) -> Array:
+        with mark.before():
+            return Array.empty(sized([most, *shape]), dtype)
+
+    with _each_item(tracer, node, first, nest) as item:
+        if not record_lists.is_item(item):
+            raise _OnlyUnrolled
+        most = capacity(sized(nest.lengths))
+        finished = record_lists.store(item, place := count.get().within(0, most - 1), room)
+        count.set(place + 1)
+    # The bound shows that this length varies too.
+    bound = lift(first.length) * (most // max(lift(first.length).high, 1))
+    return finished(minimum(count.get().within(0, most), bound).weakened())
 
 
 def _filtered(tracer: Tracer, items: Sequence[Value], kept: Sequence[Scalar]) -> Value:

@@ -7,7 +7,7 @@ from evofuse.builder.scalar import Scalar
 from evofuse.frontend.tracing.dicts import Dict
 from evofuse.frontend.tracing.hash_tables import HashTable
 from evofuse.frontend.tracing.ragged import Ragged
-from evofuse.frontend.tracing.record_lists import RecordList
+from evofuse.frontend.tracing.record_lists import Labels, RecordList
 from evofuse.frontend.tracing.sets import Set
 from evofuse.frontend.tracing.tree_arithmetic import Formula
 from evofuse.frontend.tracing.values import (
@@ -43,7 +43,7 @@ def publish(name: str, value: Value) -> ValueLayout:
             shape = tuple(dim if isinstance(dim, int) else -1 for dim in value.shape)
             stored = ValueLayout("array", name, value.dtype.name, shape, tuple(lengths))
             return kind_of(value.tag).layout(stored) if isinstance(value.tag, Field) else stored
-        case Label():
+        case Label() | Labels():
             index = publish(name, value.fields["index"])
             return ValueLayout("choice", name, index.dtype, index.shape, index.lengths, labels=value.fixed)
         case String():

@@ -1,14 +1,18 @@
 """Lists of records, whose length may be known only at run time: an array for each field."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from evofuse.builder.array import Dim
+from evofuse.builder.array import Array, Dim
+from evofuse.builder.memory import Combine
+from evofuse.builder.ops import I64, DType
 from evofuse.builder.scalar import Scalar, lift
 from evofuse.frontend.tracing import indexing
 from evofuse.frontend.tracing.constants import static_string
 from evofuse.frontend.tracing.conversions import concatenate, stack
 from evofuse.frontend.tracing.picking import place_among
 from evofuse.frontend.tracing.values import (
+    Builtin,
     Label,
     Record,
     SequenceValue,
@@ -40,11 +44,11 @@ class RecordList(Record):
     def subscript(self, key: Value) -> Value:
         if isinstance(key, str):
             return indexing.subscript(Record(self.fields), key)
-        taken = map_leaves(lambda column: indexing.subscript(column, key), self)
-        return Record(taken.fields) if isinstance(key, Scalar) else taken
+        taken = {name: indexing.subscript(column, key) for name, column in self.fields.items()}
+        return Record(taken) if isinstance(key, Scalar) else RecordList(taken)
 
 
-class Labels(Label, RecordList):
+class Labels(RecordList):
     """A list of choices between the strings `fixed`."""
 
     noun = "a list of choices of strings"
@@ -53,12 +57,60 @@ class Labels(Label, RecordList):
         taken = {"index": indexing.subscript(self.fields["index"], key)}
         return Label(taken, self.fixed) if isinstance(key, Scalar) else Labels(taken, self.fixed)
 
+    def changeable(self) -> Sequence[str]:
+        return ()
+
+    def attributes(self) -> dict[str, Callable[[], Value]]:
+        return {"count": lambda: Builtin("count", self.count)}
+
+    def count(self, string: Value, /) -> Scalar:
+        places, wanted = self.fields["index"], _place(string, self.fixed)
+        return Array.generate(places.shape, lambda at: places.element(at) == wanted).reduce(Combine.SUM, I64).weakened()
+
+    def contains(self, string: Value) -> Scalar:
+        return self.count(string) > 0
+
+
+def _place(string: Value, labels: Sequence[str]) -> Scalar:
+    return place_among(string if isinstance(string, Label) else static_string(string, "the choice", labels), labels)
+
+
+def is_item(value: Value) -> bool:
+    """Whether a `RecordList` can hold it."""
+    return type(value) is Record and all(
+        isinstance(part, Scalar) or type(part) is Label or (isinstance(part, Array) and part.is_fixed)
+        for part in value.fields.values()
+    )
+
+
+def store(item: Record, place: Scalar, room: Callable[[Sequence[Dim], DType], Array]) -> Callable[[Dim], RecordList]:
+    """Writes an item to new arrays from `room(its shape, dtype)`. The result makes the list, given its length."""
+
+    def column(part: Value) -> Array:
+        if isinstance(part, Scalar):
+            (rows := room((), part.dtype))[place] = part
+        else:
+            (rows := room(part.shape, part.dtype)).row(place).assign(part)
+        return rows
+
+    columns = map_leaves(column, item)
+
+    def finished(length: Dim) -> RecordList:
+        used = map_leaves(lambda rows: Array.over(rows.buffer(), [length, *rows.shape[1:]]), columns).fields.items()
+        return RecordList({name: _labels(part) if isinstance(part, Label) else part for name, part in used})
+
+    return finished
+
+
+def _labels(many: Label) -> Labels:
+    places, last = many.fields["index"], len(many.fixed) - 1
+    return Labels({"index": replace(places, element=lambda at: places.element(at).within(0, last))}, many.fixed)
+
 
 def _as_columns(items: Value, like: Value) -> Value:
     """Items that were written out one by one, in the form of `like`."""
     if isinstance(like, Labels):
-        strings = [item if isinstance(item, Label) else static_string(item, "each item", like.fixed) for item in items]
-        return Labels({"index": stack([place_among(string, like.fixed) for string in strings])}, like.fixed)
+        return Labels({"index": stack([_place(item, like.fixed) for item in items])}, like.fixed)
     if not isinstance(like, RecordList):
         return stack(items)
     for item in items:

@@ -48,7 +48,7 @@ def as_sequence(value: Value) -> SequenceValue:
             return SequenceValue(len(value), lambda index: pick(value, index), unrolled=not is_table(value))
         case str():
             return SequenceValue(len(value), lambda index: subscript(value, index), len(value) <= UNROLLED_ROWS)
-        case String() | Label() if not hasattr(value, "sequence"):
+        case String() | Label():
             return as_sequence(replace(strings.codes_of(value), tag=ListTag(letters=True)))
     if hasattr(value, "sequence"):
         return value.sequence()
