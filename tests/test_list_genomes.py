@@ -83,7 +83,7 @@ def test_a_chain_of_operators_leaves_lists_valid(item, least, most, is_valid):
 def test_every_way_to_run_gives_the_same_bits():
     text = chain(PART, 0, 5, generations=3)
     expected = run(text)
-    for options in ({"threads": 2}, {"fuse": False}):
+    for options in ({"threads": 2}, {"fuse": False, "cpu": "x86-64-v3"}):
         assert_same(run(text, **options), expected)
     assert_same(run_on_gpu(build(text, target="cuda"), seed=0), expected)
 
@@ -201,3 +201,8 @@ def test_wrong_use_is_refused(line, message):
     with pytest.raises(UserError) as caught:
         pipeline.check(Source("test.ga", f"x = {line}\n"), {})
     assert message in f"{caught.value} {caught.value.help}"
+
+
+def test_only_lists_may_start_with_different_lengths():
+    with pytest.raises(UserError, match="the genomes of `start` differ in length"):
+        evofuse.minimize(sum, ga.real(2, 0, 1), start=[[0, 1], [1]])

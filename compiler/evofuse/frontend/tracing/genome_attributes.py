@@ -54,9 +54,10 @@ def _integrality(field: Field) -> Sequence[bool]:
 
 
 def _is_float_vector(genome: Genome) -> bool:
-    """Whether a function sees the genes just as `ga.flatten` gives them."""
+    """Whether a function sees the genes just as `ga.flatten` gives them, and not as a network."""
     kind = kind_of(genome.fields[0])
-    return not genome.is_record and kind.is_numeric and kind.dtype.kind == "f" and len(kind.shape) == 1
+    is_plain = kind.is_numeric and not (genome.is_record or kind.field.layers)
+    return is_plain and kind.dtype.kind == "f" and len(kind.shape) == 1
 
 
 def of(genome: Genome) -> dict[str, Callable[[], Value]]:

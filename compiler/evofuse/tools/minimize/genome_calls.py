@@ -18,6 +18,7 @@ class GenomeCall:
 
     is_numeric = False
     is_order = False
+    has_fixed_size = True
 
     @property
     def arguments(self) -> dict[str, ast.expr]:
@@ -78,6 +79,8 @@ class _Choice(GenomeCall):
 
 
 class _List(GenomeCall):
+    has_fixed_size = False
+
     @property
     def has_bits(self) -> bool:
         return any(item.has_bits for given in self.arguments.values() for item in fields_of(given))

@@ -28,6 +28,8 @@ class Problem:
             self.fields = fields_of(ast.parse(space.genome.strip(), mode="eval").body)
         except SyntaxError:
             raise UserError(f"{space.genome!r} is not a genome", help="use one of `evofuse.ga`") from None
+        if space.is_ragged and all(field.has_fixed_size for field in self.fields):
+            raise UserError("the genomes of `start` differ in length")
 
     @property
     def has_bits(self) -> bool:

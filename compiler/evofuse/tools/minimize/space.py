@@ -24,6 +24,7 @@ class Space:
     genome: str
     start: str = "None"
     params: dict[str, np.ndarray] = field(default_factory=dict)
+    is_ragged: bool = False  # The genomes of `start` differ in length.
 
     @staticmethod
     def of(genome: GenomeLike, integrality: ArrayLike | None, start: Any) -> "Space":
@@ -51,8 +52,8 @@ class Space:
             return f"ga.record({', '.join(f'{name}={self._written(genes)}' for name, genes in start.items())})"
         try:
             genes = np.array(start)
-        except ValueError:  # They differ in length, which only lists may.
-            genes = np.array(None)
+        except ValueError:
+            genes, self.is_ragged = np.array(None), True
         if genes.dtype.kind == "O" and isinstance(start, list):
             return f"[{', '.join(map(self._written, start))}]"
         if genes.dtype.kind not in "biuf":
