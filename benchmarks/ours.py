@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import evofuse
-from benchmarks import others
+from benchmarks import others, regression
 from benchmarks.inputs import EXAMPLES, PIPELINES
 from benchmarks.peers.dtlz_front import over_seeds
 from benchmarks.peers.sphere import sphere
@@ -53,6 +53,17 @@ def nsga3(problem: str, generations: int, **sizes: Any) -> Trial:
         return np.array([one.fitness for one in result.front or ()]), result.seconds
 
     return over_seeds(problem, generations, search)
+
+
+def symbolic(name: str, population: int, generations: int) -> Trial:
+    table = regression.table(name)
+    program = evofuse.compile(EXAMPLES / "symbolic.ga", table=table, population=population, generations=generations)
+
+    def fit(seed: int) -> tuple[float, float]:
+        result = program.run(seed=seed, threads=1)
+        return float(result.outputs["r2"]), result.seconds
+
+    return regression.median_over_seeds(generations, fit)
 
 
 def lasting_cars(circuit: str, genomes: str, cars: int) -> Trial:

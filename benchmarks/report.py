@@ -12,7 +12,19 @@ from benchmarks.inputs import DataFiles
 from benchmarks.runner import Measurement, Row
 from benchmarks.workloads import Goal
 
-PACKAGES = ["evofuse", "numpy", "llvmlite", "torch-mlir", "numba", "jax", "evosax", "pygmo", "pymoo", "neat-python"]
+PACKAGES = [
+    "evofuse",
+    "numpy",
+    "llvmlite",
+    "torch-mlir",
+    "numba",
+    "jax",
+    "evosax",
+    "pygmo",
+    "pymoo",
+    "neat-python",
+    "pyoperon",
+]
 COLUMNS = "{:<20} {:<11} {:>8}  {:<46} {:>7}  {:<20} {}"
 HEADER = COLUMNS.format("workload", "time of a", "evofuse", "peers", "ratio", "must reach", "aim")
 LEGEND = "The ratio is the fastest peer's time over evofuse's, so more is better."

@@ -6,6 +6,7 @@ from typing import Any
 
 from benchmarks.inputs import DataFiles
 from benchmarks.others import PROBLEMS
+from benchmarks.regression import TABLES
 
 
 class Call:
@@ -96,6 +97,12 @@ def arm(algorithm: str, generations: int, must: float, aim: float, scratch: Path
     return Workload(f"arm-{algorithm}", "search", Goal(must), Goal(aim), ours, others, setup, quality="QD score")
 
 
+def symbolic(table: str) -> Workload:
+    settings: dict[str, Any] = {"name": table, "population": 500, "generations": 100}
+    ours, others = Call("ours:symbolic", **settings), peers("symbolic", "Operon", **settings)
+    return Workload(f"symbolic-{table}", "generation", Goal(2), Goal(3), ours, others, quality="median R²")
+
+
 def long_sum(length: int) -> Workload:
     ours, numpy = (Call(f"sums:{side}", length=length, generations=500) for side in ("ours", "numpy"))
     return Workload(f"sum-{length}", "sum", Goal(1), Goal(2), ours, {"NumPy": numpy})
@@ -149,6 +156,7 @@ def workloads(data: DataFiles, scratch: Path) -> list[Workload]:
         arm("map-elites", 1000, 100, 300, scratch),
         arm("iso-line", 1000, 10, 20, scratch),
         arm("cma-mae", 500, 20, 40, scratch),
+        *map(symbolic, TABLES),
         *map(other, PROBLEMS),
         product(512),
         long_sum(1_000_000),

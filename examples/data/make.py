@@ -78,6 +78,11 @@ def main() -> None:
     size = 700 / (1 + np.exp(5 - 0.55 * day)) * random.normal(1, 0.03, 20)
     save("growth.csv", np.column_stack([day, size]), "%d,%.2f", "x,y")
 
+    # A projectile's range on level ground, measured to about a metre, with a wind along its path.
+    speed, angle, wind = random.uniform([10, 0.1, -5], [40, 1.4, 5], (200, 3)).T
+    reach = (speed * np.cos(angle) + 0.3 * wind) * 2 * speed * np.sin(angle) / 9.81 + random.normal(0, 1, 200)
+    save("throws.csv", np.column_stack([speed, angle, wind, reach]), "%.2f,%.4f,%.2f,%.2f", "speed,angle,wind,range")
+
 
 if __name__ == "__main__":
     main()
