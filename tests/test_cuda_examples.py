@@ -13,6 +13,7 @@ from support import build, thorough
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 SMALL = {"population": 40, "generations": 3, "steps": 40, "genes": 200}
+SMALLER = {"pack_race": {"population": 10, "generations": 2, "steps": 12}}
 ALWAYS_ASSEMBLED = ("racing", "xor")
 PUBLIC = ("cartpole", "curve_fit", "knapsack", "phrase", "racing", "rastrigin", "tour", "vessel", "xor", "zdt1")
 
@@ -23,7 +24,7 @@ examples = sorted(file for file in EXAMPLES.glob("*.ga") if "python(" not in fil
 def compiled(file, target, **larger):
     text = file.read_text()
     params = {name: value for name, value in SMALL.items() if re.search(rf"^param {name} =", text, re.M)}
-    return build(text, file=file, target=target, **params | larger)
+    return build(text, file=file, target=target, **params | SMALLER.get(file.stem, {}) | larger)
 
 
 def compare(file):

@@ -172,6 +172,23 @@ def test_a_list_of_cars_drives_as_single_ones_do():
 
 
 @thorough
+def test_cars_see_and_hit_one_another():
+    source = """
+        from pack_race import collide, look, track
+
+        apart, touching = physics.init_car(track, at=[0, 20]), physics.init_car(track, at=[0, 2])
+        touching[0], touching[1] = touching[0].replace(speed=30), touching[1].replace(speed=10)
+        collide(touching, 0, 1)
+        pop = ga.init(2, ga.binary(1)) |> ga.evaluate_population(maximize=sum)
+        output ahead = look(apart, 0)[3], look(apart, 1)[3]
+        output after = touching.x[1] - touching.x[0], *touching.speed
+    """
+    outputs = run(source, file=pack.EXAMPLE.with_name("test.ga")).outputs
+    assert outputs["ahead"] == pytest.approx([(20 - 1.5) / 50, 1], rel=1e-3)
+    assert outputs["after"] == pytest.approx([3, 10, 10], rel=1e-3)
+
+
+@thorough
 def test_the_report_replays_the_whole_pack(tmp_path):
     evofuse.compile(pack.EXAMPLE, population=32, generations=20, steps=200).run(seed=1, threads=1, out=tmp_path / "run")
     content = report.content(tmp_path / "run", (), 600)
