@@ -14,7 +14,7 @@ ARM = Path(__file__).parents[1] / "examples" / "arm.ga"
 SMALL_ARM = {"joints": 8, "cells": 12, "population": 120, "generations": 300}
 
 
-@pytest.mark.parametrize("algorithm", ["map-elites", "cma-mae", pytest.param("iso-line", marks=thorough)])
+@pytest.mark.parametrize("algorithm", ["map-elites", *(pytest.param(name, marks=thorough) for name in ("iso-line", "cma-mae"))])
 def test_the_arm_reaches_everywhere_with_even_poses(algorithm):
     archive = run(ARM.read_text(), file=ARM, algorithm=algorithm, **SMALL_ARM).archive
     poses = np.array(archive.genomes, float)
@@ -23,6 +23,14 @@ def test_the_arm_reaches_everywhere_with_even_poses(algorithm):
     np.testing.assert_allclose(archive.fitness, 1 - poses.var(axis=1), atol=1e-4)
     assert archive.coverage > np.pi / 4  # the share of the square that is within reach
     assert np.mean(archive.fitness) > 0.8
+
+
+@thorough
+@pytest.mark.parametrize("name", ["map-elites", "cma-mae", "novelty-search"])
+def test_a_seed_gives_one_result(name, tmp_path):
+    (file,) = examples.write(name, tmp_path)
+    text, budget = file.read_text(), {"max_evaluations": 3000}
+    assert run(text, **budget).digest == run(text, threads=2, fuse=False, **budget).digest
 
 
 @thorough
@@ -38,6 +46,31 @@ archive = map_elites(ga.binary(12), 32, max_evaluations=10001, maximize=worth, g
     result = run(text)
     assert list(result.archive.fitness) == [0, *np.sort(values)[::-1].cumsum()]
     assert (result.evaluations, result.stopped_by) == (10001, "evaluations")
+
+
+@thorough
+@pytest.mark.parametrize(
+    "call",
+    [
+        "map_elites(ga.real(low=0, high=9), minimize=lambda x: cost(x, 0)",
+        "map_elites(ga.real((2, 2), low=0, high=9), isotropic=True, sigma=0.1, minimize=lambda x: cost(x[0, 0], x[1, 1])",
+        "map_elites(ga.record(a=ga.real(low=0, high=9), b=ga.real(2)), minimize=lambda x: cost(x.a, x.b[0])",
+        "map_elites(nn.mlp([1, 2], activation='identity'), minimize=lambda x: cost(*nn.forward(x, [1.0]))",
+        "cma_mae(ga.integer(2, low=0, high=9), emitters=3, minimize=lambda x: cost(*x)",
+        "cma_mae(ga.real(2), separable=True, minimize=lambda x: cost(*x)",
+    ],
+)
+def test_each_cell_gets_its_optimum(call):
+    text = f"""
+from algorithms import cma_mae, map_elites
+def cost(a, b):
+    ga.behaviour(a)
+    return b * b
+archive = {call}, grid=10, low=-0.5, high=9.5, offset=100, generations=200)
+"""
+    archive = run(text).archive
+    assert archive.coverage == 1
+    assert max(archive.fitness) < 0.01
 
 
 def test_novelty_is_the_mean_distance_to_the_nearest_neighbours():
