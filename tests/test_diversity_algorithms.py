@@ -14,7 +14,9 @@ ARM = Path(__file__).parents[1] / "examples" / "arm.ga"
 SMALL_ARM = {"joints": 8, "cells": 12, "population": 120, "generations": 300}
 
 
-@pytest.mark.parametrize("algorithm", ["map-elites", *(pytest.param(name, marks=thorough) for name in ("iso-line", "cma-mae"))])
+@pytest.mark.parametrize(
+    "algorithm", ["map-elites", *(pytest.param(name, marks=thorough) for name in ("iso-line", "cma-mae"))]
+)
 def test_the_arm_reaches_everywhere_with_even_poses(algorithm):
     archive = run(ARM.read_text(), file=ARM, algorithm=algorithm, **SMALL_ARM).archive
     poses = np.array(archive.genomes, float)
@@ -53,7 +55,7 @@ archive = map_elites(ga.binary(12), 32, max_evaluations=10001, maximize=worth, g
     "call",
     [
         "map_elites(ga.real(low=0, high=9), minimize=lambda x: cost(x, 0)",
-        "map_elites(ga.real((2, 2), low=0, high=9), isotropic=True, sigma=0.1, minimize=lambda x: cost(x[0, 0], x[1, 1])",
+        "map_elites(ga.real((2, 2), low=0, high=9), isotropic=True, sigma=0.1, minimize=lambda x: cost(*x[0])",
         "map_elites(ga.record(a=ga.real(low=0, high=9), b=ga.real(2)), minimize=lambda x: cost(x.a, x.b[0])",
         "map_elites(nn.mlp([1, 2], activation='identity'), minimize=lambda x: cost(*nn.forward(x, [1.0]))",
         "cma_mae(ga.integer(2, low=0, high=9), emitters=3, minimize=lambda x: cost(*x)",
