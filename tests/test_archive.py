@@ -43,7 +43,7 @@ output gains = gains
 output score = ga.qd_score(archive)
 """
 CASES = {
-    "grid": (1, "grid=(8, 5), low=-0.75, high=(0.75, 0.5)"),
+    "grid": (1, "grid=(30, 5), low=-0.75, high=(0.75, 0.5)"),
     "thresholds": (-1, f"centroids=array({CENTROIDS.tolist()}), learning_rate=0.25, floor=-2"),
 }
 
@@ -62,7 +62,7 @@ def compiled(case):
 def cell_of(case, x):
     if case == "thresholds":
         return int(np.argmin(((CENTROIDS - x[:2]) ** 2).sum(axis=1)))
-    edges = np.linspace(-0.75, 0.75, 9), np.linspace(-0.75, 0.5, 6)
+    edges = np.linspace(-0.75, 0.75, 31), np.linspace(-0.75, 0.5, 6)
     return int(np.digitize(x[0], edges[0][1:-1]) * 5 + np.digitize(x[1], edges[1][1:-1]))
 
 

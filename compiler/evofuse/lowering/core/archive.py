@@ -26,6 +26,7 @@ THRESHOLD, FILLED, SUMMARY = "threshold", "filled", "summary"  # `FILLED` lists 
 # The summary. The sums are of each elite's cost less the centre, and `PEAK` is the most that `SQUARES` has been.
 COUNT, LEADER, BEST, CENTRE, SUM, SQUARES, PEAK = FIGURES = range(7)
 NO_CELL = -1
+CELLS_PER_CHILD = 4  # Read in finding free rows. With fewer, children go to rows that have left the cache.
 
 
 class _Cells(PopulationColumns):
@@ -119,8 +120,8 @@ class ArchiveState:
         }
 
     def generations_per_collection(self, bred: int) -> int:
-        """Finding the free rows reads every cell, so it is done only once for as many children as there are cells."""
-        return max(self.count // bred, 1)
+        """Finding the free rows reads every cell, so the more cells there are, the more seldom it is done."""
+        return max(self.count // (CELLS_PER_CHILD * bred), 1)
 
     @routine("catch_up_archive")
     def begin_generation(self, pool: Pool, bred: int, survivors: Sequence[PopulationColumns]) -> None:
