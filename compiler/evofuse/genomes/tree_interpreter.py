@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 
 from evofuse.builder.array import Array
-from evofuse.builder.control import branches, loop
+from evofuse.builder.control import Var, branches, loop
 from evofuse.builder.linalg import parallel_map
 from evofuse.builder.math.calls import elementary, power
 from evofuse.builder.math.trigonometric import cos, sin, tan
@@ -16,26 +16,28 @@ from evofuse.builder.scalar import Scalar, lift, minimum, sqrt
 from evofuse.genomes.kind import short_loop
 from evofuse.genomes.tree import Tree
 from evofuse.genomes.tree_nodes import Nodes
-from evofuse.genomes.tree_stacks import BlockStack, RowStack, Stack
+from evofuse.genomes.tree_stacks import BlockStack, Compute, RowStack, Stack
 
 BLOCK_BYTES = 1024  # Of one entry of the stack. The entries in use then stay in the first-level cache.
 WIDEST_STEP = 32  # A block of a multiple of this many rows needs no mask on any target.
 
-BUILT_IN: dict[str, Callable[..., Scalar]] = {
+ELEMENTARY: dict[str, Callable[..., Scalar]] = {
+    "**": power,
+    **{name: functools.partial(elementary, name) for name in ("exp", "log", "tanh")},
+    # Random products and quotients make huge angles on whole tables.
+    **{function.__name__: functools.partial(function, often_huge=True) for function in (sin, cos, tan)},
+}
+BUILT_IN: dict[str, Callable[..., Scalar]] = ELEMENTARY | {
     "+": operator.add,
     "-": operator.sub,
     "*": operator.mul,
     "/": operator.truediv,
-    "**": power,
     "min": Combine.MIN,
     "max": Combine.MAX,
     "neg": operator.neg,
     "square": lambda x: x * x,
     "sqrt": sqrt,
     "abs": abs,
-    **{name: functools.partial(elementary, name) for name in ("exp", "log", "tanh")},
-    # Random products and quotients make huge angles on whole tables.
-    **{function.__name__: functools.partial(function, often_huge=True) for function in (sin, cos, tan)},
 }
 
 
@@ -91,13 +93,17 @@ class Interpreter:
     def _run(self, stack: Stack, read: Callable[[Scalar, Scalar], Scalar], first_row: Scalar) -> None:
         """`read(variable, row)` counts rows from the first."""
         field, constant = self.kind.field, self.kind.symbols.constant
+        last_varying = Var(-1)  # The latest node that may differ from row to row.
         with short_loop(self.nodes.count) as node, ExitStack() as remaining:
             symbol, number = self.nodes.symbol(node), self.nodes.value(node).to(stack.dtype)
 
-            def case(holds: Scalar, arity: int, compute: Callable[[Sequence[Scalar], Scalar], Scalar]) -> None:
+            def case(holds: Scalar, name: str, arity: int, compute: Compute) -> None:
                 then, otherwise = branches(holds)
                 with then:
-                    stack.apply(arity, compute)
+                    if name not in BUILT_IN:
+                        last_varying.set(node)
+                    is_constant = name in ELEMENTARY and node - self.nodes.size(node) >= last_varying.get()
+                    stack.apply(arity, compute, is_constant)
                 remaining.enter_context(otherwise)
 
             def variable(_: Sequence[Scalar], row: Scalar) -> Scalar:
@@ -110,7 +116,7 @@ class Interpreter:
                 return self.inline(name, arguments, (first_row + row) * self.kind.max_size + node)
 
             if field.variables:
-                case(symbol > constant, 0, variable)
+                case(symbol > constant, "", 0, variable)
             for own, (name, arity) in enumerate(zip(field.functions, field.arities, strict=True)):
-                case(symbol == own, arity, functools.partial(function, name))
+                case(symbol == own, name, arity, functools.partial(function, name))
             stack.apply(0, lambda _, row: number)

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 
-from evofuse.builder.control import Var, loop
+from evofuse.builder.control import Var, branches, loop
 from evofuse.builder.memory import Buffer
 from evofuse.builder.ops import I64, DType
 from evofuse.builder.scalar import Like, Scalar, lift
@@ -23,8 +23,11 @@ class Stack(ABC):
         return slot
 
     @abstractmethod
-    def apply(self, arity: int, compute: Compute) -> None:
-        """Replaces that many entries at the top with one. A leaf takes none."""
+    def apply(self, arity: int, compute: Compute, is_constant: Like = False) -> None:
+        """Replaces that many entries at the top with one. A leaf takes none.
+
+        Where it `is_constant`, all rows have the same result.
+        """
 
 
 class RowStack(Stack):
@@ -34,7 +37,7 @@ class RowStack(Stack):
         super().__init__(dtype, depth)
         self.covered, self.top = Buffer.local(dtype, depth), Var(Scalar(0, dtype))
 
-    def apply(self, arity: int, compute: Compute) -> None:
+    def apply(self, arity: int, compute: Compute, is_constant: Like = False) -> None:
         slot = self._first_argument(arity)
         if not arity:
             self.covered[slot] = self.top.get()
@@ -52,7 +55,22 @@ class BlockStack(Stack):
     def at(self, slot: Like, row: Scalar) -> Scalar:
         return self.entries[slot * self.rows + row]
 
-    def apply(self, arity: int, compute: Compute) -> None:
+    def apply(self, arity: int, compute: Compute, is_constant: Like = False) -> None:
         slot = self._first_argument(arity)
+
+        def result(row: Scalar) -> Scalar:
+            return compute([self.at(slot + k, row) for k in range(arity)], row)
+
+        if is_constant is False:
+            self._fill(slot, result)
+            return
+        once, for_each = branches(is_constant)
+        with once:
+            value = result(lift(0))
+            self._fill(slot, lambda _: value)
+        with for_each:
+            self._fill(slot, result)
+
+    def _fill(self, slot: Scalar, value: Callable[[Scalar], Scalar]) -> None:
         with loop(self.rows, parallel=True) as row:
-            self.entries[slot * self.rows + row] = compute([self.at(slot + k, row) for k in range(arity)], row)
+            self.entries[slot * self.rows + row] = value(row)
