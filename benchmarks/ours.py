@@ -55,9 +55,11 @@ def nsga3(problem: str, generations: int, **sizes: Any) -> Trial:
     return over_seeds(problem, generations, search)
 
 
-def symbolic(name: str, population: int, generations: int) -> Trial:
+def symbolic(name: str, file: str, population: int, generations: int) -> Trial:
     table = regression.table(name)
-    program = evofuse.compile(EXAMPLES / "symbolic.ga", table=table, population=population, generations=generations)
+    header = ",".join([*(f"x{column}" for column in range(table.shape[1] - 1)), "y"])
+    np.savetxt(file, table, delimiter=",", header=header, comments="")
+    program = evofuse.compile(EXAMPLES / "symbolic.ga", table=file, population=population, generations=generations)
 
     def fit(seed: int) -> tuple[float, float]:
         result = program.run(seed=seed, threads=1)

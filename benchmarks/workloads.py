@@ -97,9 +97,10 @@ def arm(algorithm: str, generations: int, must: float, aim: float, scratch: Path
     return Workload(f"arm-{algorithm}", "search", Goal(must), Goal(aim), ours, others, setup, quality="QD score")
 
 
-def symbolic(table: str) -> Workload:
+def symbolic(table: str, scratch: Path) -> Workload:
     settings: dict[str, Any] = {"name": table, "population": 500, "generations": 100}
-    ours, others = Call("ours:symbolic", **settings), peers("symbolic", "Operon", **settings)
+    ours = Call("ours:symbolic", file=str(scratch / f"{table}.csv"), **settings)
+    others = peers("symbolic", "Operon", **settings)
     return Workload(f"symbolic-{table}", "generation", Goal(2), Goal(3), ours, others, quality="median R²")
 
 
@@ -156,7 +157,7 @@ def workloads(data: DataFiles, scratch: Path) -> list[Workload]:
         arm("map-elites", 1000, 100, 300, scratch),
         arm("iso-line", 1000, 10, 20, scratch),
         arm("cma-mae", 500, 20, 40, scratch),
-        *map(symbolic, TABLES),
+        *(symbolic(table, scratch) for table in TABLES),
         *map(other, PROBLEMS),
         product(512),
         long_sum(1_000_000),

@@ -14,6 +14,7 @@ from support import build, thorough
 EXAMPLES = Path(__file__).parents[1] / "examples"
 SMALL = {"population": 40, "generations": 3, "steps": 40, "genes": 200}
 SMALLER = {"pack_race": {"population": 10, "generations": 2, "steps": 12}}
+SLOW = ("symbolic", "symbolic_front")
 ALWAYS_ASSEMBLED = ("racing", "xor")
 PUBLIC = ("cartpole", "curve_fit", "knapsack", "phrase", "racing", "rastrigin", "tour", "vessel", "xor", "zdt1")
 
@@ -44,7 +45,9 @@ def assemble(experiment, architecture, folder, *options):
     return done.stderr
 
 
-@pytest.mark.parametrize("file", examples, ids=lambda file: file.stem)
+@pytest.mark.parametrize(
+    "file", [pytest.param(file, id=file.stem, marks=thorough if file.stem in SLOW else ()) for file in examples]
+)
 def test_example_gives_the_cpus_bits(file):
     compare(file)
     assert not re.search(r"\.extern|__nv_|\.ftz|\.approx|\.full", compiled(file, "cuda").artifact.code.decode())

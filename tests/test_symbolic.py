@@ -16,9 +16,9 @@ def regress(example="symbolic", **params):
     return run(file.read_text(), file=file, **params)
 
 
-def r2_of(formula, table):
+def r2_of(formula, table, names="speed angle wind"):
     *inputs, target = table.T
-    predicted = sympy.lambdify(sympy.symbols(f"x:{len(inputs)}"), sympy.sympify(str(formula)))(*inputs)
+    predicted = sympy.lambdify(sympy.symbols(names), sympy.sympify(str(formula)))(*inputs)
     return 1 - np.mean((predicted - target) ** 2) / np.var(target)
 
 
@@ -49,7 +49,8 @@ def test_longer_formulas_of_the_front_fit_better():
 def test_constant_columns_explain_nothing(rows, r2, tmp_path):
     table = saved(tmp_path, "E,wind speed,2\n" + "".join(f"{a},{b},{c}\n" for a, b, c in rows))
     outputs = regress(table=table, population=50, generations=20).outputs
-    assert (outputs["r2"], r2_of(outputs["formula"], np.array(rows, float))) == pytest.approx((r2, r2), abs=1e-9)
+    printed = r2_of(outputs["formula"], np.array(rows, float), "E_ wind_speed")
+    assert (outputs["r2"], printed) == pytest.approx((r2, r2), abs=1e-9)
 
 
 @pytest.mark.parametrize(
