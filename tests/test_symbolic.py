@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import sympy
 
+from evofuse.tools import examples
 from evofuse_runtime.errors import UserError
 from support import run, thorough
 from test_examples import EXAMPLES
@@ -64,3 +65,8 @@ def test_constant_columns_explain_nothing(rows, r2, tmp_path):
 def test_unfit_tables_are_refused(text, message, tmp_path):
     with pytest.raises(UserError, match=message):
         regress(table=saved(tmp_path, text))
+
+
+def test_a_copy_of_the_front_brings_what_it_imports(tmp_path):
+    copies = examples.write("symbolic_front", tmp_path)
+    assert [file.name for file in copies] == ["symbolic_front.ga", "symbolic.ga", "throws.csv"]

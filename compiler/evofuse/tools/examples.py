@@ -9,6 +9,7 @@ from evofuse.installation import examples_folder
 from evofuse_runtime.errors import UserError, WrongSetting, suggest
 
 _MENTIONS = re.compile(r'path\("([^"]+)"\)|python\("([^":]+):')
+_IMPORTS = re.compile(r"^from (\w+) import", re.MULTILINE)
 
 _SURFACE = """\
 param dimensions = 5
@@ -101,8 +102,12 @@ def algorithm_summary(file: Path) -> str:
 def _contents(name: str) -> dict[str, bytes]:
     """The pipeline comes first."""
     if file := available().get(name):
-        names = [file.name, *("".join(groups) for groups in _MENTIONS.findall(file.read_text("utf-8")))]
-        return {name: (examples_folder() / name).read_bytes() for name in names}
+        text = file.read_text("utf-8")
+        names = [file.name, *("".join(groups) for groups in _MENTIONS.findall(text))]
+        contents = {name: (examples_folder() / name).read_bytes() for name in names}
+        for imported in _IMPORTS.findall(text):
+            contents |= _contents(imported) if imported in available() else {}
+        return contents
     if file := stdlib.algorithms().get(name.replace("-", "_")):
         problem = _PROBLEMS.get(file.stem, _SURFACE).format(name=file.stem)
         return {file.name: file.read_bytes() + f"\n# A problem to try it on.\n{problem}".encode()}
