@@ -161,6 +161,38 @@ def test_networks_grow_in_an_archive_and_a_carried_elite_outlives_its_cell(tmp_p
     assert np.diff(nodes).tolist()[:20] == [1] * 20
 
 
+@pytest.mark.parametrize("change", [{"shift": 0.5}, pytest.param({"edge": 2.0}, marks=thorough)])
+def test_a_resumed_run_scores_and_places_its_elites_anew(tmp_path, change):
+    text = """
+        param shift = 0.0
+        param edge = 1.0
+        param generations = 10
+        def f(x):
+            ga.behaviour(x[0] + shift)
+            ga.require(x[0] >= shift - 1.3)
+            return x[1] + 10 * shift
+        pop = ga.init(4, ga.real(2, low=-1, high=1, dtype=float64)) |> ga.evaluate_population(minimize=f)
+        archive = ga.archive(pop, grid=40, low=-edge, high=edge, learning_rate=0.5, floor=20)
+        evolve archive for generations:
+            children = ga.elites(archive, count=4) |> ga.gaussian_mutate(rate=1, std=0.5)
+            archive = ga.offer(archive, ga.evaluate_population(children, minimize=f))
+        """
+    (file := tmp_path / "p.ga").write_text(textwrap.dedent(text))
+    evofuse.compile(file).run(out=tmp_path / "run", threads=1)
+    with pytest.warns(RuntimeWarning, match="scored again"):
+        result = evofuse.resume(tmp_path / "run", generations=13, threads=1, **change)
+    archive, shift, edge = result.archive, change.get("shift", 0), change.get("edge", 1)
+    x, y = np.transpose(archive.genomes)
+    cells = np.digitize(x + shift, np.linspace(-edge, edge, 41)[1:-1])
+    np.testing.assert_equal(
+        (archive.cells, archive.fitness, archive.behaviours.T), (cells, y + 10 * shift, [x + shift])
+    )
+    assert len(x) > 12
+    assert x.min() > shift - 1.3
+    assert result.best.fitness == archive.fitness.min()
+    assert result.history["qd_score"][-1] == pytest.approx(archive.qd_score)
+
+
 @thorough
 def test_an_archive_that_stays_empty_is_an_error():
     with pytest.raises(UserError, match="archive is still empty"):

@@ -13,6 +13,7 @@ from evofuse.driver import cache
 from evofuse.driver.program import Program
 from evofuse_dialects.ga import niches
 from evofuse_runtime.abi import manifest
+from evofuse_runtime.abi.archive import behaviour
 from evofuse_runtime.abi.manifest import CHAMPION, VIOLATION
 from evofuse_runtime.results.populations import read_columns
 from evofuse_runtime.results.ranking import leader
@@ -30,22 +31,29 @@ def rescore(session: Session, program: Program) -> bool:
         sibling.setup()
         sibling.import_state(session.export_state())
         renewed = sibling.finish().outputs
-    changed, half = False, session.generation % 2
+        name, layout = next(iter(layouts.items()))
+        refilled = sibling.export_state() if layout.cells and name in renewed else None
+    changed, half, scores = False, session.generation % 2, {}
     for name, layout in layouts.items():
         if name in renewed:
-            fitness, violation = renewed[name]
+            fitness, violation, *behaviours = renewed[name]
             columns = {
                 manifest.objective(number): own for number, own in enumerate(fitness.reshape(layout.count, -1).T)
             }
             columns |= {VIOLATION: violation} if VIOLATION in layout.columns else {}
+            for points in behaviours:
+                columns |= {behaviour(axis): own for axis, own in enumerate(points.reshape(layout.count, -1).T)}
             old = read_columns(session.device, layout, half)
             changed |= not all(np.array_equal(own, old[part], equal_nan=True) for part, own in columns.items())
-            _write(session, layout, columns)
+            scores[name] = columns
         elif layout.directions and name != CHAMPION:
             reason = "its fitness function cannot be made again outside the loop"
-            reason = "an archive's elites won their cells with those" if next(iter(layouts.values())).cells else reason
             warnings.warn(f"`{name}` keeps its old scores, since {reason}", RuntimeWarning, 1)
     if changed:
+        if refilled:
+            session.import_state(refilled)
+        for name, columns in scores.items():
+            _write(session, layouts[name], columns)
         _crown(session)
         _forget_records(session)
         session.device.write(manifest.STOPPED, 0)  # `stop when` held for the old scores.

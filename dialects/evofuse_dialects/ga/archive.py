@@ -65,6 +65,7 @@ class Offer(Operator, name="offer"):
     takes_archive = ("archive",)
     archive = PopulationOperand()
     population = PopulationOperand(scored=True)
+    empties = Static[bool](False, hidden=True)  # First, the cells are emptied and their thresholds put back.
 
     def infer(self) -> Population:
         require_candidates(archive := Population.of(self.archive), Population.of(self.population))

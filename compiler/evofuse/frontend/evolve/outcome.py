@@ -5,7 +5,7 @@ import ast
 from evofuse.analysis.dependences import Slice, in_loop
 from evofuse.analysis.scores import Slices, evaluations, keeps_old_scores
 from evofuse.builder.array import Array
-from evofuse.builder.ops import F64, terminator
+from evofuse.builder.ops import F64, ops_of, terminator
 from evofuse.frontend.builtins.scores import read
 from evofuse.frontend.evolve.rescoring import score_again
 from evofuse.frontend.syntax import scopes
@@ -16,6 +16,7 @@ from evofuse.frontend.tracing.outputs import publish
 from evofuse.frontend.tracing.tracer import Tracer
 from evofuse.frontend.tracing.values import PopulationValue, Value
 from evofuse_dialects.ga import structure
+from evofuse_dialects.ga.archive import Archive
 from evofuse_dialects.ga.types import Population, is_population
 from evofuse_dialects.mlir import ir
 from evofuse_runtime.abi import manifest
@@ -68,7 +69,9 @@ class Outcome:
         )
 
     def score_params(self) -> tuple[str, ...]:
-        return self._params_among(self.buffers)
+        """An archive's cells are part of its scores."""
+        spaces = [op.space for op in ops_of(self.loop.operation.block) if isinstance(op, Archive)]
+        return self._params_among(self.buffers | _OwnCauses("", spaces).globals)
 
     def stop_params(self) -> tuple[str, ...]:
         return self._params_among(_OwnCauses("", terminator(self.loop.body).yielded[-1:]).globals)
@@ -82,12 +85,13 @@ class Outcome:
         return next((number for number, call in enumerate(calls) if buffers == {call.answer.buffer}), None)
 
     def renewed_scores(self) -> dict[str, manifest.ValueLayout]:
-        """Outputs with the fitness and the violation of each carried population, scored again."""
+        """Outputs with the fitness, the violation and any behaviours of each carried population, scored again."""
         outputs = {}
         for name, population in self.scored.items():
-            if not self.is_archive and (again := score_again(self.tracer, self.node, population, self.slices)):
+            if again := score_again(self.tracer, self.node, population, self.slices):
                 count = again.type.total
                 lengths = {"fitness": count * len(again.type.directions), "violation": count}
+                lengths |= {"behaviours": count * again.type.behaviours} if again.type.behaviours else {}
                 columns = (Array.over(read(self.tracer, again, what, F64, size)) for what, size in lengths.items())
                 outputs[name] = publish(f"renewed.{name}", tuple(columns))
         return outputs

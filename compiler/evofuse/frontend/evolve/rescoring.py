@@ -13,10 +13,10 @@ from typing import Any, TypeVar
 from evofuse.analysis.dependences import in_loop
 from evofuse.analysis.scores import Slices, evaluations
 from evofuse.builder.array import Array
-from evofuse.builder.ops import F64, defining_op
+from evofuse.builder.ops import F64, I32, defining_op
 from evofuse.builder.scalar import is_nan
 from evofuse.frontend.builtins.group_scores import score_in_groups
-from evofuse.frontend.builtins.operators import evaluate_population
+from evofuse.frontend.builtins.operators import apply, evaluate_population
 from evofuse.frontend.builtins.scores import read
 from evofuse.frontend.syntax import scopes
 from evofuse.frontend.syntax.nodes import Evolve
@@ -25,6 +25,8 @@ from evofuse.frontend.tracing.control_flow import RewindPoint
 from evofuse.frontend.tracing.operator_state import Grouping, Scorer
 from evofuse.frontend.tracing.tracer import Frame, Tracer
 from evofuse.frontend.tracing.values import Builtin, Function, PopulationValue, Unusable, Value, map_arrays
+from evofuse_dialects.ga import structure
+from evofuse_dialects.ga.archive import Offer
 from evofuse_runtime.errors import UserError
 
 SUBJECT = "scored again"  # A name that no variable can have.
@@ -79,16 +81,21 @@ def _at_end(grouping: Grouping, population: PopulationValue, frame: Frame) -> Gr
 def _evaluate_again(
     tracer: Tracer, population: PopulationValue, grouping: Grouping | None, **functions: Value
 ) -> PopulationValue:
-    """Those whom a mask has skipped stay so."""
+    """Those whom a mask has skipped stay so. An archive is filled anew with its elites, which may change cells."""
     if grouping:
         if len(grouping.populations) < len(grouping.sizes):
             raise UserError("the other members of its groups are gone")
         return score_in_groups(tracer, grouping, **functions)[grouping.side]
     kind, where = population.type, None
-    if any(op.where is not None for op in evaluations(population.value)):
+    if kind.cells or any(op.where is not None for op in evaluations(population.value)):
         fitness = read(tracer, population, "fitness", F64, kind.total * len(kind.directions))
         where = Array.generate([kind.total], lambda index: ~is_nan(fitness[index[0] * len(kind.directions)]))
-    return evaluate_population(tracer, population, where=where, **functions)
+    if not kind.cells:
+        return evaluate_population(tracer, population, where=where, **functions)
+    cells = Array.generate([kind.count], lambda index: index[0].to(I32)).copy()
+    elites = PopulationValue(structure.Take.of(population.value, cells.buffer().memref))
+    elites = evaluate_population(tracer, elites, where=where, **functions)
+    return apply(tracer, Offer, archive=population, population=elites, empties=True)
 
 
 def _within(scorer: Scorer, depth: int) -> Scorer:

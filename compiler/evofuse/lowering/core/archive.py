@@ -86,6 +86,9 @@ class ArchiveState:
     def learning_rate(self) -> Buffer:
         return Buffer.named("archive.learning_rate", F64, 1)
 
+    def floor(self) -> Buffer:
+        return Buffer.named("archive.floor", F64, 1)
+
     def ready_for(self) -> Buffer:
         """The generation for which the halves differ only in the cells last offered. A restored state has none."""
         return Buffer.named(abi.READY_FOR, I64, 1)

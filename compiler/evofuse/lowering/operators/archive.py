@@ -166,6 +166,17 @@ def _offer(archive: ArchiveState, members: PopulationColumns, contested: Column)
     return archive.members()
 
 
+def _empty(archive: ArchiveState, first: PopulationColumns) -> None:
+    for figure in FIGURES:
+        archive.column(SUMMARY)[figure] = math.inf if figure == BEST else 0.0
+    with archive.parallel.each(archive.count) as cell:
+        for name, column in archive.columns().items():
+            column[cell] = first.read(ROW, cell % first.count) if name == ROW else math.nan
+        archive.column(FILLED)[cell] = cell
+        if archive.has_thresholds:
+            archive.column(THRESHOLD)[cell] = archive.floor()[0] * archive.sign
+
+
 @population_rule(ops.Archive)
 def _archive(op: ops.Archive, lowering: Lowering) -> PopulationColumns:
     archive, first = lowering.archive, lowering[op.population].raw()
@@ -173,22 +184,18 @@ def _archive(op: ops.Archive, lowering: Lowering) -> PopulationColumns:
     if archive.has_centroids:
         archive.nearest.build(archive.parallel, archive.space())
     archive.offset()[0], archive.ready_for()[0] = Scalar.of(op.offset), -1
-    for figure in FIGURES:
-        archive.column(SUMMARY)[figure] = math.inf if figure == BEST else 0.0
     if archive.has_thresholds:
-        archive.learning_rate()[0] = Scalar.of(op.learning_rate)
-    with archive.parallel.each(archive.count) as cell:
-        for name, column in archive.columns().items():
-            column[cell] = first.read(ROW, cell % first.count) if name == ROW else math.nan
-        archive.column(FILLED)[cell] = cell
-        if archive.has_thresholds:
-            archive.column(THRESHOLD)[cell] = Scalar.of(op.floor) * archive.sign
+        archive.learning_rate()[0], archive.floor()[0] = Scalar.of(op.learning_rate), Scalar.of(op.floor)
+    _empty(archive, first)
     return _offer(archive, first, archive.cells_offered(op))
 
 
 @population_rule(ops.Offer)
 def _offer_rule(op: ops.Offer, lowering: Lowering) -> PopulationColumns:
-    return _offer(lowering.archive, lowering[op.population].raw(), lowering.archive.cells_offered(op))
+    archive, members = lowering.archive, lowering[op.population].raw()
+    if op.empties:
+        _empty(archive, members)
+    return _offer(archive, members, archive.cells_offered(op))
 
 
 @population_rule(ops.Elites)
