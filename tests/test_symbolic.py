@@ -54,6 +54,14 @@ def test_constant_columns_explain_nothing(rows, r2, tmp_path):
     assert (outputs["r2"], printed) == pytest.approx((r2, r2), abs=1e-9)
 
 
+@pytest.mark.parametrize("header", ["", pytest.param("0,1,2\n", marks=thorough)])
+def test_every_row_of_a_table_without_names_counts(header, tmp_path):
+    rows = np.array([(-1.5, 2, 40), *THROWS[:9, 1:]])
+    table = saved(tmp_path, header + "".join(f"{a},{b},{c}\n" for a, b, c in rows))
+    outputs = regress(table=table, population=50, generations=5).outputs
+    assert r2_of(outputs["formula"], rows, "x0 x1") == pytest.approx(outputs["r2"], abs=1e-9)
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
