@@ -32,7 +32,7 @@ def export_onnx(
     genome = genomes[index or 0]
     networks = {name: part for name, part in (layout.parts or {"": layout}).items() if part.network}
     if not networks:
-        raise UserError("this run's genome is not a network", help="its best genes are in best.npy and result.json")
+        raise UserError("this run's genome is not a network", help="its best genome is in result.json")
     if not (len(networks) == 1 if field is None else field in networks):
         advice = f"choose one of {', '.join(networks)} with `--field`" if layout.parts else "leave out `--field`"
         raise WrongSetting(f"the genome has {f'no network `{field}`' if field else 'several networks'}", help=advice)
