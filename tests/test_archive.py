@@ -126,6 +126,16 @@ def test_every_way_of_compiling_gives_the_same(case):
     assert_same(run_on_gpu(build(source(case), target="cuda")), expected)
 
 
+def test_a_sweep_compares_archives():
+    table = evofuse.sweep(compiled("thresholds"), seeds=3, workers=1)
+    archives = [compiled("thresholds").run(seed=seed, threads=1).archive for seed in range(3)]
+    assert {row.measure: row.figures["best"] for row in table.rows} == {
+        "qd_score": max(archive.qd_score for archive in archives),
+        "coverage": max(archive.coverage for archive in archives),
+        "best": max(archive.fitness.max() for archive in archives),
+    }
+
+
 @thorough
 def test_a_fault_after_an_offer_leaves_the_last_generation_whole():
     failing = build(source("grid").replace("output offered", "    assert generation < 6\noutput offered"))

@@ -9,6 +9,7 @@ import numpy as np
 
 from evofuse.tools.sweeps.grid import Setting
 from evofuse.tools.sweeps.hypervolumes import Reference, directions_of, has_hypervolume, references
+from evofuse_runtime.abi.archive import COVERAGE, QD_SCORE
 from evofuse_runtime.errors import UserError, WrongSetting, suggest
 from evofuse_runtime.results.display import SHOWN_ITEMS, html_table
 from evofuse_runtime.results.extras import data_frame
@@ -94,7 +95,14 @@ def _numeric_outputs(setting: Setting) -> list[str]:
 
 def _directions(setting: Setting) -> dict[str, str]:
     """Of the measures that have one of their own."""
-    return ({_hypervolume_name(setting): "max"} if has_hypervolume(setting) else {}) | setting.objectives
+    wholes = [_hypervolume_name(setting)] if has_hypervolume(setting) else _archive_figures(setting)
+    return dict.fromkeys(wholes, "max") | setting.objectives
+
+
+def _archive_figures(setting: Setting) -> list[str]:
+    """An output of the same name takes a figure's place."""
+    last = setting.experiment.manifest.last
+    return [name for name in (QD_SCORE, COVERAGE) if last and last.cells and name not in _numeric_outputs(setting)]
 
 
 def _hypervolume_name(setting: Setting) -> str:
@@ -122,7 +130,8 @@ def require_measure(setting: Setting, measure: str | None) -> None:
 
 def _numbers(setting: Setting, run: Run) -> dict[str, float]:
     outputs = {name: float(run["outputs"].get(name, math.nan)) for name in _numeric_outputs(setting)}
-    return {name: run[name] for name in COUNTS} | outputs | {name: float(x) for name, x in run["scores"].items()}
+    scores = {name: run.get("archive", {}).get(name, math.nan) for name in _archive_figures(setting)} | run["scores"]
+    return {name: run[name] for name in COUNTS} | outputs | {name: float(x) for name, x in scores.items()}
 
 
 def _curves(setting: Setting, runs: Sequence[Run]) -> dict[str, np.ndarray]:
