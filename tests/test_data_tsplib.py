@@ -134,3 +134,13 @@ def test_a_matrix_from_python():
     for unusable in (np.ones((2, 3)), np.full((2, 2), 0.5), np.full((2, 2), np.inf), np.full((2, 2), np.nan)):
         with pytest.raises(UserError, match="`d"):
             data.from_array("tsplib", unusable, "d")
+
+
+def test_cities_have_their_own_places_or_ones_with_their_distances(tmp_path):
+    read(tmp_path, PLANE + "2 3 4\n1 0 -1")
+    assert data.read("tsplib", tmp_path / "a.tsp", coordinates=True)["values"].tolist() == [[0, -1], [3, 4]]
+    points = np.random.default_rng(0).uniform(0, 1e6, (30, 2))
+    matrix = np.linalg.norm(points[:, None] - points, axis=2).round()
+    placed = data.from_array("tsplib", matrix, "d", coordinates=True)["values"]
+    assert np.linalg.norm(placed[:, None] - placed, axis=2) == pytest.approx(matrix, abs=10)
+    assert not data.from_array("tsplib", np.zeros((3, 3)), "d", coordinates=True)["values"].any()

@@ -19,7 +19,9 @@ def read(kind: str, path: Path, columns: Sequence[str] | None = None, **options:
     """The arrays in a file. For a csv, `columns` picks among them; without it, all that are wholly numeric."""
     if kind == "csv":
         return _reader(kind).read(path, columns, TableOptions(**options))
-    return _reader(kind).read(path) if kind == "tsplib" else _reader(kind).read(path, TableOptions(**options))
+    if kind == "tsplib":
+        return _reader(kind).read(path, **options)
+    return _reader(kind).read(path, TableOptions(**options))
 
 
 def from_array(
@@ -28,7 +30,7 @@ def from_array(
     """What `read` gives, for data handed over from Python. Messages call it `name`."""
     if kind == "csv":
         return _reader(kind).from_array(array, name, columns, TableOptions(**options))
-    return _reader(kind).from_array(array, name)
+    return _reader(kind).from_array(array, name, **(options if kind == "tsplib" else {}))
 
 
 def row_count(path: Path, **options: Any) -> int:

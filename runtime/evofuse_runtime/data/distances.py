@@ -123,3 +123,19 @@ METRICS: dict[str, tuple[int, Metric]] = {
     "XRAY1": (3, partial(_diffractometer, (1.0, 1.0, 1.0))),
     "XRAY2": (3, partial(_diffractometer, (1.25, 1.5, 1.15))),
 }
+
+
+def plane_points(matrix: np.ndarray) -> np.ndarray:
+    """Points with about these distances, by FastMap: each axis runs through two cities that are far apart."""
+    points = np.zeros((len(matrix), 2))
+
+    def squares_left(city: int) -> np.ndarray:
+        both_ways, explained = (matrix[city].astype(float) + matrix[:, city]) / 2, points[:, 0] - points[city, 0]
+        both_ways[city] = 0
+        return both_ways * both_ways - explained * explained
+
+    for axis in range(2):
+        from_first = squares_left(int(squares_left(0).argmax()))
+        if (span := from_first.max()) > 0:
+            points[:, axis] = (from_first + span - squares_left(int(from_first.argmax()))) / (2 * np.sqrt(span))
+    return points

@@ -1,4 +1,4 @@
-"""`data.tsplib`: the distance matrix of a TSPLIB instance."""
+"""`data.tsplib`: the distance matrix of a TSPLIB instance, or the places of its cities."""
 
 import re
 from collections.abc import Collection
@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from evofuse_runtime.data.array import normalise
-from evofuse_runtime.data.distances import METRICS, distance_matrix
+from evofuse_runtime.data.distances import METRICS, distance_matrix, plane_points
 from evofuse_runtime.data.files import quote, read_text, span_in
 from evofuse_runtime.errors import UserError, suggest
 
@@ -99,7 +99,7 @@ class _Instance:
         return values
 
 
-def read(path: Path) -> dict[str, np.ndarray]:
+def read(path: Path, coordinates: bool = False) -> dict[str, np.ndarray]:
     instance = _Instance(path)
     problem = instance.choice("TYPE", ("TSP", "ATSP", "CVRP")) if "TYPE" in instance.entries else "TSP"
     if edges := instance.entries.get("EDGE_DATA_SECTION"):
@@ -108,11 +108,13 @@ def read(path: Path) -> dict[str, np.ndarray]:
     size = _dimension(instance)
     kind = instance.choice("EDGE_WEIGHT_TYPE", [*METRICS, "EXPLICIT"])
     if kind == "EXPLICIT":
-        return {"values": _listed_matrix(instance, size, symmetric=problem != "ATSP")}
-    return {"values": distance_matrix(kind, _coordinates(instance, size, kind))}
+        matrix = _listed_matrix(instance, size, symmetric=problem != "ATSP")
+        return {"values": plane_points(matrix) if coordinates else matrix}
+    points = _coordinates(instance, size, kind)
+    return {"values": points[:, :2].copy() if coordinates else distance_matrix(kind, points)}
 
 
-def from_array(array: np.ndarray, name: str) -> dict[str, np.ndarray]:
+def from_array(array: np.ndarray, name: str, coordinates: bool = False) -> dict[str, np.ndarray]:
     if array.ndim != 2 or array.shape[0] != array.shape[1]:
         help = "pass a square matrix with the distance from city i to city j at [i, j]"
         raise UserError(f"the distance matrix `{name}` has shape {array.shape}, not (n, n)", help=help)
@@ -123,7 +125,7 @@ def from_array(array: np.ndarray, name: str) -> dict[str, np.ndarray]:
             f"TSPLIB distances are integers of up to 1e15, but `{name}[{row}, {column}]` is {matrix[row, column]}",
             help="round them, or read the matrix with `data.array`",
         )
-    return {"values": np.ascontiguousarray(matrix, _integer_type(matrix))}
+    return {"values": plane_points(matrix) if coordinates else np.ascontiguousarray(matrix, _integer_type(matrix))}
 
 
 def _integer_type(values: np.ndarray) -> type[np.signedinteger]:

@@ -113,8 +113,9 @@ def _array(
 
 
 @builtin("data.tsplib", traced=True)
-def _tsplib(tracer: Tracer, path: Value) -> Value:
-    return dataset(tracer, "tsplib", path, {}).array("values")
+def _tsplib(tracer: Tracer, path: Value, *, coordinates: Value = None) -> Value:
+    options = {} if coordinates is None else {"coordinates": _flag(coordinates, "`coordinates`")}
+    return dataset(tracer, "tsplib", path, options).array("values")
 
 
 @builtin("data.header", traced=True)
