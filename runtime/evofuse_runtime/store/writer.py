@@ -17,7 +17,7 @@ import numpy as np
 import orjson
 
 from evofuse_runtime.abi.artifact import npy
-from evofuse_runtime.errors import UserError, require_whole
+from evofuse_runtime.errors import UserError, WrongSetting, require_whole
 from evofuse_runtime.genomes import kind_of
 from evofuse_runtime.genomes.kind import VariableLengthKind
 from evofuse_runtime.results.populations import blocks
@@ -28,7 +28,7 @@ from evofuse_runtime.store import archive
 from evofuse_runtime.store.folder import METADATA, RunFolder
 from evofuse_runtime.store.paths import atomically, write_atomically
 
-HISTORY, RESULT, ARCHIVE = "history.csv", "result.json", "archive.npz"
+HISTORY, RESULT, ARCHIVE, ERROR = "history.csv", "result.json", "archive.npz", "error.txt"
 RESULT_FORMAT = archive.Format("result", 1, "resume the run to write it again")
 LEAST_INTERVAL = 2.0
 INTERVAL_PER_COST = 50  # Checkpoints take 2% of the time at most.
@@ -115,7 +115,11 @@ class CheckpointWriter(Observer):
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        if isinstance(error, UserError) and not isinstance(error, WrongSetting):
+            with self._writing(ERROR):
+                if not ((path := self._own_folder().path) / RESULT).exists():
+                    write_atomically(path / ERROR, f"{error}\n".encode(errors="backslashreplace"))
         if self.loss:
             raise self.loss from None
 
@@ -164,7 +168,8 @@ class CheckpointWriter(Observer):
         """New params replace the old, and the earlier result goes, only once they have proved to work."""
         if self.taken_up_at is not None:
             folder = self._own_folder()
-            for earlier in (folder.path / RESULT, folder.path / ARCHIVE, *folder.path.glob("front.[0-9]*.*.npy")):
+            endings = (folder.path / name for name in (RESULT, ARCHIVE, ERROR))
+            for earlier in (*endings, *folder.path.glob("front.[0-9]*.*.npy")):
                 earlier.unlink(missing_ok=True)
             if not folder.is_written:
                 folder.write_metadata()

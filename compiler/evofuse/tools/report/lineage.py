@@ -76,10 +76,13 @@ class _Generation:
             for i, row in enumerate(made):
                 self.births[row] = Birth(stage, [rows[i * len(rows) // len(made)] for rows in inputs])
         self.scores: dict[int, list[float]] = {}
+        self.violations: dict[int, float] = {}
         for stage in self.reached(probed.evaluations):
             rows = self.rows(stage.result)
             scores = session.device.read(stage.result.fitness or "").reshape(len(rows), -1).tolist()
             self.scores |= dict(zip(rows, scores, strict=True))
+            if stage.result.violation:
+                self.violations |= dict(zip(rows, session.device.read(stage.result.violation).tolist(), strict=True))
         self.new = _members(session)
         used = {source for birth in self.births.values() for source in birth.sources}
         kept = self.scores.keys() | {member["row"] for member in self.new}
@@ -141,7 +144,12 @@ class _Generation:
             return own
 
         origins(row, None)
-        return {"parents": parents, "steps": steps, "fitness": self.scores.get(row)}
+        return {
+            "parents": parents,
+            "steps": steps,
+            "fitness": self.scores.get(row),
+            "violation": self.violations.get(row, 0),
+        }
 
     def chances(self) -> list[dict[str, Any]]:
         """Of each selection that picks from the old population. They add up to 1 on each island.

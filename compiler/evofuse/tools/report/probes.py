@@ -35,6 +35,7 @@ class Tap:
     rows: str
     fitness: str | None
     reached: str
+    violation: str | None = None
 
 
 @dataclass(frozen=True)
@@ -119,13 +120,18 @@ class Probes:
     def _tap(self, value: ir.Value, scored: bool = False) -> Tap:
         if value not in self._taps:
             population, name, op = Population.of(value), f"probe.{len(self._taps)}", defining_op(value)
-            tap = self._taps[value] = Tap(f"{name}.rows", f"{name}.fitness" if scored else None, f"{name}.reached")
+            fitness = f"{name}.fitness" if scored else None
+            violation = f"{name}.violation" if scored and population.constrained else None
+            tap = self._taps[value] = Tap(f"{name}.rows", fitness, f"{name}.reached", violation)
             with ir.InsertionPoint.at_block_begin(value.owner) if op is None else after(op):
                 rows = Buffer.named(tap.rows, I32, population.total)
                 structure.Read.build(population=value, destination=rows.memref, what="row")
                 if tap.fitness:
                     scores = Buffer.named(tap.fitness, F64, population.total * len(population.directions))
                     structure.Read.build(population=value, destination=scores.memref, what="fitness")
+                if tap.violation:
+                    shortfalls = Buffer.named(tap.violation, F64, population.total)
+                    structure.Read.build(population=value, destination=shortfalls.memref, what="violation")
                 Buffer.named(tap.reached, I64, 1)[0] = 1
         return self._taps[value]
 

@@ -28,7 +28,7 @@ def content(folder: Path) -> dict[str, Any]:
                 if not (folder / name).resolve().is_relative_to(folder.resolve()):
                     raise ValueError(name)
                 setting["curves"] = thinned(read_history(folder / name), MAX_CURVE_POINTS)
-        return {name: index[name] for name in ("source", "settings", "results")}
+        return {name: index[name] for name in ("source", "settings", "results")} | {"errors": index.get("errors", [])}
 
 
 def write(folder: Path, output: Path) -> None:

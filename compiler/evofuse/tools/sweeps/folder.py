@@ -133,4 +133,5 @@ class SweepFolder:
                 {"label": setting.label, "values": setting.values, "objectives": setting.objectives, "curves": file}
             )
         source = Path(next(iter(table.rows[0].setting.experiment.manifest.sources))).name
-        self._write_index(source=source, settings=settings, results=described(table))
+        errors = list(map(str, table.faults))
+        self._write_index(source=source, settings=settings, results=described(table), errors=errors)

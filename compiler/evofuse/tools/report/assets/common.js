@@ -45,6 +45,12 @@ function showFacts(facts, notes) {
   document.querySelector("header").append(list, ...notes.map((note) => element("p", { className: "note" }, note)));
 }
 
+function showErrors(errors) {
+  if (!errors.length) return;
+  const section = card("errors", errors.length > 1 ? "Errors" : "Error", "", true);
+  section.append(...errors.map((error) => element("pre", {}, error)));
+}
+
 function listing(heads, rows) {
   const row = (tag, cells) => element("tr", {}, ...cells.map((cell) => element(tag, {}, cell)));
   return element("table", { className: "listing" }, row("th", heads), ...rows.map((cells) => row("td", cells)));

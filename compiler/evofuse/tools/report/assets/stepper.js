@@ -40,7 +40,7 @@ function captionOf(record, { kind, number, done }) {
   const { operator, inputs, changed } = steps[done - 1];
   const count = `${changed.length || "none"} of these genes`;
   const deed = inputs > 1 ? `combines the parents${changed.length ? `, and gives new values to ${count}` : ""}` : `changes ${count}`;
-  return `${child}: ${operator} ${deed}.${done === steps.length && fitness ? ` Its fitness is ${formatted(fitness)}.` : ""}`;
+  return `${child}: ${operator} ${deed}.${done === steps.length && fitness ? ` Its fitness is ${scoreOf(record.children[number])}.` : ""}`;
 }
 
 class GenerationView {
@@ -106,7 +106,7 @@ class GenerationView {
       });
     }
     const born = kind === "birth" ? children.slice(0, number + (done === children[number].steps.length)) : [];
-    return born.map(({ steps, fitness }, i) => row(`child ${i + 1}`, last(steps).genes, last(steps).origins, formatted(fitness ?? "")));
+    return born.map(({ steps, ...score }, i) => row(`child ${i + 1}`, last(steps).genes, last(steps).origins, score.fitness ? scoreOf(score) : ""));
   }
 }
 

@@ -25,7 +25,7 @@ function showResults(settings, results) {
     const number = numbers.get(JSON.stringify(row.setting));
     const label = element("span", {}, swatch(colourOf(number)), labelOf(settings[number]));
     const runs = row.scored === row.runs ? `${row.runs}` : `${row.runs}, of which ${row.scored} scored`;
-    return [label, row.measure, runs, ...Object.keys(FIGURES).map((figure) => formatted(row[figure]))];
+    return [label, row.measure, runs, ...Object.keys(FIGURES).map((figure) => (row.scored ? formatted(row[figure]) : "–"))];
   });
   const table = listing(["setting", "measure", "runs", ...Object.values(FIGURES)], rows);
   const explain = ({ point, exact }) => ` The hypervolume is ${exact ? "exact" : "approximate"}, up to the point (${formatted(point)}). More is better.`;
@@ -34,6 +34,7 @@ function showResults(settings, results) {
 }
 
 showFacts([["settings", report.settings.length], ["seeds", report.results.reduce((most, row) => Math.max(most, row.runs), 0)]], []);
+showErrors(report.errors);
 const objectives = Object.assign({}, ...report.settings.map((setting) => setting.objectives));
 for (const [objective, direction] of Object.entries(objectives)) showComparison(report.settings, objective, direction);
 showResults(report.settings, report.results);
