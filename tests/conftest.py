@@ -6,6 +6,7 @@ import pytest
 from hypothesis import settings
 
 import pipelines
+from browsers import browser, new_page, visit  # noqa: F401
 from evofuse.driver import pipeline
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)

@@ -1,9 +1,11 @@
-"""What a report holds, against independent references, and the page itself in headless Chromium."""
+"""What a report holds, against independent references, and the page itself in a browser."""
 
 import json
 import math
+import re
 import shutil
 import sys
+import tomllib
 from pathlib import Path
 
 import numpy as np
@@ -11,13 +13,13 @@ import pytest
 from typer.testing import CliRunner
 
 import evofuse
+from browsers import in_firefox_too
 from evofuse.tools.cli import app
 from evofuse.tools.report import run as report
 from evofuse.tools.report.page import Page
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 HOSTILE = "</script><script>window.attacked=1</script><img src=x onerror=alert(1)><b>"
-FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 
 MIXED = f"""
 # {HOSTILE}
@@ -196,7 +198,7 @@ def test_the_command_bounds_a_long_run(tmp_path):
     assert "--time-limit allows more" in (folder / "report.html").read_text()
 
 
-def test_wrong_calls_are_explained(phrase, tmp_path, monkeypatch):
+def test_wrong_calls_are_explained(phrase, tmp_path):
     shutil.copytree(phrase.folder, damaged := tmp_path / "damaged")
     (damaged / "history.csv").write_text("generation,best\n0,one\n")
     for arguments, message in [
@@ -207,36 +209,14 @@ def test_wrong_calls_are_explained(phrase, tmp_path, monkeypatch):
     ]:
         outcome = command("report", *arguments)
         assert outcome.exit_code in (1, 2) and message in outcome.stderr
-    monkeypatch.setitem(sys.modules, "plotly.offline", None)
-    assert "pip install plotly" in command("report", phrase.folder).stderr
 
 
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("there is no chromium")
-    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=FLAGS)
-
-
-@pytest.fixture
-def visit(browser):
-    """Opens a page, and afterwards checks that it neither complained nor asked for anything."""
-    page, trouble = browser.new_page(viewport={"width": 1360, "height": 900}), []
-    page.set_default_timeout(120_000)
-    page.on("console", lambda message: message.type == "error" and trouble.append(message.text))
-    page.on("pageerror", lambda error: trouble.append(error))
-    page.on("request", lambda request: request.url.startswith(("data:", "blob:")) or trouble.append(request.url))
-
-    def open_page(path):
-        page.goto(path.as_uri())
-        trouble.remove(path.as_uri())
-        page.wait_for_function("() => [...document.querySelectorAll('.plot')].every(own => own.querySelector('svg'))")
-        return page
-
-    yield open_page
-    page.close()
-    assert not trouble
+def test_a_plain_install_has_all_that_pictures_import():
+    project = tomllib.loads((EXAMPLES.parent / "pyproject.toml").read_text())["project"]
+    installed = {re.match(r"\w+", requirement)[0] for requirement in project["dependencies"]}
+    source = "".join(file.read_text() for file in Path(report.__file__).parent.glob("*.py"))
+    imported = set(re.findall(r"^ *(?:from|import) (?!evofuse)(\w+)", source, re.MULTILINE))
+    assert "plotly" in imported - sys.stdlib_module_names <= installed and "report" in project["optional-dependencies"]
 
 
 def test_the_replay_plays(racing, visit):
@@ -287,6 +267,7 @@ def test_keys_step_through_a_generation(phrase, visit):
     assert page.inner_text("#stepper .play") == "Play"
 
 
+@in_firefox_too
 def test_names_stay_text(mixed, visit):
     page = visit(mixed.page())
     page.select_option("#genes select", "kind")

@@ -13,7 +13,7 @@ LOGARITHMIC_RATIO = 1000  # Positive values that span more than this get a logar
 
 
 def figure_of(history: dict[str, np.ndarray], winners: Population | None) -> Any:
-    plotly = library("plotly.graph_objects", "'evofuse[report]'")
+    plotly = library("plotly.graph_objects", "plotly")
     if not winners:
         raise UserError("this result has no scored population to plot")
     if len(winners.directions) == 1:

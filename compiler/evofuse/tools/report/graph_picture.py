@@ -1,8 +1,9 @@
 """The operator graph before and after fusion, side by side in one SVG."""
 
 import html
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from graphlib import TopologicalSorter
 from pathlib import Path
 from string import Template
 from typing import Any
@@ -11,7 +12,6 @@ from evofuse.driver import pipeline
 from evofuse.frontend.program import build_graph
 from evofuse.frontend.syntax.nodes import Source
 from evofuse.passes.fuse import forward_variables, fuse
-from evofuse.tools.report import drawing_library
 from evofuse.tools.report.operator_graph import Node, nodes_of
 from evofuse.tools.report.page import asset
 
@@ -37,13 +37,20 @@ class Box:
         return 24 + LETTER * max(max(len(name), 0.85 * len(detail)) for name, detail in self.node.entries)
 
 
+def _topological_generations(nodes: list[Node]) -> Iterator[list[Node]]:
+    sorter = TopologicalSorter({node: [source for source in node.sources if source in nodes] for node in nodes})
+    sorter.prepare()
+    while ready := sorter.get_ready():
+        yield sorted(ready, key=nodes.index)
+        sorter.done(*ready)
+
+
 def _layers(nodes: list[Node]) -> list[tuple[str, list[Box]]]:
-    networkx, boxes = drawing_library("networkx"), {node: Box(node, []) for node in nodes}
-    graph = networkx.DiGraph({node: node.sources for node in nodes}).reverse()
+    boxes = {node: Box(node, []) for node in nodes}
     layers = [
-        (phase, [boxes[node] for node in sorted(generation, key=nodes.index)])
+        (phase, [boxes[node] for node in generation])
         for phase in PHASES
-        for generation in networkx.topological_generations(graph.subgraph(n for n in nodes if n.phase == phase))
+        for generation in _topological_generations([node for node in nodes if node.phase == phase])
     ]
     depths = {box: depth for depth, (_, layer) in enumerate(layers) for box in layer}
     passages: dict[tuple[Node, int], Box] = {}

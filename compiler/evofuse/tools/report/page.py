@@ -8,8 +8,8 @@ from string import Template
 from typing import Any
 
 import numpy as np
+from plotly.offline import get_plotlyjs
 
-from evofuse.tools.report import drawing_library
 from evofuse_runtime.errors import UserError
 from evofuse_runtime.store.paths import write_atomically
 
@@ -27,7 +27,7 @@ def _plain(value: Any) -> Any:
 
 class Page:
     def __init__(self) -> None:
-        self.plotly = drawing_library("plotly.offline").get_plotlyjs()
+        self.plotly = get_plotlyjs()
 
     def write(self, path: Path, title: str, scripts: list[str], content: dict[str, Any]) -> None:
         data = json.dumps(content, default=_plain, separators=(",", ":")).replace("<", r"\u003c")

@@ -1,7 +1,11 @@
 "use strict";
 
-const PALETTE = ["#2563eb", "#ea7317", "#0f9d76", "#c0398f", "#7c5cd6", "#0e9fc4", "#b08a00", "#d64545", "#64748b", "#65a30d"];
-const BLUES = [[0, "#f7f9fd"], [0.25, "#a9c6f5"], [0.6, "#2f6fe4"], [1, "#10265e"]];
+/** A colour of page.css. Plots cannot follow a variable, so the page starts afresh when the theme changes. */
+const themed = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
+matchMedia("(prefers-color-scheme: dark)").onchange = () => location.reload();
+
+const PALETTE = [themed("blue"), "#ea7317", "#0f9d76", "#c0398f", "#7c5cd6", "#0e9fc4", "#b08a00", "#d64545", "#64748b", "#65a30d"];
+const BLUES = [0, 0.25, 0.6, 1].map((place, number) => [place, themed(`heat${number}`)]);
 
 const colourOf = (number) => PALETTE[number % PALETTE.length];
 const last = (items) => items[items.length - 1];
@@ -77,12 +81,13 @@ function plotArea(parent, className = "") {
 
 function plot(area, traces, xTitle, yTitle, { xaxis, yaxis, ...layout } = {}) {
   const axis = (title) => ({
-    title: { text: literal(title), standoff: 8 }, gridcolor: "#edf0f5", zeroline: false, automargin: true,
+    title: { text: literal(title), standoff: 8 }, gridcolor: themed("grid"), zeroline: false, automargin: true,
     exponentformat: "power", minexponent: 5,
   });
   const whole = {
     margin: { l: 56, r: 12, t: 28, b: 44 },
-    font: { family: "system-ui, sans-serif", size: 12, color: "#5f6b7e" },
+    font: { family: "system-ui, sans-serif", size: 12, color: themed("soft") },
+    paper_bgcolor: themed("card"), plot_bgcolor: themed("card"),
     legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom" },
     xaxis: { ...axis(xTitle), ...xaxis },
     yaxis: { ...axis(yTitle), ...yaxis },
