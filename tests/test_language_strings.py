@@ -67,8 +67,15 @@ def counted(x):
     s = dna(x)
     return len(set(s)) + 10 * Counter(s)["A"] + 100 * sum({"AC": 1, "GG": 5}.get(s[i : i + 2], 0) for i in range(7))
 
+def affixes(x):
+    s = dna(x)
+    return s.startswith(("A", "CG")) + 2 * s.endswith(("T", "AA")) + 4 * (s[:2] == ("A", "A")) + 8 * s.endswith(())
+
+def conversions(x):
+    return int("9007199254740993") % 10 + 10 * bool("0") + 100 * (round(1e307 * (1 + int(x[0])), 2) < 1e308)
+
 def each(x):
-    return [searches(x), letters(x), numerals(x), grown(x), states(x), game(x), cells(x), counted(x)]
+    return [f(x) for f in (searches, letters, numerals, grown, states, game, cells, counted, affixes, conversions)]
 """
 
 

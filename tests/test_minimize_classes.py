@@ -115,13 +115,13 @@ def control(x):
 
 def storage(x):
     batteries = [Battery(1.0 + i) for i in range(2)]
-    same = batteries[0]
+    same, unlogged = batteries[0], Battery(1.0, log=None)
     taken = [same.fill(amount) for amount in x]
     for amount in x:
         for battery in batteries:
             battery.fill(amount / 3 if battery is same else amount)
     late = batteries[1].cells * 1.0 + batteries[1].fill(0.1)
-    return (*taken, *late, batteries[0].room, same.totals["in"], len(same.log), *same.cells)
+    return (*taken, *late, batteries[0].room, same.totals["in"], len(same.log), *same.cells, unlogged.log is None)
 
 
 def records(x):

@@ -53,6 +53,7 @@ subtract.outer(k, m); minimum.outer(v, w); hypot.reduce(m, axis=(0, 1), keepdims
 sum([v, w]); sum(cube, (0, 2)); prod(m, 1); mean(cube, axis=(2, 1), keepdims=True); std(cube, (0, 1), ddof=1)
 max(cube, (0, -1)); min(m, 0); max(v[v > 9], initial=0); any(cube, (1, 2)); count_nonzero(cube, 1); ptp(m, 1)
 cumprod(cube, 1); cumprod(m); nansum(gaps, 0); nanprod(gaps); nancumsum(gaps, 1); nancumprod(gaps); nanmean(gaps, 1)
+std(v[v > 9], ddof=1); var(v, ddof=9); var(s[mask], ddof=1)
 nanmean(s); nanvar(gaps, 0, ddof=1); nanstd(gaps); nanmin(gaps, 1); nanmax(gaps); nanargmin(gaps); nanargmax(gaps[0])
 average(k); average(v, weights=w); average(m, 1, w[:5]); average(m, 0, m * m + 1, True)[1]; median(k); median(s[:6])
 median(gaps, 0); median(cube, (0, 2), keepdims=True); median(v[mask]); percentile(v, 90); percentile(m, [0, 30, 100], 1)

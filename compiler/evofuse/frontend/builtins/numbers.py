@@ -57,13 +57,17 @@ def cast(x: Scalar, dtype: DType) -> Scalar:
     return x.to(dtype)
 
 
+def _parsed(text: str, dtype: DType) -> Scalar:
+    try:
+        return lift(dtype.type(text).item())
+    except (ValueError, OverflowError):
+        raise UserError(f"{text!r} is not a number of the type {dtype}") from None
+
+
 def _converter(name: str) -> Callable[[Value], Value]:
     def convert(x: Value) -> Value:
         if isinstance(x, str):
-            try:
-                x = lift(float(x))
-            except ValueError:
-                raise UserError(f"{x!r} is not a number") from None
+            x = _parsed(x, DTYPES[name])
         return elementwise(lambda one: cast(one, DTYPES[name]).weakened(name in ("int", "float")), x)
 
     return convert
@@ -99,10 +103,12 @@ def _round(x: Value, ndigits: Value = None) -> Value:
 
     def rounded(x: Scalar) -> Scalar:
         whole = scalar.round_even(scaled := x * scale)
-        if x.weak:  # Python rounds the exact product, which may lie to either side of a half.
-            error = scalar.fma(x, scale, -scaled)
-            whole = select((abs(scaled - whole) == 0.5) & (error != 0), scaled + scalar.copysign(0.5, error), whole)
-        return whole / scale
+        if not x.weak:
+            return whole / scale
+        # Python rounds the exact product, which may lie to either side of a half, or beyond the range of floats.
+        error = scalar.fma(x, scale, -scaled)
+        whole = select((abs(scaled - whole) == 0.5) & (error != 0), scaled + scalar.copysign(0.5, error), whole)
+        return select(abs(scaled) < 2.0**53, whole / scale, x)
 
     return elementwise(_whole(rounded), x)
 

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from evofuse.builder.array import Array
+from evofuse.builder.scalar import Scalar, lift
 from evofuse.frontend.builtins.fixed_objects import Rows
 from evofuse.frontend.builtins.registry import intrinsic
 from evofuse.frontend.tracing import dicts, expressions, lists
@@ -21,6 +22,12 @@ def _new_object(tracer: Tracer, members: Value, fields: Value, init: Value, /, *
     if init:
         expressions.call(tracer, init, [made, *args], named)
     return made.finished()
+
+
+@intrinsic
+def _is_ellipsis(value: Value) -> Scalar:
+    """It is the default of a field that has a factory, since None may be given."""
+    return lift(value is ...)
 
 
 @intrinsic

@@ -125,7 +125,7 @@ def _variance(line: Array, ddof: int) -> Scalar:
     line = line.stored()
     centre = _mean(line)
     squares = as_array(elementwise(lambda x: (x - centre) * (x - centre), line))
-    return squares.reduce(Combine.SUM) / (line.shape[0] - ddof)
+    return squares.reduce(Combine.SUM) / maximum(lift(line.shape[0]) - ddof, 0)
 
 
 def _position_of(combine: Combine, line: Array) -> Scalar:

@@ -227,7 +227,7 @@ def _whole_equality(left: Value, right: Value) -> Scalar | None:
     for label, other in ((left, right), (right, left)):
         if isinstance(label, String) and strings.is_string(other):
             return strings.equal(label, other)
-        if strings.is_string(label) and holds_letters(other):
+        if strings.is_string(label) and (holds_letters(other) or isinstance(other, tuple)):
             return lift(False)
         if isinstance(label, Text) and isinstance(other, str | Label):
             return label.fields["index"] == place_among(other, label.fixed)

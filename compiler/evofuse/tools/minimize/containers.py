@@ -207,8 +207,10 @@ def _fields(lifted: Definitions, outside: Outside) -> tuple[str, dict[str, str]]
     def parameter(name: str, default: Any) -> str:
         if default is inspect.Parameter.empty:
             return name
-        return f"{name}={None if name in factories else _item(lifted, Outside(name, lambda: default))}"
+        return f"{name}={'...' if name in factories else _item(lifted, Outside(name, lambda: default))}"
 
     given = inspect.signature(kind).parameters
-    fields = {name: f"{factories[name]} if {name} is None else {name}" if name in factories else name for name in given}
+    fields = {name: name for name in given}
+    for name in filter(factories.__contains__, given):
+        fields[name] = f"{factories[name]} if {lifted.imported('lifted', 'is_missing').id}({name}) else {name}"
     return ", ".join(parameter(name, each.default) for name, each in given.items()), factories | fields
