@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.21)
-project(evofuse C)
+project(evofuse NONE)
 
 find_program(EVOFUSE_EXECUTABLE evofuse REQUIRED DOC "The evofuse command, which is needed only while building")
 
@@ -32,7 +32,12 @@ function(evofuse_add_pipeline target file)
 
   if(NOT TARGET ${target})
     add_library(${target} STATIC)
-    set_target_properties(${target} PROPERTIES LINKER_LANGUAGE C)
+    # An object file shows no language, and only one that the caller's project has enabled can make the library.
+    if(CMAKE_C_COMPILER_LOADED)
+      set_target_properties(${target} PROPERTIES LINKER_LANGUAGE C)
+    else()
+      set_target_properties(${target} PROPERTIES LINKER_LANGUAGE CXX)
+    endif()
   endif()
   find_package(Threads REQUIRED)
   target_sources(${target} PRIVATE "${stem}.o" "${stem}.h")
@@ -42,6 +47,7 @@ function(evofuse_add_pipeline target file)
 endfunction()
 
 if(PROJECT_IS_TOP_LEVEL)
+  enable_language(C)
   add_executable(racing examples/racing.c)
   evofuse_add_pipeline(racing examples/racing.ga)
 endif()

@@ -14,6 +14,7 @@ from typer.testing import CliRunner
 
 import evofuse
 from evofuse.tools.cli import app
+from support import thorough
 
 ROOT = Path(__file__).parents[1]
 needs_cmake = pytest.mark.skipif(not shutil.which("cmake") or not shutil.which("cc"), reason="needs CMake and C")
@@ -122,6 +123,29 @@ def test_two_pipelines_in_a_users_project(tmp_path, neat):
     assert "neat.ga:13: " in fault and "7" in fault.rpartition(": ")[2]
     winners = evofuse.compile(FRONT).run(seed=3).front
     assert list(map(float, front.split())) == [value for one in winners for value in (one.genome["y"], one.fitness[0])]
+
+
+@thorough
+@needs_cmake
+def test_a_library_in_a_project_that_has_only_cxx(tmp_path):
+    project = f"""
+        cmake_minimum_required(VERSION 3.21)
+        project(app CXX)
+        add_subdirectory("{ROOT}" evofuse)
+        evofuse_add_pipeline(library six.ga)
+        add_executable(app main.cpp)
+        target_link_libraries(app PRIVATE library)
+    """
+    program = """
+        #include "six.h"
+        int main() {
+            evofuse_session s;
+            if (!evofuse_open(&s, &six_pipeline, 0, 1) && !evofuse_run(&s)) printf("%g", evofuse_output(&s, "six", 0));
+        }
+    """
+    for name, text in {"CMakeLists.txt": project, "six.ga": "output six = 2 * 3", "main.cpp": program}.items():
+        (tmp_path / name).write_text(text)
+    assert printed(built(tmp_path, tmp_path) / "app") == "6"
 
 
 def test_c_cannot_call_python(tmp_path):

@@ -1,7 +1,18 @@
 """The evofuse compiler. MLIR is loaded only when something must be compiled."""
 
 import importlib
+import sys
 from typing import TYPE_CHECKING, Any
+
+try:
+    import evofuse_runtime  # noqa: F401  It refuses a system that is not supported.
+except ImportError as error:
+    from pathlib import Path
+
+    # The command gets here before any code of its own, and must not end in a traceback.
+    if "evofuse" in (Path(word).stem for word in sys.orig_argv[:3]):
+        sys.exit(f"error: {error}")
+    raise
 
 if TYPE_CHECKING:
     from evofuse import ga

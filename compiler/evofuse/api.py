@@ -32,8 +32,8 @@ def source_of(pipeline: Pipeline) -> Source:
     if _is_config(pipeline):
         from evofuse.frontend.yaml.translation import translate
 
-        return translate(Path(pipeline).expanduser()).source
-    return read_source(Path(pipeline).expanduser())
+        return translate(Path(os.path.expanduser(pipeline))).source
+    return read_source(Path(os.path.expanduser(pipeline)))
 
 
 def _is_config(pipeline: Pipeline) -> bool:
@@ -56,7 +56,7 @@ def compile(
         from evofuse.driver.configured import ConfiguredProgram
         from evofuse.frontend.yaml.translation import translate
 
-        return ConfiguredProgram(translate(Path(str(pipeline)).expanduser()), given, options, target is None)
+        return ConfiguredProgram(translate(Path(os.path.expanduser(str(pipeline)))), given, options, target is None)
     return Program(source_of(pipeline), given, options)
 
 

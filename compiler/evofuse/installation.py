@@ -19,7 +19,11 @@ def cache_folder() -> Path:
     if not name:
         import platformdirs
 
-        name = platformdirs.user_cache_dir("evofuse", appauthor=False)
+        # A user with no home gets no cache: in a shared folder, someone else could put code there.
+        name = os.devnull
+        with suppress(RuntimeError):
+            if os.path.isabs(found := platformdirs.user_cache_dir("evofuse", appauthor=False)):
+                name = found
     folder = Path(name)
     with suppress(OSError):
         folder.mkdir(parents=True, exist_ok=True)

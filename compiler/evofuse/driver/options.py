@@ -18,6 +18,7 @@ class Options:
     single_island_of: int = 0  # If not 0, the code is for one island of this many, on a cluster.
     rescore: bool = False  # In place of what follows the loop, the code scores the carried populations again.
     one_block: bool = False  # On a GPU, one block runs the generations if it can, so that many runs can share the GPU.
+    triple: str | None = None  # Of the machine that `cpu` is for, where that is known, as on a cluster.
 
     def __post_init__(self) -> None:
         if self.target not in TARGETS:

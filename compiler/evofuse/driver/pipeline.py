@@ -78,7 +78,7 @@ def _target(options: Options) -> Target:
     from evofuse.targets.cpu.processors import processor
     from evofuse.targets.cpu.target import Cpu
 
-    return Cpu(processor(options.cpu))
+    return Cpu(processor(options.cpu, options.triple))
 
 
 def _steps(options: Options, target: Target) -> list[Step[Compilation]]:

@@ -62,8 +62,11 @@ class Program(Experiment):
     ) -> list[Artifact]:
         from evofuse.targets.cpu.processors import best_level
 
-        levels = sorted({best_level(triple, features) for triple, features in kinds}, reverse=True)
-        options = [Options("cpu", level, self.options.fuse, capacity_factor, islands) for level in levels]
+        levels = sorted({(best_level(triple, features), triple) for triple, features in kinds}, reverse=True)
+        options = [
+            Options("cpu", level, self.options.fuse, capacity_factor, islands, triple=triple)
+            for level, triple in levels
+        ]
         return [cache.compiled(self.source, self.settings, each) for each in options]
 
     def ir(self, stage: str = "fused") -> str:

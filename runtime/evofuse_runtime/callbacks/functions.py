@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import os
 import sys
 import traceback
 import types
@@ -38,7 +39,7 @@ def parts(reference: str) -> tuple[Path, str]:
     file, _, name = reference.rpartition(":")
     if not file.endswith(".py") or "\0" in file or not all(part.isidentifier() for part in name.split(".")):
         raise UserError(f"`{reference}` does not name a Python function", help="write it as `model.py:loss`")
-    return Path(file).expanduser(), name
+    return Path(os.path.expanduser(file)), name
 
 
 def absolute(reference: str, folder: Path) -> str:

@@ -16,18 +16,11 @@ from evofuse_runtime.abi import manifest, thread_pool
 from evofuse_runtime.abi.artifact import Artifact
 from evofuse_runtime.devices import memory
 from evofuse_runtime.devices.processor import require_fitting
+from evofuse_runtime.devices.symbols import undefined_symbols
 from evofuse_runtime.errors import UserError
 
 SPAWN_DELAY = 0.0002  # A shorter run is over before another thread could help it.
 HUGE = 1 << 22
-_ELF_SYMBOL = np.dtype([("name", "<u4"), ("kind", "u2"), ("section", "<u2"), ("place", "u8", 2)])
-
-
-def _undefined_symbols(code: llvm.ObjectFileRef) -> list[str]:
-    tables = {part.name(): part.data() for part in code.sections() if part.name() in (b".symtab", b".strtab")}
-    symbols = np.frombuffer(tables.get(b".symtab", b""), _ELF_SYMBOL)
-    starts = symbols["name"][(symbols["section"] == 0) & (symbols["name"] != 0)]
-    return [tables[b".strtab"][start:].partition(b"\0")[0].decode() for start in starts]
 
 
 class _Code:
@@ -39,14 +32,13 @@ class _Code:
         machine = llvm.Target.from_default_triple().create_target_machine()
         # LLVM's own memory manager may put code and constants more than 2 GiB apart, and then aborts the process.
         self.engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine, use_lmm=True)
-        parsed = llvm.ObjectFileRef.from_data(code)
         # The loader would accept these, and the code would crash at their first call.
-        if missing := [name for name in _undefined_symbols(parsed) if not llvm.address_of_symbol(name)]:
+        if missing := [name for name in undefined_symbols(code) if not llvm.address_of_symbol(name)]:
             raise UserError(
                 f"this program calls {', '.join(missing)}, which this machine's C library lacks",
                 help="compile it on this machine",
             )
-        self.engine.add_object_file(parsed)
+        self.engine.add_object_file(llvm.ObjectFileRef.from_data(code))
         self.engine.finalize_object()
         address, number = ctypes.c_void_p, ctypes.c_int64
         self.run = ctypes.CFUNCTYPE(number, address, address, number, number)(

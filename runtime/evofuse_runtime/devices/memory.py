@@ -1,17 +1,15 @@
 """Refusing a run that cannot fit, before it starts."""
 
 import mmap
-from contextlib import suppress
-from pathlib import Path
 
 import numpy as np
 
 from evofuse_runtime.abi.manifest import Manifest, fields
+from evofuse_runtime.devices import cgroups
 from evofuse_runtime.errors import UserError
 
 ALWAYS_FITS = 64 << 20
 USABLE_SHARE = 0.9
-_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
 def readable_size(size: float) -> str:
@@ -25,11 +23,7 @@ def readable_size(size: float) -> str:
 def _available() -> int:
     import psutil
 
-    limits = [psutil.virtual_memory().available]
-    for name in _CONTAINER_LIMITS:
-        with suppress(OSError, ValueError):
-            limits.append(int(Path(name).read_text()))
-    return int(min(limits) * USABLE_SHARE)
+    return int(min([psutil.virtual_memory().available, *cgroups.memory_limits()]) * USABLE_SHARE)
 
 
 def too_large(needed: int, available: int | None) -> UserError:

@@ -9,6 +9,7 @@ import llvmlite.binding as llvm
 
 from evofuse_runtime.abi.artifact import Artifact
 from evofuse_runtime.abi.manifest import Manifest
+from evofuse_runtime.devices import cgroups
 from evofuse_runtime.errors import UserError
 
 
@@ -21,8 +22,12 @@ def host_kind() -> tuple[str, frozenset[str]]:
     return llvm.get_process_triple(), host_features()
 
 
+_core_limits = functools.cache(cgroups.core_limits)  # Reading them would show in the time of a tiny run.
+
+
 def core_count() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min([allowed, *_core_limits()])
 
 
 @functools.cache

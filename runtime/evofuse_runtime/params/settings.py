@@ -36,7 +36,7 @@ def callables(settings: Mapping[str, Any]) -> dict[str, Callable[..., Any]]:
 def coerce(name: str, kind: str, given: Any) -> Any:
     """A setting as a value of the param's kind. An int param takes a fraction too, and is then a float."""
     if kind == "path" and isinstance(given, str | os.PathLike | np.ndarray):
-        return given if isinstance(given, np.ndarray) else Path(given).expanduser().absolute()
+        return given if isinstance(given, np.ndarray) else Path(os.path.expanduser(given)).absolute()
     if kind == "function" and (callable(given) or isinstance(given, str)):
         return functions.PASSED if callable(given) or given == functions.PASSED else functions.absolute(given, Path())
     if kind == "str" and isinstance(given, str):

@@ -22,7 +22,7 @@ from evofuse_runtime.params.settings import ARRAY_FILE, DATA
 from evofuse_runtime.run.state import State
 from evofuse_runtime.store import archive, python_copies
 from evofuse_runtime.store.metadata import RUN, RunMetadata, Stage, checksum
-from evofuse_runtime.store.paths import DRAFT, write_atomically
+from evofuse_runtime.store.paths import DRAFT, sync_folder, write_atomically
 
 METADATA, SOURCES, DATA_FILES, CHECKPOINTS, _LOCK = "run.json", "source", "data", "checkpoints", ".lock"
 CHECKPOINT = archive.Format("checkpoint", 1, "delete the folder `checkpoints` to run again from the start")
@@ -62,6 +62,9 @@ def locked(path: Path) -> Iterator[None]:
             fcntl.flock(stream, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise UserError(f"another run is writing to `{path}`", help="wait for it to end, or stop it") from None
+        except OSError as error:
+            reason = f"this file system has no locks ({error.strerror})"
+            warnings.warn(f"{reason}, so take care that only one run writes to the folder", RuntimeWarning, 1)
         yield
 
 
@@ -76,6 +79,19 @@ class Taken(WrongSetting):
 def require_free(path: Path) -> None:
     if os.path.lexists(path) and not (path.is_dir() and not any(path.iterdir())):
         raise Taken(path)
+
+
+@contextmanager
+def _emptied_on_failure(path: Path) -> Iterator[None]:
+    """A new run needs an empty folder, so a start that fails must leave nothing in it."""
+    try:
+        yield
+    except BaseException:
+        for name in (SOURCES, DATA_FILES, python_copies.PYTHON, CHECKPOINTS):
+            shutil.rmtree(path / name, ignore_errors=True)
+        for name in (METADATA, _LOCK):
+            (path / name).unlink(missing_ok=True)
+        raise
 
 
 @dataclass
@@ -100,13 +116,17 @@ class RunFolder:
                 if draft != path:
                     held.callback(shutil.rmtree, draft, ignore_errors=True)
                 (draft / CHECKPOINTS).mkdir(parents=True)
-                held.enter_context(locked(draft))
-                for name, content in files.items():
-                    (draft / name).parent.mkdir(parents=True, exist_ok=True)
-                    write_atomically(draft / name, content, durable=True)
-                RunFolder(draft, metadata, artifact.snapshots).write_metadata()
+                with _emptied_on_failure(draft):
+                    held.enter_context(locked(draft))
+                    for name, content in files.items():
+                        (draft / name).parent.mkdir(parents=True, exist_ok=True)
+                        write_atomically(draft / name, content, durable=True)
+                    if metadata.data:
+                        sync_folder(draft / DATA_FILES)
+                    RunFolder(draft, metadata, artifact.snapshots).write_metadata()
                 if draft != path:
                     draft.rename(path)
+                    sync_folder(path.parent)
             except OSError as error:
                 if error.errno in (errno.EEXIST, errno.ENOTEMPTY) and path.exists():
                     raise Taken(path) from None

@@ -2,11 +2,21 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 DRAFT = ".draft"
+
+
+def sync_folder(path: Path) -> None:
+    """A new name survives a power cut only once its folder is on the disk. Some file systems cannot be asked."""
+    with suppress(OSError):
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 @contextmanager
@@ -20,6 +30,8 @@ def atomically(path: Path, durable: bool = False) -> Iterator[BinaryIO]:
                 stream.flush()
                 os.fsync(stream)
         draft.replace(path)
+        if durable:
+            sync_folder(path.parent)
     finally:
         draft.unlink(missing_ok=True)
 

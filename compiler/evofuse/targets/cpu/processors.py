@@ -56,8 +56,11 @@ def best_level(triple: str, features: frozenset[str]) -> str:
     return fitting[-1]
 
 
-def processor(name: str | None) -> Processor:
-    """The named level of instructions or, without a name, the best that this machine has."""
+def processor(name: str | None, triple: str | None = None) -> Processor:
+    """The named level of instructions or, without a name, the best that this machine has.
+
+    Without a `triple`, a level of this machine's kind is for its system, and any other for Linux.
+    """
     host = llvm.get_process_triple()
     if name in (None, "native"):
         level = best_level(host, host_features())
@@ -67,7 +70,7 @@ def processor(name: str | None) -> Processor:
             f"there is no processor `{name}`", help=suggest(name, _LEVELS) or f"use one of {', '.join(_LEVELS)}"
         )
     kind, needs = _LEVELS[name]
-    return Processor(host if _kind(host) == kind else f"{kind}-unknown-linux-gnu", name, needs)
+    return Processor(triple or (host if _kind(host) == kind else f"{kind}-unknown-linux-gnu"), name, needs)
 
 
 def _kind(triple: str) -> str:
