@@ -150,12 +150,15 @@ class Scalar:
     def __mod__(self, other: Like) -> "Scalar":
         """Python's remainder of integers. The divisor must not be zero."""
         a, b = numbers(self, other)
+        if b.is_constant and b.low > 0 and b.low.bit_count() == 1 and a.low < 0:
+            return a & b - 1
         if b.low > 0 and a.low >= -b.low and a.high < 2 * b.low:
             return select(a >= b, a - b, select(a < 0, a + b, a)).within(0, b.high - 1)
         if a.low >= 0 and b.low >= 0:
             return _unsigned("arith.remui", a, b).within(0, min(a.high, b.high - 1))
         remainder = apply("arith.remsi", a, select(b == -1, 1, b))
-        wrapped = select((remainder != 0) & ((remainder ^ b) < 0), remainder + b, remainder)
+        signs_differ = remainder < 0 if b.low >= 0 else (remainder != 0) & ((remainder ^ b) < 0)
+        wrapped = select(signs_differ, remainder + b, remainder)
         return wrapped.within(0, b.high - 1) if b.low >= 0 else wrapped
 
     def __and__(self, other: Like) -> "Scalar":

@@ -128,9 +128,21 @@ def _variance(line: Array, ddof: int) -> Scalar:
     return squares.reduce(Combine.SUM) / maximum(lift(line.shape[0]) - ddof, 0)
 
 
+def _knockout(combine: Combine, line: Array, first: int, end: int) -> tuple[Scalar, Scalar]:
+    """The position and the value that win among a few, with the shortest chain of comparisons."""
+    if end - first == 1:
+        return Scalar(first, I64), line[first]
+    middle = (first + end) // 2
+    (i, a), (j, b) = _knockout(combine, line, first, middle), _knockout(combine, line, middle, end)
+    stays = (a <= b if combine is Combine.MIN else a >= b) | is_nan(a)
+    return select(stays, i, j), select(stays, a, b)
+
+
 def _position_of(combine: Combine, line: Array) -> Scalar:
     """As in NumPy, the first NaN wins, and otherwise the first extreme."""
     line = _not_empty(line).stored()
+    if isinstance(length := line.shape[0], int) and 0 < length <= UNROLLED_SIZE and line.dtype.kind == "f":
+        return _knockout(combine, line, 0, length)[0]
     extreme = line.reduce(combine)
     hits = Array.generate(line.shape, lambda j: select((line[j[0]] == extreme) | is_nan(line[j[0]]), j[0], LAST))
     first = replace(hits, unrolled=line.unrolled, constant=line.constant).reduce(Combine.MIN)
