@@ -3,13 +3,14 @@
 An array that is private to each lane is interleaved: element e of lane l is at `e * width + l`.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from evofuse.analysis.tree import Block, Node
 from evofuse.builder.control import branches, loop
 from evofuse.builder.ops import I32, I64, create, dtype_of, emit, to_index, type_of
-from evofuse.builder.scalar import Scalar, lift
+from evofuse.builder.scalar import Scalar, lift, minimum
 from evofuse.targets.arena import size_of
 from evofuse.targets.atomics import pointer
 from evofuse.targets.cpu import vectors
@@ -19,6 +20,8 @@ from evofuse.targets.emitter import BufferView
 from evofuse_dialects.mlir import ir
 
 PIECE_BITS = 128
+PIECE_BYTES = PIECE_BITS // 8
+SHORT_TABLE = 8  # Choosing among this many elements is quicker than a gather.
 
 
 @dataclass(frozen=True)
@@ -91,8 +94,16 @@ class MemoryEmitter(LaneEmitter):
     def _kind(self, place: BufferView) -> ir.Type:
         return vector_type(place.memref.type.element_type, self.width)
 
+    def _positions(self, base: Scalar, offsets: ir.Value) -> ir.Value:
+        return binary("addi", offsets, vectors.splat(base.to(dtype_of(offsets.type.element_type)).ir, self.width))
+
     def _gather(self, place: BufferView, base: Scalar, offsets: ir.Value) -> ir.Value:
-        kind = self._kind(place)
+        kind, length = self._kind(place), place.memref.type.shape[0]
+        if 0 < length <= SHORT_TABLE:
+            table = [
+                emit("memref.load", [place.memref, to_index(lift(i).ir)], kind.element_type) for i in range(length)
+            ]
+            return vectors.looked_up(table, self._positions(base, offsets))
         return emit(
             "vector.gather", [place.memref, to_index(base.ir), offsets, self.full_mask(), filled(0, kind)], kind
         )
@@ -158,8 +169,9 @@ class MemoryEmitter(LaneEmitter):
 
         They are clamped and not masked, as a loop could otherwise not read ahead of its own test.
         """
-        positions = binary("addi", offsets, vectors.splat(base.to(dtype_of(offsets.type.element_type)).ir, self.width))
-        safe = binary("minui", positions, filled(place.memref.type.shape[0] - length, offsets.type))
+        safe = binary(
+            "minui", self._positions(base, offsets), filled(place.memref.type.shape[0] - length, offsets.type)
+        )
         if self.width <= 4:
             return [Scalar.of(vectors.extract(safe, lift(lane))).to(I64) for lane in range(self.width)]
         # Through memory, and volatile so that it stays there: taking many lanes out of a register is far dearer.
@@ -191,9 +203,29 @@ class MemoryEmitter(LaneEmitter):
         assert isinstance(copy, Private)
         return copy, kind.shape[0], min(self.width, PIECE_BITS // kind.element_type.width, 4)
 
+    def _is_long_row_of_bytes(self, node: Node) -> bool:
+        kind = node.results[0].type
+        return kind.element_type.width == 8 and kind.shape[0] >= PIECE_BYTES and self.width >= 4
+
+    @contextmanager
+    def _byte_pieces(self, length: int) -> Iterator[Scalar]:
+        """Where each piece of a row begins. The last overlaps the one before it."""
+        with loop(length, 0, PIECE_BYTES) as first:
+            yield minimum(first, length - PIECE_BYTES)
+
+    def _stage_bytes(self, place: BufferView, starts: Sequence[Scalar], copy: Private, length: int) -> None:
+        kind = vector_type(place.memref.type.element_type, PIECE_BYTES)
+        with self._byte_pieces(length) as first:
+            pieces = [emit("vector.load", [place.memref, to_index((start + first).ir)], kind) for start in starts]
+            for part, vector in enumerate(vectors.bytes_to_lanes(pieces)):
+                self._write_private(copy, (first + 4 * part) * self.width, vector)
+
     def _stage(self, node: Node) -> None:
         (place, base, offsets), (copy, length, size) = self._scattered(node), self._row(node)
         starts = self._starts(place, base, offsets, length)
+        if self._is_long_row_of_bytes(node):
+            self._stage_bytes(place, starts, copy, length)
+            return
         # The last piece may read past the row, into the next one or into the arena's padding.
         with loop(length - length % size, 0, size) as first:
             for element, vector in enumerate(self._pieces(place, [start + first for start in starts], size)):
@@ -206,15 +238,19 @@ class MemoryEmitter(LaneEmitter):
 
     def _write_back(self, node: Node) -> None:
         (place, base, offsets), (copy, length, size) = self._scattered(node), self._row(node)
-        whole = length - length % size
+        whole = length if self._is_long_row_of_bytes(node) else length - length % size
         all_active = lift(True) if self.mask is None else ~vectors.any_lane(vectors.negated(self.mask))
         in_pieces, _ = branches(all_active)
         with in_pieces:
             starts = self._starts(place, base, offsets, length)
-            with loop(whole, 0, size) as first:
-                pieces = vectors.from_lanes(
-                    [self._read_private(copy, (first + part) * self.width) for part in range(size)]
-                )
+            is_bytes = self._is_long_row_of_bytes(node)
+            with self._byte_pieces(length) if is_bytes else loop(whole, 0, size) as first:
+                step = 4 if is_bytes else 1
+                parts = [
+                    self._read_private(copy, (first + part * step) * self.width, step * self.width)
+                    for part in range(size)
+                ]
+                pieces = vectors.bytes_from_lanes(parts) if is_bytes else vectors.from_lanes(parts)
                 for piece, start in zip(pieces, starts, strict=True):
                     create("vector.store", [piece, place.memref, to_index((start + first).ir)])
         with loop(length, all_active * whole) as element:

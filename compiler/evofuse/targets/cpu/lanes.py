@@ -16,6 +16,7 @@ from evofuse.builder.scalar import Scalar
 from evofuse.targets.atomics import out_of_line
 from evofuse.targets.cpu import vectors
 from evofuse.targets.cpu.refill import REFILLS
+from evofuse.targets.cpu.search_loops import Search, emit_search
 from evofuse.targets.cpu.vectors import any_lane, binary, bits_of, blend, both, filled, first_lanes, splat, vector_type
 from evofuse.targets.emitter import Emitter, Site, attributes_of, word_type
 from evofuse_dialects.mlir import ir
@@ -141,7 +142,9 @@ class LaneEmitter(Emitter):
 
     def for_loop(self, node: Node) -> Sequence[ir.Value]:
         if self.strides is None:
-            return self._in_lanes(node) if node in self.chosen else super().for_loop(node)
+            if node in self.chosen:
+                return self._in_lanes(node)
+            return emit_search(self, search) if (search := Search.of(node)) else super().for_loop(node)
         if (together := self.interleaving(node, node.exact_trips)) > 1:
             low, high = (Scalar.of(self.values[bound]) for bound in node.operands[:2])
             self.interleaved(node.blocks[0], low, high, together)

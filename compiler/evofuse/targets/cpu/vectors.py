@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from evofuse.builder.ops import BOOL, I32, I64, constant, dtype_of, emit, type_of
+from evofuse.builder.ops import BOOL, I32, I64, U8, DType, constant, dtype_of, emit, type_of
 from evofuse.builder.scalar import Scalar, clip
 from evofuse_dialects.mlir import ir
 
@@ -122,6 +122,38 @@ def from_lanes(vectors: Sequence[ir.Value]) -> list[ir.Value]:
     size, groups = len(vectors), _transposed_in_groups(vectors)
     starts = ((groups[lane % size], lane - lane % size) for lane in range(vectors[0].type.shape[0]))
     return [shuffle(group, group, range(start, start + size)) for group, start in starts]
+
+
+def _reinterpreted(vector: ir.Value, dtype: DType) -> ir.Value:
+    length = vector.type.shape[0] * vector.type.element_type.width // (8 * dtype.itemsize)
+    return emit("vector.bitcast", [vector], vector_type(type_of(dtype), length))
+
+
+def _transposed(matrix: ir.Value, rows: int) -> ir.Value:
+    return shuffle(matrix, matrix, np.arange(matrix.type.shape[0]).reshape(rows, -1).T.ravel().tolist())
+
+
+def bytes_to_lanes(pieces: Sequence[ir.Value]) -> list[ir.Value]:
+    """As `to_lanes`, but bytes move four at a time, and each result holds the vectors of four elements."""
+    words = to_lanes([_reinterpreted(piece, I32) for piece in pieces])
+    return [_transposed(_reinterpreted(vector, U8), len(pieces)) for vector in words]
+
+
+def bytes_from_lanes(vectors: Sequence[ir.Value]) -> list[ir.Value]:
+    """The inverse of `bytes_to_lanes`."""
+    words = from_lanes([_reinterpreted(_transposed(vector, 4), I32) for vector in vectors])
+    return [_reinterpreted(piece, U8) for piece in words]
+
+
+def looked_up(table: Sequence[ir.Value], positions: ir.Value) -> ir.Value:
+    """Each lane's element of a few scalars. Each bit of the positions halves the candidates."""
+    width, zero = positions.type.shape[0], filled(0, positions.type)
+    left = [splat(element, width) for element in table]
+    for bit in range((len(table) - 1).bit_length()):
+        masked = binary("andi", positions, filled(1 << bit, positions.type))
+        is_set = emit("arith.cmpi", [masked, zero], vector_type(type_of(BOOL), width), predicate=1)
+        left = [blend(is_set, left[min(i + 1, len(left) - 1)], left[i]) for i in range(0, len(left), 2)]
+    return left[0]
 
 
 def saturated_gap(limit: Scalar, start: Scalar) -> Scalar:
