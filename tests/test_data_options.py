@@ -129,7 +129,16 @@ def test_skip_and_footer_leave_out_any_lines(read):
 @pytest.mark.parametrize("name", ["Misra1a", "Rat43"])
 def test_prose_above_a_short_table(public_data, name):
     path = public_data / "nist" / f"{name}.dat"
-    np.testing.assert_array_equal(data.read("array", path, skip=60)["values"], np.loadtxt(path, skiprows=60))
+    for options in ({}, {"skip": 60}):
+        np.testing.assert_array_equal(data.read("array", path, **options)["values"], np.loadtxt(path, skiprows=60))
+
+
+def test_prose_is_left_out_only_if_it_holds_no_row_of_numbers(read):
+    prose = "Data: 1 Response (y)\n2 Observations\n\nb1 = 1 0.7 6.5\nb2 = 5 4 3.2\nb3 = 5 4 3.2\n"
+    assert read(f"{prose}\nData: y x\n1.5 2\n3 4\n") == [[1.5, 2], [3, 4]]
+    for text in (f"{prose}7 8\n\ny x\n1.5 2\n3 4\n", "y x\n1 2 kg\n\n3 4\n5 6\n"):
+        with pytest.raises(UserError, match="cells"):
+            read(text)
 
 
 def test_gzip_files(read, monkeypatch):

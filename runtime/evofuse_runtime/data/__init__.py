@@ -12,14 +12,14 @@ from evofuse_runtime.data.options import TableOptions
 
 __all__ = ["from_array", "read", "row_count"]
 
-_MODULES = {"csv": "columns", "array": "array", "header": "header", "tsplib": "tsplib", "track": "track"}
+_MODULES = {"csv": "columns"}  # Every other kind has its module's name.
 
 
 def read(kind: str, path: Path, columns: Sequence[str] | None = None, **options: Any) -> dict[str, np.ndarray]:
     """The arrays in a file. For a csv, `columns` picks among them; without it, all that are wholly numeric."""
     if kind == "csv":
         return _reader(kind).read(path, columns, TableOptions(**options))
-    if kind == "tsplib":
+    if kind in ("tsplib", "cvrp"):
         return _reader(kind).read(path, **options)
     return _reader(kind).read(path, TableOptions(**options))
 
@@ -39,4 +39,4 @@ def row_count(path: Path, **options: Any) -> int:
 
 
 def _reader(kind: str) -> ModuleType:
-    return import_module(f"{__name__}.{_MODULES[kind]}")
+    return import_module(f"{__name__}.{_MODULES.get(kind, kind)}")

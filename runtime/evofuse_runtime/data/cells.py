@@ -11,7 +11,7 @@ import numpy as np
 from evofuse_runtime.data.files import quote
 from evofuse_runtime.data.options import AmbiguousTable
 from evofuse_runtime.data.rows import GROUPED, NUMBER, is_value
-from evofuse_runtime.data.table import CELL_BREAK, Table
+from evofuse_runtime.data.table import CELL_BREAK, RAGGED_ADVICE, Table
 from evofuse_runtime.errors import UserError
 
 _NOT_NUMERIC = re.compile(rf"[^-+\u22120-9.,eE\s{CELL_BREAK}]")
@@ -58,10 +58,16 @@ def _first_fault(table: Table, column: int, text: str) -> UserError:
         place, span = table.place(row, column), table.cell_span(row, column)
         if not cell:
             return UserError(f"the cell in {place} is empty", span, "fill it in, or delete the row")
+        is_line_of_numbers = table.width == 1 and len(words := cell.split()) > 1 and all(map(NUMBER.fullmatch, words))
+        ragged = f"; {RAGGED_ADVICE}" * is_line_of_numbers
         if GROUPED.fullmatch(cell):
-            return UserError(f"{quote(cell)} in {place} has a thousands separator", span, "save numbers without it")
-        help = "write a plain number like 12.5, with no unit"
-        if row == 0 and not is_value(cell):
+            message = f"{quote(cell)} in {place} has a thousands separator"
+            return UserError(message, span, f"save numbers without it{ragged}")
+        help = f"write a plain number like 12.5, with no unit{ragged}"
+        if table.width > 1 and len(table.row_lines) > 1 and not any(map(is_value, _cells(text))):
+            call = 'data.csv(path)["name"]' if table.header else "data.csv(path, header=False)[position]"
+            help = f"the whole column is text; take the other columns one by one, with `{call}`"
+        elif row == 0 and not is_value(cell):
             help += f"; if the data starts further down, pass `skip={table.row_lines[0]}, header=False`"
         elif row == len(table.row_lines) - 1 and not is_value(cell):
             help += "; `footer=` leaves out lines below a table"

@@ -11,14 +11,19 @@ from pathlib import Path
 from evofuse_runtime.data.files import decode, quote, read_bytes, span_in
 from evofuse_runtime.data.layout import Layout
 from evofuse_runtime.data.options import AmbiguousTable, TableOptions
-from evofuse_runtime.data.rows import Text, extent, split_regular
+from evofuse_runtime.data.rows import Text, extent, is_number, is_value, split_regular
 from evofuse_runtime.data.separator import SEPARATOR_HINT
 from evofuse_runtime.errors import Span, UserError
 
 CELL_BREAK = "\0"  # Stands between a column's cells. No text file holds it.
+RAGGED_ADVICE = "if the lines are meant to differ in length, `data.numbers` gives all their numbers in order"
 _SUMMARY = re.compile(r"(grand |sub-?)?(totals?|sum|averages?|avg\.?|mean|median):?", re.IGNORECASE)
 _BLOCK_LINES = 500
 _SPARE_CELLS = 100_000
+
+
+class _Ragged(UserError):
+    """A row has another number of cells than its table."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,9 +75,15 @@ def _parse(path: Path, raw: bytes, options: TableOptions, named: bool) -> Table:
         content = "".join(content.rstrip().rsplit("\n", options.footer)[: -options.footer])
     encoded = content.encode()
     del content
-    layout = Layout(Text(str(path), raw if encoded == raw else encoded), options, named=named)
+    text = Text(str(path), raw if encoded == raw else encoded)
     del encoded
-    table = _gather(layout)
+    try:
+        table = _gather(Layout(text, options, named=named))
+    except _Ragged:
+        if options.skip is not None or (skip := _lines_of_prose(text)) is None:
+            raise
+        table = _gather(Layout(text, replace(options, skip=skip), named=named))
+    layout = table.layout
     if not table.row_lines:
         raise UserError(f"`{path}` has no rows of data", layout.text.span(layout.header_line), "write one on each line")
     if named and not table.header:
@@ -84,6 +95,17 @@ def _parse(path: Path, raw: bytes, options: TableOptions, named: bool) -> Table:
     if options.footer is None:
         _refuse_summary(table)
     return table
+
+
+def _lines_of_prose(text: Text) -> int | None:
+    """How many stand above a blank line and a header, if those head all the lines that hold only numbers."""
+    rows = (re.findall(r"[^\s,;|]+", line) for line in text.lines())
+    kinds = "".join(
+        " " if not cells else "n" if all(map(is_number, cells)) else "v" if any(map(is_value, cells)) else "w"
+        for cells in rows
+    )
+    found = re.fullmatch(r"([wv ]* )w *n[n ]*", kinds)  # Words, words with values, blanks and numbers.
+    return found.end(1) if found else None
 
 
 def _gather(layout: Layout) -> Table:
@@ -132,11 +154,14 @@ def _fit(layout: Layout, line: int, cells: list[str]) -> list[str]:
     # Between spaces an empty cell leaves no trace, so there is no telling which one is missing.
     if found > width or (found < width and layout.separator == " "):
         split = "; a thousands separator, a decimal comma or text without quotes may have split a cell"
-        raise UserError(
+        advice = f"give each row one cell for each column{split * (found > width)}"
+        if layout.separator == " " and not layout.header and all(map(is_number, cells)):
+            advice = RAGGED_ADVICE
+        raise _Ragged(
             f"row {line} has {found} cell{'s' * (found != 1)}, "
             f"but {'the header has' if layout.header else 'most have'} {width}",
             layout.text.span(line),
-            f"give each row one cell for each column{split * (found > width)}. "
+            f"{advice}. "
             "`skip=` and `footer=` leave out lines above and below a table, and `separator=` says what parts its cells",
         )
     return cells[:width] + [""] * (width - len(cells))

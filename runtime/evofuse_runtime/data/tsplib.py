@@ -17,7 +17,8 @@ _MAX_NUMBER = 1e15
 _ENTRY = re.compile(r"\s*([A-Za-z][A-Za-z_]+)\s*(?::\s*|\s+|$)(.*)")
 _NUMBER = re.compile(r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
 _NOT_NUMERIC = re.compile(r"[^-+0-9.eE\s]")
-_USED_ENTRIES = ("TYPE", "DIMENSION", "EDGE_WEIGHT_TYPE", "EDGE_WEIGHT_FORMAT")
+_OUTLINE = "a TSPLIB file gives DIMENSION and EDGE_WEIGHT_TYPE, and then a section of coordinates or weights"
+_USED_ENTRIES = ("TYPE", "DIMENSION", "EDGE_WEIGHT_TYPE", "EDGE_WEIGHT_FORMAT", "CAPACITY")
 # Whether a layout lists the upper triangle row by row, and whether with the diagonal.
 # Column by column, one triangle of a symmetric matrix reads like the other row by row.
 _TRIANGLES = {
@@ -41,7 +42,7 @@ class _Entry:
     body: list[int] = field(default_factory=list)
 
 
-class _Instance:
+class Instance:
     """A file split into its keywords and sections."""
 
     def __init__(self, path: Path) -> None:
@@ -67,9 +68,8 @@ class _Instance:
         start, end = (0, len(line)) if word is None else list(re.finditer(r"\S+", line))[word].span()
         return UserError(message, span_in(self.file, number, line, start, end - start), help)
 
-    def require(self, keyword: str) -> _Entry:
+    def require(self, keyword: str, help: str = _OUTLINE) -> _Entry:
         if keyword not in self.entries:
-            help = "a TSPLIB file gives DIMENSION and EDGE_WEIGHT_TYPE, and then a section of coordinates or weights"
             raise self.fault(f"`{self.file}` has no {keyword}", 1, help)
         return self.entries[keyword]
 
@@ -100,12 +100,12 @@ class _Instance:
 
 
 def read(path: Path, coordinates: bool = False) -> dict[str, np.ndarray]:
-    instance = _Instance(path)
+    instance = Instance(path)
     problem = instance.choice("TYPE", ("TSP", "ATSP", "CVRP")) if "TYPE" in instance.entries else "TSP"
     if edges := instance.entries.get("EDGE_DATA_SECTION"):
         help = "list every distance in an EDGE_WEIGHT_SECTION, with a large one for each missing edge"
         raise instance.fault("a graph with missing edges has no distance matrix", edges.line, help)
-    size = _dimension(instance)
+    size = dimension(instance)
     kind = instance.choice("EDGE_WEIGHT_TYPE", [*METRICS, "EXPLICIT"])
     if kind == "EXPLICIT":
         matrix = _listed_matrix(instance, size, symmetric=problem != "ATSP")
@@ -132,7 +132,7 @@ def _integer_type(values: np.ndarray) -> type[np.signedinteger]:
     return np.int32 if float(np.abs(values).max(initial=0)) <= np.iinfo(np.int32).max else np.int64
 
 
-def _dimension(instance: _Instance) -> int:
+def dimension(instance: Instance) -> int:
     entry = instance.require("DIMENSION")
     if not re.fullmatch("[0-9]{1,9}", entry.value) or not 1 <= int(entry.value) <= MAX_CITIES:
         raise instance.fault(
@@ -143,13 +143,19 @@ def _dimension(instance: _Instance) -> int:
     return int(entry.value)
 
 
-def _coordinates(instance: _Instance, size: int, kind: str) -> np.ndarray:
+def _coordinates(instance: Instance, size: int, kind: str) -> np.ndarray:
     section, axes = instance.require("NODE_COORD_SECTION"), METRICS[kind][0]
+    rows = rows_by_city(instance, section, size, axes, f"a city of {kind} has a number and {axes} coordinates")
+    return np.array(list(rows.values()))
+
+
+def rows_by_city(instance: Instance, section: _Entry, size: int, width: int, rule: str) -> dict[float, np.ndarray]:
+    """The `width` values that follow each city's number, in the order of those numbers."""
     cities: dict[float, np.ndarray] = {}
     for number in section.body[: size + 1]:
         values = instance.numbers(number)
-        if len(values) != axes + 1:
-            message = f"a city of {kind} has a number and {axes} coordinates, but this line has {len(values)} values"
+        if len(values) != width + 1:
+            message = f"{rule}, but this line has {len(values)} values"
             raise instance.fault(message, number, "write one city on each line")
         if values[0] in cities:
             raise instance.fault(f"city {values[0]:g} is listed twice", number, "give each city its own number", 0)
@@ -157,10 +163,10 @@ def _coordinates(instance: _Instance, size: int, kind: str) -> np.ndarray:
     if len(section.body) != size:
         message = f"DIMENSION is {size}, but {len(section.body)} cities are listed"
         raise instance.fault(message, instance.require("DIMENSION").line, "correct it, or complete the list")
-    return np.array([cities[city] for city in sorted(cities)])
+    return {city: cities[city] for city in sorted(cities)}
 
 
-def _listed_matrix(instance: _Instance, size: int, *, symmetric: bool) -> np.ndarray:
+def _listed_matrix(instance: Instance, size: int, *, symmetric: bool) -> np.ndarray:
     layout = instance.choice("EDGE_WEIGHT_FORMAT", ["FULL_MATRIX", *_TRIANGLES])
     section = instance.require("EDGE_WEIGHT_SECTION")
     lines = [instance.numbers(number) for number in section.body]

@@ -118,6 +118,17 @@ def _tsplib(tracer: Tracer, path: Value, *, coordinates: Value = None) -> Value:
     return dataset(tracer, "tsplib", path, options).array("values")
 
 
+@builtin("data.cvrp", traced=True)
+def _cvrp(tracer: Tracer, path: Value) -> tuple[Value, ...]:
+    found = dataset(tracer, "cvrp", path, {})
+    return found.array("demands"), found.array("capacity")[0], found.array("depot")[0]
+
+
+@builtin("data.numbers", traced=True)
+def _numbers(tracer: Tracer, path: Value, *, skip: Value = None, footer: Value = None) -> Value:
+    return dataset(tracer, "numbers", path, table_options(None, None, skip, None, None, footer)).array("values")
+
+
 @builtin("data.header", traced=True)
 def _header(
     tracer: Tracer,
