@@ -1,10 +1,11 @@
 """How the report sees a list."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from evofuse.tools.genomes.pictures import Picture, picture_of, sequence
 from evofuse.tools.genomes.view import GenomeView, Named
 
 if TYPE_CHECKING:
@@ -39,3 +40,7 @@ class ListView(GenomeView):
         for part, genes in _columns(field, rows, f"{name}[:]"):
             found |= super().samples(part, genes)
         return found
+
+    def picture(self, field: "Field", genome: Any, limit: int) -> Picture:
+        are_single = not any(isinstance(item, list | dict) for item in genome)
+        return sequence("items", genome, limit) if are_single else picture_of(genome, limit)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from evofuse.tools.genomes.onnx_graph import OnnxGraph
+from evofuse.tools.genomes.pictures import Picture, picture_of
 from evofuse.tools.genomes.view import GenomeView, Named, named
 from evofuse.tools.sampling import evenly
 from evofuse_runtime.abi import neat
@@ -39,6 +40,11 @@ class NeatView(GenomeView):
             "hidden nodes": np.array([len(network["nodes"]) - field.layers[1] for network in networks], float),
         }
         return named(field, quantities)
+
+    def picture(self, field: "Field", genome: Any, limit: int) -> Picture:
+        links = [{key: link[key] for key in link if key != "innovation"} for link in genome["connections"]]
+        weights = picture_of({"connections": links, "nodes": genome["nodes"]}, limit)
+        return {"form": "network", "summary": self.diagram(field, genome)["summary"], "weights": weights}
 
     def diagram(self, field: "Field", genome: Any) -> dict[str, Any]:
         inputs, outputs = genome["inputs"], genome["outputs"]

@@ -1,9 +1,10 @@
 """Trees, which have no fixed genes."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from evofuse.tools.genomes.pictures import Picture
 from evofuse.tools.genomes.view import GenomeView, Named, named
 from evofuse_runtime.abi import tree
 
@@ -29,3 +30,6 @@ class TreeView(GenomeView):
         for symbol, name in enumerate((*field.functions, "constants", *field.variables[:MAX_VARIABLES])):
             quantities[f"uses of {name}"] = (symbols == symbol).sum(axis=1)
         return named(field, {name: values.astype(float) for name, values in quantities.items()})
+
+    def picture(self, field: "Field", genome: Any, limit: int) -> Picture:
+        return {"form": "formula", "value": genome}

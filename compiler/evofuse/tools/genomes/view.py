@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from evofuse.tools.genomes.onnx_graph import OnnxGraph
+from evofuse.tools.genomes.pictures import Picture, picture_of, sequence
 from evofuse.tools.sampling import evenly
 
 if TYPE_CHECKING:
@@ -42,6 +43,15 @@ class GenomeView:
         """The quantities whose distribution over a population is worth showing."""
         shown = evenly(np.arange(field.length), MAX_SAMPLED_GENES)
         return {_gene_name(field, j): (field, rows[:, j].astype(float)) for j in shown}
+
+    def picture(self, field: "Field", genome: Any, limit: int) -> Picture:
+        """A genome as result.json has it, with about `limit` genes at most."""
+        if field.layers:
+            summary = self.diagram(field, np.array(genome, float))["summary"]
+            return {"form": "network", "summary": summary, "weights": picture_of(genome, limit)}
+        if field.kind == "text":
+            return {"form": "text", "value": genome}
+        return sequence("order", genome, limit) if field.kind == "permutation" else picture_of(genome, limit)
 
     def diagram(self, field: "Field", genome: Any) -> dict[str, Any]:
         """A decoded network as `columns` of nodes, the `links` between them, and a `summary`."""

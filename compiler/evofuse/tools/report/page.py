@@ -33,7 +33,7 @@ class Page:
         data = json.dumps(content, default=_plain, separators=(",", ":")).replace("<", r"\u003c")
         text = Template(asset("page.html")).substitute(
             title=html.escape(title),
-            style=asset("page.css"),
+            style=asset("page.css") + asset("solution.css"),
             plotly=self.plotly,
             data=data,
             scripts="\n".join(asset(f"{name}.js") for name in ("common", *scripts)),

@@ -2,27 +2,22 @@
 
 import signal
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from evofuse.driver import pipeline
-from evofuse.driver.options import Options
-from evofuse.driver.program import Program
-from evofuse.driver.rescoring import rescore
 from evofuse.driver.stored_run import StoredRun
-from evofuse.frontend.syntax.nodes import read_source
-from evofuse.tools.report import drives, genes, lineage, networks, probes, species
+from evofuse.tools.report import drives, genes, lineage, networks, species
+from evofuse.tools.report.replay import Replay
 from evofuse.tools.sampling import evenly
-from evofuse_runtime.abi.artifact import Artifact
+from evofuse_dialects.ga.types import Genome
 from evofuse_runtime.abi.manifest import VIOLATION
 from evofuse_runtime.errors import UserError
-from evofuse_runtime.results.ranking import as_cost
-from evofuse_runtime.run.growth import GrowingSession
+from evofuse_runtime.results.ranking import as_cost, best_of
+from evofuse_runtime.results.result import plain
 from evofuse_runtime.run.interrupts import INTERRUPT, Interrupts
 from evofuse_runtime.run.session import Session
-from evofuse_runtime.store import python_copies
 from evofuse_runtime.store.folder import RunFolder
 
 LOOKS, SPECIES_LOOKS, CHAMPIONS, FRONTS = 100, 400, 6, 24
@@ -35,6 +30,10 @@ class Findings:
     """What only running again can tell. `notes` say where it falls short of the run."""
 
     directions: tuple[str, ...] = ()
+    genome: Genome | None = None
+    defaults: dict[str, Any] = field(default_factory=dict)  # Of the params.
+    leaders: list[dict[str, Any]] = field(default_factory=list)  # Of a run that has no result,
+    reached: int = 0  # in this generation.
     genes: dict[str, Any] | None = None
     network: dict[str, Any] | None = None
     fronts: list[dict[str, Any]] = field(default_factory=list)
@@ -59,23 +58,13 @@ def _record_setters(record: StoredRun, direction: str) -> np.ndarray:
 
 
 def rerun(folder: RunFolder, record: StoredRun, chosen: Sequence[int], seconds: float) -> Findings:
-    cars = drives.CarRecorder()
-    source, probed, found = read_source(folder.source), probes.Probes(cars), Findings()
-    settings = folder.settings(stage := folder.metadata.latest)
-
-    def grown(factor: int) -> Artifact:
-        return pipeline.compile_source(
-            source, settings, Options(capacity_factor=factor), probes.Probes(drives.CarRecorder())
-        )
-
-    artifact = pipeline.compile_source(source, settings, Options(), probed)
-    artifact = replace(artifact, snapshots=python_copies.snapshots(folder.path, stage))
-    with GrowingSession(artifact, grown, folder.metadata.seed) as session:
-        again = _Rerun(session, probed, cars, record, chosen, found)
-        with Interrupts(session.interrupt, (signal.SIGINT,)) as interrupts:
-            session.setup()
+    found = Findings()
+    with Replay(folder) as replay:
+        again = _Rerun(replay, record, chosen, found)
+        with Interrupts(replay.interrupt, (signal.SIGINT,)) as interrupts:
+            replay.session.setup()
             interrupts.stop_after(seconds)
-            obstacle = again.follow(seconds) if session.generation == 0 else None
+            obstacle = again.follow(seconds) if replay.session.generation == 0 else None
         if interrupts.reason == INTERRUPT:
             raise KeyboardInterrupt
         again.conclude(folder, obstacle)
@@ -83,19 +72,13 @@ def rerun(folder: RunFolder, record: StoredRun, chosen: Sequence[int], seconds: 
 
 
 class _Rerun:
-    def __init__(
-        self,
-        session: Session,
-        probed: probes.Probes,
-        cars: drives.CarRecorder,
-        record: StoredRun,
-        chosen: Sequence[int],
-        found: Findings,
-    ) -> None:
-        if probed.population is None:
+    def __init__(self, replay: Replay, record: StoredRun, chosen: Sequence[int], found: Findings) -> None:
+        if (probed := replay.probed).population is None:
             raise UserError("the pipeline has no `evolve` loop")
-        self.session, self.probed, self.cars, self.record, self.found = session, probed, cars, record, found
+        self.replay, self.record, self.found = replay, record, found
         self.genome, found.directions = probed.population.genome, probed.population.directions
+        found.genome = self.genome
+        found.defaults = {name: param.default for name, param in self.session.manifest.params.items()}
         self.shown = -1  # The last generation that has been looked at.
         self.distributions = genes.Distributions(self.genome)
         known, setters = record.generations, _record_setters(record, found.directions[0])
@@ -112,33 +95,36 @@ class _Rerun:
         if probed.replayed:
             self.plan[self.look_at_drive] = set(chosen) or _some(known if probed.in_group else setters, CHAMPIONS)
 
+    @property
+    def session(self) -> Session:
+        return self.replay.session
+
     def conclude(self, folder: RunFolder, obstacle: str | None) -> None:
-        session, record, found = self.session, self.record, self.found
+        record, found = self.record, self.found
         found.genes = self.distributions.describe()
         if obstacle:
             found.notes.append(f"{obstacle} Of what follows, only the curves and the last checkpoint are shown.")
             if not self.jump(folder):
                 return
         elif record.digest:
-            digest = session.population.digest()
-            if self.probed.scored_after_loop:
-                found.verified = self.jump(folder) and digest == session.population.digest()
+            digest = self.session.population.digest()
+            if self.replay.probed.scored_after_loop:
+                found.verified = self.jump(folder) and digest == self.session.population.digest()
             else:
                 found.verified = digest == record.digest
             if not found.verified:
                 found.notes.append("Running again gave the run's statistics, but another digest.")
         if len(found.directions) == 1:
-            found.network = networks.describe(self.genome, session.best.genome)
+            found.network = networks.describe(self.genome, self.session.best.genome)
+        if not record.result:
+            is_single = len(found.directions) == 1
+            found.leaders = plain([self.session.best] if is_single else best_of(self.session.population).individuals())
+            found.reached = self.session.generation
 
     def jump(self, folder: RunFolder) -> bool:
         """To the last checkpoint, if there is one."""
-        if (state := folder.latest_state()) is None:
+        if (state := folder.latest_state()) is None or not self.replay.jump(state):
             return False
-        self.session.clear_fault()
-        self.session.import_state(state)
-        if folder.metadata.stages()[-1].rescores(self.session.generation):
-            settings = folder.settings(folder.metadata.latest)
-            rescore(self.session, Program(read_source(folder.source), settings, Options()))
         if self.session.generation > self.shown:
             for look in self.plan.keys() & {self.look_at_front, self.look_at_drive}:
                 look()
@@ -146,29 +132,31 @@ class _Rerun:
 
     def follow(self, seconds: float) -> str | None:
         """Gives what kept it from reaching the run's end."""
-        session, record = self.session, self.record
+        replay, record = self.replay, self.record
         for generation in sorted(self.stepped.union(*self.plan.values())):
-            before = None
-            if generation in self.stepped and (generation == 1 or session.advance(generation - 1)):
-                before = lineage.begin(session, self.probed)
-            if generation and not session.advance(generation):
+            if not replay.reach(generation - 1):
+                break
+            session = self.session
+            before = lineage.begin(session, replay.probed) if generation in self.stepped else None
+            if not replay.advance(generation):
                 break
             if session.generation != generation or not record.agrees_with(session.history.latest()):
                 return (
-                    f"By generation {generation:,}, running again gives other numbers than the run did: its params "
-                    "were changed on the way, or a Python function does not repeat itself."
+                    f"By generation {generation:,}, running again gives other numbers than the run did, as when "
+                    "a Python function does not repeat itself."
                 )
-            if before and (step := lineage.describe(session, self.probed, before)):
+            if before and (step := lineage.describe(session, self.replay.probed, before)):
                 self.found.steps.append(step)
             for look in (look for look, generations in self.plan.items() if generation in generations):
                 look()
             if session.interrupted:
                 break
             self.shown = generation
-        if self.shown == record.last:
+        if self.shown == record.last and replay.reach(record.last):
             return None
+        reached = max(self.session.generation, self.shown)
         return (
-            f"Running again reached generation {session.generation:,} of {record.last:,} in its {seconds:g} s; "
+            f"Running again reached generation {reached:,} of {record.last:,} in its {seconds:g} s; "
             "--time-limit allows more."
         )
 
@@ -180,12 +168,14 @@ class _Rerun:
         self.found.fronts.append({"generation": self.session.generation, "points": points.T})
 
     def look_at_species(self) -> None:
-        assert self.probed.speciated
-        sizes = species.sizes(self.session.device, self.probed.speciated)
+        assert self.replay.probed.speciated
+        sizes = species.sizes(self.session.device, self.replay.probed.speciated)
         self.found.species.append({"generation": self.session.generation - 1, "sizes": sizes})
 
     def look_at_drive(self) -> None:
-        assert self.probed.replayed
-        self.found.tracks = drives.tracks(self.session.device, self.cars)
-        if champion := drives.of_champion(self.session, self.cars, self.probed.replayed, self.probed.in_group):
+        assert self.replay.probed.replayed
+        self.found.tracks = drives.tracks(self.session.device, self.replay.cars)
+        if champion := drives.of_champion(
+            self.session, self.replay.cars, self.replay.probed.replayed, self.replay.probed.in_group
+        ):
             self.found.champions.append(champion)

@@ -79,6 +79,12 @@ function plotArea(parent, className = "") {
   return area;
 }
 
+function changeMark({ generation }) {
+  const line = { color: themed("soft"), width: 1, dash: "dash" };
+  const label = { text: "changed", textposition: "end", yanchor: "bottom", font: { size: 11 } };
+  return { type: "line", x0: generation, x1: generation, yref: "paper", y0: 0, y1: 1, line, label };
+}
+
 function plot(area, traces, xTitle, yTitle, { xaxis, yaxis, ...layout } = {}) {
   const axis = (title) => ({
     title: { text: literal(title), standoff: 8 }, gridcolor: themed("grid"), zeroline: false, automargin: true,
@@ -91,6 +97,7 @@ function plot(area, traces, xTitle, yTitle, { xaxis, yaxis, ...layout } = {}) {
     legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom" },
     xaxis: { ...axis(xTitle), ...xaxis },
     yaxis: { ...axis(yTitle), ...yaxis },
+    shapes: xTitle === "generation" ? (report.changes ?? []).map(changeMark) : [],
     ...layout,
   };
   const modeBarButtons = [["toImage", "zoom2d", "pan2d", "resetScale2d"]];
@@ -107,10 +114,15 @@ function band(x, low, high, colour, legendgroup) {
   return [{ ...edge, y: low }, { ...edge, y: high, fill: "tonexty", fillcolor: `${colour}26` }];
 }
 
+/** The least and the greatest of those that are finite. */
+function extentOf(values) {
+  const finite = values.filter(Number.isFinite);
+  return [Math.min, Math.max].map((pick) => finite.reduce((a, b) => pick(a, b), finite[0]));
+}
+
 /** Logarithmic if the values are all above 0, and span too much for a linear one. */
 function fittingAxis(values) {
-  const finite = values.filter(Number.isFinite);
-  const [least, most] = [Math.min, Math.max].map((pick) => finite.reduce((a, b) => pick(a, b), finite[0]));
+  const [least, most] = extentOf(values);
   const decades = Math.log10(most) - Math.log10(least);
   return least > 0 && decades > 3 ? { type: "log", dtick: Math.ceil(decades / 8) } : { type: "linear" };
 }
