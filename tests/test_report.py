@@ -178,6 +178,8 @@ def test_a_run_that_cannot_be_repeated_says_so_and_ends_at_its_checkpoint(mixed,
     shutil.copytree(mixed.folder, folder := tmp_path / "run")
     seen = []
     evofuse.resume(folder, generations=20, shift=0.5, callback=lambda session: seen.append(session.population))
+    forgetful = json.loads((folder / "run.json").read_text()) | {"changes": [], "first": None}
+    (folder / "run.json").write_text(json.dumps(forgetful))
     content = report.content(folder, [], 600)
     assert not content["verified"] and "By generation 1, running again gives other numbers" in content["notes"][0]
     assert [front["generation"] for front in content["fronts"]] == [0, 20] and not content["steps"]
@@ -274,7 +276,7 @@ def test_names_stay_text(mixed, visit):
     page.locator("#front input").fill("0")
     page.locator("#stepper input").fill("4")
     assert page.inner_text("h1") == "<script>&lt;.ga" and page.title().startswith("<script>&lt;.ga")
-    assert HOSTILE in page.inner_text("#source pre") and HOSTILE[:50] in page.inner_text(".facts")
+    assert HOSTILE in page.inner_text("#source pre") and HOSTILE in page.inner_text("#outputs")
     assert HOSTILE in page.locator("#genes .ytick").all_text_contents()
     assert page.inner_text("#front output") == "generation 0"
     assert page.evaluate("[window.attacked, document.scripts.length, document.images.length]") == [None, 3, 0]

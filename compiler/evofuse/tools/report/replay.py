@@ -1,6 +1,7 @@
 """A kept run in code with probes. It makes each recorded change at its generation, as a resume did."""
 
 import threading
+from contextlib import suppress
 from dataclasses import replace
 from typing import Self
 
@@ -13,10 +14,12 @@ from evofuse.tools.report.drives import CarRecorder
 from evofuse.tools.report.probes import Probes
 from evofuse_runtime.abi import manifest
 from evofuse_runtime.abi.artifact import Artifact
+from evofuse_runtime.params.binding import NeedsCompile, rebind
 from evofuse_runtime.run.growth import GrowingSession
 from evofuse_runtime.run.state import State
 from evofuse_runtime.store import python_copies
 from evofuse_runtime.store.folder import RunFolder
+from evofuse_runtime.store.metadata import Stage
 
 
 class Replay:
@@ -27,6 +30,7 @@ class Replay:
         *earlier, last = folder.metadata.stages()
         self.stage, *self.ahead = [*earlier, replace(last, params=latest.params, python=latest.python)]
         self.lock = threading.RLock()  # A timer may interrupt while one session gives way to the next.
+        self._compile()
         self.session = self._open()
 
     def __enter__(self) -> Self:
@@ -44,9 +48,8 @@ class Replay:
         while self.ahead and (change := self.ahead[0].after_generation) <= generation:
             if not self.advance(change):
                 return False
-            self.stage = self.ahead.pop(0)
             state = self.session.export_state()
-            if not self._start_anew():
+            if not self._enter(self.ahead.pop(0)):
                 return False
             self._take_up(state)
         return self.advance(generation)
@@ -59,25 +62,37 @@ class Replay:
         """To a checkpoint, under the latest params."""
         self.session.clear_fault()
         if self.ahead or self.session.generation < 0:
-            self.stage, self.ahead = [self.stage, *self.ahead][-1], []
-            if not self._start_anew():
+            last, self.ahead = [self.stage, *self.ahead][-1], []
+            if not self._enter(last):
                 return False
         self._take_up(state)
         return True
 
-    def _open(self) -> GrowingSession:
+    def _build(self, factor: int, probed: Probes) -> Artifact:
         settings = self.folder.settings(self.stage)
+        return pipeline.compile_source(self.source, settings, Options(capacity_factor=factor), probed)
 
-        def compiled(factor: int, probed: Probes) -> Artifact:
-            return pipeline.compile_source(self.source, settings, Options(capacity_factor=factor), probed)
-
+    def _compile(self) -> None:
         self.cars = CarRecorder()
         self.probed = Probes(self.cars)
-        artifact = replace(compiled(1, self.probed), snapshots=python_copies.snapshots(self.folder.path, self.stage))
-        seed = self.folder.metadata.seed
-        return GrowingSession(artifact, lambda factor: compiled(factor, Probes(CarRecorder())), seed)
+        self.artifact = self._build(1, self.probed)
 
-    def _start_anew(self) -> bool:
+    def _adapt_code(self, before: Stage) -> None:
+        if self.stage.python == before.python:
+            changed = {name: value for name, value in self.stage.params.items() if before.params.get(name) != value}
+            with suppress(NeedsCompile):
+                self.artifact = rebind(self.artifact, changed)
+                return
+        self._compile()
+
+    def _open(self) -> GrowingSession:
+        seed = self.folder.metadata.seed
+        artifact = replace(self.artifact, snapshots=python_copies.snapshots(self.folder.path, self.stage))
+        return GrowingSession(artifact, lambda factor: self._build(factor, Probes(CarRecorder())), seed)
+
+    def _enter(self, stage: Stage) -> bool:
+        before, self.stage = self.stage, stage
+        self._adapt_code(before)
         successor = self._open()
         with self.lock, self.session as earlier:
             self.session = successor

@@ -147,12 +147,14 @@ class _Rerun:
                 )
             if before and (step := lineage.describe(session, self.replay.probed, before)):
                 self.found.steps.append(step)
+            if generation == record.last and not replay.reach(generation):
+                break
             for look in (look for look, generations in self.plan.items() if generation in generations):
                 look()
-            if session.interrupted:
+            if self.session.interrupted:
                 break
             self.shown = generation
-        if self.shown == record.last and replay.reach(record.last):
+        if self.shown == record.last:
             return None
         reached = max(self.session.generation, self.shown)
         return (
