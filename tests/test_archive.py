@@ -248,6 +248,23 @@ def test_the_nearest_of_many_centroids_is_found(target):
     np.testing.assert_equal((result.archive.cells, result.archive.behaviours), (cells, points[firsts]))
 
 
+def test_centroids_must_be_finite_and_the_outermost_take_far_behaviours():
+    program = build("""
+        param first = -1.0
+        points = array([[inf, 0.9], [-inf, 0.9], [1e30, -0.9], [0.1, 1e200], [-1e200, -inf]])
+        def f(x):
+            ga.behaviour(points[x[0]])
+            return 0
+        pop = ga.init(5, ga.integer(1, low=0, high=4), start=arange(5).reshape(5, 1))
+        rows = array([[first, -1], [-1, 1], [1, -1], [1, 1], [0, 2]])
+        archive = ga.archive(ga.evaluate_population(pop, minimize=f), centroids=rows)
+        """)
+    assert np.ravel(program.run(threads=1).archive.genomes).tolist() == [4, 1, 2, 0, 3]
+    for wrong in (np.nan, -np.inf):
+        with pytest.raises(UserError, match="`centroids` must be finite"):
+            program.run(threads=1, first=wrong)
+
+
 @thorough
 def test_centroids_are_the_means_of_their_cells():
     text = "from algorithms import centroids\noutput rows = centroids(4, [0], [8], samples_each=2000, iterations=50)"

@@ -1,16 +1,19 @@
 """Which of some fixed points is nearest: by a k-d tree, or by trying all where they are too few for their axes."""
 
+import functools
 import math
+import sys
 from collections.abc import Sequence
 
-from evofuse.builder.control import Var, loop, loop_while, when
-from evofuse.builder.memory import Buffer
+from evofuse.builder.control import Var, check, loop, loop_while, when
+from evofuse.builder.memory import Buffer, Combine
 from evofuse.builder.ops import F64, I32, I64
-from evofuse.builder.scalar import Scalar, lift, minimum, select
+from evofuse.builder.scalar import Scalar, clip, lift, maximum, minimum, select
 from evofuse.builder.sorting import order_key
 from evofuse.lowering.core.parallel import Parallel
 
 LEAF_POINTS = 4  # At least.
+FARTHEST = 2.0**16  # Times the points' largest coordinate. Much further out, all distances would round alike.
 POINTS_PER_ORTHANT = 128  # A search visits about 2 ** axes leaves, and its reads cost more than those of a plain loop.
 
 
@@ -31,7 +34,19 @@ class NearestPoint:
             Buffer.named(f"{self.name}.split", F64, self.leaves),
         )
 
+    def _largest(self) -> Buffer:
+        return Buffer.named(f"{self.name}.largest", F64, 1)
+
+    def _pulled_in(self, target: Sequence[Scalar]) -> list[Scalar]:
+        """A target that is infinite, or far from all points, moves nearer in its own direction."""
+        largest, sizes = self._largest()[0], [minimum(abs(value), sys.float_info.max) for value in target]
+        shrinking = FARTHEST * largest / functools.reduce(maximum, sizes, FARTHEST * largest)
+        limits = (maximum(size * shrinking, largest) for size in sizes)
+        return [clip(value, -limit, limit) for value, limit in zip(target, limits, strict=True)]
+
     def build(self, parallel: Parallel, points: Buffer) -> None:
+        self._largest()[0] = largest = parallel.reduce(Combine.MAX, len(points), F64, lambda i: abs(points[i]))()
+        check(largest < math.inf, "`centroids` must be finite, but they hold {}", largest)
         if not self.depth:
             return
         order, axes, splits = self._tables()
@@ -53,7 +68,7 @@ class NearestPoint:
 
     def find(self, points: Buffer, target: Sequence[Scalar]) -> Scalar:
         """Of equally near points, the first."""
-        nearest, least = Var(Scalar(0, I64)), Var(Scalar(math.inf, F64))
+        target, nearest, least = self._pulled_in(target), Var(Scalar(0, I64)), Var(Scalar(math.inf, F64))
 
         def try_point(number: Scalar) -> None:
             gaps = [value - points[number * self.axes + axis] for axis, value in enumerate(target)]
