@@ -1,6 +1,6 @@
 """Variables, branches and loops as `with` blocks."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 
 from evofuse.builder.ops import (
@@ -103,12 +103,13 @@ def choose(
 
 
 @contextmanager
-def loop(stop: Like, start: Like = 0, step: int = 1, *, parallel: bool = False) -> Iterator[Scalar]:
+def loop(
+    stop: Like, start: Like = 0, step: int = 1, *, parallel: bool = False, marks: Mapping[str, object] = {}
+) -> Iterator[Scalar]:
     """`for i in range(start, stop, step)`, with a positive step. A `parallel` loop may run in any order."""
     first, last = lift(start).to(I64), lift(stop).to(I64)
-    marks: dict[str, object] = {}
     if not (first.is_constant and last.is_constant) and (longest := (last.high - first.low) // step) < 2**30:
-        marks[TRIPS] = longest // 2 + 1
+        marks = {TRIPS: longest // 2 + 1, **marks}
     op = create(PARALLEL if parallel else "scf.for", [first.ir, last.ir, lift(step).ir], regions=1, **marks)
     block = _enter(op, [type_of(I64)])
     with at_end(block):

@@ -18,7 +18,9 @@ from evofuse.builder.ops import (
     create,
     defining_op,
     emit,
+    from_index,
     inline,
+    is_used,
     ops_of,
     replace,
     segments,
@@ -169,7 +171,7 @@ class _Draft:
         self.block = add_block(self.op, arguments)
         with ir.InsertionPoint(self.block):
             counters = [emit("linalg.index", (), ir.IndexType.get(), dim=axis) for axis in range(len(shape))]
-            words = [emit("arith.index_cast", [counter], type_of(I64)) for counter in counters]
+            words = [from_index(counter) for counter in counters]
         self.index = [
             Scalar(word, I64, weak=True, bounds=(0, max(size.high - 1, 0)))
             for word, size in zip(words, self.shape, strict=True)
@@ -231,7 +233,7 @@ class _Draft:
     def _erase_unused(self, values: list[ir.Value]) -> None:
         erased: set[ir.Value] = set()
         while values:
-            if (value := values.pop()) in erased or any(True for _ in value.uses):
+            if (value := values.pop()) in erased or is_used(value):
                 continue
             op = defining_op(value)
             is_pure = op is not None and op.name.startswith(("arith.", "linalg.index", "kernel.view"))

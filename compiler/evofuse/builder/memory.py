@@ -31,6 +31,10 @@ from evofuse_dialects.mlir import ir
 ARGUMENT = "argument"  # On a global that no kernel of a phase writes, so that it can be read again at any point.
 
 
+def argument_names(module: ir.Module) -> set[str]:
+    return {op.attributes["sym_name"].value for op in module.body.operations if ARGUMENT in op.attributes}
+
+
 def memref_type(length: Like, dtype: DType) -> ir.Type:
     size = lift(length).constant if lift(length).is_constant else ir.ShapedType.get_dynamic_size()
     return ir.MemRefType.get([size], type_of(U8 if dtype == BOOL else dtype))

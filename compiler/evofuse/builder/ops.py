@@ -8,7 +8,7 @@ import numpy as np
 
 from evofuse_dialects.attributes import to_attribute
 from evofuse_dialects.declare import Op
-from evofuse_dialects.mlir import ir
+from evofuse_dialects.mlir import ir, nested_ops
 
 DType = np.dtype[Any]
 
@@ -61,13 +61,25 @@ def constant(value: float, element: ir.Type) -> ir.Value:
     )
 
 
+def mark(op: ir.OpView, name: str, value: Any = None) -> None:
+    op.attributes[name] = to_attribute(value)
+
+
+def alloca(kind: ir.Type, **marks: Any) -> ir.Value:
+    return emit("memref.alloca", (), kind, **segments(0, 0), **marks)
+
+
 def new_cell(kind: ir.Type) -> ir.Value:
     """Room for one value, of which `mem2reg` makes plain values."""
-    return emit("memref.alloca", (), ir.MemRefType.get([], kind), **segments(0, 0))
+    return alloca(ir.MemRefType.get([], kind))
 
 
 def to_index(value: ir.Value) -> ir.Value:
     return emit("arith.index_cast", [value], ir.IndexType.get())
+
+
+def from_index(value: ir.Value) -> ir.Value:
+    return emit("arith.index_cast", [value], type_of(I64))
 
 
 def add_block(op: ir.OpView, types: Sequence[ir.Type] = (), region: int = 0) -> ir.Block:
@@ -116,11 +128,26 @@ def constant_of(value: ir.Value) -> Any:
     return op.attributes["value"].value if op is not None and op.name == "arith.constant" else None
 
 
+def is_used(value: ir.Value) -> bool:
+    return any(True for _ in value.uses)
+
+
 def move_here(ops: Iterable[ir.OpView]) -> None:
     """Moves ops to the current insertion point."""
     here = ir.InsertionPoint.current
     for op in ops:
         here.insert(op.detach_from_parent())
+
+
+def clone_here(op: ir.OpView, copies: dict[ir.Value, ir.Value]) -> ir.OpView:
+    """The clone takes the `copies` in place of their originals, and its own results are added to them."""
+    clone = op.clone()
+    for inner in nested_ops(clone):
+        for position, value in enumerate(inner.operands):
+            if value in copies:
+                inner.operands[position] = copies[value]
+    copies.update(zip(op.results, clone.results, strict=True))
+    return clone
 
 
 def inline(block: ir.Block, arguments: Sequence[ir.Value]) -> list[ir.Value]:

@@ -12,7 +12,6 @@ from evofuse.builder.memory import Buffer
 from evofuse.builder.ops import BOOL, F32, F64, I32, I64, U32, U64, DType
 from evofuse.builder.running_sum import running_sums
 from evofuse.builder.scalar import Like, Scalar, lift, maximum, minimum, select, sqrt
-from evofuse_dialects.mlir import ir
 
 Words = Sequence[Scalar]
 
@@ -83,8 +82,7 @@ def wide_below(high: Scalar, low: Scalar, bound: Scalar) -> Scalar:
 def draw_table(dtype: DType, calls: int, each: int, draw: Callable[[Scalar], Sequence[Like]]) -> Buffer:
     """Call j of `draw` gives `each` elements: j, j + calls and so on. It must not depend on memory."""
     table = Buffer.local(dtype, max(each * calls, 1))
-    with loop(calls, parallel=True) as j:
-        j.ir.owner.owner.attributes[DRAWS] = ir.UnitAttr.get()
+    with loop(calls, parallel=True, marks={DRAWS: None}) as j:
         for part, value in enumerate(draw(j)):
             table[j + part * calls] = value
     return table

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 from evofuse.builder.control import Var, loop_while, when
 from evofuse.builder.memory import Buffer
+from evofuse.builder.ops import mark
 from evofuse.builder.scalar import Scalar
 from evofuse_dialects.mlir import ir
 
@@ -21,7 +22,7 @@ def running_sums(total: Var, amounts: Buffer, limit: int) -> Iterator[Scalar]:
     count, step = len(amounts), Var(0)
     with loop_while(lambda: (step.get() < count) & (total.get() < limit), trips=count):
         if (count + 1) * (limit + 1) < 2**31:  # A scan adds them all.
-            ir.InsertionPoint.current.block.owner.attributes[RUNNING_SUM] = ir.Attribute.parse(str(count))
+            mark(ir.InsertionPoint.current.block.owner, RUNNING_SUM, count)
         k = step.get()
         step.set(k + 1)
         total.set(total.get() + amounts[k])

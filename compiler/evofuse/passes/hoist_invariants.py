@@ -15,8 +15,22 @@ from evofuse.analysis.effects import Memory
 from evofuse.analysis.invariance import Counters, Invariance, Invariant, elements, fixed_range, work
 from evofuse.builder.control import CONTROL_FLOW, branches, loop, when
 from evofuse.builder.linalg import GENERIC
-from evofuse.builder.memory import ARGUMENT, Buffer
-from evofuse.builder.ops import F64, I64, blocks_of, create, dtype_of, emit, ops_of, replace, to_index, type_of
+from evofuse.builder.memory import Buffer, argument_names
+from evofuse.builder.ops import (
+    F64,
+    I64,
+    blocks_of,
+    clone_here,
+    create,
+    dtype_of,
+    emit,
+    from_index,
+    is_used,
+    ops_of,
+    replace,
+    to_index,
+    type_of,
+)
 from evofuse.builder.scalar import Scalar, lift
 from evofuse_dialects import kernel
 from evofuse_dialects.ga.base import Operator
@@ -29,7 +43,7 @@ MOST_SPECULATIVE_WORK = 1 << 26  # In simple instructions, of ops that the body 
 
 
 def hoist_invariants(module: ir.Module) -> None:
-    arguments = {op.attributes["sym_name"].value for op in module.body.operations if ARGUMENT in op.attributes}
+    arguments = argument_names(module)
     arguments.discard(manifest.GENERATION)
     names = (f"hoisted.fault.{number}" for number in itertools.count())
     # Inner ops come first, so what leaves a function can then leave the loop.
@@ -169,7 +183,7 @@ class _Group:
     def is_used_later(self, value: ir.Value) -> bool:
         if local := self.invariance.locals.get(value):
             return local.is_read or len(local.accesses) > local.last_write
-        return any(True for _ in value.uses)
+        return is_used(value)
 
     def table(self, value: ir.Value) -> Buffer:
         if isinstance(value.type, ir.MemRefType):
@@ -180,7 +194,7 @@ class _Group:
         """Where, in the body, the current outcome is."""
         entry = lift(0)
         for counter, values in self.ranges.items():
-            word = counter if counter.type == type_of(I64) else emit("arith.index_cast", [counter], type_of(I64))
+            word = counter if counter.type == type_of(I64) else from_index(counter)
             entry = entry * len(values) + ((Scalar(word, I64) - values.start).within(0, 2**62) // values.step)
         return entry.within(0, self.entries - 1)
 
@@ -202,7 +216,7 @@ class _Group:
                 if op.name == "kernel.local" and op.result in tables:
                     copies[op.result] = _entry_of(tables[op.result], op.result, entry).memref
                     continue
-                copy = _copy(op, copies)
+                copy = clone_here(op, copies)
                 for number, fail in enumerate(_fails(copy) if step.effects.may_fault else ()):
                     if step in faults:
                         faults[step].note(fail, number, entry)
@@ -235,16 +249,6 @@ def _load(table: Buffer, entry: Scalar, kind: ir.Type) -> ir.Value:
     return to_index(table[entry].ir) if isinstance(kind, ir.IndexType) else table[entry].ir
 
 
-def _copy(op: ir.OpView, copies: dict[ir.Value, ir.Value]) -> ir.OpView:
-    copy = op.clone()
-    for inner in nested_ops(copy):
-        for position, value in enumerate(inner.operands):
-            if value in copies:
-                inner.operands[position] = copies[value]
-    copies.update(zip(op.results, copy.results, strict=True))
-    return copy
-
-
 def _fails(op: ir.OpView) -> list[kernel.Fail]:
     return [inner.opview for inner in nested_ops(op) if inner.name == "kernel.fail"]
 
@@ -262,4 +266,4 @@ class _Faults:
     def raise_again(self, op: ir.OpView, entry: Scalar) -> None:
         for number, fail in enumerate(_fails(op)):
             with when(self.sites[entry] == number + 1):
-                _copy(fail, {fail.value: self.values[entry].ir, fail.individual: lift(-1).ir})
+                clone_here(fail, {fail.value: self.values[entry].ir, fail.individual: lift(-1).ir})

@@ -5,7 +5,7 @@ What such a load gives is kept in a variable, and read again after each find.
 
 from evofuse.analysis.tree import Block, Node
 from evofuse.builder.control import at_end, when
-from evofuse.builder.ops import create, emit, functions_of, new_cell, ops_of
+from evofuse.builder.ops import clone_here, create, emit, functions_of, new_cell, ops_of
 from evofuse.builder.scalar import Scalar
 from evofuse_dialects.mlir import PassManager, ir
 
@@ -53,8 +53,4 @@ def _hoist(loop: Node) -> bool:
 def _compute(ops: list[ir.OpView], cells: list[ir.Value]) -> None:
     copies: dict[ir.Value, ir.Value] = {}
     for op, cell in zip(ops, cells, strict=True):
-        copy = op.clone()
-        for position, operand in enumerate(op.operands):
-            copy.operands[position] = copies.get(operand, operand)
-        copies[op.result] = copy.result
-        create("memref.store", [copy.result, cell])
+        create("memref.store", [clone_here(op, copies).result, cell])

@@ -2,15 +2,9 @@
 
 from collections.abc import Sequence
 
-from evofuse.builder.memory import ARGUMENT, global_memref
-from evofuse.builder.ops import (
-    after,
-    create,
-    descendants,
-    emit,
-    ops_of,
-    replace,
-)
+from evofuse.analysis.uniformity import LOCALS
+from evofuse.builder.memory import argument_names, global_memref
+from evofuse.builder.ops import after, clone_here, create, descendants, emit, ops_of, replace
 from evofuse_dialects.mlir import ir
 
 RECOMPUTED_OPS = 24  # A value that takes more than these is stored, and not computed again in each kernel.
@@ -21,7 +15,7 @@ class Linker:
 
     def __init__(self, module: ir.Module, blocks: Sequence[ir.Block]) -> None:
         self.homes = {value: block for block in blocks for op in block.operations for value in op.results}
-        self.arguments = {op.attributes["sym_name"].value for op in module.body.operations if ARGUMENT in op.attributes}
+        self.arguments = argument_names(module)
         self.names: dict[ir.Value, str] = {}
         self.sizes: dict[ir.Value, int] = {}
 
@@ -34,7 +28,7 @@ class Linker:
                     if (home := self.homes.get(value)) is not None and home != block:
                         op.operands[position] = self.fetch(value, local)
         for op in ops_of(block):
-            if op.name in ("kernel.local", "memref.alloca") and op.result in self.names:
+            if op.name in LOCALS and op.result in self.names:
                 with ir.InsertionPoint(op), op.location:
                     replace(op, [self.shared_memory(op.result)])
 
@@ -62,14 +56,11 @@ class Linker:
         if value in local:
             return local[value]
         op = value.owner
-        if op.name in ("kernel.local", "memref.alloca"):
+        if op.name in LOCALS:
             local[value] = self.shared_memory(value)
         elif self.size(value) <= RECOMPUTED_OPS:
-            operands = [self.fetch(operand, local) for operand in op.operands]
-            copy = op.clone()
-            for position, operand in enumerate(operands):
-                copy.operands[position] = operand
-            local[value] = copy.result
+            copies = {operand: self.fetch(operand, local) for operand in op.operands}
+            local[value] = clone_here(op, copies).result
         else:
             cell = ir.MemRefType.get([], value.type)
             if value not in self.names:

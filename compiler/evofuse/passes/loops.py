@@ -22,7 +22,7 @@ from evofuse.builder.linalg import (
     parallel_loops,
 )
 from evofuse.builder.memory import Combine, as_index
-from evofuse.builder.ops import ancestors, blocks_of, create, defining_op, descendants, dtype_of, emit
+from evofuse.builder.ops import ancestors, blocks_of, create, defining_op, descendants, dtype_of, emit, is_used
 from evofuse.builder.scalar import Scalar, lift, minimum
 from evofuse.passes.reductions import Reduction, Schedule
 from evofuse_dialects.mlir import ir
@@ -102,7 +102,7 @@ class Structured:
         arguments = list(block.arguments)
         bounds = list(self.op.attributes.get(INPUT_BOUNDS, ()))
         for number, access in enumerate(self.inputs):
-            if any(True for _ in arguments[number].uses):
+            if is_used(arguments[number]):
                 marks = {BOUNDS: bounds[number]} if number < len(bounds) and len(bounds[number]) else {}
                 place = [access.memref, as_index(access.position(index))]
                 arguments[number] = emit("memref.load", place, arguments[number].type, **marks)

@@ -21,6 +21,7 @@ from evofuse.builder.ops import (
     constant_of,
     create,
     function,
+    mark,
     move_here,
     ops_of,
     terminator,
@@ -178,9 +179,8 @@ class _Cutter:
             ir.InsertionPoint(op),
             op.location,
             loop(items, parallel=True) as item,
-            loop(stop, start + item * step, items * step.constant) as counter,
+            loop(stop, start + item * step, items * step.constant, marks={TRIPS: 1}) as counter,
         ):
-            counter.ir.owner.owner.attributes[TRIPS] = ir.IntegerAttr.get(type_of(I64), 1)
             blocks_of(op)[0].arguments[0].replace_all_uses_with(counter.ir)
             move_here(ops_of(blocks_of(op)[0])[:-1])
         shared = item.ir.owner.owner.opview
@@ -231,7 +231,7 @@ def _move_into_function(module: ir.Module, part: _Part, number: int) -> ir.Block
             loop = ops[-1]
             part.items = Node.of(loop).trips
             loop.operands[0], loop.operands[1] = first, end
-            loop.attributes[ITEMS] = ir.IntegerAttr.get(type_of(I64), part.items)
+            mark(loop, ITEMS, part.items)
     return block
 
 

@@ -8,7 +8,7 @@ from evofuse.analysis.effects import ALIASES, Effects, Memory
 from evofuse.builder.affine import Access, Body
 from evofuse.builder.control import PARALLEL
 from evofuse.builder.linalg import COMBINE, GENERIC, Index
-from evofuse.builder.ops import I64, blocks_of, constant_of, defining_op, move_here, ops_of
+from evofuse.builder.ops import I64, blocks_of, constant_of, defining_op, is_used, move_here, ops_of
 from evofuse.builder.scalar import Like, Scalar, lift
 from evofuse.passes.loop_nests import row_as_view
 from evofuse.passes.loops import Structured, erase_structured
@@ -27,7 +27,7 @@ def erase_if_unused(memref: ir.Value) -> None:
     """An array or a view, with its views."""
     for view in [use.owner for use in memref.uses if use.owner.name in ALIASES]:
         erase_if_unused(view.result)
-    if not any(True for _ in memref.uses):
+    if not is_used(memref):
         memref.owner.erase()
 
 
@@ -123,7 +123,7 @@ class Producer:
 
 def _simplify_view(view: ir.OpView) -> None:
     """A row of which one element is read must not be copied."""
-    if not any(True for _ in view.result.uses):
+    if not is_used(view.result):
         view.erase()
     elif view.name == "kernel.row":
         row_as_view(view)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from evofuse.builder.ops import I64, type_of
+from evofuse.builder.ops import mark
 from evofuse.lowering.core.graph import SINGLE_ISLAND_OF
 from evofuse_dialects.mlir import ir
 from evofuse_runtime.errors import Span, UserError
@@ -19,4 +19,4 @@ def restrict_to_single_island(
     """Refuses what needs the other islands, and tells the lowering how many there are."""
     for what, span in cross_island_reads:
         raise UserError(f"{what} reads all islands at once, and on a cluster they meet only to migrate", span, ADVICE)
-    pipeline.attributes[SINGLE_ISLAND_OF] = ir.IntegerAttr.get(type_of(I64), islands)
+    mark(pipeline, SINGLE_ISLAND_OF, islands)

@@ -5,7 +5,7 @@ from typing import Any
 
 from evofuse.builder.control import when
 from evofuse.builder.memory import Buffer
-from evofuse.builder.ops import F64, I64, add_block, create, emit, function, type_of
+from evofuse.builder.ops import F64, I64, add_block, create, emit, from_index, function, type_of
 from evofuse.builder.scalar import Like, Scalar, lift
 from evofuse_dialects.mlir import ir
 from evofuse_runtime.abi import manifest
@@ -18,7 +18,7 @@ _ADD = 1
 
 def pointer(memref: ir.Value, byte: Like = 0) -> ir.Value:
     base = emit("memref.extract_aligned_pointer_as_index", [memref], ir.IndexType.get())
-    address = Scalar(emit("arith.index_cast", [base], type_of(I64)), I64) + byte
+    address = Scalar(from_index(base), I64) + byte
     return emit("llvm.inttoptr", [address.ir], ir.Type.parse("!llvm.ptr"))
 
 

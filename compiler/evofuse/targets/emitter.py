@@ -5,7 +5,18 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
 from evofuse.analysis.tree import Block, Node
-from evofuse.builder.ops import I64, add_block, call, constant, create, emit, function, segments, to_index, type_of
+from evofuse.builder.ops import (
+    I64,
+    add_block,
+    alloca,
+    call,
+    constant,
+    create,
+    emit,
+    function,
+    to_index,
+    type_of,
+)
 from evofuse.builder.scalar import Scalar, lift
 from evofuse.targets.arena import padded, size_of
 from evofuse.targets.atomics import RECORD_FAULT, atomic, fault_type, is_healthy, out_of_line
@@ -185,7 +196,7 @@ class Emitter:
         if size <= STACK_ARRAY_BYTES and self.stack_bytes + size <= STACK_BYTES:
             self.stack_bytes += size
             with ir.InsertionPoint.at_block_begin(self.entry):
-                return emit("memref.alloca", (), kind, alignment=64, **segments(0, 0))
+                return alloca(kind, alignment=64)
         self.signature.scratch_bytes += size
         return self.parameter(self.signature.scratch_bytes - size, kind)
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from evofuse.builder.control import ROUNDS, THREADS, loop, when
 from evofuse.builder.memory import ARGUMENT, Buffer, Combine, reduce_last_axis
-from evofuse.builder.ops import I32, I64, DType, add_block, type_of
+from evofuse.builder.ops import I32, I64, DType, add_block, mark, type_of
 from evofuse.builder.scalar import Like, Scalar, lift
 from evofuse.builder.sorting import Key
 from evofuse_dialects import collectives
@@ -74,14 +74,17 @@ class Parallel:
         if count * self.islands == 1:
             yield lift(0)
             return
+        with self._on_each_island(count, {INDIVIDUALS: None} if of_individuals else {}) as index:
+            # A constant, as with one island: the order of a sum depends on whether its length is known.
+            yield lift(0) if count == 1 else index
+
+    @contextmanager
+    def _on_each_island(self, count: int, marks: dict[str, object]) -> Iterator[Scalar]:
         with (
-            loop(count * self.islands, parallel=True) as item,
+            loop(count * self.islands, parallel=True, marks=marks) as item,
             self.on_island(item // count if self.islands > 1 else lift(0)),
         ):
-            if of_individuals:
-                item.ir.owner.owner.attributes[INDIVIDUALS] = ir.UnitAttr.get()
-            # A constant, as with one island: the order of a sum depends on whether its length is known.
-            yield lift(0) if count == 1 else item % count if self.islands > 1 else item
+            yield item % count if self.islands > 1 else item
 
     @contextmanager
     def each_chosen(self, flags: Column) -> Iterator[Scalar]:
@@ -89,29 +92,21 @@ class Parallel:
         chosen, counts = self.compact(flags)
         with self.each(flags.length) as place, when(place < counts[0]):
             index = chosen[place].to(I64)
-            self.slot(index, flags.length).ir.owner.attributes[INDIVIDUAL] = ir.UnitAttr.get()
+            mark(self.slot(index, flags.length).ir.owner, INDIVIDUAL)
             yield index.within(0, flags.length - 1)
 
     def once(self) -> AbstractContextManager[Scalar]:
         return self.each(1)
 
-    @contextmanager
-    def tiles(self, count: int, threads: int) -> Iterator[Scalar]:
+    def tiles(self, count: int, threads: int) -> AbstractContextManager[Scalar]:
         """A parallel loop of which a block of threads takes each iteration, and shares the parallel loops in it."""
-        with (
-            loop(count * self.islands, parallel=True) as item,
-            self.on_island(item // count if self.islands > 1 else lift(0)),
-        ):
-            item.ir.owner.owner.attributes[THREADS] = ir.IntegerAttr.get(type_of(I64), threads)
-            yield item % count if self.islands > 1 else item
+        return self._on_each_island(count, {THREADS: threads})
 
     @contextmanager
     def rounds(self, rounds: int, count: int) -> Iterator[tuple[Scalar, Scalar]]:
         """`each`, several times in a row."""
-        with loop(rounds) as number:
-            number.ir.owner.owner.attributes[ROUNDS] = ir.UnitAttr.get()
-            with self.each(count) as item:
-                yield number, item
+        with loop(rounds, marks={ROUNDS: None}) as number, self.each(count) as item:
+            yield number, item
 
     def tabulate(self, dtype: DType, count: int, element: Callable[[Scalar], Like]) -> Column:
         column = self.column(dtype, count)

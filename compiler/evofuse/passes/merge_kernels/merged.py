@@ -1,7 +1,6 @@
 """One kernel that does the work of several. Each of its items is a tile of one of them, which a block takes."""
 
-from collections.abc import Container, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Container, Sequence
 
 from evofuse.analysis.costs import ITEMS
 from evofuse.analysis.effects import Effects
@@ -36,7 +35,7 @@ def merge(tasks: Sequence[Task]) -> Launch:
         merged = function(name, types)
         with ir.InsertionPoint(block := add_block(merged, types)):
             start, end, _ = map(Scalar.of, block.arguments)
-            with _parallel(start, end, **{ITEMS: total, THREADS: threads}) as tile:
+            with loop(end, start, marks={INDEPENDENT: None, ITEMS: total, THREADS: threads}) as tile:
                 with when(tile < first):
                     for task in small:
                         _whole(task)
@@ -52,16 +51,6 @@ def merge(tasks: Sequence[Task]) -> Launch:
         task.launch.erase()
     PassManager.parse("func.func(mem2reg,canonicalize,cse)").run(merged.operation)
     return launch
-
-
-@contextmanager
-def _parallel(start: Scalar, end: Scalar, **marks: int) -> Iterator[Scalar]:
-    with loop(end, start) as i:
-        attributes = i.ir.owner.owner.attributes
-        attributes[INDEPENDENT] = ir.UnitAttr.get()
-        for name, value in marks.items():
-            attributes[name] = ir.IntegerAttr.get(type_of(I64), value)
-        yield i
 
 
 def _copy(task: Task, kept: Container[int] | None = None) -> list[ir.OpView]:
@@ -95,7 +84,7 @@ def _tile(task: Task, tile: Scalar, threads: int) -> None:
     if task.is_tiled:
         inline(blocks_of(items)[0], [tile.ir])
     else:
-        with _parallel(lift(0), lift(threads)) as j, when((item := tile * threads + j) < task.launch.items):
+        with loop(threads, marks={INDEPENDENT: None}) as j, when((item := tile * threads + j) < task.launch.items):
             inline(blocks_of(items)[0], [item.ir])
     items.erase()
     own: dict[str, ir.Value] = {}

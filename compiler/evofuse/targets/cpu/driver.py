@@ -13,7 +13,20 @@ from dataclasses import dataclass
 from evofuse.analysis.schedule import Kernel
 from evofuse.builder.control import Var, branches, loop, loop_while, when
 from evofuse.builder.memory import Buffer
-from evofuse.builder.ops import F64, I32, I64, U8, add_block, call, create, emit, function, segments, to_index, type_of
+from evofuse.builder.ops import (
+    F64,
+    I32,
+    I64,
+    U8,
+    add_block,
+    alloca,
+    call,
+    create,
+    emit,
+    function,
+    to_index,
+    type_of,
+)
 from evofuse.builder.scalar import Like, Scalar, clip, lift, maximum, minimum, select
 from evofuse.targets.arena import Arena
 from evofuse.targets.atomics import atomic, is_healthy, out_of_line, pointer
@@ -127,7 +140,7 @@ class Driver:
         with ir.InsertionPoint.at_block_begin(
             self.module.operations[len(self.module.operations) - 1].regions[0].blocks[0]
         ):
-            return Buffer(emit("memref.alloca", (), ir.MemRefType.get([length], type_of(I64)), **segments(0, 0)), I64)
+            return Buffer(alloca(ir.MemRefType.get([length], type_of(I64))), I64)
 
     def now(self) -> Scalar:
         time = self.on_stack(2)

@@ -7,7 +7,7 @@ a thread for each such group.
 from evofuse.analysis.costs import ITEMS, WIDTH, Lanes, VectorizationPlan, work
 from evofuse.analysis.schedule import kernels_of
 from evofuse.analysis.tree import Block, Node
-from evofuse.builder.ops import I64, after, functions_of, ops_of, type_of
+from evofuse.builder.ops import after, functions_of, mark, ops_of
 from evofuse_dialects.mlir import ir
 
 FEW = 4
@@ -32,7 +32,7 @@ def add_narrow_forms(module: ir.Module, lanes: Lanes) -> None:
         width, cost = _one_vector(loop, lanes)
         if (narrow := FEW if count > 2 * FEW else 1) >= width:
             continue
-        loop.op.attributes[WIDTH] = ir.IntegerAttr.get(type_of(I64), narrow)
+        mark(loop.op, WIDTH, narrow)
         if _one_vector(loop, lanes)[1] <= WORTHWHILE * cost:
             with after(function):
                 function.clone().attributes["sym_name"] = ir.StringAttr.get(narrow_name(name))

@@ -13,12 +13,7 @@ from evofuse.analysis.tree import Block
 from evofuse.analysis.uniformity import Uniformity
 from evofuse.builder.control import Var, loop_while, when
 from evofuse.builder.memory import Buffer
-from evofuse.builder.ops import (
-    I64,
-    after,
-    functions_of,
-    ops_of,
-)
+from evofuse.builder.ops import I64, after, functions_of, mark, ops_of
 from evofuse.builder.scalar import Scalar
 from evofuse.targets.cpu.time_slice import SAVED_ELEMENTS, Queue
 from evofuse.targets.resumable import LONG_LOOP, Machine, Path, can_resume, is_most_work, loops_within, simplify
@@ -38,7 +33,7 @@ def refill_lanes(module: ir.Module, lanes: Lanes) -> None:
         loops = [op for op in ops_of(block) if ITEMS in op.attributes and op.attributes[ITEMS].value > lanes.width]
         if loops and WIDTH not in loops[0].attributes and (main := _main_loop(Block.of(block), lanes)):
             _LaneMachine(main[0], SLICE * main[1])
-            function.attributes[REFILLS] = ir.UnitAttr.get()
+            mark(function, REFILLS)
             simplify(function)
 
 

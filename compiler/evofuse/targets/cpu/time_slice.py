@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 from evofuse.builder.control import Var, branches, loop, when
 from evofuse.builder.memory import Buffer
-from evofuse.builder.ops import I64, create, dtype_of, emit, to_index, type_of
+from evofuse.builder.ops import I64, create, dtype_of, emit, from_index, to_index
 from evofuse.builder.scalar import Scalar
 from evofuse.targets.resumable import Context, copy_row
 from evofuse_dialects import kernel
@@ -52,7 +52,7 @@ class Queue:
         for cell, saved in zip(self.context.cells, self.cells, strict=True):
             value = emit("memref.load", [cell], _kind(cell))
             is_index = isinstance(value.type, ir.IndexType)
-            saved[place] = Scalar.of(emit("arith.index_cast", [value], type_of(I64)) if is_index else value)
+            saved[place] = Scalar.of(from_index(value) if is_index else value)
         self._copy_arrays(place, saving=True)
 
     def pop(self) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from evofuse.builder.ops import BOOL, I32, I64, U8, DType, constant, dtype_of, emit, type_of
+from evofuse.builder.ops import BOOL, I32, I64, U8, DType, constant, dtype_of, emit, to_index, type_of
 from evofuse.builder.scalar import Scalar, clip
 from evofuse_dialects.mlir import ir
 
@@ -78,8 +78,7 @@ def reverse(vector: ir.Value) -> ir.Value:
 def _position(lane: Scalar) -> tuple[list[ir.Value], ir.Attribute]:
     if lane.is_constant:
         return [], ir.DenseI64ArrayAttr.get([lane.constant])
-    index = emit("arith.index_cast", [lane.ir], ir.IndexType.get())
-    return [index], ir.DenseI64ArrayAttr.get([ir.ShapedType.get_dynamic_size()])
+    return [to_index(lane.ir)], ir.DenseI64ArrayAttr.get([ir.ShapedType.get_dynamic_size()])
 
 
 def extract(vector: ir.Value, lane: Scalar) -> ir.Value:

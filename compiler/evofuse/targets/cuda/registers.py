@@ -7,7 +7,7 @@ from evofuse.analysis.costs import ITEMS
 from evofuse.analysis.tree import Block, Node
 from evofuse.builder.control import Var, loop, when
 from evofuse.builder.memory import Buffer
-from evofuse.builder.ops import create, dtype_of, emit, segments
+from evofuse.builder.ops import alloca, create, dtype_of, emit
 from evofuse.builder.scalar import Scalar, clip, lift, minimum, select
 from evofuse.targets.cuda.register_plan import Access, Merge, Reach, RegisterPlan, SpreadLoop, stores_in
 from evofuse.targets.cuda.threads import WARP, Group
@@ -56,7 +56,7 @@ class RegisterEmitter(WarpEmitter):
     def _declare(self, array: ir.Value) -> None:
         slots = self.plan.slots[array]
         with ir.InsertionPoint.at_block_begin(self.entry):
-            cells = emit("memref.alloca", (), ir.MemRefType.get([slots], array.type.element_type), **segments(0, 0))
+            cells = alloca(ir.MemRefType.get([slots], array.type.element_type))
         self.registers[array] = registers = Buffer(cells, dtype_of(array.type.element_type))
         with _unrolled_loop(slots) as slot:  # A shuffle may pass on a slot that nothing has written.
             registers[slot] = 0

@@ -12,7 +12,7 @@ from evofuse.analysis.tree import Block, Node
 from evofuse.analysis.uniformity import Uniformity
 from evofuse.builder.control import INDEPENDENT, alive, loop, loop_while, when
 from evofuse.builder.memory import Buffer
-from evofuse.builder.ops import I64, after, functions_of, ops_of, replace, type_of
+from evofuse.builder.ops import I64, after, functions_of, mark, ops_of, replace
 from evofuse.builder.scalar import Scalar
 from evofuse.lowering.core.parallel import INDIVIDUALS
 from evofuse.targets.arena import size_of
@@ -65,7 +65,7 @@ def _lay_out(function: ir.OpView) -> None:
     if not (arrays.rows and arrays.fit(WARP)) and Mapping.of(body, count).group.is_block:  # A very long genome.
         return
     load = min(map(arrays.load, WIDTHS if can_share else WIDTHS[:1]), key=lambda load: load.time(count))
-    items.op.attributes[GROUP] = ir.IntegerAttr.get(type_of(I64), load.width)
+    mark(items.op, GROUP, load.width)
     if load.width > 1:
         if not arrays.fit(load.width):
             return
@@ -110,10 +110,9 @@ def _copy_to_chip(node: Node) -> None:
     row = Buffer.of(node.results[0])
     with after(node.op), node.op.location:
         copy = Buffer.local(row.dtype, len(row))
-        copy.memref.owner.attributes[ON_CHIP] = ir.UnitAttr.get()
+        mark(copy.memref.owner, ON_CHIP)
         row.memref.replace_all_uses_with(copy.memref)
-        with loop(len(row)) as j:
-            j.ir.owner.owner.attributes[INDEPENDENT] = ir.UnitAttr.get()
+        with loop(len(row), marks={INDEPENDENT: None}) as j:
             copy[j] = row[j]
 
 

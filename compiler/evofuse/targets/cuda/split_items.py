@@ -3,8 +3,9 @@
 from evofuse.analysis.costs import work
 from evofuse.analysis.effects import Effects, memory_of
 from evofuse.analysis.tree import Node
+from evofuse.analysis.uniformity import LOCALS
 from evofuse.builder.control import PARALLEL, TRIPS, loop
-from evofuse.builder.ops import I64, blocks_of, constant_of, move_here, ops_of, type_of
+from evofuse.builder.ops import blocks_of, constant_of, move_here, ops_of
 from evofuse.builder.scalar import Scalar, minimum
 from evofuse.passes.loop_nests import row_as_view
 from evofuse.targets.cuda.threads import WARP
@@ -34,7 +35,7 @@ def _pieces(outer: Node) -> int:
     if not _counts_up(outer) or not outer.blocks[0].nodes:
         return 1
     *before, inner = outer.blocks[0].nodes
-    if not _counts_up(inner) or any(node.blocks or node.name in ("kernel.local", "memref.alloca") for node in before):
+    if not _counts_up(inner) or any(node.blocks or node.name in LOCALS for node in before):
         return 1
     has_rows = any(node.is_parallel and node.trips >= WARP for node in inner.blocks[0].walk())
     most = inner.trips if has_rows else inner.trips // (4 * WARP)
@@ -57,23 +58,17 @@ def _split(outer: ir.OpView, pieces: int) -> None:
     length, unit = Node.of(inner).trips, WARP if Node.of(inner).trips >= WARP * pieces else 1
     if Node.of(inner).exact_trips is not None:
         pieces = -(-length // (-(-length // (pieces * unit)) * unit))
-    with loop(Scalar.of(outer.operands[1]) * pieces, parallel=True) as item:
-        if constant_of(outer.operands[1]) is None:
-            _expect(item.ir.owner.owner, trips * pieces)
+    count = Scalar.of(outer.operands[1])
+    with loop(count * pieces, parallel=True, marks={} if count.is_constant else {TRIPS: trips * pieces}) as item:
         item = item.within(0, 2**31 - 1)
         body.arguments[0].replace_all_uses_with((item // pieces).ir)
         move_here(before)
         stop = Scalar.of(inner.operands[1])
         size = (stop + (pieces * unit - 1)) // (pieces * unit) * unit
         first = item % pieces * size
-        with loop(minimum(stop - first, size), parallel=True) as offset:
-            _expect(offset.ir.owner.owner, -(-length // pieces))
+        with loop(minimum(stop - first, size), parallel=True, marks={TRIPS: -(-length // pieces)}) as offset:
             blocks_of(inner)[0].arguments[0].replace_all_uses_with((first + offset).ir)
             move_here(ops_of(blocks_of(inner)[0])[:-1])
     outer.erase()
     for row in [op for op in before if op.name == "kernel.row"]:
         row_as_view(row)
-
-
-def _expect(loop_op: ir.OpView, trips: int) -> None:
-    loop_op.attributes[TRIPS] = ir.IntegerAttr.get(type_of(I64), trips)

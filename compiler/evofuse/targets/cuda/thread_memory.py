@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from evofuse.analysis.costs import ITEMS
 from evofuse.analysis.tree import Block, Node
 from evofuse.builder.control import loop
-from evofuse.builder.ops import BOOL, create, emit, segments, to_index, type_of
+from evofuse.builder.ops import BOOL, alloca, create, emit, to_index, type_of
 from evofuse.builder.scalar import Scalar, lift
 from evofuse.targets.arena import size_of
 from evofuse.targets.cuda import threads
@@ -78,7 +78,7 @@ class ThreadEmitter(Emitter):
         self.stack_bytes += size
         with ir.InsertionPoint.at_block_begin(self.entry):
             kind = ir.MemRefType.get([length], like.element_type)
-            return Own(emit("memref.alloca", (), kind, alignment=dtype.itemsize, **segments(0, 0)))
+            return Own(alloca(kind, alignment=dtype.itemsize))
 
     def local(self, node: Node) -> None:
         self.places[node.results[0]] = self.own(node.results[0].type)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from evofuse.builder.control import when
-from evofuse.builder.ops import BOOL, I32, I64, create, emit, segments, to_index, type_of
+from evofuse.builder.ops import BOOL, I32, I64, create, emit, from_index, segments, to_index, type_of
 from evofuse.builder.scalar import Like, Scalar, lift
 from evofuse_dialects.mlir import ir
 
@@ -18,7 +18,7 @@ RECORD_ALIGNMENT = 32
 
 def _coordinate(name: str) -> Scalar:
     index = emit(f"gpu.{name}", (), ir.IndexType.get(), dimension=ir.Attribute.parse("#gpu<dim x>"))
-    return Scalar(emit("arith.index_cast", [index], type_of(I64)), I64, bounds=(0, MOST_THREADS))
+    return Scalar(from_index(index), I64, bounds=(0, MOST_THREADS))
 
 
 def in_block() -> Scalar:
