@@ -45,12 +45,21 @@ def _scalar_cost(node: Node) -> float:
     return 0 if node.name in _FREE else _DEAR.get(node.name, 1)
 
 
+def branch_cost(node: Node, inside: float) -> float:
+    """Given the cost of both sides, which are taken to be equally likely."""
+    return 1 + (0 if node.is_rare else inside / 2)
+
+
+def loop_over_items(body: Block) -> Node | None:
+    return next((node for node in body.nodes if ITEMS in node.op.attributes), None)
+
+
 def work(node: Node) -> float:
     """The cost of an op without lanes."""
     if not node.blocks:
         return _scalar_cost(node)
     inside = sum(work(inner) for block in node.blocks for inner in block.nodes)
-    return 1 + (0 if node.is_rare else inside / 2) if node.name == "scf.if" else node.trips * (inside + 1)
+    return branch_cost(node, inside) if node.name == "scf.if" else node.trips * (inside + 1)
 
 
 class VectorizationPlan:
@@ -71,7 +80,7 @@ class VectorizationPlan:
     def _node(self, node: Node) -> float:
         inside = sum(map(self._block, node.blocks))
         if node.name == "scf.if":
-            return 1 + (0 if node.is_rare else inside / 2)
+            return branch_cost(node, inside)
         is_kernel = ITEMS in node.op.attributes
         trips = node.op.attributes[ITEMS].value if is_kernel else node.trips
         most = node.op.attributes[WIDTH].value if WIDTH in node.op.attributes else MOST_LANES

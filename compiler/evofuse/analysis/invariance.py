@@ -9,10 +9,10 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from evofuse.analysis.effects import Effects, Memory
-from evofuse.analysis.tree import UNKNOWN_TRIPS
+from evofuse.analysis.tree import UNKNOWN_TRIPS, fixed_range
 from evofuse.analysis.uniformity import LOCALS
-from evofuse.builder.control import CONTROL_FLOW, COUNTED_LOOPS, TRIPS
-from evofuse.builder.ops import blocks_of, constant_of, ops_of
+from evofuse.builder.control import CONTROL_FLOW, TRIPS
+from evofuse.builder.ops import blocks_of, ops_of
 from evofuse_dialects.declare import PACK
 from evofuse_dialects.mlir import ir
 
@@ -145,13 +145,6 @@ class Invariance:
 
 def elements(memref: ir.Value) -> int:
     return math.prod(size if size >= 0 else UNKNOWN_TRIPS for size in memref.type.shape)
-
-
-def fixed_range(loop: ir.OpView) -> range | None:
-    if loop.name not in COUNTED_LOOPS:
-        return None
-    bounds = [constant_of(value) for value in list(loop.operands)[:3]]
-    return None if None in bounds else range(*bounds)
 
 
 def work(op: ir.OpView) -> float:

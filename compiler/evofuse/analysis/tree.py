@@ -54,9 +54,7 @@ class Node:
 
     @property
     def exact_trips(self) -> int | None:
-        if self.name not in COUNTED_LOOPS or None in (bounds := [constant_of(value) for value in self.operands[:3]]):
-            return None
-        return len(range(*bounds))
+        return None if (values := fixed_range(self)) is None else len(values)
 
     @property
     def trips(self) -> int:
@@ -68,3 +66,10 @@ class Node:
     @property
     def is_rare(self) -> bool:
         return any(block.is_rare for block in self.blocks)
+
+
+def fixed_range(loop: "Node | ir.OpView") -> range | None:
+    if loop.name not in COUNTED_LOOPS:
+        return None
+    bounds = [constant_of(value) for value in loop.operands[:3]]
+    return None if None in bounds else range(*bounds)

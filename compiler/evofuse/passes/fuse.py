@@ -54,8 +54,9 @@ def _fuses(producer: ir.OpView | None, consumer: Operator, root: Operator) -> bo
         and producer.operation.block == consumer.operation.block
         and Population.of(producer.result).count == Population.of(consumer.result).count
         and not (_stays_alone(producer) or _stays_alone(consumer))
-        and not (len(producer.regions) and _memory_changes_between(producer, root))
-        and not (getattr(producer, "start", None) and _memory_changes_between(producer, root))
+        and not (
+            (len(producer.regions) or getattr(producer, "start", None)) and _memory_changes_between(producer, root)
+        )
     )
 
 

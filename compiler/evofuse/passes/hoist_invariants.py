@@ -12,7 +12,8 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 
 from evofuse.analysis.effects import Memory
-from evofuse.analysis.invariance import Counters, Invariance, Invariant, elements, fixed_range, work
+from evofuse.analysis.invariance import Counters, Invariance, Invariant, elements, work
+from evofuse.analysis.tree import fixed_range
 from evofuse.builder.control import CONTROL_FLOW, branches, loop, when
 from evofuse.builder.linalg import GENERIC
 from evofuse.builder.memory import Buffer, argument_names

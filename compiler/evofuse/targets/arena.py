@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from evofuse.builder.ops import BOOL, U8, DType, dtype_of
+from evofuse.builder.ops import BOOL, U8, DType, dtype_of, emit, to_index
+from evofuse.builder.scalar import Like, lift
 from evofuse_dialects.mlir import ir
 from evofuse_runtime.abi import manifest
 from evofuse_runtime.abi.manifest import Slot
@@ -20,6 +21,16 @@ def padded(size: int) -> int:
 def size_of(kind: ir.MemRefType) -> tuple[DType, int]:
     dtype = dtype_of(kind.element_type)
     return U8 if dtype == BOOL else dtype, kind.shape[0] if kind.rank else 1
+
+
+def bytes_of(kind: ir.MemRefType) -> int:
+    dtype, length = size_of(kind)
+    return dtype.itemsize * length
+
+
+def view(memory: ir.Value, offset: Like, kind: ir.Type) -> ir.Value:
+    """A buffer that lies this many bytes into the arena or the scratch."""
+    return emit("memref.view", [memory, to_index(lift(offset).ir)], kind)
 
 
 @dataclass

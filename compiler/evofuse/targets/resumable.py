@@ -27,7 +27,7 @@ from evofuse.builder.ops import (
     terminator,
 )
 from evofuse.builder.scalar import Scalar
-from evofuse_dialects.mlir import PassManager, ir
+from evofuse_dialects.mlir import ir
 
 LONG_LOOP = 64
 
@@ -53,10 +53,6 @@ def before_loop(path: Path) -> list[Node]:
 
 def can_resume(path: Path) -> bool:
     return not any(node.name == "kernel.row" and node.op.written for node in before_loop(path))
-
-
-def simplify(function: ir.OpView) -> None:
-    PassManager.parse("func.func(mem2reg,canonicalize,cse)").run(function.operation)
 
 
 @dataclass

@@ -48,10 +48,17 @@ def compare(parts: Sequence[Buffer], places: Sequence[Like], pairs: Pairs) -> No
             part[place] = value
 
 
-def spread(number: Scalar, bit: Like, bits: int) -> Scalar:
+def _spread(number: Scalar, bit: Like, bits: int) -> Scalar:
     """The number with `bits` zeros put in at `bit`."""
     low = number & (lift(1) << bit) - 1
     return ((number - low) << bits) + low
+
+
+def compared_pair(number: Scalar, level: Scalar, stage: Scalar) -> list[Scalar]:
+    """In merging runs of `2 ** level`. The first stage reads the second run backwards, so both halves are bitonic."""
+    bit = level - stage
+    low = _spread(number, bit, 1)
+    return [low, low ^ select(stage == 0, (lift(2) << bit) - 1, lift(1) << bit)]
 
 
 def _sorted(workers: Workers, count: int, dtypes: Sequence[DType], key: Callable[[Scalar], Key]) -> list[Buffer]:
@@ -74,15 +81,12 @@ def _sorted(workers: Workers, count: int, dtypes: Sequence[DType], key: Callable
     with loop(levels, GROUP_BITS) as level:  # Merges runs of 2 ** level.
         grouped = level // GROUP_BITS
         with loop(level - grouped * GROUP_BITS + 1) as stage, loop(size // 2) as number:
-            bit = level - stage
-            low = spread(number, bit, 1)
-            # The first stage reads the second run backwards, which makes both halves bitonic.
-            high = low ^ select(stage == 0, (lift(2) << bit) - 1, lift(1) << bit)
+            low, high = compared_pair(number, level, stage)
             with when((high < count) | (count == size)):
                 compare(parts, [low, high], [(0, 1)])
         with loop(grouped) as stage, loop(size // GROUP) as number:
             bit = (grouped - 1 - stage) * GROUP_BITS
-            low = spread(number, bit, GROUP_BITS)
+            low = _spread(number, bit, GROUP_BITS)
             with when((low < count) | (count == size)):
                 compare(parts, [low + (lift(i) << bit) for i in range(GROUP)], _halving(GROUP))
     return parts

@@ -11,7 +11,7 @@ from evofuse.builder.ops import I32
 from evofuse.builder.scalar import Scalar, lift, minimum, select
 from evofuse.builder.sorting import precedes
 from evofuse.lowering.core.parallel import Column
-from evofuse.passes.collectives.sorting_network import compare, spread
+from evofuse.passes.collectives.sorting_network import compare, compared_pair
 from evofuse.passes.collectives.workers import Workers
 
 TILE = 1024
@@ -59,10 +59,7 @@ def _sort_tiles(workers: Workers, keys: Sequence[Column], bits: int, outputs: Se
                     own = column[minimum(first + j, length - 1)]
                     part[j] = select(first + j < length, own, limits(part.dtype)[1])
             with loop(bits) as level, loop(level + 1) as stage, loop(tile // 2, parallel=True) as pair:
-                bit = level - stage
-                low = spread(pair, bit, 1)
-                high = low ^ select(stage == 0, (lift(2) << bit) - 1, lift(1) << bit)
-                compare([*parts, indices], [low, high], [(0, 1)])
+                compare([*parts, indices], compared_pair(pair, level, stage), [(0, 1)])
             with loop(tile, parallel=True) as j, when(first + j < length):
                 for column, part in zip(outputs, (indices, *parts), strict=False):
                     column[first + j] = part[j]

@@ -19,8 +19,9 @@ from evofuse.builder.ops import (
 )
 from evofuse.builder.scalar import Scalar, lift
 from evofuse.passes.merge_kernels.tasks import Task
+from evofuse.passes.simplify import simplify
 from evofuse_dialects import kernel
-from evofuse_dialects.mlir import PassManager, ir
+from evofuse_dialects.mlir import ir
 from evofuse_dialects.schedule import Launch
 
 
@@ -49,7 +50,7 @@ def merge(tasks: Sequence[Task]) -> Launch:
     for task in tasks:
         task.function.erase()
         task.launch.erase()
-    PassManager.parse("func.func(mem2reg,canonicalize,cse)").run(merged.operation)
+    simplify(merged)
     return launch
 
 

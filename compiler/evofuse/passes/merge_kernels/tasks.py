@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from evofuse.analysis.costs import ITEMS, work
+from evofuse.analysis.costs import loop_over_items, work
 from evofuse.analysis.effects import Effects, Memory, memory_of, written_memrefs
 from evofuse.analysis.tree import Block
 from evofuse.builder.control import THREADS
@@ -35,7 +35,7 @@ class Task:
     @staticmethod
     def of(launch: Launch, function: ir.OpView) -> "Task":
         effects, body = Effects.of(function), Block.of(blocks_of(function)[0])
-        loop = next((node for node in body.nodes if ITEMS in node.op.attributes), None)
+        loop = loop_over_items(body)
         item, marks = (loop.blocks[0], loop.op.attributes) if loop else (body, ())
         is_tiled, cost = loop is None or any(node.is_parallel for node in item.walk()), sum(map(work, item.nodes))
         is_light = THREADS in marks or cost <= (TILE_WORK if is_tiled else ITEM_WORK)

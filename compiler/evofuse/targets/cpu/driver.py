@@ -22,13 +22,11 @@ from evofuse.builder.ops import (
     alloca,
     call,
     create,
-    emit,
     function,
-    to_index,
     type_of,
 )
 from evofuse.builder.scalar import Like, Scalar, clip, lift, maximum, minimum, select
-from evofuse.targets.arena import Arena
+from evofuse.targets.arena import Arena, view
 from evofuse.targets.atomics import atomic, is_healthy, out_of_line, pointer
 from evofuse.targets.cpu.refill import CURSOR
 from evofuse.targets.emitter import Signature
@@ -125,7 +123,7 @@ class Driver:
 
     def view(self, key: str | int, kind: ir.Type) -> ir.Value:
         base, offset = (self.memory[0], self.arena.slots[key].offset) if isinstance(key, str) else (self.memory[1], key)
-        return emit("memref.view", [base, to_index(lift(offset).ir)], kind)
+        return view(base, offset, kind)
 
     def __getitem__(self, name: str) -> Buffer:
         return Buffer(self.view(name, ir.MemRefType.get([self.arena.slots[name].length], type_of(I64))), I64)

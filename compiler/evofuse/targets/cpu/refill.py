@@ -15,8 +15,9 @@ from evofuse.builder.control import Var, loop_while, when
 from evofuse.builder.memory import Buffer
 from evofuse.builder.ops import I64, after, functions_of, mark, ops_of
 from evofuse.builder.scalar import Scalar
+from evofuse.passes.simplify import simplify
 from evofuse.targets.cpu.time_slice import SAVED_ELEMENTS, Queue
-from evofuse.targets.resumable import LONG_LOOP, Machine, Path, can_resume, is_most_work, loops_within, simplify
+from evofuse.targets.resumable import LONG_LOOP, Machine, Path, can_resume, is_most_work, loops_within
 from evofuse_dialects.mlir import ir
 
 CURSOR = "threads.cursor"  # The next item that no lane has claimed.

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from evofuse.analysis.costs import ITEMS, work
+from evofuse.analysis.costs import ITEMS, branch_cost, work
 from evofuse.analysis.tree import Block, Node
 from evofuse.builder.array import LONG
 from evofuse.builder.running_sum import RUNNING_SUM
@@ -20,7 +20,7 @@ def thread_work(node: Node, spread: Collection[Node], width: int, barriers: floa
         return work(node)
     inside = sum(thread_work(inner, spread, width, barriers) for block in node.blocks for inner in block.nodes)
     if node.name == "scf.if":
-        return 1 + (0 if node.is_rare else inside / 2)
+        return branch_cost(node, inside)
     sharers = width if node in spread else min(width, WARP) if RUNNING_SUM in node.op.attributes else 1
     trips = 1 if ITEMS in node.op.attributes else -(-node.trips // sharers)
     return trips * (inside + 1) + barriers * (node in spread)

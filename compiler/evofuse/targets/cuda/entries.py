@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from evofuse.analysis.schedule import Kernel
 from evofuse.builder.control import when
 from evofuse.builder.memory import Buffer
-from evofuse.builder.ops import I64, U8, add_block, call, create, emit, function, to_index, type_of
-from evofuse.builder.scalar import Like, Scalar, lift
-from evofuse.targets.arena import Arena
+from evofuse.builder.ops import I64, U8, add_block, call, create, function, type_of
+from evofuse.builder.scalar import Scalar, lift
+from evofuse.targets.arena import Arena, view
 from evofuse.targets.atomics import is_healthy, out_of_line
 from evofuse.targets.cuda import threads
 from evofuse.targets.cuda.mapping import Mapping
@@ -119,7 +119,3 @@ class Entries:
     def _decide(self) -> None:
         is_due = self[manifest.GENERATION][0] < self[LAST_GENERATION][0]
         self[GOES_ON][0] = is_due & (self[manifest.STOPPED][0] == 0) & self.healthy()
-
-
-def view(memory: ir.Value, offset: Like, kind: ir.Type) -> ir.Value:
-    return emit("memref.view", [memory, to_index(lift(offset).ir)], kind)

@@ -6,7 +6,7 @@ The constants are fitted to hand-written kernels that drove cars on an H100, wit
 import math
 from dataclasses import dataclass
 
-from evofuse.analysis.costs import work
+from evofuse.analysis.costs import branch_cost, work
 from evofuse.analysis.tree import Block, Node
 from evofuse.targets.cuda.threads import WARP
 
@@ -38,7 +38,7 @@ class Sharing:
             return work(node)
         inside = sum(self._ops(inner) for block in node.blocks for inner in block.nodes)
         if node.name == "scf.if":
-            return 1 + (0 if node.is_rare else inside / 2)
+            return branch_cost(node, inside)
         trips = node.trips
         if node.is_parallel and not node.results and trips > 1:
             shared = -(-trips // self.width) * work(node) / trips + MEETING + PASSING * min(trips, self.width)

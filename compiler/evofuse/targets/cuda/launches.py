@@ -2,7 +2,7 @@
 
 from evofuse.analysis.schedule import Kernel, kernels_of
 from evofuse.analysis.size import is_long_kernel
-from evofuse.builder.ops import ops_of
+from evofuse.builder.ops import functions_of
 from evofuse.targets.cuda.entries import Entries
 from evofuse.targets.cuda.mapping import Mapping
 from evofuse.targets.cuda.merged_entry import Member, MergedEntry
@@ -23,7 +23,7 @@ class Launches:
     def __init__(self, build: Build, source: ir.Module) -> None:
         self.build, self.kernels = build, kernels_of(source)
         items = {kernel.name: kernel.items for kernel in self.kernels}
-        functions = {op.attributes["sym_name"].value: op for op in ops_of(source.body) if op.name == "func.func"}
+        functions = {op.attributes["sym_name"].value: op for op in functions_of(source)}
         self.emitters = {name: RegisterEmitter(op, build.sites, items.get(name)) for name, op in functions.items()}
         self.places = {name: place for place, name in enumerate(items)}
         self.entries = Entries(build.arena, len(items))

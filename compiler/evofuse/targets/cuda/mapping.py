@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from evofuse.analysis.costs import ITEMS, Lanes, VectorizationPlan
+from evofuse.analysis.costs import Lanes, VectorizationPlan, loop_over_items
 from evofuse.analysis.tree import Block, Node
 from evofuse.analysis.uniformity import VIEWS
 from evofuse.builder.control import THREADS
@@ -40,7 +40,7 @@ class Mapping:
 
     @staticmethod
     def of(body: Block, items: int) -> "Mapping":
-        loop = next((node for node in body.nodes if ITEMS in node.op.attributes), None)
+        loop = loop_over_items(body)
         if loop and THREADS in loop.op.attributes:
             threads = loop.op.attributes[THREADS].value
             return Mapping(threads, frozenset(_outermost_parallel(loop)), threads)

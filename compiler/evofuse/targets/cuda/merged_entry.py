@@ -9,9 +9,9 @@ from evofuse.analysis.schedule import Kernel
 from evofuse.builder.control import Var, loop, loop_while, when
 from evofuse.builder.ops import U8, blocks_of, create, descendants, replace, to_index, type_of
 from evofuse.builder.scalar import Scalar, lift
-from evofuse.targets.arena import size_of
+from evofuse.targets.arena import bytes_of, view
 from evofuse.targets.cuda import threads
-from evofuse.targets.cuda.entries import Entries, view
+from evofuse.targets.cuda.entries import Entries
 from evofuse.targets.cuda.mapping import Mapping
 from evofuse.targets.cuda.threads import MOST_BLOCK_THREADS, RECORD_ALIGNMENT, Group
 from evofuse.targets.emitter import Signature
@@ -132,9 +132,8 @@ def _confine_to_one_block(functions: Sequence[ir.OpView], name: str) -> None:
                     replace(op, [to_index(lift(int(op.name == "gpu.grid_dim")).ir)])
             elif op.name == "memref.get_global" and op.result.type.memory_space is not None:
                 if (symbol := op.attributes["name"].value) not in offsets:
-                    dtype, length = size_of(op.result.type)
                     offsets[symbol] = end + -end % RECORD_ALIGNMENT
-                    end = offsets[symbol] + dtype.itemsize * length
+                    end = offsets[symbol] + bytes_of(op.result.type)
                 arrays.append((op, offsets[symbol]))
         size = max(size, end)
     if not arrays:

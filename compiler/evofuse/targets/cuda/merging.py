@@ -9,7 +9,7 @@ from functools import cached_property
 from evofuse.analysis.schedule import Kernel
 from evofuse.analysis.tree import Block
 from evofuse.analysis.uniformity import LOCALS
-from evofuse.targets.arena import size_of
+from evofuse.targets.arena import bytes_of
 from evofuse.targets.cuda.block_width import thread_work
 from evofuse.targets.cuda.mapping import Mapping
 from evofuse.targets.cuda.threads import BLOCK_SHARED_BYTES, WARP
@@ -48,9 +48,9 @@ class Candidate:
     @cached_property
     def _most_items(self) -> int:
         """How many have room for their arrays at once."""
-        arrays = (size_of(node.results[0].type) for node in self.body.walk() if node.name in LOCALS)
+        size = sum(bytes_of(node.results[0].type) for node in self.body.walk() if node.name in LOCALS)
         room = BLOCK_SHARED_BYTES if self.mapping.width > 1 else BLOCK_SCRATCH_BYTES
-        return max(room // max(sum(dtype.itemsize * length for dtype, length in arrays), 1), 1)
+        return max(room // max(size, 1), 1)
 
     def within(self, block: int) -> Mapping:
         """Its layout on the first threads of a block."""

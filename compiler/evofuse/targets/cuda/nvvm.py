@@ -21,7 +21,7 @@ from evofuse_dialects.mlir import ir
 
 # Unless told that this many threads on a multiprocessor are enough, ptxas spills registers to make room for more.
 RESIDENT_THREADS = 512
-MOST_REGISTERS = "most_registers"  # On a kernel: a limit that ptxas can keep without spills.
+REGISTER_LIMIT = "most_registers"  # On a kernel: a limit that ptxas can keep without spills.
 
 _REGISTERS = {"gpu.thread_id": "tid", "gpu.block_id": "ctaid", "gpu.grid_dim": "nctaid"}
 
@@ -44,7 +44,7 @@ def _register_limit(entry: ir.OpView) -> ir.Attribute | None:
     """That of the kernel which an entry calls."""
     functions = ir.SymbolTable(entry.operation.parent)
     callees = (functions[op.attributes["callee"].value] for op in descendants(entry) if op.name == "func.call")
-    return next((op.attributes[MOST_REGISTERS] for op in callees if MOST_REGISTERS in op.attributes), None)
+    return next((op.attributes[REGISTER_LIMIT] for op in callees if REGISTER_LIMIT in op.attributes), None)
 
 
 def _entry(op: ir.OpView) -> None:

@@ -7,7 +7,7 @@ from evofuse.builder.control import when
 from evofuse.builder.ops import I32, blocks_of, constant_of, inline, type_of
 from evofuse.builder.scalar import Scalar
 from evofuse.targets.cuda.group_costs import ROLLOUT_REGISTERS
-from evofuse.targets.cuda.nvvm import MOST_REGISTERS
+from evofuse.targets.cuda.nvvm import REGISTER_LIMIT
 from evofuse.targets.cuda.register_plan import RegisterPlan
 from evofuse.targets.cuda.registers import RegisterEmitter
 from evofuse.targets.cuda.threads import MOST_THREADS, WARP
@@ -47,7 +47,7 @@ def _is_light_rollout(emitter: RegisterEmitter) -> bool:
 
 
 def _limit_registers(emitter: RegisterEmitter, most: int) -> None:
-    emitter.entry.owner.attributes[MOST_REGISTERS] = ir.IntegerAttr.get(type_of(I32), most)
+    emitter.entry.owner.attributes[REGISTER_LIMIT] = ir.IntegerAttr.get(type_of(I32), most)
 
 
 def _most_live(block: Block, live: dict[ir.Value, int], plan: RegisterPlan) -> int:

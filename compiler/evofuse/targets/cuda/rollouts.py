@@ -15,7 +15,8 @@ from evofuse.builder.memory import Buffer
 from evofuse.builder.ops import I64, after, functions_of, mark, ops_of, replace
 from evofuse.builder.scalar import Scalar
 from evofuse.lowering.core.parallel import INDIVIDUALS
-from evofuse.targets.arena import size_of
+from evofuse.passes.simplify import simplify
+from evofuse.targets.arena import bytes_of, size_of
 from evofuse.targets.atomics import atomic
 from evofuse.targets.cuda import threads
 from evofuse.targets.cuda.group_costs import WIDTHS, Load, Sharing
@@ -23,7 +24,7 @@ from evofuse.targets.cuda.mapping import GROUP, ON_CHIP, REFILLED_BLOCK, REFILLE
 from evofuse.targets.cuda.thread_memory import STACK_ARRAY_BYTES
 from evofuse.targets.cuda.threads import WARP, Group
 from evofuse.targets.cuda.warps import COPIED_BYTES
-from evofuse.targets.resumable import Machine, Path, can_resume, is_most_work, loops_within, simplify
+from evofuse.targets.resumable import Machine, Path, can_resume, is_most_work, loops_within
 from evofuse_dialects.mlir import ir
 
 ROLLOUT_WORK = 20_000
@@ -77,8 +78,7 @@ def _lay_out(function: ir.OpView) -> None:
 
 
 def _bytes(node: Node) -> int:
-    dtype, length = size_of(node.results[0].type)
-    return dtype.itemsize * length
+    return bytes_of(node.results[0].type)
 
 
 class _Arrays:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from evofuse.analysis.tree import Block, Node
 from evofuse.builder.control import choose, when
 from evofuse.builder.scalar import Scalar
-from evofuse.targets.arena import size_of
+from evofuse.targets.arena import bytes_of, size_of
 from evofuse.targets.atomics import is_healthy
 from evofuse.targets.cuda import threads
 from evofuse.targets.cuda.thread_memory import Own, ThreadEmitter
@@ -120,8 +120,7 @@ class WarpEmitter(ThreadEmitter):
 
     def local(self, node: Node) -> None:
         (array,) = node.results
-        dtype, length = size_of(array.type)
-        if not self.in_unison or (length * dtype.itemsize <= COPIED_BYTES and array not in self.accesses.spread_writes):
+        if not self.in_unison or (bytes_of(array.type) <= COPIED_BYTES and array not in self.accesses.spread_writes):
             super().local(node)
         else:
             self.places[array] = self.on_chip(array.type) or self.off_chip(array.type)
