@@ -1,17 +1,11 @@
 """The rules of the `rng` dialect: the draws of users' functions."""
 
+from evofuse.builder.bits import SPLITMIX_INCREMENT, mix
 from evofuse.builder.ops import F32, F64, U64
 from evofuse.builder.random import Words, normals, philox, units, wide_below
 from evofuse.builder.scalar import Scalar, maximum
 from evofuse.lowering.core.rules import expansion
 from evofuse_dialects import rng
-
-
-def _mix(bits: Scalar) -> Scalar:
-    """A bijection of 64 bits in which every input bit reaches every output bit (SplitMix64's)."""
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-        bits = (bits ^ (bits >> shift)) * Scalar(factor, U64)
-    return bits ^ (bits >> 31)
 
 
 def _words(op: rng.Draw) -> Words:
@@ -21,7 +15,7 @@ def _words(op: rng.Draw) -> Words:
 
 @expansion(rng.Fold)
 def _fold(op: rng.Fold) -> list[Scalar]:
-    return [_mix(_mix(Scalar.of(op.key).to(U64) + Scalar(0x9E3779B97F4A7C15, U64)) + Scalar.of(op.number).to(U64))]
+    return [mix(mix(Scalar.of(op.key).to(U64) + Scalar(SPLITMIX_INCREMENT, U64)) + Scalar.of(op.number).to(U64))]
 
 
 @expansion(rng.Uniform)

@@ -124,7 +124,12 @@ def pick(takes_second: Like, first: Array, second: Array) -> Array:
     return Array.generate(first.shape, lambda index: select(takes_second, second.element(index), first.element(index)))
 
 
-def _happens(op: Crossover | Mutation, draws: Draws) -> Like:
+def pair_of(op: Crossover, i: Scalar) -> tuple[Scalar, Scalar]:
+    """The number of child i's pair of parents, and whether it is their second child."""
+    return i >> op.children - 1, i & op.children - 1 == 1
+
+
+def happens(op: Crossover | Mutation, draws: Draws) -> Like:
     probability = Scalar.of(op.probability)
     return True if probability.constant == 1 else draws.unit() < probability
 
@@ -149,9 +154,9 @@ class Pair:
 
 @breeding_rule(Crossover)
 def _crossover(op: Crossover, breeding: Breeding, i: Scalar) -> Genes:
-    pair, is_second = i >> op.children - 1, i & op.children - 1 == 1
+    pair, is_second = pair_of(op, i)
     elder = pair * op.children
-    crossed = _happens(op, breeding.draws(op, elder))
+    crossed = happens(op, breeding.draws(op, elder))
     fields, name = breeding.genome.fields, op.field
     offsets = list(accumulate((field.length * op.acts_on(field) for field in fields), initial=0))
 
@@ -171,7 +176,7 @@ def _crossover(op: Crossover, breeding: Breeding, i: Scalar) -> Genes:
 
 @breeding_rule(Mutation)
 def _mutation(op: Mutation, breeding: Breeding, i: Scalar) -> Genes:
-    mutated = _happens(op, breeding.draws(op, i))
+    mutated = happens(op, breeding.draws(op, i))
 
     def mutate(kind: ArrayKind, genes: Array) -> Array:
         genes = genes if mutated is True else genes.stored()

@@ -13,7 +13,7 @@ from evofuse.lowering.core.parallel import Column, Reader
 from evofuse.lowering.core.points import Points
 
 
-class Archive(Protocol):
+class SweptFronts(Protocol):
     """The points that the sweep has passed, front by front."""
 
     def first_open(self, point: Scalar, first: Scalar, end: Scalar) -> Scalar:
@@ -100,10 +100,10 @@ def pareto_ranks(points: Points) -> Reader:
     parallel, count = points.parallel, points.count
     if points.objectives == 1:
         steps = parallel.scan(parallel.tabulate(I32, count, lambda point: ~points.same(point, maximum(point - 1, 0))))
-        return lambda point: steps[point].to(I64).within(0, count - 1)
+        return steps.indices(count)
     if points.objectives == 2 and count >= wavefront.LEAST_COUNT:
         return wavefront.ranks_by_wavefront(points)
-    archive: Archive = (Tails if points.objectives == 2 else Trees)(points)
+    swept: SweptFronts = (Tails if points.objectives == 2 else Trees)(points)
     ranks = parallel.column(I32, count)
     with parallel.once():
         first, end, front = (Var(0, (0, count)) for _ in range(3))
@@ -112,8 +112,8 @@ def pareto_ranks(points: Points) -> Reader:
             same_level = points.level(point) == points.level(previous)
             first.set(select(same_level, first.get(), end.get()))
             repeats = points.same(point, previous)
-            front.set(select(repeats, front.get(), archive.first_open(point, first.get(), end.get())))
-            archive.add(point, front.get(), front.get() == end.get())
+            front.set(select(repeats, front.get(), swept.first_open(point, first.get(), end.get())))
+            swept.add(point, front.get(), front.get() == end.get())
             end.set(maximum(end.get(), front.get() + 1))
             ranks[point] = front.get()
-    return lambda point: ranks[point].to(I64).within(0, count - 1)
+    return ranks.indices(count)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from evofuse.builder.bits import SPLITMIX_INCREMENT, mix
 from evofuse.builder.control import Var, loop_while
 from evofuse.builder.locations import routine
 from evofuse.builder.memory import Buffer, Combine, reduce
@@ -16,10 +17,6 @@ from evofuse.lowering.core.pool import Pool
 from evofuse.lowering.core.populations import PopulationColumns
 from evofuse_runtime.abi.manifest import ROW
 
-# The constants of SplitMix64.
-INCREMENT = 0x9E3779B97F4A7C15
-MIXING = ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB))
-
 
 def _used(kind: Kind, genes: Buffer) -> Like:
     return kind.used_length(genes.__getitem__) if isinstance(kind, StructuredKind) else kind.length
@@ -27,10 +24,8 @@ def _used(kind: Kind, genes: Buffer) -> Like:
 
 def _hash(kind: Kind, genes: Buffer) -> Scalar:
     def of_gene(j: Scalar) -> Scalar:
-        word = order_key(genes[j]).to(U64) + ((kind.number << 32) + j + 1).to(U64) * Scalar(INCREMENT, U64)
-        for shift, factor in MIXING:
-            word = (word ^ word >> shift) * Scalar(factor, U64)
-        return word ^ word >> 31
+        place = ((kind.number << 32) + j + 1).to(U64)
+        return mix(order_key(genes[j]).to(U64) + place * Scalar(SPLITMIX_INCREMENT, U64))
 
     return reduce(Combine.SUM, _used(kind, genes), U64, of_gene).to(I64).to(F64)
 

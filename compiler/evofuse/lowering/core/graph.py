@@ -76,9 +76,9 @@ class Lowering:
 
     archive: ArchiveState  # Only if the pipeline has one.
 
-    def __init__(self, block: ir.Block, many_threads: bool = False) -> None:
-        """With `many_threads`, as on a GPU, extra work is worth it if it saves a launch or a sequential loop."""
-        self.many_threads = many_threads
+    def __init__(self, block: ir.Block, has_blocks: bool = False) -> None:
+        """With `has_blocks`, as on a GPU, extra work is worth it if it saves a launch or a sequential loop."""
+        self.has_blocks = has_blocks
         marks = block.owner.attributes
         self.single_island_of: int = marks[SINGLE_ISLAND_OF].value if SINGLE_ISLAND_OF in marks else 0
         self.names = itertools.count()
@@ -121,7 +121,7 @@ class Lowering:
 
     def parallel(self, islands: int = 1) -> Parallel:
         return self.parallels.setdefault(
-            islands, Parallel(islands, self.names, bool(self.single_island_of), self.many_threads)
+            islands, Parallel(islands, self.names, bool(self.single_island_of), self.has_blocks)
         )
 
     def __getitem__(self, value: ir.Value) -> PopulationColumns:
@@ -257,7 +257,7 @@ def _evolve(op: structure.Evolve, lowering: Lowering) -> None:
         lowering.published(f"pinned.{i}", lowering[value]) for i, value in enumerate(lowering.outliving)
     ]
     state.write(op.initial, 0)
-    for genome in lowering.breeds["step"] if lowering.many_threads and not _is_archive(op.initial[0]) else ():
+    for genome in lowering.breeds["step"] if lowering.has_blocks and not _is_archive(op.initial[0]) else ():
         lowering.pools[genome].keep_flags(lowering.parallel())
     arguments, yielded = list(op.body.arguments), list(ops_of(op.body)[-1].yielded)[:-1]
     half = state.read("step", arguments)

@@ -8,6 +8,7 @@ import functools
 import operator
 from collections.abc import Callable, Iterable
 
+from evofuse.builder.bits import single_bit, trailing_zeros
 from evofuse.builder.control import Var, alive, loop, loop_while, when
 from evofuse.builder.memory import Combine, reduce
 from evofuse.builder.ops import I32, I64, U32, U64
@@ -46,10 +47,6 @@ def _all(conditions: Iterable[Scalar]) -> Scalar:
     return functools.reduce(operator.and_, conditions)
 
 
-def _bit(number: Scalar) -> Scalar:
-    return lift(1).to(U64) << number.to(U64)
-
-
 def _first_copy(points: Points, point: Scalar) -> Scalar:
     """The first point with the same scores. Such points are neighbours, and do not dominate each other."""
 
@@ -68,7 +65,7 @@ def _single_block(points: Points, first_copy: Column) -> Reader:
 
     ranks = points.parallel.tabulate(I32, points.count, lambda _: 0)
     _peel(points.parallel, points.count, dominator, lambda point: first_copy[point].to(I64), ranks, 0)
-    return lambda point: ranks[point].to(I64).within(0, points.count - 1)
+    return ranks.indices(points.count)
 
 
 def _peel(
@@ -85,9 +82,9 @@ def _peel(
     with loop(words) as word, parallel.each(size) as member:
         bits = Var(lift(0).to(U32))
         with when(member >= word * HALF_WORD), loop(minimum(size - word * HALF_WORD, HALF_WORD)) as bit:
-            bits.set(bits.get() | select(dominator(word * HALF_WORD + bit, member), _bit(bit).to(U32), 0))
+            bits.set(bits.get() | select(dominator(word * HALF_WORD + bit, member), single_bit(bit).to(U32), 0))
         dominators[word * size + member] = bits.get() & (
-            _bit(clip(rivals(member) - word * HALF_WORD, 0, HALF_WORD)) - 1
+            single_bit(clip(rivals(member) - word * HALF_WORD, 0, HALF_WORD)) - 1
         ).to(U32)
 
     bounds = parallel.column(I32, words * HALF_WORD)
@@ -168,7 +165,7 @@ def _counter(curve: ZOrder, start: Scalar) -> Callable[[Like, Scalar], Scalar]:
     with parallel.each(curve.sides) as side, loop(BLOCK) as member:
         place = curve.place(side, start + member).to(I64)
         cell = side * cells + (place >> 6)
-        taken[cell] = taken[cell] | _bit(place & 63)
+        taken[cell] = taken[cell] | single_bit(place & 63)
     totals = parallel.scan(parallel.tabulate(I32, curve.sides * cells, lambda cell: count_ones(taken[cell])))
 
     def before(side: Like, place: Scalar) -> Scalar:
@@ -204,7 +201,7 @@ def _raise_later_ranks(curve: ZOrder, ranks: Column, start: Scalar) -> None:
             sets[side * (BLOCK + 1) * words + word] = 0
             with loop(BLOCK) as n:
                 bit = bits[side * BLOCK + n].to(I64)
-                held.set(held.get() | select(bit >> 6 == word, _bit(bit & 63), 0))
+                held.set(held.get() | select(bit >> 6 == word, single_bit(bit & 63), 0))
                 sets[(side * (BLOCK + 1) + n + 1) * words + word] = held.get()
         with parallel.once():
             bounds[BLOCK] = 0
@@ -218,6 +215,6 @@ def _raise_later_ranks(curve: ZOrder, ranks: Column, start: Scalar) -> None:
 
                 def lowest_bit(word: Scalar) -> Scalar:
                     found = _all(sets[row + word] for row in rows)
-                    return select(found == 0, BLOCK, word * WORD + count_ones(~found & (found - 1)).to(I64))
+                    return select(found == 0, BLOCK, word * WORD + trailing_zeros(found))
 
                 ranks[slot] = maximum(ranks[slot], bounds[reduce(Combine.MIN, words, I64, lowest_bit)])

@@ -28,6 +28,12 @@ def first_places(parallel: Parallel, count: int, key: Order, wanted: int) -> Rea
     return parallel.top_k(count, key, wanted) if _are_few(wanted, count) else parallel.argsort(count, key)
 
 
+def last_places(parallel: Parallel, count: int, key: Order, wanted: int) -> Reader:
+    """The indices of the `wanted` greatest keys, from the very end of the order."""
+    from_end = first_places(parallel, count, lambda i: [~part for part in key(count - 1 - lift(i))], wanted)
+    return lambda place: count - 1 - from_end(place)
+
+
 def ranking(members: PopulationColumns, wanted: int) -> Reader:
     """The indices of the best `wanted`, the best first."""
     if (whole := members.recall(("ranking", members.count))) is not None:

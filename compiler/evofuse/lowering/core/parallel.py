@@ -38,6 +38,10 @@ class Column:
     def __setitem__(self, index: Like, value: Like) -> None:
         self.buffer[self.parallel.slot(index, self.length) + self.start] = value
 
+    def indices(self, count: int) -> Reader:
+        """Reads entries that are known to be from 0 to below `count`."""
+        return lambda place: self[place].to(I64).within(0, count - 1)
+
 
 class Parallel:
     def __init__(
@@ -158,7 +162,7 @@ class Parallel:
             lengths=used and used.buffer.memref,
             lines=self.islands * lines,
         )
-        return _indices(order, count)
+        return order.indices(count)
 
     def top_k(self, count: int, key: Callable[[Scalar], Key], wanted: int) -> Reader:
         """The first `wanted` places of `argsort`. The time grows with `wanted`."""
@@ -171,8 +175,4 @@ class Parallel:
             self.on_island(island.within(0, self.islands - 1) if self.islands > 1 else lift(0)),
         ):
             collectives.Key.build(yielded=[part.to(I64).ir for part in key(index.within(0, count - 1))])
-        return _indices(found, count)
-
-
-def _indices(column: Column, count: int) -> Reader:
-    return lambda place: column[place].to(I64).within(0, count - 1)
+        return found.indices(count)

@@ -64,7 +64,7 @@ def ranks_of(members: PopulationColumns) -> Reader:
     ranked, ranks = ranked_points(members), members.parallel.column(I32, members.count)
     with members.parallel.each(members.count) as point:
         ranks[ranked.points.individual(point)] = ranked.rank(point)
-    return lambda i: ranks[i].to(I64).within(0, members.count - 1)
+    return ranks.indices(members.count)
 
 
 def ranked_points(members: PopulationColumns) -> Ranked:

@@ -7,10 +7,11 @@ minimum over the chunks of points, and then a step for each of its members.
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from evofuse.builder.bits import single_bit, trailing_zeros
 from evofuse.builder.control import Var, loop, loop_while, when
 from evofuse.builder.memory import Buffer
 from evofuse.builder.ops import I32, I64, U8, U64
-from evofuse.builder.scalar import Scalar, count_ones, lift, maximum, minimum, select
+from evofuse.builder.scalar import Scalar, lift, maximum, minimum, select
 from evofuse.builder.search import bisect
 from evofuse.builder.sorting import Key, precedes
 from evofuse.lowering.core.neighbours import NO_ONE, Neighbours
@@ -31,7 +32,7 @@ def peel(points: Points) -> tuple[Reader, Neighbours]:
             with loop(points.count, parallel=True) as point:
                 peeling.neighbours.note_ends(point, peeling.depths[point].to(I64))
     ranks = _across_levels(points, peeling.depths, peeling.neighbours) if points.constrained else peeling.depths
-    return lambda point: ranks[point].to(I64).within(0, points.count - 1), peeling.neighbours
+    return ranks.indices(points.count), peeling.neighbours
 
 
 def _across_levels(points: Points, depths: Column, neighbours: Neighbours) -> Column:
@@ -44,14 +45,6 @@ def _across_levels(points: Points, depths: Column, neighbours: Neighbours) -> Co
         ranks[point] = rank = depths[point] + select(start > 0, begun[maximum(start - 1, 0)], 0)
         neighbours.note_ends(point, rank.to(I64))
     return ranks
-
-
-def _bit(number: Scalar) -> Scalar:
-    return lift(1).to(U64) << number.to(U64)
-
-
-def _lowest(bits: Scalar) -> Scalar:
-    return count_ones(~bits & (bits - 1)).to(I64)
 
 
 class _Peeling:
@@ -79,7 +72,9 @@ class _Peeling:
             yield chunk * CHUNK + number
 
     def least(self, chunk: Scalar, bits: Scalar) -> Scalar:
-        return select(bits == 0, NO_ONE, self.point_of[chunk * CHUNK + select(bits == 0, 0, _lowest(bits))].to(I64))
+        return select(
+            bits == 0, NO_ONE, self.point_of[chunk * CHUNK + select(bits == 0, 0, trailing_zeros(bits))].to(I64)
+        )
 
     def passes(self, point: Scalar, earlier: Scalar) -> Scalar:
         """Whether there is such a point, and the earlier one, if any, does not hold it back."""
@@ -93,7 +88,7 @@ class _Peeling:
             bits = Var(lift(0).to(U64))
             with self.members(chunk) as point:
                 self.earlier[point] = bits.get()
-                bits.set(bits.get() | _bit(self.bit_of[point]))
+                bits.set(bits.get() | single_bit(self.bit_of[point]))
             unranked[chunk] = bits.get()
         depth, goes_on = Var(0), Var(True)
         with loop_while(goes_on.get, trips=self.points.count.bit_length()):
@@ -132,7 +127,7 @@ class _Peeling:
         # The chunk's least key is its last member, and the least before that is the one before.
         with loop_while(lambda: self.passes(point.get(), ahead), trips=2):
             member = point.get()
-            rest, earlier = left.get() & ~_bit(self.bit_of[member]), self.earlier[member]
+            rest, earlier = left.get() & ~single_bit(self.bit_of[member]), self.earlier[member]
             point.set(self.least(chunk, rest & earlier))
             self.depths[member] = depth
             link(member, follower.get())

@@ -70,7 +70,7 @@ class Points:
             individuals[place.get()] = self.individual(point)
             with loop(self.parts) as number:
                 self.keys[number * count + place.get()] = rough[number * count + point]
-        self.individual = lambda point: individuals[point].to(I64).within(0, count - 1)
+        self.individual = individuals.indices(count)
 
     def level(self, point: Like) -> Scalar:
         """The violation. Anyone with less dominates."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from evofuse.builder.locations import routine
-from evofuse.builder.ops import F64, I32, I64, DType, ancestors
+from evofuse.builder.ops import F64, I32, DType, ancestors
 from evofuse.builder.scalar import Like, Scalar, lift, maximum, minimum, select
 from evofuse.builder.sorting import Key, ranking_key
 from evofuse.lowering.core.parallel import Column, Parallel, Reader
@@ -88,7 +88,7 @@ class PopulationColumns:
         return PopulationColumns(self.type.resized(count), self.parallel, columns, origins)
 
     def at(self, indices: Column) -> "PopulationColumns":
-        return self.take(indices.length, lambda i: indices[i].to(I64).within(0, self.count - 1))
+        return self.take(indices.length, indices.indices(self.count))
 
     def merged(self, parallel: Parallel) -> "PopulationColumns":
         """All islands as one, on a `Parallel` of one island."""

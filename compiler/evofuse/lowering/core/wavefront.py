@@ -59,7 +59,7 @@ def ranks_by_wavefront(points: Points) -> Reader:
         catch_up(count)
         for column, variable in zip(states, (*state, level), strict=True):
             column[tile] = variable.get()
-    return lambda point: ranks[point].to(I64).within(0, count - 1)
+    return ranks.indices(count)
 
 
 def _tiles(points: Points) -> tuple[Column, Column]:

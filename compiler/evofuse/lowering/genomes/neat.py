@@ -14,7 +14,7 @@ from evofuse.builder.sorting import precedes
 from evofuse.genomes.kind import short_loop
 from evofuse.genomes.neat import NEW_WEIGHT_STD, Neat
 from evofuse.genomes.network import Network
-from evofuse.lowering.core.breeding import Breeding, Genes
+from evofuse.lowering.core.breeding import Breeding, Genes, happens, pair_of
 from evofuse.lowering.core.rules import breeding_rule
 from evofuse.lowering.genomes import neat_topology
 from evofuse_dialects.ga import neat
@@ -92,7 +92,7 @@ def _networks(op: Variation, breeding: Breeding) -> Iterator[tuple[int, Neat]]:
 
 @breeding_rule(neat.NeatCrossover)
 def _crossover(op: neat.NeatCrossover, breeding: Breeding, i: Scalar) -> Genes:
-    pair, is_second = i >> op.children - 1, i & op.children - 1 == 1
+    pair, is_second = pair_of(op, i)
     # Scored parents are never bred in this kernel, so they are always gathered.
     mothers, fathers = (breeding.lowering[defining_op(side).population] for side in (op.mothers, op.fathers))  # type: ignore[union-attr]
     crossed = breeding.draws(op, pair * op.children).unit() < Scalar.of(op.probability)
@@ -117,8 +117,7 @@ def _mutation_of(mutation: type[Mutation]) -> Callable[[Callable[..., None]], Ca
     def register(edit: Callable[..., None]) -> Callable[..., None]:
         @breeding_rule(mutation)
         def rule(op: Mutation, breeding: Breeding, i: Scalar) -> Genes:
-            genes, probability = breeding.genes(op.population, i), Scalar.of(op.probability)
-            mutated = probability.constant == 1 or breeding.draws(op, i).unit() < probability
+            genes, mutated = breeding.genes(op.population, i), happens(op, breeding.draws(op, i))
             for number, kind in _networks(op, breeding):
                 words = genes[number].buffer()
                 network = kind.network(words if genes[number].put else kind.copy(words))

@@ -14,7 +14,7 @@ from evofuse.builder.scalar import Like, Scalar, clip, fma, lift, maximum, minim
 from evofuse.genomes.kind import Kind, short_loop
 from evofuse.genomes.tree import Tree
 from evofuse.genomes.tree_nodes import Dice, Nodes, bits_of, grow, placed
-from evofuse.lowering.core.breeding import Breeding, Genes, Pair, pick
+from evofuse.lowering.core.breeding import Breeding, Genes, Pair, pair_of, pick
 from evofuse.lowering.core.rules import breeding_rule
 from evofuse.lowering.operators import crossover, mutation
 from evofuse_dialects.ga import trees
@@ -96,7 +96,7 @@ def _crossed(kind: Tree, first: Array, second: Array, draws: Draws, internal: Li
 
 @breeding_rule(trees.SubtreeCrossover)
 def _crossover(op: trees.SubtreeCrossover, breeding: Breeding, i: Scalar) -> Genes:
-    pair, is_second = i >> op.children - 1, i & op.children - 1 == 1
+    pair, is_second = pair_of(op, i)
     crossed = _happens(op, breeding.draws(op, pair * op.children).stream()(0))
 
     def cross(kind: Tree, first: Array, second: Array) -> Array:

@@ -1,4 +1,4 @@
-"""How far difference two individuals are, by their genes or by their behaviour."""
+"""How far apart two individuals are, by their genes or by their behaviour."""
 
 from collections.abc import Sequence
 

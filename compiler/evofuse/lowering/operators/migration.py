@@ -7,9 +7,9 @@ from evofuse.builder.array import Array
 from evofuse.builder.control import check, when
 from evofuse.builder.memory import Buffer
 from evofuse.builder.ops import F64, I64
-from evofuse.builder.scalar import Scalar, lift, maximum
+from evofuse.builder.scalar import Scalar, maximum
 from evofuse.lowering.core.graph import Lowering
-from evofuse.lowering.core.order import best, first_places, order_of
+from evofuse.lowering.core.order import best, last_places, order_of
 from evofuse.lowering.core.pool import Pool
 from evofuse.lowering.core.populations import PopulationColumns, new_columns
 from evofuse.lowering.core.rules import population_rule
@@ -26,7 +26,7 @@ def _copy(source: Pool, row: Scalar, target: Pool, new_row: Scalar) -> None:
 @population_rule(Migrate)
 def _migrate(op: Migrate, lowering: Lowering) -> PopulationColumns:
     members = lowering[op.population]
-    parallel, pool, last = members.parallel, lowering.pools[members.type.genome], members.count - 1
+    parallel, pool = members.parallel, lowering.pools[members.type.genome]
     islands = lowering.single_island_of or parallel.islands
     if not (arrivals := op.count * op.senders(islands)):
         return members
@@ -53,10 +53,10 @@ def _migrate(op: Migrate, lowering: Lowering) -> PopulationColumns:
                 op.site,
                 code=FaultCode.AWAITS_MIGRANTS,
             )
-        worst = first_places(parallel, members.count, lambda i: [~part for part in key(last - lift(i))], arrivals)
+        worst = last_places(parallel, members.count, key, arrivals)
         with parallel.each(arrivals) as i:
             sender = (parallel.number(0, 1) + islands - 1 - i // op.count) % islands
-            letter, place, row = sender * op.count + i % op.count, last - worst(i), fresh(parallel.slot(i, arrivals))
+            letter, place, row = sender * op.count + i % op.count, worst(i), fresh(parallel.slot(i, arrivals))
             _copy(mail, letter, pool, row)
             columns[ROW][place] = row
             for part, buffer in scores.items():

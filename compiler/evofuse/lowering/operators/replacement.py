@@ -5,7 +5,7 @@ from evofuse.builder.ops import I32
 from evofuse.builder.scalar import lift, select
 from evofuse.builder.sorting import precedes
 from evofuse.lowering.core.graph import Lowering
-from evofuse.lowering.core.order import best, first_places, order_of
+from evofuse.lowering.core.order import best, first_places, last_places, order_of
 from evofuse.lowering.core.populations import PopulationColumns, concatenate, prepend
 from evofuse.lowering.core.rules import population_rule
 from evofuse.lowering.core.survivors import INCUMBENTS
@@ -26,7 +26,7 @@ def _generational(op: replacement.GenerationalReplacement, lowering: Lowering) -
     old, new = lowering[op.old], lowering[op.new]
     elites = [best(old, op.elitism)] if op.elitism else []
     children = [new.take(old.count - op.elitism, lift)] if op.elitism < old.count else []
-    if lowering.many_threads and elites and children:
+    if lowering.has_blocks and elites and children:
         return prepend(Population.of(op.result), *elites, *children)
     return concatenate(Population.of(op.result), [*elites, *children])
 
@@ -40,13 +40,13 @@ def _both(result: Population, old: PopulationColumns, new: PopulationColumns) ->
 def _steady_state(op: replacement.SteadyStateReplacement, lowering: Lowering) -> PopulationColumns:
     old, new = lowering[op.population], lowering[op.children]
     both = _both(Population.of(op.result), old, new)
-    parallel, key, last, duels = both.parallel, order_of(both), old.count - 1, min(old.count, new.count)
+    parallel, key, duels = both.parallel, order_of(both), min(old.count, new.count)
     # The best child meets the worst individual, the second best the second worst, and so on.
-    worst = first_places(parallel, old.count, lambda i: [~part for part in key(last - lift(i))], duels)
+    worst = last_places(parallel, old.count, key, duels)
     fittest = first_places(parallel, new.count, lambda i: key(old.count + lift(i)), duels)
     holders = parallel.tabulate(I32, old.count, lift)
     with parallel.each(duels) as duel:
-        place, child = last - worst(duel), old.count + fittest(duel)
+        place, child = worst(duel), old.count + fittest(duel)
         with when(precedes(key(child), key(place))):
             holders[place] = child
     return both.at(holders)

@@ -46,7 +46,7 @@ def _places(lowering: Lowering, others: PopulationColumns, source: PopulationCol
     parallel = source.parallel
     # No two islands share a row, so one table serves them all.
     place_of_row = lowering.parallel().column(I32, lowering.pools[source.type.genome].capacity).buffer
-    if lowering.many_threads:  # The last place of each row counts, so only that is written.
+    if lowering.has_blocks:  # The last place of each row counts, so only that is written.
         by_row, last = parallel.argsort(source.count, lambda i: [source.read(ROW, i)]), source.count - 1
         with parallel.each(source.count) as rank:
             row = source.read(ROW, by_row(rank))
@@ -170,7 +170,7 @@ def _universal(op: selection.SusSelect, lowering: Lowering) -> PopulationColumns
 
     chosen = parallel.tabulate(I32, count, under_pointer)
     if op.unlike is not None:
-        _part_twins(chosen, _barred(op, lowering), wheel, lambda i: _draws(op, source, i), lowering.many_threads)
+        _part_twins(chosen, _barred(op, lowering), wheel, lambda i: _draws(op, source, i), lowering.has_blocks)
     return source.at(chosen)
 
 
