@@ -30,7 +30,7 @@ class _Log(Observer):
 
     def look(self, session: Session) -> bool:
         if session.generation % self.every == 0 or session.done:
-            row = dict(zip(session.history.columns, session.history.rows()[-1], strict=True))
+            row = session.history.latest()
             shown = (
                 f"{name} {value:.6g}" for name, value in row.items() if name.rstrip("0123456789") in self.config.logged
             )

@@ -1,1 +1,1 @@
-"""What is built on the compiler: the command line, `minimize`, reports, sweeps, export and YAML."""
+"""What is built on the compiler: the command line, `minimize`, reports, sweeps and export."""

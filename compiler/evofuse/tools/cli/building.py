@@ -9,7 +9,17 @@ from evofuse import api
 from evofuse.driver import cache, schedule
 from evofuse.driver.options import Options
 from evofuse.driver.program import ir_text
-from evofuse.tools.cli.common import AsJson, Cpu, NoFuse, PipelineFile, Settings, Target, parse_settings, print_json
+from evofuse.tools.cli.common import (
+    AsJson,
+    Cpu,
+    NoFuse,
+    PipelineFile,
+    Settings,
+    Target,
+    parse_settings,
+    print_json,
+    require_suffix,
+)
 from evofuse.tools.cli.exchange import emit_c
 from evofuse_runtime.errors import UserError, WrongSetting
 
@@ -36,9 +46,7 @@ def compile_file(
         return
     if depfile:
         raise WrongSetting("`--depfile` is for `--emit c`", help="leave it out")
-    output = output or Path(f"{file.stem}.evx")
-    if output.suffix.lower() != ".evx":
-        raise WrongSetting(f"`{output}` does not end in .evx", help="give the compiled file a name such as `-o x.evx`")
+    output = require_suffix(output or Path(f"{file.stem}.evx"), ".evx")
     program = api.compile(file, target=target, cpu=cpu, fuse=not no_fuse, params=parse_settings(settings))
     program.save(output)
     described = program.manifest

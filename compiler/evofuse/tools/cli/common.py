@@ -41,6 +41,12 @@ def parse_settings(pairs: Sequence[str] | None) -> dict[str, Any]:
     return settings
 
 
+def require_suffix(output: Path, suffix: str) -> Path:
+    if output.suffix.lower() != suffix:
+        raise WrongSetting(f"`{output}` does not end in {suffix}", help=f"give it a name such as `-o x{suffix}`")
+    return output
+
+
 def print_json(content: dict[str, Any]) -> None:
     print(json.dumps(content, allow_nan=False))
 

@@ -8,7 +8,7 @@ import typer
 
 from evofuse import api
 from evofuse.driver.options import Options
-from evofuse.tools.cli.common import AsJson, print_json
+from evofuse.tools.cli.common import AsJson, print_json, require_suffix
 from evofuse_runtime.errors import UserError, WrongSetting
 from evofuse_runtime.store.paths import write_atomically
 
@@ -67,8 +67,7 @@ def emit_c(
 ) -> None:
     from evofuse.tools.export import native
 
-    if output.suffix != ".o":
-        raise WrongSetting(f"`{output}` does not end in .o", help="give the object file a name such as `-o x.o`")
+    require_suffix(output, ".o")
     if options.target != "cpu":
         raise WrongSetting("`--emit c` makes code for a CPU", help="leave out `--target`")
     header = output.with_suffix(".h")

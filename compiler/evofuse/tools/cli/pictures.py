@@ -9,16 +9,10 @@ from typing import Annotated
 import typer
 
 from evofuse import api
-from evofuse.tools.cli.common import AsJson, PipelineFile, Settings, parse_settings, print_json
+from evofuse.tools.cli.common import AsJson, PipelineFile, Settings, parse_settings, print_json, require_suffix
 from evofuse.tools.cli.running import parse_time
 from evofuse_runtime.errors import WrongSetting
 from evofuse_runtime.run.loop import require_time_limit
-
-
-def _require_suffix(output: Path, suffix: str) -> Path:
-    if output.suffix.lower() != suffix:
-        raise WrongSetting(f"`{output}` does not end in {suffix}", help=f"give it a name such as `-o x{suffix}`")
-    return output
 
 
 def report(
@@ -38,7 +32,7 @@ def report(
 
     require_time_limit(seconds := parse_time(time_limit))
     assert seconds
-    output = _require_suffix(output or folder / page.PAGE, ".html")
+    output = require_suffix(output or folder / page.PAGE, ".html")
     notes = []
     if not sweep.is_sweep(folder):
         with redirect_stdout(sys.stderr):  # A Python function may print.
@@ -63,6 +57,6 @@ def graph(
     """Draw a pipeline's operators, before and after fusion."""
     from evofuse.tools.report import graph_picture, page
 
-    output = _require_suffix(output or Path(f"{file.stem}.svg"), ".svg")
+    output = require_suffix(output or Path(f"{file.stem}.svg"), ".svg")
     page.save(output, graph_picture.draw(api.source_of(file), parse_settings(settings)))
     print_json({"file": str(output)}) if as_json else print(f"wrote {output}")

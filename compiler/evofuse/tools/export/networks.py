@@ -7,6 +7,7 @@ from typing import Any
 
 from evofuse.driver.options import Options
 from evofuse.driver.program import Program
+from evofuse.driver.stored_run import ANY_SIZE
 from evofuse.frontend.syntax.nodes import read_source
 from evofuse.tools.genomes import view_of
 from evofuse_runtime.abi.manifest import ValueLayout
@@ -58,5 +59,5 @@ def _winners(run: Result | Path) -> tuple[ValueLayout, list[Any]]:
     if winners is None or not (file := kept.path / RESULT).exists():
         raise nothing
     with RESULT_FORMAT.reading(file):
-        result = json.loads(read_bytes(file, 2**62))
+        result = json.loads(read_bytes(file, ANY_SIZE))
         return winners.genome, [winner["genome"] for winner in result.get("front") or [result["best"]]]

@@ -4,7 +4,7 @@ Values are followed by name through all of the lifted functions, so this errs to
 """
 
 import ast
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -13,8 +13,6 @@ from evofuse.tools.minimize.sources import NotLiftable
 
 _KEEPING_DTYPE = (np.array, np.asarray, np.concatenate, np.reshape, np.sort, np.outer, np.any, np.all, np.abs)
 _KEEPING_DTYPE_METHODS = ("copy", "flatten", "reshape", "any", "all")
-
-Test = Callable[[ast.AST, set[str]], bool]
 
 
 def _root(node: ast.AST) -> ast.AST:
@@ -39,21 +37,18 @@ class Hazards:
                     self.functions[name] = node
                 case ast.Assign(targets=[ast.Name(id=name)], value=ast.Lambda() as function):
                     self.functions[name] = function
+        self.calls = [node for node in self.nodes if isinstance(node, ast.Call) and self._is(node.func, np.asarray)]
         self.flows = [flow for node in self.nodes for flow in self._flows(node)]
 
     def refuse_writes_through_asarray(self) -> None:
         """The language has no conversion that copies a list and keeps an array."""
-
-        def is_shared(node: ast.AST, names: set[str]) -> bool:
-            return node in calls or self._is_among(node, names, is_shared)
-
-        calls = [node for node in self.nodes if isinstance(node, ast.Call) and self._is(node.func, np.asarray)]
-        given = {root.id for call in calls for root in map(_root, call.args[:1]) if isinstance(root, ast.Name)}
-        shared = self._spread(given, is_shared) if calls else set()
+        shared = {root.id for call in self.calls for root in map(_root, call.args[:1]) if isinstance(root, ast.Name)}
+        while more := {name for name, value in self.flows if name not in shared and self._is_shared(value, shared)}:
+            shared |= more
         for node in self.nodes:
             match node:
                 case ast.AugAssign(target=target) | (ast.Subscript(ctx=ast.Store()) as target):
-                    if is_shared(target, shared):
+                    if self._is_shared(target, shared):
                         raise NotLiftable("it may change an array that `np.asarray` shares: use `np.array` for a copy")
 
     def _is(self, node: ast.AST, *values: Any) -> bool:
@@ -76,14 +71,10 @@ class Hazards:
                 yield from zip(_parameters(self.functions[name]), node.args, strict=False)
                 yield from ((str(keyword.arg), keyword.value) for keyword in node.keywords)
 
-    def _spread(self, names: set[str], test: Test) -> set[str]:
-        """These names, and all that may be given a value that passes the test."""
-        while more := {name for name, value in self.flows if name not in names and test(value, names)}:
-            names = names | more
-        return names
-
-    def _is_among(self, node: ast.AST, names: set[str], test: Test | None = None) -> bool:
-        """Whether the value is that of one of the names, or is taken from one with its dtype kept."""
+    def _is_shared(self, node: ast.AST, names: set[str]) -> bool:
+        """Whether the value may be taken from `np.asarray`, or from one of the names."""
+        if node in self.calls:
+            return True
         parts: list[ast.expr] = []
         match node:
             case ast.Name():
@@ -104,7 +95,7 @@ class Hazards:
                 parts = [] if any(keyword.arg == "dtype" for keyword in node.keywords) else node.args
             case ast.Call(func=ast.Name() as function):
                 parts = [function]
-        return any((test or self._is_among)(part, names) for part in parts)
+        return any(self._is_shared(part, names) for part in parts)
 
 
 def _stored(target: ast.AST) -> list[str]:
