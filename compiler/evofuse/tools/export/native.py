@@ -17,6 +17,7 @@ from evofuse.driver.options import Options
 from evofuse.frontend.syntax.nodes import Source
 from evofuse.targets.cpu.processors import processor
 from evofuse_runtime.abi import manifest, thread_pool
+from evofuse_runtime.abi.archive import CELL
 from evofuse_runtime.abi.artifact import Artifact
 from evofuse_runtime.abi.manifest import (
     FRONT,
@@ -116,7 +117,7 @@ def _header(described: Manifest, prefix: str, contents: Mapping[str, bytes]) -> 
 
     def population(name: str, members: PopulationLayout | None) -> str:
         if members is None:
-            return "{0, 0, -1, NULL, 0, NULL, 0}"
+            return "{0, 0, -1, -1, NULL, 0, NULL, 0}"
         genes = (
             (
                 numbers[field.buffer],
@@ -126,12 +127,13 @@ def _header(described: Manifest, prefix: str, contents: Mapping[str, bytes]) -> 
             )
             for field in fields(members.genome)
         )
-        scores = named(
-            f"{name}_scores", sorted(pair for pair in members.columns.items() if pair[0] not in (ROW, FRONT))
-        )
+        columns = {key: numbers[buffer] for key, buffer in members.columns.items() if key not in (ROW, FRONT)}
+        columns |= {CELL: -1} if members.cells else {}
+        scores = table("name", f"{name}_scores", ((_string(key), columns[key]) for key in sorted(columns)))
+        elites = columns[manifest.objective(0)] if members.cells else -1
         front = numbers[members.columns[FRONT]] if FRONT in members.columns else -1
         rows, parts = numbers[members.columns[ROW]], table("field", f"{name}_fields", genes)
-        return f"{{{members.count}, {rows}, {front}, {parts}, {scores}}}"
+        return f"{{{members.count}, {rows}, {front}, {elites}, {parts}, {scores}}}"
 
     slots = (
         (_string(name), slot.offset, slot.length, f"'{kind.kind}'", kind.itemsize, len(contents.get(name, b"")))

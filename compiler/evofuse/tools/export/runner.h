@@ -27,7 +27,7 @@ typedef struct { int buffer; int64_t stride, offset, length, per_gene; } evofuse
 
 typedef struct {
     int64_t count;
-    int rows, front;
+    int rows, front, elites; /* Of an archive, `elites` is a buffer that has NaN for each empty cell. */
     const evofuse_field *fields; int field_count;
     const evofuse_name *scores; int score_count;
 } evofuse_population;
@@ -314,6 +314,10 @@ static inline double evofuse_output(const evofuse_session *s, const char *name, 
     return evofuse_read_(s, evofuse_find_(s->pipeline->outputs, s->pipeline->output_count, name), index);
 }
 
+static inline int evofuse_is_member_(const evofuse_session *s, int64_t i) {
+    return s->pipeline->last.elites < 0 || !isnan(evofuse_read_(s, s->pipeline->last.elites, i));
+}
+
 /* The digest that `evofuse run` prints: the SHA-256 of the last population's genomes and scores. */
 static inline void evofuse_digest(const evofuse_session *s, char text[65]) {
     const evofuse_population *last = &s->pipeline->last;
@@ -324,14 +328,22 @@ static inline void evofuse_digest(const evofuse_session *s, char text[65]) {
         const evofuse_field *field = &last->fields[f];
         int64_t widest = 0;
         for (int64_t i = 0; i < count; i++)
-            if (evofuse_used_(s, field, i) > widest) widest = evofuse_used_(s, field, i);
+            if (evofuse_is_member_(s, i) && evofuse_used_(s, field, i) > widest) widest = evofuse_used_(s, field, i);
         for (int64_t i = 0; i < count; i++) {
+            if (!evofuse_is_member_(s, i)) continue;
             int64_t used = evofuse_used_(s, field, i);
             evofuse_hash_(s, &hash, field->buffer, evofuse_start_(s, field, i), used);
             for (int64_t unused = 8 * (widest - used); unused; unused--) evofuse_hash_byte_(&hash, 0);
         }
     }
-    for (int i = 0; i < last->score_count; i++) evofuse_hash_(s, &hash, last->scores[i].buffer, 0, count);
+    for (int score = 0; score < last->score_count; score++) {
+        int buffer = last->scores[score].buffer; /* An archive's column of cell numbers has none. */
+        for (int64_t i = 0; i < count; i++) {
+            if (!evofuse_is_member_(s, i)) continue;
+            if (buffer >= 0) evofuse_hash_(s, &hash, buffer, i, 1);
+            else for (int byte = 0; byte < 8; byte++) evofuse_hash_byte_(&hash, (unsigned char)(i >> 8 * byte));
+        }
+    }
     uint64_t bits = 8 * hash.length;
     evofuse_hash_byte_(&hash, 0x80);
     while (hash.length % 64 != 56) evofuse_hash_byte_(&hash, 0);
