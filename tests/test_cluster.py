@@ -5,6 +5,8 @@ import signal
 import socket
 import subprocess
 import sys
+from concurrent.futures import Future
+from unittest.mock import Mock
 
 import numpy as np
 import psutil
@@ -17,7 +19,7 @@ import evofuse.driver.options
 from evofuse.targets.cpu.processors import best_level
 from evofuse.tools import sweeps
 from evofuse_runtime.cluster import archipelago
-from evofuse_runtime.cluster.connection import Cluster, loopback_only
+from evofuse_runtime.cluster.connection import RETRIES, Cluster, loopback_only
 from evofuse_runtime.devices.processor import first_fitting, host_kind
 from evofuse_runtime.errors import UserError
 from test_snapshots import edited_at_the_start
@@ -82,7 +84,7 @@ def cluster():
         nodes = Nodes()
         try:
             for _ in range(2):
-                nodes.add_node(num_cpus=1, include_dashboard=False, object_store_memory=100 << 20)
+                nodes.add_node(num_cpus=1, include_dashboard=False, object_store_memory=100 << 20, resources={"TPU": 0})
             with Cluster(nodes.address) as joined:
                 assert [node["NodeManagerAddress"] for node in ray.nodes()] == ["127.0.0.1"] * 2
                 yield joined
@@ -146,6 +148,31 @@ def test_a_killed_worker_changes_nothing(cluster, constrained, monkeypatch, tmp_
     process = int(victim.read_text())
     assert process != os.getpid()
     assert not psutil.pid_exists(process) or psutil.Process(process).status() == psutil.STATUS_ZOMBIE
+
+
+def test_a_task_that_always_runs_out_of_memory_is_given_up(cluster, monkeypatch):
+    assert cluster.remote._default_options["max_retries"] == 0  # Or Ray itself would repeat it for ever.
+    (killed := Future()).set_exception(cluster.ray.exceptions.OutOfMemoryError("low on memory"))
+    monkeypatch.setattr(cluster, "remote", remote := Mock())
+    remote.remote.return_value.future.return_value = killed
+    with pytest.raises(UserError, match="low on memory"):
+        cluster.call(print).result(60)
+    assert remote.remote.call_count == 1 + RETRIES
+
+
+def test_a_node_with_another_release_is_refused(cluster, monkeypatch):
+    monkeypatch.setattr("importlib.metadata.distributions", lambda name: [Mock(version="0.0.1")])
+    with (
+        pytest.raises(UserError, match=r"127\.0\.0\.1 has evofuse \d.*, and this machine has 0\.0\.1"),
+        Cluster("auto"),
+    ):
+        pass
+
+
+def test_no_local_cluster_starts_on_a_ray_whose_api_server_cannot_be_left_out(monkeypatch):
+    monkeypatch.delattr("ray._private.node.Node.start_api_server")
+    with pytest.raises(UserError, match="cannot be kept to this machine"), loopback_only():
+        pass
 
 
 def test_a_fault_is_reported_as_in_any_run(cluster, constrained):
@@ -223,7 +250,19 @@ def test_an_address_that_is_wrong_is_refused_at_once(monkeypatch):
 
 LOCAL_CLUSTER = """
 import os, signal
-from evofuse_runtime.cluster.connection import Cluster
+from unittest.mock import patch
+from evofuse_runtime.cluster.connection import Cluster, _ray
+
+_ray()
+# As on a machine with TPUs, under `uv run`. What would ask the cloud or pack the folder is replaced by mocks.
+patch("ray._private.accelerators.TPUAcceleratorManager.get_current_node_num_accelerators", return_value=4).start()
+patch("ray._private.runtime_env.uv_runtime_env_hook._get_uv_run_cmdline", return_value=["uv", "run", "x.py"]).start()
+for name in (
+    "requests.get",
+    "ray._private.services.start_api_server",
+    "ray._private.runtime_env.uv_runtime_env_hook.hook",
+):
+    patch(name, side_effect=SystemExit(name)).start()
 
 signal.signal(signal.SIGTERM, lambda *_: print("ours"))
 with Cluster("local", 1):
@@ -232,6 +271,6 @@ os.kill(os.getpid(), signal.SIGTERM)
 """
 
 
-def test_an_application_keeps_its_sigterm_handler_during_and_after_a_local_cluster():
+def test_a_local_cluster_asks_no_cloud_packs_no_folder_and_leaves_sigterm_to_the_application():
     ended = subprocess.run([sys.executable, "-c", LOCAL_CLUSTER], capture_output=True, text=True)
     assert (ended.returncode, ended.stdout.split()) == (0, ["ours", "ours"]), ended.stderr

@@ -8,8 +8,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import BinaryIO, NoReturn, TypeVar
 
-from llvmlite.binding import ffi
-
 from evofuse_runtime.errors import UserError
 
 T = TypeVar("T")
@@ -21,8 +19,7 @@ def in_child_process(work: Callable[[], T]) -> T:
     child = 0
     with open(reader, "rb") as answers, open(writer, "wb") as replies:
         try:
-            with ffi.lib._lock:  # No other thread may be within LLVM, since the copy would wait for it for ever.
-                child = os.fork()
+            child = os.fork()
             if not child:
                 answers.close()
                 _reply(work, replies)

@@ -3,7 +3,6 @@
 import importlib
 import pkgutil
 import sys
-import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -18,6 +17,7 @@ from evofuse.analysis.size import is_long_module
 from evofuse.builder.ops import blocks_of
 from evofuse.driver.child_process import in_child_process
 from evofuse.driver.compilation import Compilation
+from evofuse.driver.forks import one_compile_at_a_time
 from evofuse.driver.garbage_collection import collection_paused
 from evofuse.driver.options import Options
 from evofuse.driver.safe_points import interrupts_at_safe_points
@@ -56,8 +56,6 @@ RECURSION_LIMIT = 20_000  # The frontend follows the nesting of a source, throug
 
 for _module in pkgutil.walk_packages(lowering.__path__, f"{lowering.__name__}."):
     importlib.import_module(_module.name)
-
-_one_at_a_time = threading.RLock()
 
 
 @dataclass(frozen=True)
@@ -141,7 +139,7 @@ def _steps(options: Options, target: Target) -> list[Step[Compilation]]:
 
 @contextmanager
 def compiling() -> Iterator[None]:
-    with _one_at_a_time, interrupts_at_safe_points(), evofuse_dialects.context(), ir.Location.unknown():
+    with one_compile_at_a_time(), interrupts_at_safe_points(), evofuse_dialects.context(), ir.Location.unknown():
         limit = sys.getrecursionlimit()
         sys.setrecursionlimit(max(limit, RECURSION_LIMIT))
         try:

@@ -13,17 +13,34 @@ import itertools
 import os
 import signal
 import sys
+import threading
+import time
 from collections.abc import Callable
 from concurrent import futures
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from evofuse_runtime.callbacks.tasks import Rows, Stopped, Task
+from evofuse_runtime.devices.processor import core_count
 from evofuse_runtime.errors import UserError
 
 PARTS_PER_WORKER = 8  # So that a few slow genomes leave no worker idle for long.
 LOOK_SECONDS = 0.1
+THREAD_VARIABLES = (
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "BLIS_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+    "NUMBA_NUM_THREADS",
+    "NUMEXPR_NUM_THREADS",
+)
+
+
+class Abandoned(BaseException):
+    """Is raised within a function whose run must stop. It is no Exception, so that it passes the user's handlers."""
 
 
 class Evaluator:
@@ -33,7 +50,13 @@ class Evaluator:
 
     def evaluate(self, task: Task, genes: Rows, stopped: Stopped) -> Rows | None:
         """The answers in the order of the genes, or None if the run must stop first."""
-        return task(genes, stopped)
+        try:
+            answers = task(genes, stopped)
+        except Abandoned:
+            if not stopped():  # It is meant for a run whose function started this one.
+                raise
+            return None
+        return None if stopped() else answers  # The function may have caught it, and made up an answer.
 
     def close(self) -> None:
         pass
@@ -62,6 +85,8 @@ class Spread(Evaluator):
                 while not futures.wait([future], LOOK_SECONDS).done:
                     if stopped():
                         return None
+                if future.exception() and stopped():  # The signal may have reached the workers too.
+                    return None
                 answers.append(future.result())
         finally:
             if len(answers) < parts:
@@ -69,9 +94,29 @@ class Spread(Evaluator):
         return [np.concatenate(field) for field in zip(*answers, strict=True)]
 
 
-def _begin_working(prints_to_stderr: bool) -> None:
+def _thread_limits(workers: int) -> dict[str, str]:
+    """Gives each worker's numerical libraries a share of the cores, unless the user has set a number."""
+    if "OMP_NUM_THREADS" in os.environ:  # The others fall back on it.
+        return {}
+    return {name: str(max(1, core_count() // workers)) for name in THREAD_VARIABLES if name not in os.environ}
+
+
+def _end_with(parent: int) -> None:
+    """A parent that is killed cannot end its workers, or the programs that they have started."""
+    import psutil
+
+    while os.getppid() == parent:
+        time.sleep(LOOK_SECONDS)
+    for child in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error):
+            child.kill()
+    os._exit(1)
+
+
+def _begin_working(parent: int, prints_to_stderr: bool) -> None:
     """The parent deals with Ctrl-C, and may end a worker at any moment, so no printed line may wait in a buffer."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_end_with, args=(parent,), name="evofuse parent", daemon=True).start()
     if prints_to_stderr:
         os.dup2(2, 1)
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -90,7 +135,10 @@ class Processes(Spread):
         import loky
 
         self.executor = self.executor or loky.ProcessPoolExecutor(
-            self.workers, initializer=_begin_working, initargs=(sys.stdout is sys.stderr,)
+            self.workers,
+            initializer=_begin_working,
+            initargs=(os.getpid(), sys.stdout is sys.stderr),
+            env=_thread_limits(self.workers),
         )
         return self.executor.submit(function, *arguments)
 

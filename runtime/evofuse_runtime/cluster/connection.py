@@ -1,5 +1,6 @@
 """The one place that talks to Ray."""
 
+import importlib.metadata
 import logging
 import os
 import signal
@@ -26,13 +27,16 @@ T = TypeVar("T")
 LOCAL = "local"
 RETRIES = 10  # Of a task whose worker dies. With no limit, a task that crashes every worker would never end.
 CONNECT_SECONDS = 10
+INSTALL_RAY = "pip install 'ray==2.61.*'"
 
 
 def _ray() -> Any:
+    # Under `uv run`, Ray would pack the working folder and build an environment for each worker.
+    os.environ.setdefault("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")
     try:
         import ray
     except ImportError:
-        raise UserError("a cluster needs Ray", help="install it with `pip install ray`") from None
+        raise UserError("a cluster needs Ray", help=INSTALL_RAY) from None
     return ray
 
 
@@ -59,13 +63,17 @@ def loopback_only() -> Iterator[None]:
     Even with the dashboard and usage reports off, Ray's API server asks cloud providers' metadata services where it
     is, and reports that it is off. No setting stops that, so the server is not started.
     """
-    _ray()
+    ray = _ray()
     with (
         _sigterm_kept(),
         patch.dict(os.environ, RAY_USAGE_STATS_ENABLED="0", RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0"),
-        patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),
-        patch("ray._private.node.Node.start_api_server"),
+        ExitStack() as patches,
     ):
+        try:
+            patches.enter_context(patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False))
+            patches.enter_context(patch("ray._private.node.Node.start_api_server"))
+        except (AttributeError, ImportError):
+            raise UserError(f"Ray {ray.__version__} cannot be kept to this machine", help=INSTALL_RAY) from None
         yield
 
 
@@ -107,10 +115,12 @@ class Cluster(Spread):
             core_count() if cores is None else require_whole("the number of workers", cores, 1, MAX_THREADS)
         )
         self.running: set[Any] = set()
+        self.lock = threading.RLock()  # So that no task is repeated once it has been abandoned.
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
             self.ray = ray = _ray()
+            is_own = self.address == LOCAL and not ray.is_initialized()
             if not ray.is_initialized():
                 stack.callback(_sigterm_kept()(ray.shutdown))
                 self._connect(stack)
@@ -119,7 +129,10 @@ class Cluster(Spread):
                 raise UserError("no node of the cluster has a core to offer", help="start one with `ray start`")
             self.node_cores = [int(node["Resources"]["CPU"]) for node in self.nodes]
             self.workers = sum(self.node_cores)
-            self.remote = ray.remote(max_retries=RETRIES)(_caught)
+            # With any other number, Ray repeats a task for ever that it has killed for lack of memory.
+            self.remote = ray.remote(max_retries=0)(_caught)
+            if not is_own:
+                self._require_same_release()
             self.kinds: set[tuple[str, frozenset[str]]] = set()
             self.ending = stack.pop_all()
         return self
@@ -133,6 +146,7 @@ class Cluster(Spread):
         if self.address == LOCAL:
             stack.enter_context(loopback_only())
             options |= {"num_cpus": self.local_cores, "include_dashboard": False}
+            options["resources"] = {"TPU": 0}  # Ray would ask the cloud's metadata service about any that it found.
         elif self.address != "auto":
             _require_listening(self.address)
         try:
@@ -142,23 +156,53 @@ class Cluster(Spread):
             advice = "run this on one of its nodes, with the same versions of Python and Ray"
             raise UserError(f"cannot join the cluster `{self.address}`: {error}", help=advice) from None
 
+    def _on_each_node(self, function: Callable[[], T]) -> list[T]:
+        from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy as OnNode
+
+        places = [OnNode(node["NodeID"], soft=True) for node in self.nodes]
+        asked = [self.call(function, num_cpus=0, scheduling_strategy=place) for place in places]
+        return [answer.result() for answer in asked]
+
+    def _require_same_release(self) -> None:
+        def release() -> str:  # A nested function is sent as code, so a node with any release can run it.
+            return next((found.version for found in importlib.metadata.distributions(name="evofuse")), "unknown")
+
+        own = release()
+        for node, theirs in zip(self.nodes, self._on_each_node(release), strict=True):
+            if theirs != own:
+                raise UserError(
+                    f"the node {node['NodeManagerAddress']} has evofuse {theirs}, and this machine has {own}",
+                    help="install the same release on every node",
+                )
+
     def call(self, function: Callable[..., T], *arguments: Any, **placement: Any) -> "Future[T]":
-        """An argument that came from `share` arrives as its value. Ray repeats the call if its worker dies."""
-        reference = (self.remote.options(**placement) if placement else self.remote).remote(function, *arguments)
-        self.running.add(reference)
+        """An argument that came from `share` arrives as its value. The call is repeated if its worker dies."""
+        remote = self.remote.options(**placement) if placement else self.remote
         future: Future[T] = Future()
 
-        def settle(outcome: "Future[Any]") -> None:
-            self.running.discard(reference)
-            if failure := outcome.exception():
-                advice = "every node needs this release of evofuse, and enough memory"
-                future.set_exception(UserError(f"the cluster could not finish a task: {failure}", help=advice))
-            elif isinstance(outcome.result(), UserError):
-                future.set_exception(outcome.result())
-            else:
-                future.set_result(outcome.result())
+        def attempt(retries: int) -> None:
+            with self.lock:
+                self.running.add(reference := remote.remote(function, *arguments))
+            reference.future().add_done_callback(lambda outcome: settle(reference, outcome, retries))
 
-        reference.future().add_done_callback(settle)
+        def settle(reference: Any, outcome: "Future[Any]", retries: int) -> None:
+            if outcome.exception():  # Ray's own thread, which calls this, must not wait for Ray.
+                threading.Thread(target=retry, args=(reference, outcome.exception(), retries), daemon=True).start()
+                return
+            self.running.discard(reference)
+            (future.set_exception if isinstance(outcome.result(), UserError) else future.set_result)(outcome.result())
+
+        def retry(reference: Any, failure: BaseException, retries: int) -> None:
+            with self.lock:
+                is_wanted = reference in self.running
+                self.running.discard(reference)
+                if is_wanted and retries and not isinstance(failure, self.ray.exceptions.RayTaskError):
+                    attempt(retries - 1)
+                    return
+            advice = "every node needs this release of evofuse, and enough memory"
+            future.set_exception(UserError(f"the cluster could not finish a task: {failure}", help=advice))
+
+        attempt(RETRIES)
         return future
 
     def share(self, value: Any) -> Any:
@@ -170,12 +214,7 @@ class Cluster(Spread):
 
     def builds(self, experiment: Experiment, **options: int) -> Sequence[Artifact]:
         """The experiment for each level of processor that the nodes have."""
-        from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy as OnNode
-
-        if not self.kinds:
-            places = [OnNode(node["NodeID"], soft=True) for node in self.nodes]
-            asked = [self.call(host_kind, num_cpus=0, scheduling_strategy=place) for place in places]
-            self.kinds = {answer.result() for answer in asked}
+        self.kinds = self.kinds or set(self._on_each_node(host_kind))
         return [replace(artifact, originals=()) for artifact in experiment.builds(self.kinds, **options)]
 
     def island_session(self, experiment: Experiment, seed: int, threads: int | None, profile: bool) -> Session:
@@ -185,7 +224,9 @@ class Cluster(Spread):
         return self.call(_evaluate, task, part)
 
     def abandon(self) -> None:
-        for reference in self.running.copy():
+        with self.lock:
+            abandoned, self.running = self.running.copy(), set()
+        for reference in abandoned:
             self.ray.cancel(reference, force=True)
 
 

@@ -9,8 +9,8 @@ import os
 import signal
 import threading
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any, Self
 
 INTERRUPT, TIME = "interrupt", "time"
@@ -49,10 +49,49 @@ class _Listener:
                     os.write(interrupts.earlier_inlet, received)
 
 
-@functools.cache
-def _listener(process: int) -> _Listener:
-    """One for each process, since a fork leaves threads behind."""
-    return _Listener()
+_listener = functools.cache(_Listener)
+_forking = threading.local()
+
+
+def _active() -> "Interrupts | None":
+    return _listener().active if _listener.cache_info().currsize else None
+
+
+def _before_fork() -> None:
+    """During a run, signals wait until the child has its own handlers."""
+    _forking.mask = signal.pthread_sigmask(signal.SIG_BLOCK, _DEFAULT_HANDLERS if _active() else ())
+
+
+def _after_fork() -> None:
+    signal.pthread_sigmask(signal.SIG_SETMASK, _forking.mask)
+
+
+def _in_child() -> None:
+    """A child is no part of the run. With its handlers, a pool's SIGTERM would stop the run and not the child."""
+    while interrupts := _active():
+        interrupts.release_signals()
+    _listener.cache_clear()  # Its thread was left behind.
+    _after_fork()
+
+
+os.register_at_fork(before=_before_fork, after_in_parent=_after_fork, after_in_child=_in_child)
+
+
+def _is_free(number: signal.Signals) -> bool:
+    """Whether this thread can handle the signal, and the application has no handler of its own."""
+    in_main = threading.current_thread() is threading.main_thread()
+    return in_main and signal.getsignal(number) == _DEFAULT_HANDLERS[number]
+
+
+@contextmanager
+def sigterm_as_ctrl_c() -> Iterator[None]:
+    if is_free := _is_free(signal.SIGTERM):
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        if is_free:
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
 class Interrupts:
@@ -69,19 +108,16 @@ class Interrupts:
         self.lock = threading.RLock()
         self.timers: list[threading.Timer] = []
         self.earlier_inlet, self.is_set = -1, True
-        in_main = threading.current_thread() is threading.main_thread()
-        self.signals = [
-            number for number in signals if in_main and signal.getsignal(number) == _DEFAULT_HANDLERS[number]
-        ]
+        self.signals = list(filter(_is_free, signals))
 
     def __enter__(self) -> Self:
         if self.signals:
-            self.listener = _listener(os.getpid())
+            self.listener = _listener()
             for number in self.signals:
                 signal.signal(number, self._handle)
             self.earlier_inlet = signal.set_wakeup_fd(self.listener.inlet, warn_on_full_buffer=False)
-            self.outer, self.listener.active = self.listener.active, self
             self.restored_inlet = self.earlier_inlet
+            self.outer, self.listener.active = self.listener.active, self
             if self.earlier_inlet == self.listener.inlet:
                 self.earlier_inlet = -1
         return self
@@ -91,12 +127,17 @@ class Interrupts:
             self.is_set = False
         self._cancel_timers()
         if self.signals:
-            signal.set_wakeup_fd(self.restored_inlet)
             if self.earlier_inlet >= 0:
+                signal.set_wakeup_fd(self.restored_inlet)  # First, so that nothing more enters the pipe.
                 self.listener.catch_up()
-            self.listener.active = self.outer
-            for number in self.signals:
-                signal.signal(number, _DEFAULT_HANDLERS[number])
+            self.release_signals()
+
+    def release_signals(self) -> None:
+        signal.set_wakeup_fd(self.restored_inlet)
+        self.listener.active = self.outer
+        for number in self.signals:
+            signal.signal(number, _DEFAULT_HANDLERS[number])
+        self.signals = []
 
     def _handle(self, *_: Any) -> None:
         if self.reason == INTERRUPT and time.monotonic() > self.stopped_at + INSISTENCE:

@@ -5,6 +5,7 @@ import itertools
 import signal
 import time
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 
 import numpy as np
 
@@ -83,10 +84,19 @@ def require_time_limit(seconds: float | None) -> None:
         raise WrongSetting(f"the time limit must be a number of seconds above 0, but is {seconds!r}")
 
 
+def _breaking_hangs(session: Session) -> AbstractContextManager[None]:
+    if not session.host:
+        return nullcontext()
+    from evofuse_runtime.callbacks.hangs import breaking_hangs
+
+    return breaking_hangs(lambda: session.interrupted)
+
+
 def run_to_end(session: Session, observers: Sequence[Observer] = (), time_limit: float | None = None) -> Result:
     """Raises Interrupted after Ctrl-C, once the observers have the result."""
     keeps = any(observer.guards_against_sigterm for observer in observers)
-    with Interrupts(session.interrupt, (signal.SIGINT, signal.SIGTERM) if keeps else (signal.SIGINT,)) as interrupts:
+    signals = (signal.SIGINT, signal.SIGTERM) if keeps else (signal.SIGINT,)
+    with Interrupts(session.interrupt, signals) as interrupts, _breaking_hangs(session):
         if time_limit is not None:
             interrupts.stop_after(time_limit)
         called_off = False

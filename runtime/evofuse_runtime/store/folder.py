@@ -7,10 +7,10 @@ import os
 import shutil
 import warnings
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -54,6 +54,18 @@ def _origin(path: Path) -> Path | np.ndarray:
     return np.load(path) if path.name == ARRAY_FILE else path
 
 
+_held_locks: set[BinaryIO] = set()
+
+
+def _close_inherited_locks() -> None:
+    """A lock lasts while any process has its file open, and a forked child may outlive the run."""
+    while _held_locks:
+        _held_locks.pop().close()
+
+
+os.register_at_fork(after_in_child=_close_inherited_locks)
+
+
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
     """The system frees the lock when its process ends, in whatever way."""
@@ -65,7 +77,13 @@ def locked(path: Path) -> Iterator[None]:
         except OSError as error:
             reason = f"this file system has no locks ({error.strerror})"
             warnings.warn(f"{reason}, so take care that only one run writes to the folder", RuntimeWarning, 1)
-        yield
+        _held_locks.add(stream)
+        try:
+            yield
+        finally:
+            _held_locks.discard(stream)
+            with suppress(OSError, ValueError):  # A child that has only just been forked still has the file.
+                fcntl.flock(stream, fcntl.LOCK_UN)
 
 
 class Taken(WrongSetting):

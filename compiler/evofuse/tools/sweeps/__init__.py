@@ -14,6 +14,7 @@ from evofuse.tools.sweeps.runner import run_all
 from evofuse.tools.sweeps.table import Table, require_measure, summarise
 from evofuse_runtime.errors import UserError, require_whole
 from evofuse_runtime.experiment import Experiment
+from evofuse_runtime.run.interrupts import sigterm_as_ctrl_c
 from evofuse_runtime.run.loop import require_time_limit
 from evofuse_runtime.run.progress import NotebookBar, in_notebook
 
@@ -62,6 +63,8 @@ def sweep(
         require_reference_point(setting, reference_point)
     progress = progress or (NotebookBar().count if in_notebook() else lambda done, total: None)
     with ExitStack() as stack:
+        if out is not None:
+            stack.enter_context(sigterm_as_ctrl_c())
         path = stack.enter_context(tempfile.TemporaryDirectory(prefix="evofuse-")) if out is None else out
         folder = stack.enter_context(SweepFolder.open(Path(path)))
         wanted = [(setting, seed) for seed in range(seeds) for setting in settings if not folder.has(setting, seed)]
