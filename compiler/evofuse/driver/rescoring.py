@@ -54,7 +54,7 @@ def rescore(session: Session, program: Program) -> bool:
             session.import_state(refilled)
         for name, columns in scores.items():
             _write(session, layouts[name], columns)
-        _crown(session)
+        _update_champion(session)
         _forget_records(session)
         session.device.write(manifest.STOPPED, 0)  # `stop when` held for the old scores.
         session.stopped = False
@@ -66,7 +66,7 @@ def _write(session: Session, layout: manifest.PopulationLayout, columns: dict[st
         session.device.write(layout.columns[part], values.copy(), session.generation % 2 * layout.count)
 
 
-def _crown(session: Session) -> None:
+def _update_champion(session: Session) -> None:
     """By the new scores, someone alive may beat the best ever."""
     layouts = session.manifest.populations
     champion, evolving = layouts[CHAMPION], next(iter(layouts.values()))

@@ -140,14 +140,8 @@ def _entry(function: Builtin, op: type[Operator] | None) -> Entry:
 def _library_entry(definition: stdlib.Definition) -> Entry:
     node = cast(ast.FunctionDef, parsed(definition))
     (title, *notes), _ = _description(ast.literal_eval(stdlib.files()[definition.file].header))
-    signature = f"{node.name}({', '.join(_parameters(node.args))})".replace("'", '"')
+    signature = f"{node.name}({ast.unparse(node.args)})".replace("'", '"')
     return Entry(node.name, signature, *_description(ast.get_docstring(node)), [], title.removesuffix("."), notes)
-
-
-def _parameters(arguments: ast.arguments) -> list[str]:
-    defaults = [f"={ast.unparse(default)}" for default in arguments.defaults]
-    padded = [""] * (len(arguments.args) - len(defaults)) + defaults
-    return [argument.arg + default for argument, default in zip(arguments.args, padded, strict=True)]
 
 
 def sections() -> dict[str, list[Entry]]:

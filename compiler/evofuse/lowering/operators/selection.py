@@ -170,27 +170,27 @@ def _universal(op: selection.SusSelect, lowering: Lowering) -> PopulationColumns
 
     chosen = parallel.tabulate(I32, count, under_pointer)
     if op.unlike is not None:
-        _part_twins(chosen, _barred(op, lowering), wheel, lambda i: _draws(op, source, i), lowering.has_blocks)
+        _swap_barred_picks(chosen, _barred(op, lowering), wheel, lambda i: _draws(op, source, i), lowering.has_blocks)
     return source.at(chosen)
 
 
-def _part_twins(
-    chosen: Column, barred: Reader, wheel: Wheel, draws: Callable[[Scalar], Draws], lists_twins: bool
+def _swap_barred_picks(
+    chosen: Column, barred: Reader, wheel: Wheel, draws: Callable[[Scalar], Draws], lists_barred: bool
 ) -> None:
     """Swaps each barred pick with another, which keeps the shares. Where no swap can help, it spins the wheel."""
     count, parallel = chosen.length, chosen.parallel
-    if lists_twins:  # No swap makes a new one, so the other picks need no visit.
-        twins, found = parallel.compact(parallel.tabulate(BOOL, count, lambda i: chosen[i].to(I64) == barred(i)))
+    if lists_barred:  # No swap makes a new one, so the other picks need no visit.
+        places, found = parallel.compact(parallel.tabulate(BOOL, count, lambda i: chosen[i].to(I64) == barred(i)))
 
     @contextmanager
     def visits() -> Iterator[Scalar]:
-        with loop(found[0] if lists_twins else count) as number:
-            yield twins[number].to(I64).within(0, count - 1) if lists_twins else number
+        with loop(found[0] if lists_barred else count) as number:
+            yield places[number].to(I64).within(0, count - 1) if lists_barred else number
 
     with parallel.once():
         partner, refusals = Var(0, (0, count - 1)), Var(0)
         with visits() as i, when((repeated := chosen[i].to(I64)) == barred(i)):
-            # Once every place has refused, all of them hold or bar this individual, and no other is left to part.
+            # Once every place has refused, all of them hold or bar this individual, and no other is left to swap.
             with loop_while(
                 lambda: (
                     (refusals.get() < count)

@@ -1,7 +1,7 @@
-"""A stable sort by digits, from the least significant. Each block of a line counts its digits, and then deals.
+"""A stable sort by digits, from the least significant. Each block of a line counts its digits, and then scatters.
 
 The leading digits alone leave most lines all but sorted, so that each element can find its place among its neighbours.
-The other digits are dealt only where that is not so.
+The other digits get their passes only where that is not so.
 """
 
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ from evofuse.passes.collectives.workers import Workers
 
 DIGIT_BITS = 9
 DIGITS = 1 << DIGIT_BITS
-BLOCK = 32 * DIGITS  # So that a block deals whole cache lines.
+BLOCK = 32 * DIGITS  # So that a block writes whole cache lines.
 LEADING = 4  # These digits tell apart millions of floats of one exponent.
 NEAR = 6  # Where fewer than this many share their leading digits on each side of a descent, neighbours settle it.
 REACH = 2 * NEAR - 2  # The furthest apart that two of those can be.
@@ -58,7 +58,7 @@ class _Sorter:
         for digit in range(LEADING):
             with workers.once():
                 self.shift[0] = self.trailing_bits[0] + digit * DIGIT_BITS
-            self._deal(columns, ours)
+            self._scatter(columns, ours)
             columns, ours, theirs = ours, theirs, ours
         keys = workers.column(I64, self.count + 2 * REACH)
         self._pad_keys(columns[0], keys)
@@ -71,7 +71,7 @@ class _Sorter:
                 for offset, source, target in ((0, columns, ours), (DIGIT_BITS, ours, columns)):
                     with workers.once():
                         self.shift[0] = shift + offset
-                    self._deal(source, target)
+                    self._scatter(source, target)
             self._pad_keys(columns[0], keys)
         with workers.elements(self.count) as i:
             own, place = keys[i + REACH], i
@@ -102,7 +102,7 @@ class _Sorter:
 
         return Buffer.local(I32, BLOCK).fill(digit, self._extent(block))
 
-    def _deal(self, sources: Sequence[Column], targets: Sequence[Column]) -> None:
+    def _scatter(self, sources: Sequence[Column], targets: Sequence[Column]) -> None:
         """Moves the elements into the order of one digit of the first source, that at `shift`."""
         workers, counts, totals = self.workers, self.counts, self.totals
         with workers.each(self.blocks) as block:
