@@ -1,5 +1,5 @@
 function showArchive({ shape, bounds, cells, behaviours, fitness }, direction) {
-  const section = card("archive", "Archive", "The fitness of each cell's elite. Darker is better. Point at a cell.", true);
+  const section = card("archive", "Archive", "The fitness of each cell's elite. Darker is better. Point at a cell.");
   const controls = section.appendChild(element("div", { className: "controls" }));
   const area = plotArea(section, "tall");
   const names = behaviours[0].map((_, axis) => `behaviour ${axis}`);

@@ -23,12 +23,17 @@ function folded(parent, title, fill) {
 }
 
 const FORMS = {
-  value: (parent, { value }) => parent.append(element("div", { className: "value" }, precise(value))),
+  value: (parent, { value }) => parent.append(element("div", { className: value?.length > 40 ? "value long" : "value" }, precise(value))),
   text: (parent, { value }) => parent.append(element("div", { className: "value text" }, value)),
-  formula: (parent, { value }) => parent.append(element("div", { className: "value formula" }, value)),
   items: (parent, { values, length }) => parent.append(element("p", {}, `${formatted(length)} ${length === 1 ? "item" : "items"}`), chips(values)),
   order: (parent, { values, length }) => parent.append(element("p", {}, `An order of ${formatted(length)} items, counted from 0`), chips(values, "order")),
   table: (parent, { heads, values }) => parent.append(grid(heads, values)),
+
+  formula(parent, { value }) {
+    const rounded = value.replace(/(?<![\w.])\d+\.\d{7,}(e[-+]\d+)?/g, (digits) => precise(Number(digits)));
+    parent.append(element("div", { className: "value long" }, rounded));
+    if (rounded !== value) folded(parent, "With every digit", (details) => details.append(element("div", { className: "value long" }, value)));
+  },
 
   bits(parent, { values, length, count }) {
     const cells = values.map((bit, place) => element("span", { className: bit ? "on" : "" }, String(place)));

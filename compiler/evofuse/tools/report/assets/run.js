@@ -35,10 +35,10 @@ function showSource(source) {
 
 function showRun(report) {
   const isFront = report.solution?.individuals[0].fitness.length > 1;
+  if (report.archive) showArchive(report.archive, report.directions[0]);
   if (report.solution) (isFront ? showFront : showBest)(report);
   showOutputs(report.outputs, isFront);
   if (report.network) showNetwork(report.network);
-  if (report.archive) showArchive(report.archive, report.directions[0]);
   if (report.champions.length) showRace(report);
   if (report.fronts.length) showObjectives(report);
   showCurves(report);
