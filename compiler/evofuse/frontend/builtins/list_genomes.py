@@ -14,6 +14,7 @@ from evofuse.frontend.tracing.sequences import as_sequence, items_of
 from evofuse.frontend.tracing.values import (
     Label,
     ListTag,
+    Opaque,
     Record,
     SequenceValue,
     Value,
@@ -31,16 +32,10 @@ from evofuse_runtime.errors import UserError
 Accept = Callable[[Genome, Value, str, bool], list[Array]]
 
 
-class Lists(Record):
+class Lists(Opaque):
     """The lists of a whole population, in the field `rows`. `fixed` is their `Field`."""
 
     noun = "the lists of a population"
-
-    def changeable(self) -> tuple[str, ...]:
-        return ()
-
-    def attributes(self) -> dict[str, Callable[[], Value]]:
-        return {}
 
     def count_items(self) -> Scalar:
         return lift(self.fields["rows"].shape[0])

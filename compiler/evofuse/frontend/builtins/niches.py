@@ -1,7 +1,7 @@
 """`ga.speciate`, the operators that take its species, and `ga.fitness_sharing`."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from evofuse.builder.array import Array, Index
 from evofuse.builder.memory import Buffer, Combine
@@ -20,7 +20,7 @@ from evofuse.frontend.builtins.operators import (
 from evofuse.frontend.tracing.constants import static_shape, static_string
 from evofuse.frontend.tracing.conversions import as_array, sized
 from evofuse.frontend.tracing.tracer import Tracer
-from evofuse.frontend.tracing.values import PopulationValue, Record, Value, describe
+from evofuse.frontend.tracing.values import Opaque, PopulationValue, Value, describe
 from evofuse_dialects.attributes import to_attribute
 from evofuse_dialects.ga import niches, structure
 from evofuse_dialects.ga.base import Operator
@@ -29,13 +29,10 @@ from evofuse_dialects.mlir import ir
 from evofuse_runtime.errors import UserError
 
 
-class Species(Record):
+class Species(Opaque):
     """A population in the field `members`, with the tables `memory` and `census`. `fixed` is the tracer."""
 
     noun = "the species of a population"
-
-    def changeable(self) -> Sequence[str]:
-        return ()
 
     @property
     def population(self) -> Population:

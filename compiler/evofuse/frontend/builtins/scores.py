@@ -4,7 +4,7 @@ import ast
 import functools
 import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 
@@ -25,7 +25,7 @@ from evofuse.frontend.tracing.conversions import as_array, elementwise, sized
 from evofuse.frontend.tracing.errors import NotConstant
 from evofuse.frontend.tracing.indexing import Slice, checked_index, subscript, view
 from evofuse.frontend.tracing.tracer import Tracer
-from evofuse.frontend.tracing.values import PopulationValue, Record, Value
+from evofuse.frontend.tracing.values import Opaque, PopulationValue, Value
 from evofuse.genomes.groups import groups_of
 from evofuse_dialects.ga import populations, selection, structure
 from evofuse_dialects.ga.types import MAXIMIZE
@@ -162,13 +162,10 @@ def _diversity(tracer: Tracer, population: Value) -> Scalar:
     return read(tracer, as_population(population, "the argument"), "diversity", F64, 1)[0]
 
 
-class Individual(Record):
+class Individual(Opaque):
     """The population of one in the field `one`, or its individual at the field `index`. `fixed` is the tracer."""
 
     noun = "an individual"
-
-    def changeable(self) -> Sequence[str]:
-        return ()
 
     def attributes(self) -> dict[str, Callable[[], Value]]:
         tracer, one, index = self.fixed, self.fields["one"], self.fields.get("index", lift(0))

@@ -23,6 +23,7 @@ from evofuse.frontend.tracing.values import (
     Function,
     IteratorValue,
     MaybeNone,
+    Opaque,
     Record,
     SequenceValue,
     UnrolledList,
@@ -90,7 +91,7 @@ class Origin:
 
 
 @dataclass(frozen=True, eq=False)
-class Dict(Record):
+class Dict(Opaque):
     """`fixed` has its keys, as Python has them."""
 
     noun = "a dict"
@@ -107,9 +108,6 @@ class Dict(Record):
 
     def _items(self) -> dict[Hashable, Value]:
         return dict(zip(self.fixed, self.fields.values(), strict=True))
-
-    def changeable(self) -> Sequence[str]:
-        return ()
 
     def count_items(self) -> int:
         return len(self.fixed)

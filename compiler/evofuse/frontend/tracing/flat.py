@@ -1,15 +1,14 @@
 """`a.flat`, which can be assigned to, and whose slices are copies."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from evofuse.builder.array import Array, Dim
 from evofuse.frontend.tracing import indexing
 from evofuse.frontend.tracing.sequences import as_sequence
-from evofuse.frontend.tracing.values import Record, SequenceValue, Value
+from evofuse.frontend.tracing.values import Opaque, SequenceValue, Value
 
 
-class Flat(Record):
+class Flat(Opaque):
     noun = "the `.flat` of an array"
 
     @staticmethod
@@ -19,12 +18,6 @@ class Flat(Record):
     @property
     def elements(self) -> Array:
         return self.fields["elements"]
-
-    def changeable(self) -> Sequence[str]:
-        return ()
-
-    def attributes(self) -> dict[str, Callable[[], Value]]:
-        return {}
 
     def count_items(self) -> Dim:
         return self.elements.shape[0]

@@ -1,6 +1,5 @@
 """Lists of lists that differ in length: a list of padded rows, and a list of their lengths."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from evofuse.builder.array import Array, Index, as_dim
@@ -13,7 +12,7 @@ from evofuse.frontend.tracing.constants import static_shape
 from evofuse.frontend.tracing.conversions import sized
 from evofuse.frontend.tracing.errors import require
 from evofuse.frontend.tracing.list_storage import Capacity, Contents, ListStorage, note_contents
-from evofuse.frontend.tracing.values import ListTag, Record, SequenceValue, Value, is_empty_list
+from evofuse.frontend.tracing.values import ListTag, Opaque, SequenceValue, Value, is_empty_list
 from evofuse_runtime.errors import UserError
 
 
@@ -29,7 +28,7 @@ def row_room(rows: Allocation) -> Allocation:
     return rows.row_room
 
 
-class Ragged(Record):
+class Ragged(Opaque):
     noun = "a list of lists that differ in length"
 
     @property
@@ -39,12 +38,6 @@ class Ragged(Record):
     @property
     def lengths(self) -> Array:
         return list_storage.current(self.fields["lengths"])
-
-    def changeable(self) -> Sequence[str]:
-        return ()
-
-    def attributes(self) -> dict[str, Callable[[], Value]]:
-        return {}
 
     def count_items(self) -> Scalar:
         return lift(self.fields["rows"].shape[0])

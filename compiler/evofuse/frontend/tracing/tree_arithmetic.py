@@ -1,30 +1,24 @@
 """Arithmetic on trees, such as `a + b * tree`. It gives a formula, for an output."""
 
 import ast
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 
 from evofuse.builder.array import Array
 from evofuse.builder.ops import F64, I64
 from evofuse.builder.scalar import Scalar, lift
 from evofuse.frontend.tracing.conversions import concatenate
-from evofuse.frontend.tracing.values import Record, Structure, Value, describe
+from evofuse.frontend.tracing.values import Opaque, Structure, Value, describe
 from evofuse.genomes.tree import Tree
 from evofuse.genomes.tree_text import OPERATORS
 from evofuse_runtime.abi.manifest import ValueLayout
 from evofuse_runtime.errors import UserError
 
 
-class Formula(Record):
+class Formula(Opaque):
     """The operator `fixed` applied to its fields, which are float64 numbers, trees or formulas."""
 
     noun = "a formula"
-
-    def changeable(self) -> Sequence[str]:
-        return ()
-
-    def attributes(self) -> dict[str, Callable[[], Value]]:
-        return {}
 
     def steps(self) -> Iterator[Value]:
         """Its numbers, trees and operators, in postfix order."""

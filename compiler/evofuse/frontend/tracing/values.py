@@ -125,6 +125,16 @@ class Record(ObjectValue):
         return {name: partial(self.fields.__getitem__, name) for name in self.fields}
 
 
+class Opaque(Record):
+    """A value that is stored as fields, which a program can neither read nor replace."""
+
+    def changeable(self) -> Sequence[str]:
+        return ()
+
+    def attributes(self) -> dict[str, Callable[[], Value]]:
+        return {}
+
+
 class Complex(Record):
     """A complex number or array. Its fields `real` and `imag` are floats of one shape and dtype."""
 
@@ -163,16 +173,10 @@ class Text(Label):
         return {}
 
 
-class String(Record):
+class String(Opaque):
     """A string whose letters are known only at run time. The field `codes` lists them."""
 
     noun = "a string"
-
-    def changeable(self) -> Sequence[str]:
-        return ()
-
-    def attributes(self) -> dict[str, Callable[[], Value]]:
-        return {}
 
 
 class MaybeNone(Record):
@@ -181,7 +185,7 @@ class MaybeNone(Record):
     noun = "a value that may be None"
 
 
-class Structure(Record):
+class Structure(Opaque):
     """A genome of a `StructuredKind`, or one in each row, in the field `words`. `fixed` is its `Field`."""
 
     calls: ClassVar[dict[type[StructuredKind], Callable[["Structure"], Value]]] = {}  # Of the kinds that can be called.
@@ -198,9 +202,6 @@ class Structure(Record):
     @property
     def noun(self) -> str:  # type: ignore[override]
         return self.kind.noun
-
-    def changeable(self) -> Sequence[str]:
-        return ()
 
     def words(self) -> Buffer:
         if self.fields["words"].rank > 1:
