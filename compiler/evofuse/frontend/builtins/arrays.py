@@ -24,6 +24,7 @@ from evofuse.frontend.tracing.conversions import (
     as_array,
     as_integer,
     as_scalar,
+    at_least_1d,
     differ,
     elementwise,
     fit,
@@ -178,7 +179,7 @@ def _linspace(start: Value, stop: Value, num: Value = 50) -> Array:
 
 @builtin("reshape")
 def reshape(a: Value, shape: Value, *more: Value) -> Array:
-    source = Array.of_items([a]) if isinstance(a, Scalar) else as_array(a, "the argument")
+    source = at_least_1d(a, "the argument")
     dims = list(as_shape((shape, *more) if more else shape, low=-1))
     if dims.count(-1) == 1 and (known := -math.prod(dims)):
         if not source.is_fixed and math.prod(dim for dim in source.shape if isinstance(dim, int)) % known == 0:

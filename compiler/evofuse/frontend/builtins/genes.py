@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from evofuse.builder.array import Array
 from evofuse.builder.memory import Buffer
 from evofuse.builder.ops import BIT, BOOL
-from evofuse.builder.scalar import Scalar, lift
+from evofuse.builder.scalar import lift
 from evofuse.frontend.builtins import list_genomes
 from evofuse.frontend.builtins.data import Table
 from evofuse.frontend.tracing.constants import static_int, static_string
-from evofuse.frontend.tracing.conversions import as_array, concatenate, differ, fit
+from evofuse.frontend.tracing.conversions import at_least_1d, concatenate, differ, fit
 from evofuse.frontend.tracing.values import Label, Record, Structure, Value, describe
 from evofuse.genomes.groups import FieldGroup, by_field
 from evofuse.genomes.kind import StructuredKind
@@ -137,7 +137,7 @@ def _genes(field: Field, value: Value, what: str, several: bool) -> Array:
     if isinstance(kind := kind_of(field), StructuredKind):
         return _structures(kind, value, what, several)
     value = _unlabelled(field, value, what) if field.labels else value
-    genes = Array.of_items([value]) if isinstance(value, Scalar) else as_array(value, what)
+    genes = at_least_1d(value, what)
     if field.scalar and genes.rank == 1:
         genes = genes.remap([genes.shape[0], 1], lambda index: index[:1])
     if field.shape:

@@ -11,7 +11,7 @@ from evofuse.builder.memory import Buffer
 from evofuse.builder.ops import F32, I64
 from evofuse.builder.scalar import Scalar, lift, minimum
 from evofuse.frontend.builtins.registry import builtin
-from evofuse.frontend.tracing.constants import static_array, static_int, static_string
+from evofuse.frontend.tracing.constants import static_array, static_bool, static_int, static_string
 from evofuse.frontend.tracing.tracer import Tracer
 from evofuse.frontend.tracing.values import GenomeValue, Structure, Value, describe
 from evofuse.genomes.kind import short_loop
@@ -57,7 +57,7 @@ def _neat(
         layers=layers,
         activation=hidden,
         output=static_string(hidden if output is None else output, "`output`", nn.ACTIVATIONS),
-        recurrent=bool(static_int(recurrent, "`recurrent`", high=1)),
+        recurrent=static_bool(recurrent, "`recurrent`"),
     )
     return GenomeValue(Genome((replace(field, length=Neat({0: field}).grown_length(tracer.inputs.capacity_factor)),)))
 

@@ -3,12 +3,11 @@
 from evofuse.builder.array import Array
 from evofuse.builder.memory import Buffer
 from evofuse.builder.ops import F32
-from evofuse.builder.scalar import Scalar
 from evofuse.frontend.builtins.genomes import MAX_GENES
 from evofuse.frontend.builtins.neat import propagate
 from evofuse.frontend.builtins.registry import builtin
 from evofuse.frontend.tracing.constants import static_array, static_shape, static_string
-from evofuse.frontend.tracing.conversions import as_array
+from evofuse.frontend.tracing.conversions import at_least_1d
 from evofuse.frontend.tracing.values import GenomeValue, Structure, Value, describe
 from evofuse_dialects import nn
 from evofuse_dialects.ga.types import Field, Genome
@@ -50,7 +49,7 @@ def _forward(genome: Value, inputs: Value, state: Value = None) -> Value:
     field = genome.tag if isinstance(genome, Array) and genome.rank == 1 else getattr(genome, "fixed", None)
     if not isinstance(field, Field) or not field.layers:
         raise UserError(f"`nn.forward` needs the genome of a network, not {describe(genome)}")
-    given = Array.of_items([inputs]) if isinstance(inputs, Scalar) else as_array(inputs, "`inputs`")
+    given = at_least_1d(inputs, "`inputs`")
     if static_shape(given, "`inputs`") != field.layers[:1]:
         raise UserError(f"this network takes {field.layers[0]} inputs, but is given {describe(given)}")
     if state is not None and not field.recurrent:

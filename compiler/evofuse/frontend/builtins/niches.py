@@ -18,7 +18,7 @@ from evofuse.frontend.builtins.operators import (
     trace_function,
 )
 from evofuse.frontend.tracing.constants import static_shape, static_string
-from evofuse.frontend.tracing.conversions import as_array, sized
+from evofuse.frontend.tracing.conversions import at_least_1d, sized
 from evofuse.frontend.tracing.tracer import Tracer
 from evofuse.frontend.tracing.values import Opaque, PopulationValue, Value, describe
 from evofuse_dialects.attributes import to_attribute
@@ -86,7 +86,7 @@ def _with_distance(tracer: Tracer, kind: type[Operator], **given: Value) -> Popu
             static_string(distance, "`distance`, if it is not a function,", ["genomic"])
             return []
         response, what = call_function(tracer, distance, [genome], "`distance`"), "what the `distance` function returns"
-        behaviour = Array.of_items([response]) if isinstance(response, Scalar) else as_array(response, what)
+        behaviour = at_least_1d(response, what)
         shape = static_shape(behaviour, what)
         if not math.prod(shape):
             raise UserError(f"{what} is empty")

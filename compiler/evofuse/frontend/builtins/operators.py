@@ -16,7 +16,7 @@ from evofuse.frontend.builtins.genes import accept, present_arguments
 from evofuse.frontend.builtins.genomes import as_genome
 from evofuse.frontend.builtins.registry import builtin
 from evofuse.frontend.tracing import callbacks, expressions, maybe_none, single_island
-from evofuse.frontend.tracing.constants import static_int, static_string
+from evofuse.frontend.tracing.constants import static_bool, static_int, static_string
 from evofuse.frontend.tracing.conversions import as_array, as_scalar, differ, fit
 from evofuse.frontend.tracing.errors import NotConstant
 from evofuse.frontend.tracing.operator_state import Scorer
@@ -87,7 +87,7 @@ def _convert(argument: Argument[Value], value: Value) -> Value:
         case Count():
             return static_int(value, what, argument.low, min(argument.high, MAX_INDIVIDUALS))
         case Flag():
-            return bool(static_int(value, what, high=1))
+            return static_bool(value, what)
         case Word():
             return static_string(value, what, argument.choices)
     return value

@@ -5,7 +5,7 @@ from pathlib import Path
 from evofuse.frontend.builtins.operators import MAX_OBJECTIVES
 from evofuse.frontend.builtins.registry import builtin
 from evofuse.frontend.tracing.behaviours import MAX_AXES
-from evofuse.frontend.tracing.constants import static_int, static_string
+from evofuse.frontend.tracing.constants import static_bool, static_int, static_string
 from evofuse.frontend.tracing.tracer import Tracer
 from evofuse.frontend.tracing.values import PythonFunction, Value
 from evofuse_runtime.callbacks import functions
@@ -34,8 +34,8 @@ def _python(
     reference = None if text is None else functions.absolute(text, Path(tracer.frame.source.file).parent)
     function = PythonFunction(
         text or "python()",
-        bool(static_int(batch, "`batch`", high=1)),
-        bool(static_int(cache, "`cache`", high=1)),
+        static_bool(batch, "`batch`"),
+        static_bool(cache, "`cache`"),
         static_int(objectives, "`objectives`", 1, MAX_OBJECTIVES),
         static_int(constraints, "`constraints`", 0, MAX_CONSTRAINTS),
         static_int(behaviours, "`behaviours`", 0, MAX_AXES),

@@ -15,7 +15,7 @@ from evofuse.builder.search import bisect
 from evofuse.frontend.builtins.arrays import arange, as_shape
 from evofuse.frontend.builtins.numbers import as_dtype
 from evofuse.frontend.builtins.registry import builtin
-from evofuse.frontend.tracing.constants import static_int
+from evofuse.frontend.tracing.constants import static_bool
 from evofuse.frontend.tracing.conversions import as_array, as_integer, elementwise, fit
 from evofuse.frontend.tracing.errors import require
 from evofuse.frontend.tracing.indexing import subscript
@@ -36,7 +36,7 @@ NO_GENERATION = -1  # The generation of a draw with a key.
 def _draw(
     tracer: Tracer, op: type[rng.Draw], dtype: DType, size: Value, common: Value, key: Value = None, **operands: Value
 ) -> Value:
-    context, shared = tracer.context, bool(static_int(common, "`common`", high=1))
+    context, shared = tracer.context, static_bool(common, "`common`")
     individual, site = lift(EVERYONE) if shared else context.individual, tracer.site(shared)
     if key is not None:
         keyed = fold(fold(argument(manifest.SEED, I64)[0], NO_GENERATION), as_integer(key, "`key`"))
@@ -176,7 +176,7 @@ def _choice(
     items = _population(a)
     count, chances = lift(items.shape[0]), None if p is None else _probabilities(p, items.shape[0])
     require(count > 0, "there is nothing to choose from")
-    if size is not None and not static_int(replace, "`replace`", high=1):
+    if size is not None and not static_bool(replace, "`replace`"):
         places: Value = _distinct_places(tracer, items.shape[0], as_shape(size), chances, common)
     elif chances is None:
         places = _integer(tracer, count, size=size, common=common)

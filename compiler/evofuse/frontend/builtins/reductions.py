@@ -15,7 +15,7 @@ from evofuse.frontend.builtins.numbers import as_dtype, cast, keeping_nan
 from evofuse.frontend.builtins.registry import builtin, intrinsic
 from evofuse.frontend.tracing import overflow
 from evofuse.frontend.tracing.constants import static_int
-from evofuse.frontend.tracing.conversions import as_array, elementwise
+from evofuse.frontend.tracing.conversions import as_array, at_least_1d, elementwise
 from evofuse.frontend.tracing.errors import require
 from evofuse.frontend.tracing.sequences import items_of
 from evofuse.frontend.tracing.values import ListTag, Value, is_list
@@ -38,10 +38,6 @@ def _without(shape: Sequence[Dim], axis: int) -> list[Dim]:
     return [*shape[:axis], *shape[axis + 1 :]]
 
 
-def _at_least_a_line(value: Value) -> Array:
-    return Array.of_items([value]) if isinstance(value, Scalar) else as_array(value, "the argument")
-
-
 def _axes_of(array: Array, axis: Value) -> list[int]:
     if axis is None:
         return list(range(array.rank))
@@ -54,7 +50,7 @@ def _axes_of(array: Array, axis: Value) -> list[int]:
 @intrinsic
 def _leading(a: Value, axis: Value) -> Array:
     """With an axis, several, or all for None, joined as the first one."""
-    array = _at_least_a_line(a).detached()
+    array = at_least_1d(a, "the argument").detached()
     axes = _axes_of(array, axis)
     order = [*axes, *(other for other in range(array.rank) if other not in axes)]
     shape = [array.shape[one] for one in order]
@@ -72,13 +68,15 @@ def _kept(result: Value, a: Value, axis: Value, keepdims: Value) -> Value:
     array = as_array(a)
     axes = _axes_of(array, axis)
     front = () if isinstance(result, Scalar) else result.shape[: result.rank - array.rank + len(axes)]
-    return _at_least_a_line(result).reshape([*front, *(1 if n in axes else dim for n, dim in enumerate(array.shape))])
+    return at_least_1d(result, "the argument").reshape(
+        [*front, *(1 if n in axes else dim for n, dim in enumerate(array.shape))]
+    )
 
 
 def _along(reducer: Reducer, value: Value, axis: Value, keepdims: Value = False, reads_twice: bool = False) -> Value:
     if is_list(axis):
         return _kept(_along(reducer, _leading(value, axis), 0, False, reads_twice), value, axis, keepdims)
-    array = _at_least_a_line(value)
+    array = at_least_1d(value, "the argument")
     keep = static_int(keepdims, "`keepdims`")
     if axis is None or (axis_of(array, axis) == 0 and array.rank == 1):
         result = reducer(array.flattened())

@@ -7,7 +7,7 @@ import numpy as np
 from evofuse.builder.array import Array
 from evofuse.builder.ops import F32, I64
 from evofuse.frontend.builtins.registry import builtin
-from evofuse.frontend.tracing.constants import static_array, static_int, static_string
+from evofuse.frontend.tracing.constants import static_array, static_bool, static_int, static_string
 from evofuse.frontend.tracing.tracer import Tracer
 from evofuse.frontend.tracing.values import (
     Builtin,
@@ -117,7 +117,7 @@ def _tree(
         functions=names,
         arities=arities,
         variables=_variables(variables, names),
-        weighted=bool(static_int(weighted, "`weighted`", high=1)),
+        weighted=static_bool(weighted, "`weighted`"),
         constants=_constants(constants),
         max_depth=depth,
         init_limits=(

@@ -172,7 +172,7 @@ def wrapping(op: ast.operator, left: Value, right: Value) -> Value:
         if isinstance(op, ast.Add) and strings.is_string(left) and strings.is_string(right):
             return strings.concatenated([left, right])
         if isinstance(op, ast.Mult):
-            return strings.repeated(left, right) if strings.is_string(left) else strings.repeated(right, left)
+            return strings.multiplied(left, right) if strings.is_string(left) else strings.multiplied(right, left)
         left, right = (strings.as_code(side) if isinstance(side, String) else side for side in (left, right))
     for operand in (left, right):
         if not isinstance(operand, Scalar | Array | tuple):

@@ -35,6 +35,10 @@ def static_int(value: Value, what: str, low: int = 0, high: int = 2**30) -> int:
     return int(number)
 
 
+def static_bool(value: Value, what: str) -> bool:
+    return bool(static_int(value, what, high=1))
+
+
 def static_string(value: Value, what: str, choices: Iterable[str] = ()) -> str:
     if isinstance(value, String | Text):
         parts = [item for leaf in leaves(value) for item in ([leaf[0]] if isinstance(leaf, Array) else [leaf])]

@@ -8,10 +8,10 @@ from typing import TypeVar
 
 import numpy as np
 
-from evofuse.builder.array import Array, Dim, Index, capacity
+from evofuse.builder.array import UNROLLED_SIZE, Array, Dim, Index, as_dim, capacity
 from evofuse.builder.control import check
 from evofuse.builder.ops import BOOL, F64, I64
-from evofuse.builder.scalar import Scalar, common_type, floats, lift, minimum, select
+from evofuse.builder.scalar import Scalar, common_type, floats, lift, maximum, minimum, select
 from evofuse.builder.summation import SEQUENTIAL_LENGTH
 from evofuse.frontend.tracing.errors import NotConstant
 from evofuse.frontend.tracing.values import (
@@ -95,6 +95,10 @@ def as_array(value: Value, what: str = "this") -> Array:
     raise UserError(f"{what} must be an array, not {describe(value)}")
 
 
+def at_least_1d(value: Value, what: str) -> Array:
+    return Array.of_items([value]) if isinstance(value, Scalar) else as_array(value, what)
+
+
 def as_complex(value: Value) -> Complex:
     if isinstance(value, tuple) and any(isinstance(leaf, Complex) for leaf in value):
         items = [as_complex(item) for item in value]
@@ -175,6 +179,16 @@ def concatenate(parts: Sequence[Array]) -> Array:
     for start, part in zip(starts, parts, strict=False):
         joined.remap(part.shape, partial(_shifted, start)).assign(part)
     return replace(joined, put=None, reads=frozenset())
+
+
+def repeated(items: Array, count: Scalar) -> Array:
+    """`count` copies of an array, one after another along its first axis."""
+    length = lift(items.shape[0])
+    shape = sized([as_dim(length * minimum(maximum(count, 0), 2**31)), *items.shape[1:]])
+    period = maximum(length, 1)
+    copies = items.remap(shape, lambda at: [lift(0) if period.constant == 1 else at[0] % period, *at[1:]]).detached()
+    is_short = copies.is_fixed and capacity(shape) <= UNROLLED_SIZE
+    return replace(copies, unrolled=copies.unrolled and is_short, constant=copies.constant and copies.is_fixed)
 
 
 def _shifted(start: Dim, index: Index) -> Index:

@@ -65,6 +65,12 @@ def checked_index(value: Value, length: Dim) -> Scalar:
     return select(inside, wrapped, 0).within(0, max(lift(length).high - 1, 0))
 
 
+def insertion_index(value: Value, length: Dim) -> Scalar:
+    """Where `insert` puts an item, or `index` starts or stops. One that is out of range is the nearer end."""
+    index = as_integer(value, "an index")
+    return clip(select(index < 0, index + length, index), 0, length)
+
+
 def _terms(value: ir.Value) -> Counter[ir.Value | None]:
     """An integer as a sum of multiples of other values. The key None stands for 1."""
     op, terms = defining_op(value), Counter[ir.Value | None]()

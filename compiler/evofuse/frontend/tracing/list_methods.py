@@ -8,7 +8,7 @@ from dataclasses import replace
 from evofuse.builder.array import Array, Dim, Index, as_dim
 from evofuse.builder.control import Var, loop, loop_while
 from evofuse.builder.ops import I64
-from evofuse.builder.scalar import Like, Scalar, clip, lift, maximum, minimum, select
+from evofuse.builder.scalar import Like, Scalar, lift, maximum, minimum, select
 from evofuse.frontend.tracing import (
     arithmetic,
     expressions,
@@ -177,8 +177,8 @@ def appendleft(array: Array, tracer: Tracer, item: Value, /) -> None:
 
 
 def insert(array: Array, tracer: Tracer, index: Value, item: Value, /) -> None:
-    place, length = as_integer(index, "an index"), current(array).shape[0]
-    _insert(tracer, array, clip(select(place < 0, place + length, place), 0, length), item)
+    length = current(array).shape[0]
+    _insert(tracer, array, indexing.insertion_index(index, length), item)
     if array.tag.maxlen is not None:
         require(lift(length) < array.tag.maxlen, "this deque is already at its greatest length")
 
@@ -235,7 +235,7 @@ def index(array: Value, tracer: Tracer, item: Value, start: Value = None, stop: 
     if length.high == 0:
         raise UserError("an empty list has no item to find")
     first, last = (
-        default if edge is None else clip(as_integer(edge, "an index") + select(edge < 0, length, 0), 0, length)
+        default if edge is None else indexing.insertion_index(edge, length)
         for edge, default in ((start, lift(0)), (stop, length))
     )
     place = Var(first.to(I64), (0, length.high), weak=True)
@@ -292,11 +292,9 @@ def rotate(array: Array, tracer: Tracer, n: Value = None, /) -> None:
 
 
 def sort(array: Array, tracer: Tracer, *, key: Value = None, reverse: Value = None) -> None:
-    array, root = current(array), tracer.frame
-    while root.parent:
-        root = root.parent
+    array = current(array)
     options = {"key": key, "reverse": lift(False) if reverse is None else reverse}
-    _rearrange(tracer, array, expressions.call(tracer, root.find("sorted"), [array], options))
+    _rearrange(tracer, array, expressions.call(tracer, tracer.frame.builtins.find("sorted"), [array], options))
 
 
 SEARCHES: dict[str, Callable[..., Value]] = {"index": index, "count": count}

@@ -4,9 +4,9 @@ import ast
 from collections.abc import Sequence
 from dataclasses import replace
 
-from evofuse.builder.array import UNROLLED_SIZE, Array, as_dim, capacity
+from evofuse.builder.array import Array, capacity
 from evofuse.builder.ops import BOOL
-from evofuse.builder.scalar import Scalar, common_type, lift, maximum, minimum
+from evofuse.builder.scalar import Scalar, common_type, maximum
 from evofuse.frontend.tracing import string_lists, strings
 from evofuse.frontend.tracing.aliasing import Trait, allocation_of
 from evofuse.frontend.tracing.constants import static_int
@@ -15,7 +15,7 @@ from evofuse.frontend.tracing.conversions import (
     as_array,
     as_integer,
     concatenate,
-    sized,
+    repeated,
     stack,
     within_limit,
 )
@@ -134,13 +134,6 @@ def operate(tracer: Tracer, op: ast.operator, left: Value, right: Value) -> Valu
     times = maximum(as_integer(times, "the count"), 0)
     if isinstance(items, tuple):
         return within_limit(tracer.named("the repeated list", items) * static_int(times, "the count", 0, MAX_ITEMS))
-    length = items.shape[0]
     source = tracer.named("the repeated list", items) if items.rank > 1 else items.stored()
-    shape = sized([as_dim(lift(length) * minimum(times, 2**31)), *items.shape[1:]])
-    period = as_dim(maximum(length, 1))
-    is_single = isinstance(period, int) and period == 1
-    repeated = source.remap(shape, lambda at: [lift(0) if is_single else at[0] % period, *at[1:]]).detached()
-    is_short = repeated.is_fixed and capacity(shape) <= UNROLLED_SIZE
-    repeated = replace(repeated, tag=items_as_array(items).tag, unrolled=repeated.unrolled and is_short)
-    repeated = replace(repeated, constant=repeated.constant and repeated.is_fixed)
-    return holding(tracer, repeated, spread=(source,) * min(times.high, 2))  # Python repeats the rows themselves.
+    copies = replace(repeated(source, times), tag=items_as_array(items).tag)
+    return holding(tracer, copies, spread=(source,) * min(times.high, 2))  # Python repeats the rows themselves.

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 
 from evofuse.builder.array import Array, as_dim
-from evofuse.builder.scalar import Scalar, clip, lift, select
+from evofuse.builder.scalar import Scalar, lift
 from evofuse.frontend.tracing import indexing, list_methods, lists
 from evofuse.frontend.tracing.aliasing import Resize
-from evofuse.frontend.tracing.conversions import as_array, as_integer
+from evofuse.frontend.tracing.conversions import as_array
 from evofuse.frontend.tracing.errors import require
 from evofuse.frontend.tracing.list_storage import Contents, current, note_contents, storage_of
 from evofuse.frontend.tracing.ragged import Ragged, RowStorage, row_room
@@ -49,8 +49,7 @@ def append(ragged: Ragged, tracer: Tracer, item: Value, /) -> None:
 
 
 def insert(ragged: Ragged, tracer: Tracer, index: Value, item: Value, /) -> None:
-    place, length = as_integer(index, "an index"), ragged.rows.shape[0]
-    _insert(tracer, ragged, clip(select(place < 0, place + length, place), 0, length), item)
+    _insert(tracer, ragged, indexing.insertion_index(index, ragged.rows.shape[0]), item)
 
 
 def pop(ragged: Ragged, tracer: Tracer, index: Value = None, /) -> Value:

@@ -8,8 +8,8 @@ import numpy as np
 from evofuse.builder.array import Array, as_dim
 from evofuse.builder.memory import Combine
 from evofuse.builder.ops import BOOL, I64
-from evofuse.builder.scalar import Scalar, lift, maximum, minimum
-from evofuse.frontend.tracing.conversions import as_array, as_integer, concatenate, sized
+from evofuse.builder.scalar import Scalar, lift, maximum
+from evofuse.frontend.tracing.conversions import as_array, as_integer, concatenate, repeated
 from evofuse.frontend.tracing.picking import place_among, strings_of
 from evofuse.frontend.tracing.values import Label, ListTag, String, Text, Value, describe
 from evofuse_runtime.errors import UserError
@@ -82,13 +82,10 @@ def concatenated(parts: Sequence[Value]) -> Value:
     return of_codes(concatenate([codes_of(part) for part in parts]))
 
 
-def repeated(text: Value, count: Value) -> Value:
-    codes, times = codes_of(text).stored(), minimum(maximum(as_integer(count, "the count"), 0), 2**31)
-    shape = sized([as_dim(lift(codes.shape[0]) * times)])
-    if isinstance(text, str) and times.is_constant:
-        return text * times.constant
-    copies = codes.remap(shape, lambda at: [at[0] % maximum(codes.shape[0], 1)])
-    return of_codes(replace(copies, constant=False, unrolled=False))
+def multiplied(text: Value, count: Value) -> Value:
+    times = as_integer(count, "the count")
+    copies = repeated(codes_of(text).stored(), times)  # It refuses a string that is too long.
+    return text * times.constant if isinstance(text, str) and times.is_constant else of_codes(copies)
 
 
 def occurrences(text: Value, part: Value) -> Array:
