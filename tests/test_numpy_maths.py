@@ -127,7 +127,7 @@ def test_at_applies_a_repeated_index_each_time():
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("np.sum(m, (0, -2))", "names an axis twice"),
+        ("np.sum(m, (0, -2))", "an axis is named twice"),
         ("np.einsum('ij,j', v, v)", "do not fit"),
         ("np.hypot(v)", "`hypot`: missing a required argument"),
         ("la.svd(m)", "only the singular values"),

@@ -13,8 +13,8 @@ from evofuse.builder.array import Array, Dim, as_dim, capacity
 from evofuse.builder.control import check
 from evofuse.builder.ops import F64
 from evofuse.builder.scalar import Scalar, lift, maximum, minimum, select
+from evofuse.frontend.builtins.axes import axis_of, permuted, swapped
 from evofuse.frontend.builtins.numbers import as_dtype, cast
-from evofuse.frontend.builtins.reductions import axis_of
 from evofuse.frontend.builtins.registry import builtin
 from evofuse.frontend.tracing import arithmetic, conversions
 from evofuse.frontend.tracing.aliasing import tracked
@@ -209,11 +209,6 @@ def _is_viewable(array: Array, dims: list[int]) -> bool:
     )
 
 
-def permuted(array: Array, axes: list[int]) -> Array:
-    shape: list[Dim] = [array.shape[axis] for axis in axes]
-    return array.remap(shape, lambda index: [index[axes.index(axis)] for axis in range(array.rank)])
-
-
 def transpose(array: Array) -> Array:
     return permuted(array, list(reversed(range(array.rank))))
 
@@ -226,11 +221,9 @@ def concatenate(arrays: Value, axis: Value = 0, dtype: Value = None) -> Array:
     given = [as_array(part, "each part") for part in items_of(arrays, "the number of arrays")]
     if not (parts := [array(part.flattened() if axis is None else part, dtype) for part in given]):
         raise UserError("there is nothing to join")
-    if (number := 0 if axis is None else axis_of(parts[0], axis)) == 0 or len({part.rank for part in parts}) > 1:
+    if (number := 0 if axis is None else axis_of(axis, parts[0].rank)) == 0 or len({part.rank for part in parts}) > 1:
         return conversions.concatenate(parts)
-    swap = list(range(parts[0].rank))
-    swap[0], swap[number] = number, 0
-    return permuted(conversions.concatenate([permuted(part, swap) for part in parts]), swap)
+    return swapped(conversions.concatenate([swapped(part, 0, number) for part in parts]), 0, number)
 
 
 @builtin("dot")

@@ -11,21 +11,17 @@ from evofuse.builder.memory import Combine
 from evofuse.builder.ops import BOOL, F64, I64, DType
 from evofuse.builder.scalar import Scalar, floats, is_nan, lift, maximum, minimum, select, sqrt
 from evofuse.builder.sorting import LAST
+from evofuse.frontend.builtins.axes import axes_of, axis_of, permuted, swapped
 from evofuse.frontend.builtins.numbers import as_dtype, cast, keeping_nan
 from evofuse.frontend.builtins.registry import builtin, intrinsic
 from evofuse.frontend.tracing import overflow
 from evofuse.frontend.tracing.constants import static_int
 from evofuse.frontend.tracing.conversions import as_array, at_least_1d, elementwise
 from evofuse.frontend.tracing.errors import require
-from evofuse.frontend.tracing.sequences import items_of
 from evofuse.frontend.tracing.values import ListTag, Value, is_list
 from evofuse_runtime.errors import UserError
 
 Reducer = Callable[[Array], Value]  # Along the last axis. It gives a number for a single line.
-
-
-def axis_of(array: Array, axis: Value) -> int:
-    return static_int(axis, "`axis`", -array.rank, array.rank - 1) % array.rank
 
 
 def _line(array: Array, axis: int, others: Index) -> Array:
@@ -38,24 +34,15 @@ def _without(shape: Sequence[Dim], axis: int) -> list[Dim]:
     return [*shape[:axis], *shape[axis + 1 :]]
 
 
-def _axes_of(array: Array, axis: Value) -> list[int]:
-    if axis is None:
-        return list(range(array.rank))
-    axes = [axis_of(array, one) for one in ([axis] if isinstance(axis, Scalar) else items_of(axis, "`axis`"))]
-    if len(set(axes)) < len(axes):
-        raise UserError("`axis` names an axis twice")
-    return axes
-
-
 @intrinsic
 def _leading(a: Value, axis: Value) -> Array:
     """With an axis, several, or all for None, joined as the first one."""
     array = at_least_1d(a, "the argument").detached()
-    axes = _axes_of(array, axis)
+    axes = axes_of(axis, array.rank)
     order = [*axes, *(other for other in range(array.rank) if other not in axes)]
     shape = [array.shape[one] for one in order]
     if order != sorted(order):
-        array = array.remap(shape, lambda index: [index[order.index(one)] for one in range(len(order))])
+        array = permuted(array, order)
     joined = array if len(axes) == 1 else array.reshape([as_dim(math.prod(shape[: len(axes)])), *shape[len(axes) :]])
     return replace(joined, tag=None)
 
@@ -66,7 +53,7 @@ def _kept(result: Value, a: Value, axis: Value, keepdims: Value) -> Value:
     if not static_int(keepdims, "`keepdims`") or isinstance(a, Scalar):
         return result
     array = as_array(a)
-    axes = _axes_of(array, axis)
+    axes = axes_of(axis, array.rank)
     front = () if isinstance(result, Scalar) else result.shape[: result.rank - array.rank + len(axes)]
     return at_least_1d(result, "the argument").reshape(
         [*front, *(1 if n in axes else dim for n, dim in enumerate(array.shape))]
@@ -78,10 +65,10 @@ def _along(reducer: Reducer, value: Value, axis: Value, keepdims: Value = False,
         return _kept(_along(reducer, _leading(value, axis), 0, False, reads_twice), value, axis, keepdims)
     array = at_least_1d(value, "the argument")
     keep = static_int(keepdims, "`keepdims`")
-    if axis is None or (axis_of(array, axis) == 0 and array.rank == 1):
+    if axis is None or (axis_of(axis, array.rank) == 0 and array.rank == 1):
         result = reducer(array.flattened())
         return Array.of_items([result], (1,) * array.rank) if keep else result
-    number = axis_of(array, axis)
+    number = axis_of(axis, array.rank)
     kept, length = _without(array.shape, number), array.shape[number]
     # What is small is written out, and may fold. What reads a line twice goes line by line, within the cache.
     is_small = (
@@ -226,15 +213,8 @@ def _line_by_line(function: Callable[[Array], Array], array: Array, axis: Value)
     """`function` works along the last axis."""
     if axis is None:
         return function(array.flattened())
-    number = axis_of(array, axis)
-    return _swap_with_last(function(_swap_with_last(array, number)), number)
-
-
-def _swap_with_last(array: Array, axis: int) -> Array:
-    if axis == array.rank - 1:
-        return array
-    axes = [*range(axis), array.rank - 1, *range(axis + 1, array.rank - 1), axis]
-    return array.remap([array.shape[one] for one in axes], lambda index: [index[one] for one in axes])
+    number = axis_of(axis, array.rank)
+    return swapped(function(swapped(array, number, array.rank - 1)), number, array.rank - 1)
 
 
 @builtin("cumsum")

@@ -11,7 +11,8 @@ from evofuse.builder.control import probe
 from evofuse.builder.ops import I64
 from evofuse.builder.scalar import Scalar, common_type, is_nan, lift, maximum, minimum
 from evofuse.builder.search import bisect
-from evofuse.frontend.builtins.arrays import arange, array, as_bounded_shape, as_shape, concatenate, permuted, reshape
+from evofuse.frontend.builtins.arrays import arange, array, as_bounded_shape, as_shape, concatenate, reshape
+from evofuse.frontend.builtins.axes import axes_of, permuted
 from evofuse.frontend.builtins.numbers import as_dtype, cast
 from evofuse.frontend.builtins.registry import intrinsic
 from evofuse.frontend.tracing import expressions
@@ -66,14 +67,6 @@ def _value(result: Array) -> Value:
     return result if result.rank else result[()]
 
 
-def _axes(axes: Value, rank: int) -> list[int]:
-    given = [axes] if isinstance(axes, Scalar) else items_of(axes, "the number of axes")
-    numbers = [static_int(axis, "`axis`", -rank, rank - 1) % rank for axis in given]
-    if len(set(numbers)) < len(numbers):
-        raise UserError("an axis is named twice")
-    return numbers
-
-
 def _read_only(view: Array) -> Array:
     def refuse(index: Index, value: Scalar) -> None:
         raise UserError("this view is read-only", help="change a `.copy()` of it")
@@ -84,7 +77,7 @@ def _read_only(view: Array) -> Array:
 @intrinsic
 def _transpose(a: Value, axes: Value = None) -> Value:
     source = _with_axes(a)
-    order = list(reversed(range(source.rank))) if axes is None else _axes(axes, source.rank)
+    order = list(reversed(range(source.rank))) if axes is None else axes_of(axes, source.rank)
     if len(order) != source.rank:
         raise UserError(f"`axes` must name every axis of {describe(source)}")
     return _value(permuted(source, order))
@@ -93,7 +86,7 @@ def _transpose(a: Value, axes: Value = None) -> Value:
 @intrinsic
 def _moveaxis(a: Value, source: Value, destination: Value) -> Array:
     given = _with_axes(a)
-    old, new = _axes(source, given.rank), _axes(destination, given.rank)
+    old, new = axes_of(source, given.rank), axes_of(destination, given.rank)
     if len(old) != len(new):
         raise UserError("`source` and `destination` must name equally many axes")
     order = [axis for axis in range(given.rank) if axis not in old]
@@ -106,7 +99,7 @@ def _moveaxis(a: Value, source: Value, destination: Value) -> Array:
 def _expand_dims(a: Value, axis: Value) -> Array:
     source = _with_axes(a)
     rank = source.rank + (1 if isinstance(axis, Scalar) else len(items_of(axis, "the number of axes")))
-    added, lengths = _axes(axis, rank), iter(source.shape)
+    added, lengths = axes_of(axis, rank), iter(source.shape)
     shape = sized([1 if number in added else next(lengths) for number in range(rank)])
     return source.remap(shape, lambda index: [part for number, part in enumerate(index) if number not in added])
 
@@ -114,7 +107,7 @@ def _expand_dims(a: Value, axis: Value) -> Array:
 @intrinsic
 def _squeeze(a: Value, axis: Value = None) -> Value:
     source = _with_axes(a)
-    named = range(source.rank) if axis is None else _axes(axis, source.rank)
+    named = axes_of(axis, source.rank)
     single = [number for number in named if static_int(source.shape[number], "the length of this axis") == 1]
     if axis is not None and len(single) < len(named):
         raise UserError(f"only an axis of length 1 can be squeezed out of {describe(source)}")
@@ -124,7 +117,7 @@ def _squeeze(a: Value, axis: Value = None) -> Value:
 @intrinsic
 def _flip(m: Value, axis: Value = None) -> Value:
     source, backwards = _with_axes(m), Slice(None, None, lift(-1))
-    flipped = range(source.rank) if axis is None else _axes(axis, source.rank)
+    flipped = axes_of(axis, source.rank)
     return subscript(source, tuple(backwards if number in flipped else WHOLE for number in range(source.rank)))
 
 
@@ -159,7 +152,7 @@ def _where(tracer: Tracer, condition: Value, x: Value = None, y: Value = None) -
 @intrinsic
 def _take(a: Value, indices: Value, axis: Value) -> Value:
     source = _with_axes(a)
-    (number,) = _axes(lift(axis), source.rank)
+    (number,) = axes_of(lift(axis), source.rank)
     return subscript(source, (*[WHOLE] * number, indices))
 
 
@@ -298,7 +291,7 @@ def _is_number(value: Value) -> Scalar:
 def _windows(x: Value, window_shape: Value, axis: Value = None) -> Array:
     source = _with_axes(x)
     widths, shape = as_shape(window_shape, low=1), list(source.shape)
-    axes = list(range(source.rank)) if axis is None else _axes(axis, source.rank)
+    axes = axes_of(axis, source.rank)
     if len(axes) != len(widths):
         raise UserError("`window_shape` must have a length for each `axis`")
     for number, width in zip(axes, widths, strict=True):
