@@ -45,19 +45,43 @@ def dataset(tracer: Tracer, kind: str, place: Value, options: dict[str, Any]) ->
     return tracer.inputs.dataset(kind, found, tracer.frame.source.span(tracer.node), options)
 
 
-def table_options(
-    separator: Value, decimal: Value, skip: Value, header: Value, comments: Value, footer: Value
-) -> dict[str, Any]:
+def table_reader(name: str) -> Callable[[Callable[[Tracer, Value, dict[str, Any]], Value]], None]:
+    """Makes a built-in that takes a path and the options of a table. The function gets those that are given."""
+
+    def register(read: Callable[[Tracer, Value, dict[str, Any]], Value]) -> None:
+        @builtin(name, traced=True)
+        def call(
+            tracer: Tracer,
+            path: Value,
+            *,
+            separator: Value = None,
+            decimal: Value = None,
+            skip: Value = None,
+            header: Value = None,
+            comments: Value = None,
+            footer: Value = None,
+        ) -> Value:
+            options = _options(
+                separator=separator, decimal=decimal, skip=skip, header=header, comments=comments, footer=footer
+            )
+            return read(tracer, path, options)
+
+        call.__doc__, call.__module__ = read.__doc__, read.__module__  # For the reference.
+
+    return register
+
+
+def _options(**given: Value) -> dict[str, Any]:
     """Those of a reader's options that are given, as Python values."""
-    given: dict[str, tuple[Value, Callable[[Value, str], Any]]] = {
-        "separator": (separator, _separator),
-        "decimal": (decimal, partial(static_string, choices=(".", ","))),
-        "skip": (skip, static_int),
-        "header": (header, _flag),
-        "comments": (comments, _flag),
-        "footer": (footer, static_int),
+    checks: dict[str, Callable[[Value, str], Any]] = {
+        "separator": _separator,
+        "decimal": partial(static_string, choices=(".", ",")),
+        "skip": static_int,
+        "header": _flag,
+        "comments": _flag,
+        "footer": static_int,
     }
-    return {name: check(value, f"`{name}`") for name, (value, check) in given.items() if value is not None}
+    return {name: checks[name](value, f"`{name}`") for name, value in given.items() if value is not None}
 
 
 def _separator(value: Value, what: str) -> str:
@@ -77,37 +101,15 @@ def _flag(value: Value, what: str) -> bool:
     return bool(static_number(value, what))
 
 
-@builtin("data.csv", traced=True)
-def _csv(
-    tracer: Tracer,
-    path: Value,
-    *,
-    separator: Value = None,
-    decimal: Value = None,
-    skip: Value = None,
-    header: Value = None,
-    comments: Value = None,
-    footer: Value = None,
-) -> Table:
-    options = table_options(separator, decimal, skip, header, comments, footer)
+@table_reader("data.csv")
+def _csv(tracer: Tracer, path: Value, options: dict[str, Any]) -> Table:
     table = Table(dataset(tracer, "csv", path, options))
     table.count_items()
     return table
 
 
-@builtin("data.array", traced=True)
-def _array(
-    tracer: Tracer,
-    path: Value,
-    *,
-    separator: Value = None,
-    decimal: Value = None,
-    skip: Value = None,
-    header: Value = None,
-    comments: Value = None,
-    footer: Value = None,
-) -> Value:
-    options = table_options(separator, decimal, skip, header, comments, footer)
+@table_reader("data.array")
+def _array(tracer: Tracer, path: Value, options: dict[str, Any]) -> Value:
     array = dataset(tracer, "array", path, options).array("values")
     return array if array.rank else array[()]
 
@@ -126,22 +128,12 @@ def _cvrp(tracer: Tracer, path: Value) -> tuple[Value, ...]:
 
 @builtin("data.numbers", traced=True)
 def _numbers(tracer: Tracer, path: Value, *, skip: Value = None, footer: Value = None) -> Value:
-    return dataset(tracer, "numbers", path, table_options(None, None, skip, None, None, footer)).array("values")
+    return dataset(tracer, "numbers", path, _options(skip=skip, footer=footer)).array("values")
 
 
-@builtin("data.header", traced=True)
-def _header(
-    tracer: Tracer,
-    path: Value,
-    *,
-    separator: Value = None,
-    decimal: Value = None,
-    skip: Value = None,
-    header: Value = None,
-    comments: Value = None,
-    footer: Value = None,
-) -> tuple[str, ...]:
-    found = dataset(tracer, "header", path, table_options(separator, decimal, skip, header, comments, footer))
+@table_reader("data.header")
+def _header(tracer: Tracer, path: Value, options: dict[str, Any]) -> tuple[str, ...]:
+    found = dataset(tracer, "header", path, options)
     found.fixed = True  # Other names need another compile.
     found.array("names")
     return tuple(json.loads(found.arrays["names"].tobytes()))

@@ -6,7 +6,7 @@ from evofuse.builder.scalar import Scalar, lift
 from evofuse.frontend.builtins.genomes import as_genome
 from evofuse.frontend.builtins.operators import as_population, begin, finish, require_top_level
 from evofuse.frontend.builtins.registry import builtin
-from evofuse.frontend.builtins.scores import read
+from evofuse.frontend.builtins.scores import read_genes
 from evofuse.frontend.tracing.constants import static_shape
 from evofuse.frontend.tracing.conversions import as_array
 from evofuse.frontend.tracing.tracer import Tracer
@@ -45,10 +45,7 @@ def _flatten(tracer: Tracer, population: Value) -> Array:
     kind = as_population(population, "the argument").type
     numeric.require_numeric(genome := kind.genome, "`ga.flatten`")
     groups, floats = groups_of(genome), numeric.float_type(genome)
-    buffers = [
-        read(tracer, population, "genes", group.kind.dtype, kind.total * group.length, number)
-        for number, group in enumerate(groups)
-    ]
+    buffers = read_genes(tracer, population)
     parts = [
         Array.over(buffer, [kind.total, group.length]).astype(floats)
         for group, buffer in zip(groups, buffers, strict=True)

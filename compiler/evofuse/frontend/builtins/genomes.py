@@ -28,6 +28,13 @@ def as_genome(value: Value) -> Genome:
     return value.genome
 
 
+def field_of(value: Value, kind: str, constructor: str) -> Field:
+    """The one field of a genome that must be of this kind."""
+    if not isinstance(value, GenomeValue) or value.genome.is_record or value.genome.fields[0].kind != kind:
+        raise UserError(f"`kind` must come from `{constructor}`, but is {describe(value)}")
+    return value.genome.fields[0]
+
+
 def _shape(n: Value, several_axes: bool = False) -> tuple[int, ...]:
     """Empty for one number."""
     if not (several_axes and isinstance(n, tuple | Array)):

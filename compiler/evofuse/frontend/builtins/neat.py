@@ -10,6 +10,7 @@ from evofuse.builder.control import check
 from evofuse.builder.memory import Buffer
 from evofuse.builder.ops import F32, I64
 from evofuse.builder.scalar import Scalar, lift, minimum
+from evofuse.frontend.builtins.genomes import field_of
 from evofuse.frontend.builtins.registry import builtin
 from evofuse.frontend.tracing.constants import static_array, static_bool, static_int, static_string
 from evofuse.frontend.tracing.tracer import Tracer
@@ -17,7 +18,6 @@ from evofuse.frontend.tracing.values import GenomeValue, Structure, Value, descr
 from evofuse.genomes.kind import short_loop
 from evofuse.genomes.neat import Neat
 from evofuse.genomes.network import Network
-from evofuse.genomes.registry import kind_of
 from evofuse_dialects import nn
 from evofuse_dialects.ga.types import Field, Genome
 from evofuse_runtime.abi import neat
@@ -87,9 +87,7 @@ def _network(kind: Value, connections: Value, biases: Value = None) -> Structure
 
     start = nn.network(network, [[0, 2, 1.0], [1, 3, 0.5], [3, 2, -1.0]], biases=[[3, 0.5]])
     """
-    field = kind.genome.fields[0] if isinstance(kind, GenomeValue) and not kind.genome.is_record else None
-    if field is None or not isinstance(kind_of(field), Neat):
-        raise UserError(f"`kind` must come from `nn.neat`, but is {describe(kind)}")
+    field = field_of(kind, "neat", "nn.neat")
     inputs, outputs = field.layers
     links = [
         (int(source), int(target), weight, all(enabled))

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from evofuse.builder.array import Array
 from evofuse.builder.control import check, loop
 from evofuse.builder.ops import F32, type_of
 from evofuse.builder.scalar import Scalar
-from evofuse.frontend.builtins.data import dataset, table_options
+from evofuse.frontend.builtins.data import dataset, table_reader
 from evofuse.frontend.builtins.registry import builtin
 from evofuse.frontend.tracing import indexing
 from evofuse.frontend.tracing.constants import static_int, static_shape
@@ -113,25 +114,14 @@ def _float32(value: Value, name: str, positive: bool = False) -> ir.Value:
     return number.ir
 
 
-@builtin("physics.track", traced=True)
-def _read_track(
-    tracer: Tracer,
-    path: Value,
-    *,
-    separator: Value = None,
-    decimal: Value = None,
-    skip: Value = None,
-    header: Value = None,
-    comments: Value = None,
-    footer: Value = None,
-) -> Track:
+@table_reader("physics.track")
+def _read_track(tracer: Tracer, path: Value, options: dict[str, Any]) -> Track:
     """A closed track, read from a table of its centre line and widths. Its `.length` is in metres.
 
     The options describe the table, as for `data.csv`.
 
     track = physics.track(path("circuit.csv"))
     """
-    options = table_options(separator, decimal, skip, header, comments, footer)
     track = Track(dataset(tracer, "track", path, options))
     track.tables()
     return track

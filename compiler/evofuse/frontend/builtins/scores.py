@@ -57,6 +57,14 @@ def read(tracer: Tracer, population: PopulationValue, what: str, dtype: DType, l
     return buffer
 
 
+def read_genes(tracer: Tracer, population: PopulationValue) -> list[Buffer]:
+    """Everyone's genes, in a buffer for each group of like fields."""
+    return [
+        read(tracer, population, "genes", group.kind.dtype, population.type.total * group.length, number)
+        for number, group in enumerate(groups_of(population.type.genome))
+    ]
+
+
 def _scored(value: Value) -> PopulationValue:
     population = as_population(value, "the argument")
     if not population.type.directions:
@@ -66,10 +74,7 @@ def _scored(value: Value) -> PopulationValue:
 
 def _genomes(tracer: Tracer, population: PopulationValue, count: int | None, index: Scalar | None = None) -> Value:
     kind = population.type
-    buffers = [
-        read(tracer, population, "genes", group.kind.dtype, kind.total * group.length, number)
-        for number, group in enumerate(groups_of(kind.genome))
-    ]
+    buffers = read_genes(tracer, population)
     if index is not None and kind.total > 1:
         buffers = [rows.view(index * (length := len(rows) // kind.total), length) for rows in buffers]
     return present_rows(kind.genome, buffers, count)

@@ -6,6 +6,7 @@ import numpy as np
 
 from evofuse.builder.array import Array
 from evofuse.builder.ops import F32, I64
+from evofuse.frontend.builtins.genomes import field_of
 from evofuse.frontend.builtins.registry import builtin
 from evofuse.frontend.tracing.constants import static_array, static_bool, static_int, static_string
 from evofuse.frontend.tracing.tracer import Tracer
@@ -19,8 +20,7 @@ from evofuse.frontend.tracing.values import (
     is_from_library,
 )
 from evofuse.genomes import tree_text
-from evofuse.genomes.registry import kind_of
-from evofuse.genomes.tree import INITS, Tree
+from evofuse.genomes.tree import INITS
 from evofuse_dialects.ga.types import Field, Genome
 from evofuse_runtime.abi import tree
 from evofuse_runtime.errors import UserError
@@ -136,7 +136,5 @@ def _formula(kind: Value, text: Value) -> Structure:
 
     known = ga.formula(genome, "x*x + sin(y)")
     """
-    field = kind.genome.fields[0] if isinstance(kind, GenomeValue) and not kind.genome.is_record else None
-    if field is None or not isinstance(kind_of(field), Tree):
-        raise UserError(f"`kind` must come from `ga.tree`, but is {describe(kind)}")
+    field = field_of(kind, "tree", "ga.tree")
     return Structure({"words": Array.of_constants(tree_text.parse(field, static_string(text, "`text`")))}, field)
