@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from lark import Token
 
-from evofuse.frontend.syntax.errors import SyntaxFault, check_distinct
+from evofuse.frontend.syntax.checks import check_distinct
+from evofuse.frontend.syntax.errors import SyntaxFault
 
 _ORDER = "the order is `a, /, b, *args, c, **kwargs`"
 

@@ -12,8 +12,9 @@ from pathlib import Path
 import lark
 from lark import Lark, Token, UnexpectedToken
 
-from evofuse.frontend.syntax import errors as syntax_errors
-from evofuse.frontend.syntax.errors import Layout, SyntaxFault
+from evofuse.frontend.syntax import checks
+from evofuse.frontend.syntax.errors import SyntaxFault, unexpected
+from evofuse.frontend.syntax.layout import Layout
 from evofuse.frontend.syntax.nodes import Source
 from evofuse.frontend.syntax.tree_builder import TreeBuilder
 from evofuse.installation import cache_folder
@@ -27,19 +28,19 @@ def parse(source: Source) -> list[ast.stmt]:
     """The statements of a pipeline. A fault in one top-level statement does not hide those in the next."""
     parser = _parser()
     statements: list[ast.stmt] = []
-    slips: list[SyntaxFault] = []
+    faults: list[SyntaxFault] = []
     try:
         tokens = _mark_keywords(Layout().process(parser.lex("\n".join([*source.lines, "", ""]))))
         for statement in _top_level_statements(tokens):
             try:
                 statements += _parse_tokens(parser, statement)
-            except SyntaxFault as slip:
-                slips.append(slip)
-                if len(slips) == MAX_ERRORS:
+            except SyntaxFault as fault:
+                faults.append(fault)
+                if len(faults) == MAX_ERRORS:
                     break
-    except SyntaxFault as slip:  # After a fault in brackets, quotes or indentation, the rest cannot be trusted.
-        slips.append(slip)
-    errors = [UserError(slip.message, source.span(slip.node), slip.help) for slip in slips]
+    except SyntaxFault as fault:  # After a fault in brackets, quotes or indentation, the rest cannot be trusted.
+        faults.append(fault)
+    errors = [UserError(fault.message, source.span(fault.node), fault.help) for fault in faults]
     if errors:
         raise errors[0] if len(errors) == 1 else UserErrors(errors)
     return statements
@@ -102,6 +103,6 @@ def _parse_tokens(parser: Lark, tokens: list[Token]) -> list[ast.stmt]:
         try:
             result = state.feed_token(token)
         except UnexpectedToken as error:
-            raise syntax_errors.unexpected(stream, index, error.expected) from None
-    syntax_errors.check_statements(result.value)
+            raise unexpected(stream, index, error.expected) from None
+    checks.check_statements(result.value)
     return result.value

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 from lark import Token, Transformer, v_args
 
-from evofuse.frontend.syntax import errors as syntax_errors
+from evofuse.frontend.syntax import checks
 from evofuse.frontend.syntax import parameters as signatures
-from evofuse.frontend.syntax.errors import MAX_DEPTH, SyntaxFault, place
+from evofuse.frontend.syntax.errors import MAX_DEPTH, SyntaxFault, place, too_deep
 from evofuse.frontend.syntax.nodes import Evolve, Log, Output, Param, Stop
 
 
@@ -52,7 +52,7 @@ def _reduce(build: Callable[..., Any], _rule: str, children: list[Any], _meta: N
         if node._attributes and not hasattr(node, "lineno"):
             place(node, ends[0], ends[-1])
         if depth > MAX_DEPTH:
-            raise syntax_errors.too_deep(ends[0])
+            raise too_deep(ends[0])
     return _Piece(node, ends[0], ends[-1], depth)
 
 
@@ -62,7 +62,7 @@ def _identifier(token: Token) -> str:
 
 def _stored(target: Any, context: type[ast.expr_context] = ast.Store) -> Any:
     """The same expression, as the target of an assignment or of `del`."""
-    syntax_errors.check_target(target)
+    checks.check_target(target)
     target.ctx = context()
     if isinstance(target, ast.Starred):
         _stored(target.value, context)
@@ -165,11 +165,11 @@ class TreeBuilder(Transformer[Token, Any]):
         return ast.Assign([_stored(target) for target in sides[:-1]], sides[-1])
 
     def augment(self, target: ast.expr, operator: Token, value: ast.expr) -> ast.stmt:
-        syntax_errors.check_single_target(target, f"`{operator}`")
+        checks.check_single_target(target, f"`{operator}`")
         return ast.AugAssign(_stored(target), _BINARY[operator[:-1]](), value)
 
     def annotate(self, target: ast.expr, annotation: ast.expr, value: ast.expr | None = None) -> ast.stmt:
-        syntax_errors.check_single_target(target, "an annotation")
+        checks.check_single_target(target, "an annotation")
         return ast.AnnAssign(_stored(target), annotation, value, int(isinstance(target, ast.Name)))
 
     def return_(self, value: ast.expr | None = None) -> ast.stmt:
@@ -253,12 +253,12 @@ class TreeBuilder(Transformer[Token, Any]):
         return ast.Name(_identifier(name), ast.Load())
 
     def number(self, token: Token) -> ast.expr:
-        return ast.Constant(syntax_errors.checked_number(token))
+        return ast.Constant(checks.checked_number(token))
 
     def string(self, *tokens: Token) -> ast.expr:
-        if any("f" in syntax_errors.prefix_of(token) for token in tokens):
-            return syntax_errors.checked_f_string(tokens)
-        return ast.Constant("".join(map(syntax_errors.checked_string, tokens)), "u" if tokens[0][0] == "u" else None)
+        if any("f" in checks.prefix_of(token) for token in tokens):
+            return checks.checked_f_string(tokens)
+        return ast.Constant("".join(map(checks.checked_string, tokens)), "u" if tokens[0][0] == "u" else None)
 
     def singleton(self, word: Token) -> ast.expr:
         return ast.Constant({"True": True, "False": False, "None": None, "...": ...}[word])
@@ -286,7 +286,7 @@ class TreeBuilder(Transformer[Token, Any]):
 
     def call(self, function: ast.expr, *arguments: ast.expr | ast.keyword) -> ast.expr:
         keywords = [argument for argument in arguments if isinstance(argument, ast.keyword)]
-        syntax_errors.check_distinct([keyword for keyword in keywords if keyword.arg], "argument")
+        checks.check_distinct([keyword for keyword in keywords if keyword.arg], "argument")
         for earlier, argument in pairwise(arguments):
             if isinstance(earlier, ast.keyword) and not isinstance(argument, ast.keyword):
                 message = f"an argument without a name follows `{earlier.arg + '=' if earlier.arg else '**'}`"
