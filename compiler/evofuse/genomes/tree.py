@@ -11,7 +11,7 @@ from evofuse.builder.random import Draws
 from evofuse.builder.scalar import Like, Scalar, lift, maximum, minimum, select
 from evofuse.genomes import tree_text
 from evofuse.genomes.kind import Coefficients, StructuredKind, short_loop
-from evofuse.genomes.tree_nodes import Dice, Nodes, Symbols, grow
+from evofuse.genomes.tree_nodes import Lcg, Nodes, Symbols, grow
 from evofuse_dialects.ga.trees import SubtreeCrossover, TreeMutate
 from evofuse_runtime.abi import tree
 from evofuse_runtime.abi.manifest import ValueLayout
@@ -51,15 +51,15 @@ class Tree(StructuredKind):
         return self.length
 
     def random(self, draws: Draws) -> Array:
-        nodes, dice, method = Nodes.local(self.max_size), Dice(draws.stream()(0)), self.field.init
+        nodes, rng, method = Nodes.local(self.max_size), Lcg(draws.stream()(0)), self.field.init
         size, depth = map(lift, self.field.init_limits)
         leaf_chance = lift(LEAF_CHANCE if method == "grow" else 0.0)
         if method == "balanced":
-            size = 1 + dice.below(size)
+            size = 1 + rng.below(size)
         elif method == "ramped":
-            depth = minimum(2 + dice.below(depth - 1), depth)
-            leaf_chance = select(dice.below(2) == 0, LEAF_CHANCE, 0.0)
-        grow(nodes, self.symbols, dice, size, depth, leaf_chance)
+            depth = minimum(2 + rng.below(depth - 1), depth)
+            leaf_chance = select(rng.below(2) == 0, LEAF_CHANCE, 0.0)
+        grow(nodes, self.symbols, rng, size, depth, leaf_chance)
         return Array.over(nodes.buffer)
 
     def distance(self, first: Buffer, second: Buffer, by: Coefficients) -> Scalar:

@@ -20,8 +20,8 @@ MULTIPLIER, INCREMENT = 6364136223846793005, 1442695040888963407
 WEIGHTS = (-1.0, 1.0)  # The range of new ones.
 
 
-class Dice:
-    """Any number of draws from one call of Philox, which seeds a congruential generator. An edit needs few."""
+class Lcg:
+    """A linear congruential generator, seeded by one call of Philox. An edit needs few draws."""
 
     def __init__(self, seed: Words) -> None:
         self.state = Var(seed[0].to(U64) << 32 | seed[1].to(U64))
@@ -31,7 +31,7 @@ class Dice:
         self.state.set(state)
         return (state >> 32).to(U32)
 
-    def __iter__(self) -> "Dice":
+    def __iter__(self) -> "Lcg":
         return self
 
     def below(self, bound: Like) -> Scalar:
@@ -118,16 +118,16 @@ class Symbols:
     def function(self, symbol: Scalar) -> Scalar:
         return tree.node(symbol, 0, 0, 0)
 
-    def leaf(self, dice: Dice) -> Scalar:
+    def leaf(self, rng: Lcg) -> Scalar:
         """A constant is as likely as one variable, but makes at least a quarter of the leaves."""
         field = self.field
         others = self.nullary + len(field.variables)
-        drawn, chance = dice.below(max(others, 1)), max(1 / (others + 1), 0.25)
+        drawn, chance = rng.below(max(others, 1)), max(1 / (others + 1), 0.25)
         symbol = select(drawn < self.nullary, drawn, drawn - self.nullary + self.constant + 1)
-        unit = dice.unit()
+        unit = rng.unit()
         value = select(drawn < self.nullary, 0.0, _between(unit, *WEIGHTS) if field.weighted else 1.0)
         if field.constants:
-            is_constant = dice.unit() < chance
+            is_constant = rng.unit() < chance
             symbol = select(is_constant, self.constant, symbol)
             value = select(is_constant, _between(unit, *field.constants), value)
         return tree.node(symbol, 0, 0, bits_of(value))
@@ -142,7 +142,7 @@ def placed(word: Scalar, level: Like, size: Like) -> Scalar:
     return word + ((lift(level) << tree.LEVEL_SHIFT) + (lift(size) << tree.SIZE_SHIFT))
 
 
-def grow(into: Nodes, symbols: Symbols, dice: Dice, size: Scalar, depth: Like, leaf_chance: Like = 0.0) -> None:
+def grow(into: Nodes, symbols: Symbols, rng: Lcg, size: Scalar, depth: Like, leaf_chance: Like = 0.0) -> None:
     """A random tree within these limits. Below the root, a node that could be a function is a leaf with that chance.
 
     A function shares its nodes evenly between its arguments, and what one of them leaves goes to the next.
@@ -154,11 +154,11 @@ def grow(into: Nodes, symbols: Symbols, dice: Dice, size: Scalar, depth: Like, l
         top = pending.get() - 1
         level, budget = levels[top], budgets[top] + unused.get()
         choices = symbols.up_to(budget - 1) - symbols.nullary
-        is_leaf = (choices == 0) | (level + 1 >= depth) | ((level > 0) & (dice.unit() < leaf_chance))
-        symbol = symbols.nullary + dice.below(choices)
+        is_leaf = (choices == 0) | (level + 1 >= depth) | ((level > 0) & (rng.unit() < leaf_chance))
+        symbol = symbols.nullary + rng.below(choices)
         arity = select(is_leaf, 0, symbols.arity(symbol))
-        backwards[count.get()] = placed(select(is_leaf, symbols.leaf(dice), symbols.function(symbol)), level, 0)
-        first = dice.below(arity)
+        backwards[count.get()] = placed(select(is_leaf, symbols.leaf(rng), symbols.function(symbol)), level, 0)
+        first = rng.below(arity)
         with loop(arity) as argument:
             levels[top + argument] = level + 1
             turn = (argument + first) % maximum(arity, 1)

@@ -13,7 +13,7 @@ from evofuse.builder.random import Draws, Words, normals, units
 from evofuse.builder.scalar import Like, Scalar, clip, fma, lift, maximum, minimum, select
 from evofuse.genomes.kind import Kind, short_loop
 from evofuse.genomes.tree import Tree
-from evofuse.genomes.tree_nodes import Dice, Nodes, bits_of, grow, placed
+from evofuse.genomes.tree_nodes import Lcg, Nodes, bits_of, grow, placed
 from evofuse.lowering.core.breeding import Breeding, Genes, Pair, pair_of, pick
 from evofuse.lowering.core.rules import breeding_rule
 from evofuse.lowering.operators import crossover, mutation
@@ -34,11 +34,11 @@ SINGLE_MUTATIONS: dict[type[Mutation], str] = {
 }
 
 
-def _find(nodes: Nodes, dice: Dice, suits: Callable[[Scalar], Scalar]) -> tuple[Scalar, Scalar]:
+def _find(nodes: Nodes, rng: Lcg, suits: Callable[[Scalar], Scalar]) -> tuple[Scalar, Scalar]:
     """A random position that `suits`, and whether one was found."""
     position, found, attempts = Var(0, (0, nodes.capacity - 1)), Var(False), Var(0)
     with loop_while(lambda: ~found.get() & (attempts.get() < ATTEMPTS), trips=2):
-        position.set(tried := dice.below(nodes.count))
+        position.set(tried := rng.below(nodes.count))
         found.set(suits(tried))
         attempts.set(attempts.get() + 1)
     return position.get(), found.get()
@@ -77,10 +77,10 @@ def _happens(op: Variation, words: Words) -> Scalar:
 
 
 def _crossed(kind: Tree, first: Array, second: Array, draws: Draws, internal: Like, happens: Like = True) -> Array:
-    parent, donor, dice = kind.nodes(first), kind.nodes(second), Dice(draws.stream()(0))
-    cuts_leaf, gives_leaf = (dice.unit() >= lift(internal).to(F32) for _ in range(2))
+    parent, donor, rng = kind.nodes(first), kind.nodes(second), Lcg(draws.stream()(0))
+    cuts_leaf, gives_leaf = (rng.unit() >= lift(internal).to(F32) for _ in range(2))
     cuts_leaf |= parent.count == 1
-    position, _ = _find(parent, dice, lambda j: (parent.size(j) == 1) == cuts_leaf)
+    position, _ = _find(parent, rng, lambda j: (parent.size(j) == 1) == cuts_leaf)
     size, depth = _room(kind, parent, position)
     gives_leaf |= (donor.count == 1) | (size == 1) | (depth == 1)
 
@@ -89,7 +89,7 @@ def _crossed(kind: Tree, first: Array, second: Array, draws: Draws, internal: Li
         suits = ((own == 1) == gives_leaf) & (own <= size)
         return choose(suits & (own > depth), lambda: [donor.depth(j) <= depth], lambda: [suits])[0]
 
-    root, found = _find(donor, dice, fits)
+    root, found = _find(donor, rng, fits)
     first_leaf = root + 1 - donor.size(root)
     return Array.over(_spliced(parent, position, donor, select(found, root, first_leaf), happens).buffer)
 
@@ -111,8 +111,8 @@ def _crossover(op: trees.SubtreeCrossover, breeding: Breeding, i: Scalar) -> Gen
 class _Mutator:
     """The mutations of one tree. Those that change its shape make a `donor` for the subtree at `position`."""
 
-    def __init__(self, kind: Tree, parent: Nodes, dice: Dice) -> None:
-        self.kind, self.symbols, self.parent, self.dice = kind, kind.symbols, parent, dice
+    def __init__(self, kind: Tree, parent: Nodes, rng: Lcg) -> None:
+        self.kind, self.symbols, self.parent, self.rng = kind, kind.symbols, parent, rng
         self.donor, self.position, self.replaces = Nodes.local(kind.max_size), Var(0), Var(False)
         self.donor.set_count(1)
         self.donor[0] = 0
@@ -123,7 +123,7 @@ class _Mutator:
 
     def _function(self) -> Scalar:
         """The position of one, unless the tree is a leaf."""
-        position, found = _find(self.parent, self.dice, lambda j: self.parent.size(j) > 1)
+        position, found = _find(self.parent, self.rng, lambda j: self.parent.size(j) > 1)
         return select(found, position, self.parent.count - 1)
 
     def _take(self, root: Scalar, start: Like, deeper: Like) -> None:
@@ -133,43 +133,43 @@ class _Mutator:
             self.donor[start + j] = placed(self.parent[root + 1 - size + j], deeper, 0)
 
     def subtree(self) -> None:
-        self._replace(position := self.dice.below(self.parent.count))
+        self._replace(position := self.rng.below(self.parent.count))
         size, depth = _room(self.kind, self.parent, position)
-        grow(self.donor, self.symbols, self.dice, 1 + self.dice.below(size), depth)
+        grow(self.donor, self.symbols, self.rng, 1 + self.rng.below(size), depth)
 
     def prune(self) -> None:
         self._replace(self._function())
-        self.donor[0] = placed(self.symbols.leaf(self.dice), 0, 1)
+        self.donor[0] = placed(self.symbols.leaf(self.rng), 0, 1)
 
     def hoist(self) -> None:
         self._replace(position := self._function())
-        root = maximum(position - 1 - self.dice.below(self.parent.size(position) - 1), 0)
+        root = maximum(position - 1 - self.rng.below(self.parent.size(position) - 1), 0)
         self._take(root, 0, 0)
         self.donor.set_count(self.parent.size(root))
 
     def insert(self) -> None:
-        parent, symbols, dice = self.parent, self.symbols, self.dice
-        position = dice.below(parent.count)
+        parent, symbols, rng = self.parent, self.symbols, self.rng
+        position = rng.below(parent.count)
         size, (room, depth) = parent.size(position), _room(self.kind, parent, position)
         choices = symbols.up_to(room - size) - symbols.nullary
         with when((choices > 0) & (parent.depth(position) < depth)):
-            arity = symbols.arity(symbol := symbols.nullary + dice.below(choices))
-            place = dice.below(arity)
+            arity = symbols.arity(symbol := symbols.nullary + rng.below(choices))
+            place = rng.below(arity)
             self._take(position, place, 1 - parent.level(position))
             with loop(arity - 1) as leaf:
-                self.donor[select(leaf < place, leaf, leaf + size)] = placed(symbols.leaf(dice), 1, 1)
+                self.donor[select(leaf < place, leaf, leaf + size)] = placed(symbols.leaf(rng), 1, 1)
             self.donor[size + arity - 1] = placed(symbols.function(symbol), 0, size + arity)
             self.donor.set_count(size + arity)
             self._replace(position)
 
     def point(self, child: Nodes) -> None:
-        symbols, position = self.symbols, self.dice.below(child.count)
+        symbols, position = self.symbols, self.rng.below(child.count)
         arity = symbols.arity(old := child.symbol(position))
         first = symbols.up_to(arity - 1)
         others = symbols.up_to(arity) - first - 1
-        other = first + self.dice.below(maximum(others, 0))
+        other = first + self.rng.below(maximum(others, 0))
         function = symbols.function(select(others > 0, other + (other >= old), old))
-        leaf = symbols.leaf(self.dice)
+        leaf = symbols.leaf(self.rng)
         keeps_weight = (old > symbols.constant) & (tree.symbol_of(leaf) > symbols.constant)
         leaf = select(keeps_weight, _with_value(leaf, child.value(position)), leaf)
         child[position] = placed(select(arity == 0, leaf, function), child.level(position), child.size(position))
@@ -179,11 +179,11 @@ class _Mutator:
         with short_loop(child.count) as j:
             count.set(count.get() + self.symbols.has_number(child.symbol(j)))
         with when(count.get() > 0):
-            left = Var(self.dice.below(count.get()))
+            left = Var(self.rng.below(count.get()))
             with short_loop(child.count) as j:
                 position.set(select(left.get() >= 0, j, position.get()))
                 left.set(left.get() - self.symbols.has_number(child.symbol(j)))
-            noise = normals([next(self.dice), next(self.dice)], F32)[0]
+            noise = normals([next(self.rng), next(self.rng)], F32)[0]
             moved = fma(minimum(std, LARGEST).to(F32), noise, child.value(position.get()))
             child[position.get()] = _with_value(child[position.get()], clip(moved, -LARGEST, LARGEST))
 
@@ -196,7 +196,7 @@ def _mutated(kind: Tree, genes: Array, draws: Draws, settings: Mapping[str, Scal
     """`settings` are those of `ga.tree_mutate`."""
     weights = {name: weight for name, weight in settings.items() if name != "std" and weight.constant != 0}
     ends, words = list(accumulate(weights.values(), initial=lift(0.0))), draws.stream()(0)
-    mutator = _Mutator(kind, kind.nodes(genes.stored()), Dice(words))
+    mutator = _Mutator(kind, kind.nodes(genes.stored()), Lcg(words))
     fate = units([words[2]], F32)[0].to(F64) * ends[-1]
     chosen = {name: happens & (ends[k] <= fate) & (fate < ends[k + 1]) for k, name in enumerate(weights)}
     for name in ("subtree", "prune", "hoist", "insert"):
