@@ -3,6 +3,7 @@
 The verifier tests them in Python. In IRDL each would add to the time that it takes to load the dialects.
 """
 
+import functools
 from collections.abc import Callable
 
 from evofuse_dialects.mlir import ir
@@ -13,7 +14,7 @@ class Constraint:
 
     def __init__(self, description: str, allows: Callable[[ir.Type], bool]) -> None:
         self.description = description
-        self.allows = allows
+        self.allows = functools.cache(allows)
 
     def __or__(self, other: "Constraint") -> "Constraint":
         return Constraint(f"{self} or {other}", lambda kind: self.allows(kind) or other.allows(kind))

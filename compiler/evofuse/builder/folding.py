@@ -1,5 +1,6 @@
 """Arithmetic on constants, with the bits that the compiled code would give."""
 
+import functools
 import math
 import operator
 from collections.abc import Callable
@@ -13,6 +14,7 @@ from evofuse.builder.ops import F32, DType
 Constant = bool | int | float
 
 
+@functools.cache
 def limits(dtype: DType) -> tuple[int, int]:
     bits = 8 * dtype.itemsize
     if dtype.kind == "i":

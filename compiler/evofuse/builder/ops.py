@@ -39,7 +39,7 @@ def create(
     name: str, operands: Iterable[ir.Value] = (), types: Sequence[ir.Type] = (), /, regions: int = 0, **attributes: Any
 ) -> ir.OpView:
     """Makes an op at the current insertion point."""
-    named = {key: to_attribute(value) for key, value in attributes.items()}
+    named = {key: to_attribute(value) for key, value in attributes.items()} if attributes else None
     return ir.Operation.create(name, list(types), list(operands), named, regions=regions)
 
 
@@ -54,11 +54,11 @@ def segments(*sizes: int) -> dict[str, Any]:
 
 def constant(value: float, element: ir.Type) -> ir.Value:
     if isinstance(element, ir.FloatType):
-        return emit("arith.constant", (), element, value=ir.FloatAttr.get(element, value))
-    half = 1 << (getattr(element, "width", 64) - 1)
-    return emit(
-        "arith.constant", (), element, value=ir.IntegerAttr.get(element, (int(value) + half) % (2 * half) - half)
-    )
+        number = ir.FloatAttr.get(element, value)
+    else:
+        half = 1 << (getattr(element, "width", 64) - 1)
+        number = ir.IntegerAttr.get(element, (int(value) + half) % (2 * half) - half)
+    return ir.Operation.create("arith.constant", [element], None, {"value": number}).result
 
 
 def mark(op: ir.OpView, name: str, value: Any = None) -> None:

@@ -1,6 +1,8 @@
 """The files that a pipeline imports, and which of their params become its own."""
 
 import ast
+import functools
+import itertools
 import os
 from collections.abc import Collection
 from contextlib import suppress
@@ -11,17 +13,21 @@ from evofuse.frontend import search_path
 from evofuse.frontend.syntax import scopes
 from evofuse.frontend.syntax.desugaring import statements_of
 from evofuse.frontend.syntax.nodes import Evolve, Output, Param, Source, read_source
+from evofuse.frontend.tracing.spelling import misspellings, unknown_names
 from evofuse_runtime.errors import UserError, suggest
+
+MAX_MISSPELT = 20
 
 
 class Imports:
-    """Each file is read and parsed once, however often the pipeline is traced."""
+    """Each file is read, parsed and checked for spelling once, however often the pipeline is traced."""
 
     def __init__(self, pipeline: Source) -> None:
         self.pipeline = pipeline
         self.sought: dict[str, str | None] = {}  # As in the manifest's `imports`.
         self._read: dict[str, Source] = {}
         self._trees: dict[Source, list[ast.stmt]] = {}
+        self._misspelt: dict[Source, tuple[list[UserError], set[str]]] = {}
         self._used: set[tuple[Source, str]] = set()
         for node in self.tree(pipeline):
             for name in sorted(scopes.bound([node])) if isinstance(node, ast.ImportFrom | Param) else ():
@@ -31,6 +37,13 @@ class Imports:
         if source not in self._trees:
             self._trees[source] = statements_of(source)
         return self._trees[source]
+
+    def misspelt(self, source: Source) -> tuple[list[UserError], set[str]]:
+        """The first faults of spelling in a file, and the names that it reads but nothing defines."""
+        if source not in self._misspelt:
+            errors = list(itertools.islice(misspellings(source, tree := self.tree(source)), MAX_MISSPELT))
+            self._misspelt[source] = errors, {name.id for name, _ in unknown_names(tree)} if errors else set()
+        return self._misspelt[source]
 
     def find(self, importer: Source, module: str, name: str) -> Source | None:
         """The file in which `from module import name` looks. A file within a folder sees its neighbours first."""
@@ -75,15 +88,14 @@ class Imports:
                     with suppress(UserError):  # Tracing reports it, at its line.
                         if file := self.find(source, str(node.module), alias.name):
                             self._use(file, alias.name)
-            elif source != self.pipeline and _may_change(node, name):
+            elif source != self.pipeline and name in _may_change(node):
                 for read in sorted(scopes.reads(node)):
                     self._use(source, read)
 
 
-def _may_change(node: ast.stmt, name: str) -> bool:
+@functools.lru_cache(maxsize=1 << 12)
+def _may_change(node: ast.stmt) -> scopes.Names:
     if isinstance(node, Evolve | Output):
-        return False
-    if name in scopes.bound([node]) | scopes.written([node]):
-        return True
+        return frozenset()
     calls = (inner for inner in scopes.own_nodes(node) if isinstance(inner, ast.Expr))
-    return any(name in scopes.reads(call) for call in calls)
+    return scopes.bound([node]).union(scopes.written([node]), *map(scopes.reads, calls))

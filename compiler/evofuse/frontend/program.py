@@ -2,7 +2,6 @@
 
 import ast
 import importlib
-import itertools
 import pkgutil
 from collections.abc import Mapping
 from contextlib import suppress
@@ -29,7 +28,6 @@ from evofuse.frontend.tracing.inputs import Inputs
 from evofuse.frontend.tracing.list_storage import learn_capacities
 from evofuse.frontend.tracing.outputs import publish
 from evofuse.frontend.tracing.scope import BUILTINS
-from evofuse.frontend.tracing.spelling import misspellings, unknown_names
 from evofuse.frontend.tracing.tracer import Context, Frame, Tracer
 from evofuse.frontend.tracing.values import PopulationValue, Unusable, Value
 from evofuse_dialects.ga import structure
@@ -39,7 +37,6 @@ from evofuse_runtime.errors import Span, UserError, WrongSetting, suggest
 from evofuse_runtime.params import settings
 
 PIPELINE = "pipeline"
-MAX_MISSPELT = 20
 
 for _module in pkgutil.iter_modules(builtins.__path__):
     importlib.import_module(f"{builtins.__name__}.{_module.name}")
@@ -147,9 +144,10 @@ class _Program:
     def file(self, source: Source, main: bool) -> Frame:
         tree, tracer = self.imports.tree(source), self.tracer
         self.sources[source.file] = source
-        self.errors += itertools.islice(misspellings(source, tree), MAX_MISSPELT)
+        errors, unknown = self.imports.misspelt(source)
+        self.errors += errors
         frame = Frame(source, self.builtins, scopes.bound(tree), scopes.written(tree), scopes.captured(tree))
-        frame.env = {name.id: Unusable(CascadingError()) for name, _ in unknown_names(tree)}
+        frame.env = {name: Unusable(CascadingError()) for name in unknown}
         # An importer may ask for any name, and with no loop any name may hold the result.
         evolving = frozenset(node.target.id for node in tree if isinstance(node, Evolve))
         kept = frame.local if not main else evolving or frame.local - frame.written

@@ -5,8 +5,8 @@ import functools
 import llvmlite.binding as llvm
 import numpy as np
 
-from evofuse.builder.ops import after, create, descendants, emit, replace
-from evofuse_dialects.mlir import PassManager, ir, translate_to_llvm_ir
+from evofuse.builder.ops import after, create, emit, replace
+from evofuse_dialects.mlir import PassManager, ir, nested_ops, translate_to_llvm_ir
 
 TO_LLVM_DIALECT = (
     "convert-scf-to-cf",
@@ -51,7 +51,7 @@ def target_machine(triple: str, cpu: str, features: str = "") -> llvm.TargetMach
 
 def translate(module: ir.Module, machine: llvm.TargetMachine, thorough: bool = False) -> llvm.ModuleRef:
     """Optimised LLVM IR for a module of the `llvm` dialect. If `thorough`, all of -O2 runs, which also inlines."""
-    for op in list(descendants(module.operation)):
+    for op in nested_ops(module):
         if op.name == "llvm.mlir.constant":
             _spell_as_integer(op)
         elif op.name == "llvm.alloca":

@@ -9,6 +9,7 @@ from evofuse.frontend.syntax.nodes import Param, Stop
 Names = frozenset[str]
 
 COMPREHENSIONS = ast.ListComp | ast.GeneratorExp | ast.SetComp | ast.DictComp
+_SCOPES = ast.FunctionDef | ast.Lambda | COMPREHENSIONS
 
 
 def _union(sets: Iterable[Names]) -> Names:
@@ -18,7 +19,7 @@ def _union(sets: Iterable[Names]) -> Names:
 def own_nodes(node: ast.AST) -> Iterator[ast.AST]:
     """The node and all below it that are in its scope."""
     yield node
-    if not isinstance(node, ast.FunctionDef | ast.Lambda | COMPREHENSIONS):
+    if not isinstance(node, _SCOPES):
         for child in ast.iter_child_nodes(node):
             yield from own_nodes(child)
 
@@ -157,3 +158,10 @@ def written(body: Sequence[ast.stmt]) -> Names:
             if isinstance(target, ast.Name):
                 names.add(target.id)
     return frozenset(names)
+
+
+@functools.lru_cache(maxsize=1 << 12)
+def names_of(function: ast.FunctionDef | ast.Lambda) -> tuple[Names, Names, Names]:
+    """The names that are `bound`, `written` and `captured` in a function that is no longer being rewritten."""
+    body = body_of(function)
+    return bound(body), written(body), captured(body)

@@ -4,7 +4,6 @@ Lists and variables that differ from path to path hold copies. That shows only i
 and the other one read. The events stand in the IR as `kernel.event` ops, which gives them its control flow.
 """
 
-import functools
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
@@ -60,6 +59,14 @@ Event = Assign | Insert | Write | Read | Label | Jump
 
 
 @dataclass(frozen=True)
+class _Regions:
+    """An op that holds events, without all else that it holds."""
+
+    is_branch: bool
+    bodies: "list[list[Event | _Regions]]"
+
+
+@dataclass(frozen=True)
 class Conflict:
     """`read` does not see `write`, because of the copy that was made at `copied`."""
 
@@ -76,20 +83,24 @@ class _State:
     stale: dict[Object, tuple[Span, Write]] = field(default_factory=dict)
 
     def __or__(self, other: "_State") -> "_State":
-        return _State(other.aliases | self.aliases, other.stale | self.stale)
+        if other is self or not other.size:
+            return self
+        aliases = self.aliases if other.aliases is self.aliases else other.aliases | self.aliases
+        return _State(aliases, other.stale | self.stale)
 
     @property
     def size(self) -> int:
         return len(self.aliases) + len(self.stale)
 
     def assigned(self, sources: dict[Object, Object | None], span: Span) -> "_State":
-        @functools.cache
-        def holders(source: Object) -> list[Object]:
-            return [*(copy for copy, of in sources.items() if of == source), *[source] * (source not in sources)]
-
-        groups = [holders(source) for source in sources.values() if source is not None]
-        aliases = {(a, b): span for group in groups for a in group for b in group if a != b}
-        aliases |= {(a, b): at for (x, y), at in self.aliases.items() for a in holders(x) for b in holders(y)}
+        holders: dict[Object, list[Object]] = {copy: [] for copy in sources}
+        for copy, source in sources.items():
+            if source is not None:
+                holders.setdefault(source, [source]).append(copy)
+        aliases = self.aliases.copy()
+        affected = [(x, y, aliases.pop((x, y))) for x, y in self.aliases if x in holders or y in holders]
+        aliases |= {(a, b): span for group in holders.values() for a in group for b in group if a != b}
+        aliases |= {(a, b): at for x, y, at in affected for a in holders.get(x, (x,)) for b in holders.get(y, (y,))}
         return _State(aliases, {old: cause for old, cause in self.stale.items() if old not in sources})
 
     def inserted(self, event: Insert) -> "_State":
@@ -105,7 +116,7 @@ def find_conflicts(block: ir.Block, events: Sequence[Event]) -> list[Conflict]:
     """Also removes the `kernel.event` ops."""
     conflicts: dict[Object, Conflict] = {}
     arriving = defaultdict[Label, _State](_State)
-    markers: set[ir.OpView] = set()
+    markers: list[ir.OpView] = []
 
     def after_event(event: Event, state: _State) -> _State:
         match event:
@@ -124,23 +135,32 @@ def find_conflicts(block: ir.Block, events: Sequence[Event]) -> list[Conflict]:
             conflicts.setdefault(event.source, Conflict(*state.stale[event.source], event))
         return state
 
-    def after_block(block: ir.Block, state: _State) -> _State:
+    def steps_of(block: ir.Block) -> list[Event | _Regions]:
+        steps: list[Event | _Regions] = []
         for op in ops_of(block):
             if isinstance(op, kernel.Event):
-                markers.add(op)
-                state = after_event(events[op.number], state)
-            elif op.name == "scf.if":
-                then, *otherwise = (after_block(side, state) for side in blocks_of(op))
+                markers.append(op)
+                steps.append(events[op.number])
+            elif len(op.regions) and any(bodies := [steps_of(inner) for inner in blocks_of(op)]):
+                steps.append(_Regions(op.name == "scf.if", bodies))
+        return steps
+
+    def after_steps(steps: list[Event | _Regions], state: _State) -> _State:
+        for step in steps:
+            if not isinstance(step, _Regions):
+                state = after_event(step, state)
+            elif step.is_branch:
+                then, *otherwise = (after_steps(side, state) for side in step.bodies)
                 state = then | next(iter(otherwise), state)
-            elif len(op.regions):  # Any other region may run any number of times.
+            else:  # Any other region may run any number of times.
                 size = -1
                 while state.size > size:
                     size = state.size
-                    for inner in blocks_of(op):
-                        state |= after_block(inner, state)
+                    for body in step.bodies:
+                        state |= after_steps(body, state)
         return state
 
-    after_block(block, _State())
+    after_steps(steps_of(block), _State())
     for marker in markers:
         marker.erase()
     return list(conflicts.values())

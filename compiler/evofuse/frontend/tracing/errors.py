@@ -1,6 +1,6 @@
 """The kinds of fault that tracing finds, and telling several at once."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from evofuse.builder.control import CONTROL_FLOW, COUNTED_LOOPS, LOOPS, check
 from evofuse.builder.linalg import FILL, GENERIC, REDUCE, STRIDED_VIEW, only_reads
@@ -31,9 +31,12 @@ class NotConstant(Tentative):
     """`sources` are all the values that this one depends on.
 
     `globals` are the params and data among them, and `places` name the loops and the arrays that lead to them.
+    With `until_argument`, the search for them ends at the first that is the argument of a block.
     """
 
-    def __init__(self, message: str, values: Iterable[ir.Value], help: str | None = _ADVICE) -> None:
+    def __init__(
+        self, message: str, values: Iterable[ir.Value], help: str | None = _ADVICE, until_argument: bool = False
+    ) -> None:
         super().__init__(message, help=help)
         self.globals: set[str] = set()
         self.places: set[str] = set()
@@ -41,10 +44,13 @@ class NotConstant(Tentative):
         self.evolves = False  # It depends on genes, on random draws, or on what the generations carry.
         self._pending = list(values)
         self._seen: set[ir.OpView] = set()
+        self._around: set[ir.OpView] = set()
         while self._pending:
             if (value := self._pending.pop()) not in self.sources:
                 self.sources.add(value)
                 self._follow(value)
+                if until_argument and isinstance(value, ir.BlockArgument):
+                    break
 
     def _follow(self, value: ir.Value) -> None:
         if (op := defining_op(value)) is None:
@@ -62,11 +68,18 @@ class NotConstant(Tentative):
                 self._seen.add(source)
                 self._pending += [operand for inner in (source, *descendants(source)) for operand in inner.operands]
                 self._pending += source.results if source.name in ("kernel.view", STRIDED_VIEW) else []
-            for around in (around for writer in writers for around in ancestors(writer)):
+            for around in (around for writer in writers for around in self._unseen_ancestors(writer)):
                 if around.name in LOOPS:
                     self.places.add(place_name(around.location))
                 elif around.name == "scf.if":
                     self._pending += around.operands
+
+    def _unseen_ancestors(self, op: ir.OpView) -> Iterator[ir.OpView]:
+        for around in ancestors(op):
+            if around in self._around:
+                return
+            self._around.add(around)
+            yield around
 
 
 def place_name(location: ir.Location) -> str:

@@ -155,7 +155,7 @@ def _branch(tracer: Tracer, node: ast.If, live: Names) -> Edge | None:
             return block(tracer, other, live)
     if tracer.context.shared_path is None:
         # Params that choose between pipelines choose at compile time, so the sides may differ in shape.
-        undecided = NotConstant("", [condition.ir])
+        undecided = NotConstant("", [condition.ir], until_argument=True)
         counted = any(isinstance(source, ir.BlockArgument) for source in undecided.sources)
         if not counted and tracer.inputs.are_params(undecided.globals):
             raise undecided
@@ -207,9 +207,9 @@ def call(tracer: Tracer, function: Function, positional: Sequence[Value], named:
         causes = [number.ir for number in numbers if not number.is_float]
         raise NotConstant(f"`{function.name}` calls itself more than {MAX_RECURSION} levels deep", causes, advice)
     given, body = bind_arguments(tracer, function, positional, named), scopes.body_of(node)
-    local = scopes.bound(body).union(given)
+    local, written, captured = scopes.names_of(node)
     source = LibrarySource.called_at(caller) if is_from_library(function) else function.frame.source
-    frame = Frame(source, function.frame, local, scopes.written(body), scopes.captured(body))
+    frame = Frame(source, function.frame, local.union(given), written, captured)
     path, calls, spans = (*context.path, tracer.node), (*context.calls, node), (*context.call_spans, caller)
     try:
         with tracer.inside(frame, path=path, calls=calls, call_spans=spans), tracer.at(node):
