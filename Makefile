@@ -6,8 +6,11 @@ BIN := .venv/bin
 race: .venv/installed
 	$(BIN)/evofuse run examples/racing.ga
 
+# Many tests start a Python of their own, which without bytecode would compile the source anew, and whose idle BLAS
+# threads would spin.
 test: .venv/installed-dev
-	$(BIN)/pytest -q -n auto --dist worksteal
+	$(BIN)/python -m compileall -q compiler dialects runtime
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --dist worksteal
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check

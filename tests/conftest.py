@@ -1,4 +1,5 @@
 import dataclasses
+import gc
 import os
 from pathlib import Path
 
@@ -12,6 +13,12 @@ from evofuse.driver import pipeline
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
+gc.set_threshold(50_000)  # By default, the collector searches the many imported libraries again and again.
+
+
+def pytest_collection_finish():
+    gc.freeze()
+
 
 @pytest.fixture(scope="session")
 def public_data():
@@ -23,7 +30,9 @@ def public_data():
 
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
-    os.environ["EVOFUSE_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+    """Empty when the suite starts, and shared by its workers."""
+    folder = tmp_path_factory.getbasetemp()
+    os.environ["EVOFUSE_CACHE"] = str((folder.parent if "PYTEST_XDIST_WORKER" in os.environ else folder) / "cache")
 
 
 def verified(step):

@@ -6,7 +6,7 @@ import textwrap
 import numpy as np
 import pytest
 
-from evofuse.driver import pipeline
+from evofuse.driver import cache, pipeline
 from evofuse.driver.options import Options
 from evofuse.frontend.syntax.nodes import Source
 from evofuse_runtime.experiment import Experiment
@@ -14,9 +14,11 @@ from evofuse_runtime.experiment import Experiment
 thorough = pytest.mark.skipif("EVOFUSE_THOROUGH" not in os.environ, reason="EVOFUSE_THOROUGH is not set")
 
 
-def build(text, *, file="test.ga", target="cpu", cpu=None, fuse=True, **params):
+def build(text, *, file="test.ga", target="cpu", cpu=None, fuse=True, cached=False, **params):
+    """With `cached`, through the compile cache, which must not be done while any part of the compiler is patched."""
     source = Source(str(file), textwrap.dedent(text))
-    return Experiment(pipeline.compile_source(source, params, Options(target=target, cpu=cpu, fuse=fuse)))
+    compile = cache.compiled if cached else pipeline.compile_source
+    return Experiment(compile(source, params, Options(target=target, cpu=cpu, fuse=fuse)))
 
 
 def run(text, *, seed=0, threads=1, **options):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from reference import optima
-from support import run
+from support import run, thorough
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 SHORT = {"population": 32, "generations": 15, "steps": 300}
@@ -53,11 +53,16 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize("name", CASES)
+SOLVED_IN_TEST_PROGRAMS = ("racing", "racing_neat", "rastrigin")
+
+
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=thorough if name in SOLVED_IN_TEST_PROGRAMS else ()) for name in CASES]
+)
 def test_example(name):
     params, succeeded = CASES[name]
     file = EXAMPLES / f"{name}.ga"
-    assert succeeded(run(file.read_text(), file=file, **params))
+    assert succeeded(run(file.read_text(), file=file, cached=True, **params))
 
 
 def test_the_readme_lists_every_example():

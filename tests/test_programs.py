@@ -20,7 +20,7 @@ def program(name, changes=(), **params):
     for old, new in changes:
         assert old in text
         text = text.replace(old, new)
-    return build(text, file=file, **params)
+    return build(text, file=file, cached=True, **params)
 
 
 def runs(experiment, seeds):

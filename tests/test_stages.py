@@ -67,5 +67,5 @@ def test_a_kernel_that_stays_out_of_lanes_names_the_line():
     file = EXAMPLES / "tour.ga"
     text = file.read_text()
     (line,) = (number for number, code in enumerate(text.splitlines(), 1) if "if distance[a, c]" in code)
-    reasons = [launch.reason for launch in build(text, file=file).manifest.launches["step"]]
+    reasons = [launch.reason for launch in build(text, file=file, cached=True).manifest.launches["step"]]
     assert any(reason.endswith(f"a branch that only some would take on line {line}") for reason in reasons)

@@ -3,6 +3,7 @@
 The same declaration gives the MLIR definition, the signature in the language and the row in the reference.
 """
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
@@ -17,6 +18,8 @@ REQUIRED: Any = object()
 SEGMENTS = "operandSegmentSizes"
 # IRDL gives all the values of a variadic group one type, so a mixed group travels as one tuple, made by this op.
 PACK = "builtin.unrealized_conversion_cast"
+
+_spelt = functools.cache(str)  # Printing a type is slow.
 
 
 class InvalidOp(Exception):
@@ -226,6 +229,8 @@ class Op(ext.Operation):
                 op.erase()
 
     def segment(self, wanted: OperandGroup[Any]) -> list[ir.Value]:
+        if not self.varying_groups:
+            return [self.operands[self.operand_groups.index(wanted)]]
         operands = list(self.operands)
         if len(self.varying_groups) > 1:
             sizes = list(self.attributes[SEGMENTS])
@@ -264,7 +269,7 @@ class Op(ext.Operation):
 
 
 def require_types(what: str, values: Sequence[ir.Value], types: Sequence[ir.Type | str]) -> None:
-    found, wanted = (", ".join(map(str, kinds)) for kinds in ([value.type for value in values], types))
+    found, wanted = (", ".join(map(_spelt, kinds)) for kinds in ([value.type for value in values], types))
     if found != wanted:
         raise InvalidOp(f"{what} must be ({wanted}), not ({found})")
 
