@@ -201,3 +201,24 @@ def test_a_process_forked_while_another_thread_compiles_can_compile(monkeypatch)
     thread.join()
     child.join(60)
     assert child.exitcode == 0
+
+
+FIRST_COMPILE = """
+import multiprocessing, sys, threading, time
+from evofuse import compile
+from evofuse.driver import forks
+
+forks.PATIENCE_SECONDS = 100
+threading.Thread(target=compile, args=["output one = 1"]).start()
+while not {"evofuse.driver.pipeline", "logging"} <= sys.modules.keys():
+    time.sleep(0.001)
+(child := multiprocessing.get_context("fork").Process(target=compile, args=["output two = 2"], daemon=True)).start()
+child.join(60)
+sys.exit(child.exitcode != 0)
+"""
+
+
+@thorough
+def test_a_process_forked_while_another_thread_imports_the_compiler_can_compile(tmp_path):
+    environment = os.environ | {"EVOFUSE_CACHE": str(tmp_path)}
+    subprocess.run([sys.executable, "-c", FIRST_COMPILE], env=environment, check=True, timeout=90)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from evofuse.driver.forks import one_compile_at_a_time
 from evofuse.driver.options import Options
 from evofuse.driver.program import Program
 from evofuse.frontend.syntax.nodes import Source, decode_source, read_source
@@ -62,7 +63,8 @@ def compile(
 
 def check(pipeline: Pipeline, /, *, params: Mapping[str, Any] | None = None, **settings: Any) -> None:
     """Raises UserError for every fault that can be found without running."""
-    from evofuse.driver.pipeline import check as check_source
+    with one_compile_at_a_time():
+        from evofuse.driver.pipeline import check as check_source
 
     check_source(source_of(pipeline), {**(params or {}), **settings})
 

@@ -18,6 +18,7 @@ from typing import Any
 import llvmlite
 import numpy as np
 
+from evofuse.driver.forks import one_compile_at_a_time
 from evofuse.driver.garbage_collection import collection_paused
 from evofuse.driver.options import Options
 from evofuse.driver.safe_points import interrupts_at_safe_points
@@ -48,7 +49,7 @@ def compiled(source: Source, given: Mapping[str, Any], options: Options) -> Arti
                     _mark_used(path)
                 return artifact
     with collection_paused():
-        with interrupts_at_safe_points():
+        with one_compile_at_a_time(), interrupts_at_safe_points():
             from evofuse.driver import pipeline
 
         artifact = pipeline.compile_source(source, given, options)

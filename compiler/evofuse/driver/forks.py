@@ -1,5 +1,6 @@
 """The locks of a compile, kept fit for a fork. It copies only its own thread, and so no other may hold one."""
 
+import functools
 import os
 import threading
 from contextlib import AbstractContextManager, suppress
@@ -15,6 +16,7 @@ _llvm = ffi.lib._lock._lock
 
 
 def one_compile_at_a_time() -> AbstractContextManager[object]:
+    _guard_forks()
     return _compiling
 
 
@@ -32,6 +34,10 @@ def _in_child() -> None:
     _compiling = threading.RLock()
 
 
-# What is registered last is taken first.
-os.register_at_fork(before=_llvm.acquire, after_in_parent=_llvm.release, after_in_child=_llvm.release)
-os.register_at_fork(before=_before_fork, after_in_parent=_in_parent, after_in_child=_in_child)
+@functools.cache
+def _guard_forks() -> None:
+    """A fork first takes what was registered last. It must not hold the lock of `logging`, which a compile needs."""
+    import logging  # noqa: F401
+
+    os.register_at_fork(before=_llvm.acquire, after_in_parent=_llvm.release, after_in_child=_llvm.release)
+    os.register_at_fork(before=_before_fork, after_in_parent=_in_parent, after_in_child=_in_child)
