@@ -68,7 +68,17 @@ def sweep(
         path = stack.enter_context(tempfile.TemporaryDirectory(prefix="evofuse-")) if out is None else out
         folder = stack.enter_context(SweepFolder.open(Path(path)))
         wanted = [(setting, seed) for seed in range(seeds) for setting in settings if not folder.has(setting, seed)]
-        faults = run_all(wanted, folder, time_limit, None if workers == -1 else workers, progress)
-        table = summarise(settings, lambda setting: folder.runs(setting, seeds), measure, reference_point, faults)
-        folder.publish(table)
-    return table
+
+        def publish(faults: Mapping[Setting, UserError], is_finished: bool) -> Table:
+            table = summarise(settings, lambda setting: folder.runs(setting, seeds), measure, reference_point, faults)
+            folder.publish(table, seeds, is_finished)
+            return table
+
+        if wanted and out is not None:  # However this sweep ends, the folder's tables are no longer an earlier one's.
+            publish({}, is_finished=False)
+        try:
+            faults = run_all(wanted, folder, time_limit, None if workers == -1 else workers, progress)
+        except KeyboardInterrupt:
+            publish({}, is_finished=False)
+            raise
+        return publish(faults, is_finished=True)

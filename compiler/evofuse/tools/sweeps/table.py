@@ -27,6 +27,7 @@ class Row:
 
     setting: Setting
     measure: str
+    direction: str
     runs: int
     scored: int
     figures: dict[str, float]
@@ -173,5 +174,5 @@ def summarise(
             values = np.array([own[name] for own in numbers.values()], float)
             figures = {figure: float(value) for figure, value in quartiles(values, direction).items()}
             scored, used = int((~np.isnan(values)).sum()), reference if name == _hypervolume_name(setting) else None
-            table.rows.append(Row(setting, name, len(values), scored, figures, used))
+            table.rows.append(Row(setting, name, direction, len(values), scored, figures, used))
     return table
