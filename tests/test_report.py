@@ -1,5 +1,6 @@
 """What a report holds, against independent references, and the page itself in a browser."""
 
+import itertools
 import json
 import math
 import re
@@ -14,6 +15,7 @@ from typer.testing import CliRunner
 
 import evofuse
 from browsers import in_firefox_too
+from evofuse.tools import sweeps
 from evofuse.tools.cli import app
 from evofuse.tools.report import run as report
 from evofuse.tools.report.page import Page
@@ -41,6 +43,15 @@ evolve pop for generations:
     pop = ga.concat(pop, ga.evaluate_population(children, minimize=costs)) |> ga.nsga2_select(count=10)
 
 output name = "{HOSTILE}"
+"""
+
+LONG = """
+genome = ga.record(count=ga.integer(low=0, high=99), x=ga.real(100, low=0.5, high=0.6))
+cost = lambda g: g.count + sum(g.x)
+pop = ga.init(60, genome) |> ga.evaluate_population(minimize=cost)
+evolve pop for 2:
+    pop = ga.tournament_select(pop) |> ga.gaussian_mutate(rate=1, std=0.000001, field="x")
+    pop = pop |> ga.evaluate_population(minimize=cost)
 """
 
 
@@ -221,6 +232,31 @@ def test_a_plain_install_has_all_that_pictures_import():
     assert "plotly" in imported - sys.stdlib_module_names <= installed and "report" in project["optional-dependencies"]
 
 
+def texts(page, selector):
+    return page.locator(selector).all_text_contents()
+
+
+def entries(page, selector):
+    return dict(zip(texts(page, f"{selector} dt"), texts(page, f"{selector} dd"), strict=True))
+
+
+def assert_apart(boxes):
+    for a, b in itertools.combinations(boxes, 2):
+        sides = ("x", "width"), ("y", "height")
+        assert any(a[at] + a[size] <= b[at] or b[at] + b[size] <= a[at] for at, size in sides)
+
+
+def assert_suits_a_dark_phone(page):
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+    for selector, part, is_light in [
+        ("body, section, .plot > div > div > .main-svg:first-child", "backgroundColor", False),
+        ("h1, h2, section > p", "color", True),
+        (".xtick text", "fill", True),
+    ]:
+        colours = page.locator(selector).evaluate_all(f"all => all.map(own => getComputedStyle(own).{part})")
+        assert {int(re.findall(r"\d+", colour)[1]) > 128 for colour in colours} == {is_light}
+
+
 def test_the_replay_plays(racing, visit):
     page = visit(racing.page())
 
@@ -239,6 +275,20 @@ def test_the_replay_plays(racing, visit):
     assert picture() != at_the_end and "generation 0" in page.inner_text("#race .chosen")
     assert page.locator("#network circle").count() == 6 + 24 + 16 + 3
 
+    champions = {f"gen {one['generation']}": one["fitness"] for one in racing.content["champions"]}
+    distances = {name: text.partition(" m")[0] for name, text in entries(page, "#race .standings").items()}
+    assert distances == {name: f"{fitness:,.0f}" for name, fitness in champions.items()}
+    page.evaluate("""() => {
+        window.labels = {};
+        CanvasRenderingContext2D.prototype.fillText = function (text, x, y) {
+            const { width } = this.measureText(text);
+            labels[text] = { x: x - width / 2, y, width, height: 12 };
+        };
+    }""")
+    page.locator("#race input").fill("0")  # All cars stand on one spot.
+    labels = page.evaluate("labels")
+    assert_apart([labels[name] for name in champions])
+
 
 def test_keys_step_through_a_generation(phrase, visit):
     mutations = [sum(len(child["steps"][1]["changed"]) for child in own["children"]) for own in phrase.content["steps"]]
@@ -256,7 +306,7 @@ def test_keys_step_through_a_generation(phrase, visit):
     assert "ga.roulette_select" in press("ArrowRight") and page.locator("#stepper .chance").count() == 12
     assert f"parent A is no. {step['children'][0]['parents'][0]['place'] + 1} " in press("Space")
     assert "ga.uniform_crossover" in press("Space", "Space", "ArrowLeft")
-    rows = page.locator("#stepper .bench tr").evaluate_all(
+    rows = page.locator("#stepper .bench tr:not(.head)").evaluate_all(
         "rows => rows.map(row => [...row.querySelectorAll('td')].map(gene => gene.style.background))"
     )
     for mother, father, child, origin in zip(*rows, step["children"][0]["steps"][0]["origins"], strict=True):
@@ -282,13 +332,55 @@ def test_names_stay_text(mixed, visit):
     assert page.evaluate("[window.attacked, document.scripts.length, document.images.length]") == [None, 3, 0]
 
 
-def test_the_page_of_a_neat_run(xor, visit):
-    page = visit(xor.page())
+def test_the_page_of_a_neat_run(xor, visit, browser):
+    page = visit(xor.page(), phone=True, dark=True)
+    assert_suits_a_dark_phone(page)
     names = {name for census in xor.content["species"] for name in census["sizes"]}
     assert page.locator("#species .scatterlayer .trace").count() == len(names)
     assert page.locator("#network path").count() == len(xor.result.best.genome["connections"])
     page.locator("#stepper input").fill("5")
     assert "ga.neat_" in page.inner_text("#stepper .bench")
+    page.select_option("#stepper select", index=len(xor.content["steps"]) - 1)
+    assert "bias h0" in (heads := texts(page, "#stepper .old .head th")) and not re.search(r"\d{3}", " ".join(heads))
+
+    best, nodes = xor.result.best.genome, [node for column in xor.content["network"]["columns"] for node in column]
+    names = ["in0", "in1", *(f"h{number}" for number in range(len(nodes) - 3)), "out0"]
+    assert texts(page, "#network .name") == names and "h0" in names
+    weights = [f"{link['weight']:.2f}" for link in best["connections"] if link["enabled"]]
+    assert sorted(texts(page, "#network .weight")) == sorted(weights)
+    assert_apart(
+        page.locator("#network text").evaluate_all("all => all.map(own => DOMRect.fromRect(own.getBBox()).toJSON())")
+    )
+    circle = page.locator("#network circle").nth(2)
+    circle.tap(force=True) if browser == "chromium" else circle.click(force=True)
+    name_of = {node["id"]: name for node, name in zip(nodes, names, strict=True)}
+    inputs = {name_of[own["source"]]: own["weight"] for own in best["connections"] if own["target"] == nodes[2]["id"]}
+    shown = {name: float(text.split()[0]) for name, text in entries(page, "#network .weights").items()}
+    assert shown == pytest.approx({"bias": nodes[2]["bias"]} | inputs, rel=1e-4)
+
+
+def test_long_records_can_be_read_in_the_stepper_and_in_their_distributions(tmp_path, visit):
+    kept = Kept(tmp_path, LONG)
+    page = visit(kept.page(), phone=True, dark=True)
+    page.click("#stepper button:text-is('Back')")
+    for _ in range(4):
+        page.keyboard.press("Space")
+    assert "Child 1 of 60: ga.gaussian_mutate" in page.inner_text("#stepper .caption")
+    assert texts(page, "#stepper .old .head th") == ["", "fitness", "chance", "count", "x"]
+    frame, chance = (page.locator(f"#stepper {part}").first.bounding_box() for part in (".old", ".chance"))
+    assert frame["x"] < chance["x"] and chance["x"] + chance["width"] < frame["x"] + frame["width"]
+    before, after = (texts(page, f"#stepper .bench tr:nth-child({row}) td") for row in (2, 3))
+    changed = kept.content["steps"][0]["children"][0]["steps"][0]["changed"]
+    assert [j for j in range(24) if before[j] != after[j]] == changed and len(changed) > 10
+    assert_suits_a_dark_phone(page)
+
+    assert "49 of the 101 genes" in page.inner_text("#genes > p")
+    page.locator("#genes .plot >> nth=1 >> .nsewdrag").hover(force=True)
+    hint = page.locator("#genes .hovertext").text_content()
+    assert re.fullmatch(r"generation 1\d+ to \d+: [\d.]+%", hint)
+    low, high, share = map(float, re.findall(r"[\d.]+", hint.removeprefix("generation 1")))
+    counts = [one.genome["count"] for one in kept.populations[1].individuals()]
+    assert share == pytest.approx(100 * np.mean([low <= count <= high for count in counts]), abs=0.06)
 
 
 def test_a_sweeps_page_compares_its_settings(tmp_path, visit):
@@ -301,3 +393,24 @@ def test_a_sweeps_page_compares_its_settings(tmp_path, visit):
     )
     assert ends == [[int(row["setting"]["generations"]), row["median"]] for row in results]
     assert page.locator("#results tr").count() == 3 and "generations=40" in page.inner_text("#results")
+
+
+def test_a_sweeps_page_is_of_the_latest_sweep_and_follows_its_measure(tmp_path, visit):
+    program, grid = evofuse.compile(EXAMPLES / "phrase.ga"), {"generations": [7, 5]}
+    sweeps.sweep(program, tmp_path, seeds=1, grid=grid, workers=1)
+
+    def interrupt(done, total):
+        assert json.loads((tmp_path / "sweep.json").read_text())["seeds"] == 3  # Even if it is killed.
+        if done == 5:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        options = {"measure": "generations", "workers": 1, "progress": interrupt}
+        sweeps.sweep(program, tmp_path, seeds=3, grid=grid, target="SELECTION", **options)
+    assert command("report", tmp_path).exit_code == 0
+    page = visit(tmp_path / "report.html", phone=True, dark=True)
+    assert "target = SELECTION" in page.inner_text("header") and "5 of its 6 runs" in page.inner_text(".note")
+    assert "less is better. The best median is 5, with generations=5." in page.inner_text(".verdict")
+    assert texts(page, "#results .chosen td:first-child") == ["generations=5"]
+    assert "more is better" not in page.inner_text("main").lower()
+    assert_suits_a_dark_phone(page)

@@ -1,5 +1,6 @@
 """NEAT networks, which have no fixed genes."""
 
+import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -25,11 +26,21 @@ class NeatView(GenomeView):
     def genes(self, field: "Field", row: np.ndarray, wanted: int) -> Named:
         """A connection that is disabled has the weight NaN."""
         network = neat.decode(row, {"inputs": field.layers[0]})
+        inputs, outputs = field.layers[:2]
+
+        def name(node: int) -> str:
+            return f"in{node}" if node < inputs else f"out{node - inputs}" if node < inputs + outputs else f"#{node}"
+
         links = {
-            f"{link['source']}→{link['target']}": link["weight"] if link["enabled"] else np.nan
+            f"{name(link['source'])}→{name(link['target'])}": link["weight"] if link["enabled"] else np.nan
             for link in network["connections"]
         }
-        return named(field, {f"bias {node['id']}": node["bias"] for node in network["nodes"]} | links)
+        return named(field, {f"bias {name(node['id'])}": node["bias"] for node in network["nodes"]} | links)
+
+    def short_names(self, names: list[str]) -> list[str]:
+        """Hidden nodes are counted from 0, in place of their long ids."""
+        numbers: dict[str, int] = {}
+        return [re.sub(r"#\d+", lambda node: f"h{numbers.setdefault(node[0], len(numbers))}", name) for name in names]
 
     def samples(self, field: "Field", rows: np.ndarray) -> Named:
         networks = [neat.decode(row, {"inputs": field.layers[0]}) for row in evenly(rows, MAX_NETWORKS)]

@@ -39,6 +39,10 @@ class GenomeView:
         """Those of one individual. Past the first `wanted`, any that everyone has are left out."""
         return {_gene_name(field, j): (field, value) for j, value in enumerate(row[:wanted].tolist())}
 
+    def short_names(self, names: list[str]) -> list[str]:
+        """For genes that are shown together."""
+        return names
+
     def samples(self, field: "Field", rows: np.ndarray) -> Named:
         """The quantities whose distribution over a population is worth showing."""
         shown = evenly(np.arange(field.length), MAX_SAMPLED_GENES)

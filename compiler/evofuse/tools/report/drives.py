@@ -6,7 +6,7 @@ import numpy as np
 
 from evofuse.builder.control import when
 from evofuse.builder.memory import Buffer
-from evofuse.builder.ops import F32, I64, after, descendants
+from evofuse.builder.ops import F32, I64, after, descendants, type_of
 from evofuse.builder.scalar import Scalar
 from evofuse.tools.report.probes import Tap
 from evofuse.tools.sampling import evenly
@@ -18,7 +18,7 @@ from evofuse_runtime.run.session import Session
 
 MAX_DRIVES, MAX_PACK, MAX_STATES, MAX_GATES = 8, 32, 4000, 4000
 MAX_CAR_STEPS = 1 << 17
-CAR_COLUMNS = ("call", "start", "x", "y", "heading", "speed", "time", "crashed")
+CAR_COLUMNS = ("call", "start", "x", "y", "heading", "speed", "time", "crashed", "progress")
 CAR_STEPS, CAR_STATES = "probe.car_steps", "probe.car_states"
 
 
@@ -37,6 +37,10 @@ class CarRecorder:
             with after(update.given[0].owner), update.location:
                 step = Buffer.named(CAR_STEPS, I64, 1).atomic("add", 0, 1)
                 with when(step < MAX_CAR_STEPS):
+                    progress = physics.Progress.build(
+                        [type_of(F32)], ring=update.ring, line=update.line, car=update.given
+                    )
+                    car["progress"] = Scalar.of(progress.result)
                     states = Buffer.named(CAR_STATES, F32, MAX_CAR_STEPS * len(CAR_COLUMNS))
                     for number, name in enumerate(CAR_COLUMNS):
                         states[step * len(CAR_COLUMNS) + number] = car.get(name, len(self.tracks))

@@ -179,9 +179,12 @@ class _Generation:
         def member(row: int, **scores: Any) -> dict[str, Any]:
             return scores | {"genes": self.shown(row), "place": self.places.get(row), "child": children.get(row)}
 
+        names = self.names
+        for field in self.fields:
+            names = view_of(field.kind).short_names(names)
         return {
             "generation": self.session.generation,
-            "names": self.names,
+            "names": names,
             "length": self.length,
             "old": [member(**one) for one in self.old],
             "chances": self.chances(),

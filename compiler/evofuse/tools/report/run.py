@@ -20,6 +20,7 @@ from evofuse_runtime.store.writer import ARCHIVE, ERROR, HISTORY, RESULT, RESULT
 SCRIPTS = [
     "pictures",
     "solution",
+    "labels",
     "race",
     "curves",
     "front",

@@ -1,6 +1,7 @@
-function showGenes({ generations, genes }) {
+function showGenes({ generations, genes, total }) {
   const explanation = "How much each gene varies over the population, and the values of one. Click a row to choose it.";
-  const section = card("genes", "Genes over time", explanation, true);
+  const share = total > genes.length ? ` ${genes.length} of the ${formatted(total)} genes are shown, evenly spaced.` : "";
+  const section = card("genes", "Genes over time", explanation + share, true);
   const choice = chooser("gene", genes.map((gene) => gene.name), showValues);
   section.append(element("div", { className: "controls" }, choice));
   const pair = section.appendChild(element("div", { className: "pair" }));
@@ -11,14 +12,16 @@ function showGenes({ generations, genes }) {
   });
 
   function showValues(number) {
-    const { name, levels, shares } = genes[(choice.selectedIndex = number)];
+    const { name, levels, labels, shares } = genes[(choice.selectedIndex = number)];
     const named = typeof levels[0] === "string";
     const percentages = shares.map((row) => row.map((share) => share / 10));
-    const hovertemplate = "generation %{x}<br>%{y}: %{z}%<extra></extra>";
+    const hovertemplate = "generation %{x}<br>%{text}: %{z}%<extra></extra>";
+    const text = labels.map((label) => generations.map(() => literal(label)));
     // Most of the scale goes to the small shares, which would otherwise vanish beside a gene that has settled.
     const colorscale = BLUES.map(([place, colour]) => [place * place, colour]);
-    const trace = heatmap(named ? levels.map(literal) : levels, percentages, "% of the population", { hovertemplate, colorscale });
-    plot(detail, [trace], "generation", name, { yaxis: named ? { type: "category", tickfont: { size: 10 } } : {} });
+    const trace = heatmap(named ? levels.map(literal) : levels, percentages, "% of the population", { hovertemplate, text, colorscale });
+    const ticks = levels.length <= 12 ? { tickvals: levels } : {};
+    plot(detail, [trace], "generation", name, { yaxis: named ? { type: "category", tickfont: { size: 10 } } : ticks });
   }
 
   const hovertemplate = "generation %{x}<br>%{y}: %{z}<extra></extra>";

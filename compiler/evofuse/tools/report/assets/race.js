@@ -1,5 +1,6 @@
 const SPEED_COLOURS = [[88, 70, 220], [200, 70, 160], [250, 130, 60], [250, 240, 90]];
 const RATES = [1, 2, 4, 8, 16];
+const LABEL_RISES = [10, -10, 26, -26, 42, -42, 58, -58, 74, -74]; // Pixels above a car.
 const CLOSE_SCALE = 5; // Pixels for each metre.
 
 function speedColour(share) {
@@ -12,6 +13,13 @@ function speedColour(share) {
 function stateAt(drive, time) {
   const next = drive.time.findIndex((moment) => moment > time);
   return next < 0 ? drive.time.length - 1 : Math.max(next - 1, 0);
+}
+
+/** How far along the track a car has come. */
+function standing({ drive, label, colour }, time) {
+  const now = stateAt(drive, time);
+  const distance = `${formatted(Math.round(drive.progress[now]))} m${drive.crashed[now] ? ", crashed" : ""}`;
+  return element("div", {}, element("dt", {}, swatch(colour), label), element("dd", {}, distance));
 }
 
 class TrackView {
@@ -28,7 +36,7 @@ class TrackView {
     this.pen = canvas.getContext("2d");
     this.pen.scale(devicePixelRatio, devicePixelRatio);
     Object.assign(this.pen, { lineCap: "round", lineJoin: "round", font: "12px system-ui, sans-serif" });
-    this.height = height;
+    [this.width, this.height] = [width, height];
   }
 
   stroke(points, strokeStyle, lineWidth) {
@@ -56,14 +64,30 @@ class TrackView {
     for (let i = 1; i <= end; i++) this.stroke([point(i - 1), point(i)], speedColour(drive.speed[i] / topSpeed), 3);
   }
 
-  car(drive, i, colour, label) {
+  car(drive, i, colour) {
     const [x, y] = this.at(drive.x[i], drive.y[i]);
     const corner = (turn, reach) => [x + reach * Math.cos(drive.heading[i] + turn), y - reach * Math.sin(drive.heading[i] + turn)];
     const nose = corner(0, 10);
     this.stroke([nose, corner(2.4, 8), corner(-2.4, 8), nose], "#fff", 3);
     this.pen.fillStyle = colour;
     this.pen.fill();
-    if (label) this.text(drive.crashed[i] ? `${label}, crashed` : label, x + 12, y - 10);
+  }
+
+  /** Each label stands at the nearest free place, with a line to its car. */
+  cars(racers, time, labelled) {
+    const places = new LabelPlaces(this.width, this.height - 30);
+    const shown = racers.map((racer) => ({ ...racer, now: stateAt(racer.drive, time) }));
+    for (const car of shown) places.block((car.point = this.at(car.drive.x[car.now], car.drive.y[car.now])), 18, 18);
+    for (const { label, colour, point: [x, y] } of labelled ? shown : []) {
+      if (x < 0 || x > this.width || y < 0 || y > this.height) continue;
+      const half = this.pen.measureText(label).width / 2;
+      const near = LABEL_RISES.flatMap((rise) => [1, -1].map((side) => [x + side * (half + 16), y - rise]));
+      const centre = places.take(near, 2 * half + 6, 16);
+      if (!centre) continue;
+      this.stroke([[x, y], [centre[0] - Math.sign(centre[0] - x) * (half + 2), centre[1]]], colour, 1);
+      this.text(label, centre[0], centre[1] + 4, "center");
+    }
+    for (const { drive, now, colour } of shown) this.car(drive, now, colour);
   }
 
   legend(topSpeed) {
@@ -91,17 +115,17 @@ function showRace({ champions, tracks }) {
   const driveOf = (champion) => champion.drives[heat];
   const racers = () =>
     together
-      ? champions[chosen].drives.map((drive, number) => [drive, `car ${number + 1}`])
-      : champions.map((one) => [driveOf(one), `gen ${one.generation}`]);
+      ? champions[chosen].drives.map((drive, number) => ({ drive, label: `car ${number + 1}`, colour: colourOf(number) }))
+      : champions.map((one, number) => ({ drive: driveOf(one), label: `gen ${one.generation}`, colour: colourOf(number) }));
+  const racersOn = (track) => racers().filter(({ drive }) => drive?.track === track);
+  const standings = element("dl", { className: "standings" });
   const near = element("canvas", { role: "img", ariaLabel: "the chosen car from close by", style: "height: 220px" });
 
   function closeUp(own) {
     const now = stateAt(own, time);
     const view = new TrackView(near, tracks[own.track], [own.x[now], own.y[now]]);
     view.road();
-    for (const [number, [drive, label]] of racers().entries()) {
-      if (drive.track === own.track) view.car(drive, stateAt(drive, time), colourOf(number), label);
-    }
+    view.cars(racersOn(own.track), time, true);
   }
 
   function draw() {
@@ -111,9 +135,8 @@ function showRace({ champions, tracks }) {
     view.road();
     view.legend(topSpeed);
     if (own) view.trail(own, stateAt(own, time), topSpeed);
-    for (const [number, [drive, label]] of racers().entries()) {
-      if (drive?.track === track) view.car(drive, stateAt(drive, time), colourOf(number), together ? "" : label);
-    }
+    view.cars(racersOn(track), time, !together);
+    standings.replaceChildren(...racersOn(track).map((racer) => standing(racer, time)));
     if (together && own) closeUp(own);
     [slider.max, slider.value, clock.value] = [end, time, `${time.toFixed(1)} s`];
   }
@@ -123,7 +146,7 @@ function showRace({ champions, tracks }) {
     [...table.rows].slice(1).forEach((row, i) => row.classList.toggle("chosen", i === chosen));
     const drive = driveOf(champions[chosen]) ?? { time: [], speed: [] };
     const curves = together
-      ? racers().map(([own, label], i) => line(label, own.time, own.speed, colourOf(i)))
+      ? racers().map(({ drive: own, label, colour }) => line(label, own.time, own.speed, colour))
       : [line("speed", drive.time, drive.speed, colourOf(chosen))];
     plot(speeds, curves, "seconds", "speed (m/s)");
     draw();
@@ -138,7 +161,7 @@ function showRace({ champions, tracks }) {
     ]),
   );
   [...table.rows].slice(1).forEach((row, number) => (row.onclick = () => choose(number)));
-  side.append(table);
+  side.append(element("div", { className: "scrolls" }, table));
   const speeds = plotArea(side);
   const play = playButton(
     (seconds) => {
@@ -161,7 +184,7 @@ function showRace({ champions, tracks }) {
     choose(chosen);
   };
   if (heats.length > 1) controls.append(chooser("drive", heats, chooseHeat));
-  section.append(element("div", { className: "pair" }, element("div", {}, canvas, controls, together ? near : ""), side));
+  section.append(element("div", { className: "pair" }, element("div", {}, canvas, controls, standings, together ? near : ""), side));
   new ResizeObserver(draw).observe(canvas);
   choose(chosen);
 }

@@ -1,14 +1,16 @@
 const PARENT_COLOURS = ["#8fb8ff", "#ffc66e", "#86dfba", "#dcaef0", "#9fe3f2", "#d6d97a"];
+const MOST_WRITTEN = 6; // A population with more long genes than this shows them as shades.
 const SECONDS_PER_MOMENT = 0.6;
 
 const parentColour = (number) => PARENT_COLOURS[number % PARENT_COLOURS.length];
 const parentName = (number) => String.fromCharCode(65 + number);
 
 /** `origin` has a bit for each parent that has the gene. */
-function originBackground(origin) {
+function paint(box, origin) {
   const colours = [...origin.toString(2)].reverse().flatMap((bit, number) => (bit === "1" ? [parentColour(number)] : []));
   const stops = colours.map((colour, i) => `${colour} ${(100 * i) / colours.length}% ${(100 * (i + 1)) / colours.length}%`);
-  return `linear-gradient(135deg, ${stops})`;
+  box.style.background = `linear-gradient(135deg, ${stops})`;
+  box.classList.add("inherited");
 }
 
 /** What the stepper can stop at in one generation. */
@@ -43,62 +45,97 @@ function captionOf(record, { kind, number, done }) {
   return `${child}: ${operator} ${deed}.${done === steps.length && fitness ? ` Its fitness is ${scoreOf(record.children[number])}.` : ""}`;
 }
 
+/** The gene with the fewest digits, from three on, that tell it from the `others` that differ from it. */
+function shortened(gene, others) {
+  if (!gene.includes(".") || !Number.isFinite(Number(gene))) return gene;
+  const rounded = (text, digits) => Number(Number(text).toPrecision(digits));
+  for (let digits = 3; digits < 17; digits++) {
+    const own = rounded(gene, digits);
+    if (others.every((other) => other === gene || !other || rounded(other, digits) !== own)) return String(own);
+  }
+  return gene;
+}
+
+/** A head for each field, over all its genes. */
+function fieldHeads(names) {
+  const heads = [];
+  for (const name of names) {
+    const field = name.replace(/\[\d+\]$/, "");
+    if (last(heads)?.textContent === field) last(heads).colSpan++;
+    else heads.push(element("th", {}, element("span", {}, field)));
+  }
+  return heads;
+}
+
+const cell = (text) => element("td", {}, text);
+
 class GenerationView {
   constructor(record) {
     this.record = record;
     const genomes = [...record.old, ...record.children.map((child) => last(child.steps))].map((one) => one.genes);
-    this.isLong = genomes.some((genes) => genes.some((gene) => gene.length > 3));
+    this.hasLongGenes = genomes.some((genes) => genes.some((gene) => gene.length > 3));
+    this.isShaded = this.hasLongGenes && record.names.length > MOST_WRITTEN;
     this.ranges = record.names.map((_, j) => {
       const values = genomes.map((genes) => parseFloat(genes[j])).filter(Number.isFinite);
       return [Math.min(...values), Math.max(...values)];
     });
   }
 
-  /** Without `origins`, genes that are too long to be written out are shaded by their value. */
-  row(label, genes, origins, written, ...cells) {
+  /** The `columns` stand before the genes, where they are in view however many genes there are. */
+  head(...columns) {
+    const fields = fieldHeads(this.record.names);
+    const className = fields.length > MOST_WRITTEN ? "head upright" : "head";
+    return element("tr", { className }, ...["", ...columns].map((name) => element("th", {}, name)), ...fields);
+  }
+
+  /** Genes are written so that they differ from those of the `compared` genomes. With null, they are shades. */
+  row(label, genes, origins, compared, ...cells) {
     const boxes = genes.map((gene, j) => {
-      const short = gene.includes(".") && Number.isFinite(Number(gene)) ? Number(gene).toPrecision(2) : gene;
-      const box = element("td", { className: "gene", title: `${this.record.names[j]} = ${gene}` }, written ? short : "");
+      const short = compared ? shortened(gene, compared.map((other) => other[j])) : "";
+      const box = element("td", { className: "gene", title: `${this.record.names[j]} = ${gene}` }, short);
       const [low, high] = this.ranges[j];
       if (!gene && origins?.[j] !== 0) box.style.background = "none"; // A network lacks this gene.
-      else if (origins?.[j]) box.style.background = originBackground(origins[j]);
+      else if (origins?.[j]) paint(box, origins[j]);
       else if (origins) box.classList.add("changed");
-      else if (!written) box.style.background = `rgba(71, 85, 105, ${0.1 + (0.6 * (gene - low)) / (high - low) || 0.1})`;
+      else if (!compared) box.style.background = `rgba(110, 125, 150, ${0.1 + (0.6 * (gene - low)) / (high - low) || 0.1})`;
       return box;
     });
-    return element("tr", {}, element("th", {}, label), ...boxes, ...cells);
+    return element("tr", {}, element("th", {}, label), ...cells, ...boxes);
   }
 
   population(moment) {
     const { old, chances, children } = this.record;
     const parents = moment.kind === "birth" ? children[moment.number].parents : [];
     const showsChances = !["population", "fitness"].includes(moment.kind);
-    return old.map((member, place) => {
+    const rows = old.map((member, place) => {
       const origin = parents.reduce((bits, parent, k) => bits | ((parent.place === place) << k), 0);
       const bars = (showsChances ? chances : []).map(({ shares }) => {
         const bar = element("i");
-        bar.style.width = `${(60 * shares[place]) / Math.max(...shares)}px`;
+        bar.style.width = `${(40 * shares[place]) / Math.max(...shares)}px`;
         return element("td", { className: "chance" }, bar, `${(100 * shares[place]).toFixed(old.length > 24 ? 1 : 0)}%`);
       });
-      const fitness = element("td", {}, moment.kind === "population" ? "" : scoreOf(member));
-      const row = this.row(place + 1, member.genes, origin && member.genes.map(() => origin) || null, !this.isLong, fitness, ...bars);
+      const fitness = cell(moment.kind === "population" ? "" : scoreOf(member));
+      const row = this.row(place + 1, member.genes, origin && member.genes.map(() => origin) || null, this.isShaded ? null : [], fitness, ...bars);
       row.className = origin ? "parent" : "";
       return row;
     });
+    return [this.head("fitness", ...(showsChances ? chances : []).map(() => "chance")), ...rows];
   }
 
   bench({ kind, number, done }) {
     if (kind !== "birth") return [];
     const { parents, steps } = this.record.children[number];
+    const genomes = [...parents, ...steps].map((one) => one.genes);
     return [
-      ...parents.map(({ genes }, k) => this.row(`parent ${parentName(k)}`, genes, genes.map(() => 1 << k), true)),
-      ...steps.slice(0, done).map((step) => this.row(step.operator, step.genes, step.origins, true)),
+      this.head(),
+      ...parents.map(({ genes }, k) => this.row(`parent ${parentName(k)}`, genes, genes.map(() => 1 << k), genomes)),
+      ...steps.slice(0, done).map((step) => this.row(step.operator, step.genes, step.origins, genomes)),
     ];
   }
 
   offspring({ kind, number, done }) {
     const { children } = this.record;
-    const row = (label, genes, origins, score) => this.row(label, genes, origins, !this.isLong, element("td", {}, score));
+    const row = (label, genes, origins, score) => this.row(label, genes, origins, this.isShaded ? null : [], cell(score));
     if (kind === "next") {
       return this.record.new.map((member) => {
         const label = member.child !== null ? `child ${member.child + 1}` : member.place !== null ? `no. ${member.place + 1}` : "";
@@ -117,7 +154,7 @@ function scoreOf({ fitness, violation }) {
 function stepperLegend() {
   const sample = (text, origin) => {
     const made = element("span", { className: origin ? "" : "changed" }, text);
-    if (origin) made.style.background = originBackground(origin);
+    if (origin) paint(made, origin);
     return made;
   };
   const samples = [sample("from A", 1), sample("from B", 2), sample("both have it", 3), sample("mutated or new", 0)];
@@ -125,9 +162,9 @@ function stepperLegend() {
 }
 
 function showStepper(records) {
-  const shortened = records[0].length > records[0].names.length ? ` The first ${records[0].names.length} genes are shown.` : "";
+  const extent = records[0].length > records[0].names.length ? ` The first ${records[0].names.length} genes are shown.` : "";
   const keys = "Space or → steps on, ← steps back, and L plays or pauses.";
-  const section = card("stepper", "One generation, step by step", keys + shortened, true);
+  const section = card("stepper", "One generation, step by step", keys + extent, true);
   const views = records.map((record) => new GenerationView(record));
   const moments = records.flatMap((record, at) => momentsOf(record).map((moment) => ({ ...moment, at })));
   const caption = element("p", { className: "caption", ariaLive: "polite" });
@@ -144,14 +181,16 @@ function showStepper(records) {
   function go(wanted) {
     const moment = moments[(position = Math.max(0, Math.min(wanted, moments.length - 1)))];
     const [view, record] = [views[moment.at], records[moment.at]];
-    stage.className = view.isLong ? "long" : record.names.length <= 10 ? "narrow" : "";
+    stage.className = view.isShaded ? "long" : !view.hasLongGenes && record.names.length <= 10 ? "narrow" : "";
     caption.textContent = captionOf(record, moment);
-    oldTitle.textContent = `Generation ${record.generation - 1}: genes, fitness${record.chances.length ? " and chance" : ""}`;
+    oldTitle.textContent = `Generation ${record.generation - 1}`;
     youngTitle.textContent = moment.kind === "next" ? `Generation ${record.generation}` : "Children";
-    for (const [holder, rows] of [[bench, view.bench(moment)], [old, view.population(moment)], [young, view.offspring(moment)]]) {
+    for (const [holder, rows] of [[bench, view.bench(moment)], [old, view.population(moment)], [young, [view.head("fitness"), ...view.offspring(moment)]]]) {
       holder.replaceChildren(element("table", {}, ...rows));
     }
-    old.scrollTop = (old.querySelector(".parent")?.offsetTop ?? 0) - 40;
+    old.scrollTop = (old.querySelector(".parent")?.offsetTop ?? 0) - old.querySelector(".head").offsetHeight - 40;
+    const changed = bench.querySelector("tr:last-child .changed");
+    bench.scrollLeft = changed ? changed.offsetLeft + changed.offsetWidth + 24 - bench.clientWidth : 0;
     young.scrollTop = moment.kind === "next" ? 0 : young.scrollHeight;
     choice.selectedIndex = moment.at;
     [slider.max, slider.value] = [momentsOf(record).length - 1, position - startOf(moment.at)];
@@ -178,9 +217,9 @@ function showStepper(records) {
   const actions = { " ": stepBy(1), ArrowRight: stepBy(1), ArrowLeft: stepBy(-1), l: play.onclick, L: play.onclick };
   document.addEventListener("keydown", (event) => {
     const { top, bottom } = section.getBoundingClientRect();
-    const isInView = top < 0.75 * innerHeight && bottom > 0.25 * innerHeight;
-    const isTaken = event.key === " " ? event.target.matches("button, select") : event.target.matches("input") && event.key.length > 1;
-    if (!actions[event.key] || !isInView || isTaken || event.ctrlKey || event.metaKey || event.altKey) return;
+    const isInUse = (top < 0.75 * innerHeight && bottom > 0.25 * innerHeight) || (section.contains(event.target) && top < innerHeight && bottom > 0);
+    const isTaken = event.target.matches("input") && event.key.startsWith("Arrow");
+    if (!actions[event.key] || !isInUse || isTaken || event.ctrlKey || event.metaKey || event.altKey) return;
     event.preventDefault();
     actions[event.key]();
   });
