@@ -28,7 +28,12 @@ def content(folder: Path) -> dict[str, Any]:
                 if not (folder / name).resolve().is_relative_to(folder.resolve()):
                     raise ValueError(name)
                 setting["curves"] = thinned(read_history(folder / name), MAX_CURVE_POINTS)
-        return {name: index[name] for name in ("source", "settings", "results")} | {"errors": index.get("errors", [])}
+        objectives = {name: way for setting in index["settings"] for name, way in setting["objectives"].items()}
+        for row in index["results"]:  # Release 0.1.0 kept no direction.
+            is_rising = float(row["best"]) > float(row["worst"])
+            row.setdefault("direction", objectives.get(row["measure"], "max" if is_rising else "min"))
+        seeds = max(row["runs"] for row in index["results"])
+        return {"params": {}, "seeds": seeds, "finished": True, "errors": []} | index | {"objectives": objectives}
 
 
 def write(folder: Path, output: Path) -> None:

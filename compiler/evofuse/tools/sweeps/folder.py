@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from evofuse.installation import release
-from evofuse.tools.sweeps.grid import Setting
+from evofuse.tools.sweeps.grid import Setting, shared_params
 from evofuse.tools.sweeps.table import FIGURES, Run, Table
 from evofuse_runtime.abi.manifest import UNRECORDED
 from evofuse_runtime.errors import UserError, WrongSetting
@@ -48,7 +48,8 @@ def described(table: Table) -> list[dict[str, Any]]:
     """The table's rows in the types of strict JSON."""
     return [
         plain(
-            {"setting": row.setting.values, "measure": row.measure, "runs": row.runs, "scored": row.scored}
+            {"setting": row.setting.values, "measure": row.measure, "direction": row.direction}
+            | {"runs": row.runs, "scored": row.scored}
             | row.figures
             | ({"reference": vars(row.reference)} if row.reference else {})
         )
@@ -113,7 +114,7 @@ class SweepFolder:
     def store(self, setting: Setting, seed: int, run: Mapping[str, Any]) -> None:
         self._write(f"{SETTINGS}/{setting.key}/{seed}.json", json.dumps(run).encode())
 
-    def publish(self, table: Table) -> None:
+    def publish(self, table: Table, seeds: int, is_finished: bool) -> None:
         names, settings = list(table.rows[0].setting.values), []
         rows = (
             [*row.setting.values.values(), row.measure, row.runs, row.scored, *row.figures.values()]
@@ -134,4 +135,10 @@ class SweepFolder:
             )
         source = Path(next(iter(table.rows[0].setting.experiment.manifest.sources))).name
         errors = list(map(str, table.faults))
-        self._write_index(source=source, settings=settings, results=described(table), errors=errors)
+        overview = {
+            "source": source,
+            "params": shared_params(list(table.runs)),
+            "seeds": seeds,
+            "finished": is_finished,
+        }
+        self._write_index(**overview, settings=settings, results=described(table), errors=errors)

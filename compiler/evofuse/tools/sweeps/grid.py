@@ -58,6 +58,16 @@ def _label(values: Mapping[str, object]) -> str:
     return ", ".join(f"{name}={_text(value)}" for name, value in values.items()) or "defaults"
 
 
+def shared_params(settings: Sequence[Setting]) -> dict[str, str]:
+    """Those that are not on the grid, and that all settings have in common."""
+    texts = [{name: _text(value) for name, value in own.experiment.params.items()} for own in settings]
+    return {
+        name: text
+        for name, text in texts[0].items()
+        if name not in settings[0].point and all(own.get(name) == text for own in texts)
+    }
+
+
 def combinations(grid: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
     for name, values in grid.items():
         if isinstance(values, str) or not len(values):
