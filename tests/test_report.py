@@ -154,7 +154,7 @@ def test_only_the_branch_that_ran_is_shown_and_twins_share_parents(mixed):
 
 
 def test_champions_drive_as_they_did_in_the_run(racing):
-    champions, (walls,) = racing.content["champions"], racing.content["tracks"].values()
+    champions, (walls,) = racing.content["champions"], racing.content["scenery"].values()
     centre = (walls[:2] + walls[2:]).T / 2
     assert len(champions) > 1 and champions[-1]["fitness"] == racing.result.best.fitness
     assert not racing.content["steps"]

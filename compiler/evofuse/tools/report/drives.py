@@ -8,13 +8,10 @@ from evofuse.builder.control import when
 from evofuse.builder.memory import Buffer
 from evofuse.builder.ops import F32, I64, after, descendants, type_of
 from evofuse.builder.scalar import Scalar
-from evofuse.tools.report.probes import Tap
 from evofuse.tools.sampling import evenly
 from evofuse_dialects import physics
 from evofuse_dialects.ga.populations import EvaluatePopulation
-from evofuse_runtime.abi import manifest
 from evofuse_runtime.devices.device import Device
-from evofuse_runtime.run.session import Session
 
 MAX_DRIVES, MAX_PACK, MAX_STATES, MAX_GATES = 8, 32, 4000, 4000
 MAX_CAR_STEPS = 1 << 17
@@ -49,31 +46,17 @@ class CarRecorder:
                 gates = source.operands[0]
             self.tracks.append(source.attributes["name"].value)
 
+    def scenery(self, device: Device) -> dict[str, Any]:
+        """Each track: the x and y of the left wall, and those of the right."""
+        return {name: evenly(device.read(name).reshape(-1, 4), MAX_GATES).T for name in self.tracks}
 
-def tracks(device: Device, cars: CarRecorder) -> dict[str, Any]:
-    """The x and y of the left wall, and those of the right."""
-    return {name: evenly(device.read(name).reshape(-1, 4), MAX_GATES).T for name in cars.tracks}
+    def rewind(self, device: Device) -> None:
+        device.write(CAR_STEPS, 0)
 
-
-def of_champion(session: Session, cars: CarRecorder, replayed: Tap, in_group: bool) -> dict[str, Any] | None:
-    """Has the best individual so far drive, or the best group. It gives None if that is interrupted, or fails."""
-    assert replayed.fitness
-    device = session.device
-    device.write(CAR_STEPS, 0)
-    device.run("finish")
-    if (state := device.read(manifest.FAULT)[0]) != manifest.HEALTHY:
-        if state != manifest.INTERRUPTED:
-            device.write(manifest.FAULT, manifest.HEALTHY)
-        return None
-    count = min(int(device.read(CAR_STEPS)[0]), MAX_CAR_STEPS)
-    states = device.read(CAR_STATES, 0, count * len(CAR_COLUMNS)).reshape(count, len(CAR_COLUMNS))
-    return {
-        "generation": session.generation,
-        "fitness": session.best.fitness,
-        "replayed": device.read(replayed.fitness).tolist(),
-        "together": in_group,
-        "drives": _split(states, cars.tracks)[: MAX_PACK if in_group else MAX_DRIVES],
-    }
+    def recording(self, device: Device, in_group: bool) -> dict[str, Any]:
+        count = min(int(device.read(CAR_STEPS)[0]), MAX_CAR_STEPS)
+        states = device.read(CAR_STATES, 0, count * len(CAR_COLUMNS)).reshape(count, len(CAR_COLUMNS))
+        return {"drives": _split(states, self.tracks)[: MAX_PACK if in_group else MAX_DRIVES]}
 
 
 def _split(states: np.ndarray, track_of_call: list[str]) -> list[dict[str, Any]]:

@@ -5,7 +5,7 @@ A probe only reads. The operators that are added have no part in the next genera
 
 import itertools
 from dataclasses import dataclass, replace
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from evofuse_dialects.ga.populations import GROUP_SIZE, EvaluatePopulation
 from evofuse_dialects.ga.selection import BestSelect, RandomSelection
 from evofuse_dialects.ga.types import Population
 from evofuse_dialects.mlir import ir
+from evofuse_runtime.devices.device import Device
 
 SMALL = 64  # The largest population whose generations are recorded.
 TRIAL_PICKS = 1 << 18
@@ -74,6 +75,13 @@ class Recorder(Protocol):
     def suits(self, evaluation: EvaluatePopulation) -> bool: ...
 
     def attach(self, evaluation: EvaluatePopulation) -> None: ...
+
+    def scenery(self, device: Device) -> dict[str, Any]:
+        """What all recordings share."""
+
+    def rewind(self, device: Device) -> None: ...
+
+    def recording(self, device: Device, in_group: bool) -> dict[str, Any]: ...
 
 
 class Probes:

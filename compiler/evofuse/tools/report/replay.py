@@ -23,7 +23,7 @@ from evofuse_runtime.store.metadata import Stage
 
 
 class Replay:
-    """Use it in a `with` block. `session`, `probed` and `cars` are those of the stage that it is in."""
+    """Use it in a `with` block. `session` and `probed` are those of the stage that it is in."""
 
     def __init__(self, folder: RunFolder) -> None:
         self.folder, self.source, latest = folder, read_source(folder.source), folder.metadata.latest
@@ -73,8 +73,7 @@ class Replay:
         return pipeline.compile_source(self.source, settings, Options(capacity_factor=factor), probed)
 
     def _compile(self) -> None:
-        self.cars = CarRecorder()
-        self.probed = Probes(self.cars)
+        self.probed = Probes(CarRecorder())
         self.artifact = self._build(1, self.probed)
 
     def _adapt_code(self, before: Stage) -> None:

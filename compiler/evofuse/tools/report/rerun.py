@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from evofuse.driver.stored_run import StoredRun
-from evofuse.tools.report import drives, genes, lineage, networks, species
+from evofuse.tools.report import genes, lineage, networks, species
 from evofuse.tools.report.replay import Replay
 from evofuse.tools.sampling import evenly
 from evofuse_dialects.ga.types import Genome
-from evofuse_runtime.abi.manifest import VIOLATION
+from evofuse_runtime.abi.manifest import FAULT, HEALTHY, INTERRUPTED, VIOLATION
 from evofuse_runtime.errors import UserError
 from evofuse_runtime.results.ranking import as_cost, best_of
 from evofuse_runtime.results.result import plain
@@ -39,7 +39,7 @@ class Findings:
     fronts: list[dict[str, Any]] = field(default_factory=list)
     species: list[dict[str, Any]] = field(default_factory=list)
     champions: list[dict[str, Any]] = field(default_factory=list)
-    tracks: dict[str, Any] = field(default_factory=dict)
+    scenery: dict[str, Any] = field(default_factory=dict)
     steps: list[dict[str, Any]] = field(default_factory=list)
     verified: bool = False
     notes: list[str] = field(default_factory=list)
@@ -93,7 +93,7 @@ class _Rerun:
         if probed.speciated:
             self.plan[self.look_at_species] = _some(known[1:], SPECIES_LOOKS) | early
         if probed.replayed:
-            self.plan[self.look_at_drive] = set(chosen) or _some(known if probed.in_group else setters, CHAMPIONS)
+            self.plan[self.look_at_champion] = set(chosen) or _some(known if probed.in_group else setters, CHAMPIONS)
 
     @property
     def session(self) -> Session:
@@ -126,7 +126,7 @@ class _Rerun:
         if (state := folder.latest_state()) is None or not self.replay.jump(state):
             return False
         if self.session.generation > self.shown:
-            for look in self.plan.keys() & {self.look_at_front, self.look_at_drive}:
+            for look in self.plan.keys() & {self.look_at_front, self.look_at_champion}:
                 look()
         return True
 
@@ -174,10 +174,20 @@ class _Rerun:
         sizes = species.sizes(self.session.device, self.replay.probed.speciated)
         self.found.species.append({"generation": self.session.generation - 1, "sizes": sizes})
 
-    def look_at_drive(self) -> None:
-        assert self.replay.probed.replayed
-        self.found.tracks = drives.tracks(self.session.device, self.replay.cars)
-        if champion := drives.of_champion(
-            self.session, self.replay.cars, self.replay.probed.replayed, self.replay.probed.in_group
-        ):
-            self.found.champions.append(champion)
+    def look_at_champion(self) -> None:
+        """Records the best individual so far, or the best group, unless scoring it is interrupted or fails."""
+        probed, device = self.replay.probed, self.session.device
+        assert probed.replayed and probed.replayed.fitness
+        self.found.scenery = probed.recorder.scenery(device)
+        probed.recorder.rewind(device)
+        device.run("finish")
+        if (state := device.read(FAULT)[0]) == HEALTHY:
+            champion = {
+                "generation": self.session.generation,
+                "fitness": self.session.best.fitness,
+                "replayed": device.read(probed.replayed.fitness).tolist(),
+                "together": probed.in_group,
+            }
+            self.found.champions.append(champion | probed.recorder.recording(device, probed.in_group))
+        elif state != INTERRUPTED:
+            device.write(FAULT, HEALTHY)

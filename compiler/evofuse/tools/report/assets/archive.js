@@ -1,10 +1,10 @@
 function showArchive({ shape, bounds, cells, behaviours, fitness }, direction) {
-  const section = card("archive", "Archive", "The fitness of each cell's elite. Darker is better. Point at a cell.");
+  const section = card("archive", "Archive", "The fitness of each cell's elite. The colour that stands out most is best. Point at a cell.");
   const controls = section.appendChild(element("div", { className: "controls" }));
   const area = plotArea(section, "tall");
   const names = behaviours[0].map((_, axis) => `behaviour ${axis}`);
   const axes = [0, Math.min(1, names.length - 1)];
-  const colours = { colorscale: [[0, "#d5e3fa"], ...BLUES.slice(1)], reversescale: direction === "min" };
+  const colours = { colorscale: [[0, themed("chosen")], ...BLUES.slice(1)], reversescale: direction === "min" };
   const label = (i) => `cell ${cells[i]}<br>fitness ${formatted(fitness[i])}<br>behaviour ${formatted(behaviours[i])}`;
   const isBetter = (a, b) => (direction === "min" ? a < b : a > b);
 

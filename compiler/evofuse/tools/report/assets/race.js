@@ -98,7 +98,7 @@ class TrackView {
   }
 }
 
-function showRace({ champions, tracks }) {
+function showRace({ champions, scenery: tracks }) {
   const together = champions[0].together;
   const differs = !together && champions.some((one) => [one.fitness].flat()[0] !== one.replayed[0]);
   const caveat = differs ? " They drive under the conditions of generation 0, so a score may differ from the run's." : "";
