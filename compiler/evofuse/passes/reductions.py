@@ -163,11 +163,17 @@ def _of_line(reduction: Reduction, index: Index, length: Scalar, parts: int, is_
             total.set(reduction.step([*index, j], total.get()))
         return total.get()
     partial = Buffer.local(reduction.dtype, parts)
+    # A term of an integer sum costs little more than the test for the end, so the last few are added apart.
+    is_cheap = reduction.combine is Combine.SUM and reduction.dtype.kind != "f"
+    rest = length.constant % parts if is_cheap and length.is_constant else 0
     with loop(parts, parallel=True) as k:
         total = Var(identity)
-        with loop((length + parts - 1) // parts) as step, when(is_even or step * parts + k < length):
+        with loop((length - rest + parts - 1) // parts) as step, when(is_even or rest > 0 or step * parts + k < length):
             total.set(reduction.step([*index, step * parts + k], total.get()))
         partial[k] = total.get()
+    if rest:
+        with loop(rest, parallel=True) as k:
+            partial[k] = reduction.step([*index, length - rest + k], partial[k])
     _join_halves(reduction.combine, partial, parts, 1)
     return partial[0]
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from evofuse.builder.control import when
+from evofuse.builder.control import probe, when
 from evofuse.builder.memory import Combine
 from evofuse.builder.ops import I32, I64
 from evofuse.builder.scalar import Like, Scalar, lift, minimum, select
@@ -26,16 +26,26 @@ def merged_places(parallel: Parallel, count: int, key: Callable[[Like], Key], wa
     def challenges(i: Scalar) -> Scalar:
         return (disorder() != 0) | ((i >= wanted) & precedes(key(i), key(wanted - 1)))
 
-    challengers, total = parallel.compact(parallel.tabulate(I32, count, challenges))
+    with probe() as anyone:
+        parts = len(key(anyone))
+    flags, keys = parallel.column(I32, count), [parallel.column(I64, count) for _ in range(parts)]
+    with parallel.each(count) as i:
+        flags[i] = challenges(i)
+        for column, part in zip(keys, key(i), strict=True):  # Stored, since a bisection waits for each key in turn.
+            column[i] = part
+    challengers, total = parallel.compact(flags)
+
+    def stored(i: Scalar) -> Key:
+        return [column[i] for column in keys]
 
     def challenger_count() -> Scalar:
         return total[0].to(I64).within(0, count)
 
-    ranked = parallel.argsort(count, lambda j: key(challengers[j].to(I64)), total)
+    ranked = parallel.argsort(count, lambda j: stored(challengers[j].to(I64)), total)
     places, winners = parallel.column(I32, wanted), parallel.column(I32, wanted)
     with parallel.each(wanted) as j, when(j < challenger_count()):
-        own = key(winner := challengers[ranked(j)].to(I64))
-        places[j], winners[j] = j + bisect(0, settled(), lambda i: precedes(key(i), own, tie=True)), winner
+        own = stored(winner := challengers[ranked(j)].to(I64))
+        places[j], winners[j] = j + bisect(0, settled(), lambda i: precedes(stored(i), own, tie=True)), winner
 
     def holder(place: Scalar) -> Scalar:
         entered = minimum(challenger_count(), wanted)
