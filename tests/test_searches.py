@@ -44,7 +44,7 @@ def test_the_position_of_the_extreme_among_a_few_floats():
     np.testing.assert_array_equal(outputs["places"].T, [values.argmax(1), values.argmin(1), values[:, :3].argmax(1)])
 
 
-@pytest.mark.parametrize(("count", "genes"), [(70, 37), pytest.param(8, 16, marks=thorough)])
+@pytest.mark.parametrize(("count", "genes"), [(70, 37), *(pytest.param(count, 16, marks=thorough) for count in (4, 8))])
 def test_rows_of_bytes_pass_through_lanes_unchanged(count, genes):
     program = build(f"""
         def worth(x):

@@ -10,8 +10,7 @@ from dataclasses import dataclass
 
 from evofuse.analysis.costs import work
 from evofuse.analysis.tree import Node
-from evofuse.builder.control import Var, choose, loop_while
-from evofuse.builder.ops import I64, constant_of, create, type_of
+from evofuse.builder.ops import BOOL, I64, constant_of, create, type_of
 from evofuse.builder.scalar import Scalar, decided, lift
 from evofuse.passes.ranges import SIGNED_RELATIONS
 from evofuse.targets.emitter import Emitter
@@ -76,28 +75,35 @@ def _terms(value: ir.Value, depth: int = 6) -> Counter[ir.Value | None]:
 def emit_search(emitter: Emitter, search: Search) -> Sequence[ir.Value]:
     loop, (body,) = search.loop, search.loop.blocks
     end, types = Scalar.of(emitter.values[loop.operands[1]]), emitter.types(body.arguments)
-
-    def finds_nothing(arguments: Sequence[ir.Value]) -> list[Scalar]:
-        emitter.values.update(zip(body.arguments, arguments, strict=True))
-        for node in search.test:
-            if (outcome := search.outcome_before_last(node)) is None:
-                emitter.visit(node)
-            else:
-                emitter.values[node.results[0]] = lift(outcome).ir
-        return [~Scalar.of(emitter.values[search.found])]
-
     start = [emitter.values[value] for value in (loop.operands[0], *loop.operands[3:])]
     op = create("scf.while", start, types, regions=2)
     with emitter.region(op, types) as arguments:
         create("scf.condition", [(Scalar.of(arguments[0]) < end).ir, *arguments])
     with emitter.region(op, types, 1) as (first, *carried):
-        counter, last = Var(Scalar.of(first)), end - 1
-
-        def skips() -> Scalar:
-            return choose(counter.get() < last, lambda: finds_nothing([counter.get().ir, *carried]), lambda: [False])[0]
-
-        with loop_while(skips):
-            counter.set(counter.get() + 1)
-        following = emitter.yielded(body, [counter.get().ir, *carried], body.arguments[1:])
-        create("scf.yield", [(counter.get() + 1).ir, *following])
+        counter = _first_find(emitter, search, first, end - 1, carried)
+        following = emitter.yielded(body, [counter, *carried], body.arguments[1:])
+        create("scf.yield", [(Scalar.of(counter) + 1).ir, *following])
     return list(op.results)[1:]
+
+
+def _first_find(
+    emitter: Emitter, search: Search, first: ir.Value, last: Scalar, carried: Sequence[ir.Value]
+) -> ir.Value:
+    """The first iteration that finds something, or else the last."""
+    op = create("scf.while", [first], [first.type], regions=2)
+    with emitter.region(op, [first.type]) as (counter,):
+        skips = create("scf.if", [(Scalar.of(counter) < last).ir], [type_of(BOOL)], regions=2)
+        with emitter.region(skips):
+            emitter.values.update(zip(search.loop.blocks[0].arguments, (counter, *carried), strict=True))
+            for node in search.test:
+                if (outcome := search.outcome_before_last(node)) is None:
+                    emitter.visit(node)
+                else:
+                    emitter.values[node.results[0]] = lift(outcome).ir
+            create("scf.yield", [(~Scalar.of(emitter.values[search.found])).ir])
+        with emitter.region(skips, number=1):
+            create("scf.yield", [lift(False).ir])
+        create("scf.condition", [skips.result, counter])
+    with emitter.region(op, [first.type], 1) as (counter,):
+        create("scf.yield", [(Scalar.of(counter) + 1).ir])
+    return op.result
