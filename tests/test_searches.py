@@ -5,17 +5,22 @@ import pytest
 
 from support import assert_agrees_with_python, build, run, thorough
 
-SEARCHES = """
-def improved(x, reach):
-    y, moves = x.copy(), 0
-    for i in range(40):
-        for j in range(i, 40):
-            if y[i] + y[(j + reach) % 40] > y[j] + 3:
-                for k in range(40):
-                    y[k] = (y[k] + y[j] + k) & 3
-                moves += j
-    return moves
+TWO_OPT = """
+def distance(a, b):
+    return (a + 3) * (b + 3) * 37 & 63
 
+def two_opt(tour, reach):
+    for i in range(1, 49):
+        for j in range(i + 1, 50):
+            a, b, c, d = tour[i - 1], tour[i], tour[j], tour[(j + reach) % 50]
+            if distance(a, c) + distance(b, d) < distance(a, b) + distance(c, d):
+                tour[i : j + 1] = tour[i : j + 1][::-1]
+    return tour
+
+def improve(tour):
+    return two_opt(two_opt(tour, 1), 2)
+"""
+WALK = """
 def walk(x, size):
     place, total = 0, 0
     for step in range(40):
@@ -24,12 +29,23 @@ def walk(x, size):
     return total
 
 def each(x):
-    return [improved(x, 1), improved(x, 2), walk(x, 8), walk(x, 7), (x[0] - 9) % 4, (x[0] - 9) % 5]
+    return [walk(x, 8), walk(x, 7), (x[0] - 9) % 4, (x[0] - 9) % 5]
 """
 
 
-def test_searches_and_walks_that_wrap_round():
-    assert_agrees_with_python(SEARCHES, 40)
+def test_a_search_makes_every_move_also_where_its_index_wraps_round():
+    pipeline = """
+pop = ga.init(6, ga.permutation(50)) |> ga.evaluate_population(minimize=lambda tour: 0)
+output before = ga.genomes(pop)
+output after = ga.genomes(ga.map(pop, improve))
+"""
+    outputs, python = run(TWO_OPT + pipeline).outputs, {}
+    exec(TWO_OPT, python)
+    assert outputs["after"].tolist() == [python["improve"](tour) for tour in outputs["before"].tolist()]
+
+
+def test_a_walk_that_wraps_round():
+    assert_agrees_with_python(WALK, 40)
 
 
 def test_the_position_of_the_extreme_among_a_few_floats():
