@@ -25,12 +25,12 @@ function parallelCoordinates(area, individuals, picked, directions) {
     return { x, y, text, hoverinfo: "text", customdata: along((place) => place), ...look };
   };
   const annotations = extents.flatMap((ends, x) =>
-    ends.map((end, y) => ({ x, y, text: formatted(Number(end?.toPrecision(3))), showarrow: false, yshift: y ? 12 : -12 })),
+    ends.map((end, y) => ({ x, y, text: formatted(Number(end?.toPrecision(3))), showarrow: false, yshift: y ? 16 : -16, bgcolor: themed("card") })),
   );
   const ticktext = objectives.map((number) => `${number}<br>${directions[number] ?? ""}`);
   const xaxis = { tickvals: objectives, ticktext, tickangle: 0, range: [-0.3, objectives.length - 0.7], gridcolor: themed("soft"), fixedrange: true };
   const traces = [lines([...individuals.keys()], PALETTE[0], 1, 0.35), lines([picked], PALETTE[1], 3, 1)];
-  const yaxis = { visible: false, range: [-0.12, 1.12], fixedrange: true };
+  const yaxis = { visible: false, range: [-0.15, 1.15], fixedrange: true };
   plot(area, traces, "objective", "", { xaxis, yaxis, annotations, showlegend: false, hoverdistance: 40, margin: { l: 8, r: 8, t: 28, b: 44 } });
 }
 
