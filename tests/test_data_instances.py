@@ -85,6 +85,7 @@ def test_numbers_come_in_the_files_order(tmp_path, text, options, expected):
         ("cvrp", CVRP.replace(": 30", ": 1,000"), "`1,000`", 5),
         ("cvrp", CVRP.replace("1 19", "1 1.9"), "is 1.9", 12),
         ("cvrp", CVRP.replace("1 19\n", ""), "2 cities", 3),
+        ("cvrp", CVRP.replace("1 19", "4 19"), "city 4 has a demand", 12),
         ("cvrp", CVRP.replace(" -1", " 3"), "exactly one", 14),
     ],
 )

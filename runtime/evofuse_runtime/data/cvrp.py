@@ -18,8 +18,14 @@ def read(path: Path) -> dict[str, np.ndarray]:
         raise instance.fault(message, capacity.line, "use a smaller unit, and no thousands separator")
     section = instance.require("DEMAND_SECTION", "list each city's number and demand in one")
     demands = rows_by_city(instance, section, dimension(instance), 1, "a city has a number and a demand")
+    places = instance.entries.get("NODE_COORD_SECTION")
+    cities = {instance.numbers(line)[0] for line in places.body} if places else demands.keys()
     for line in section.body:
-        if (demand := instance.numbers(line)[1]) % 1:
+        city, demand = instance.numbers(line)
+        if city not in cities:
+            help = "give the cities the same numbers in both sections"
+            raise instance.fault(f"city {city:g} has a demand, but is not in NODE_COORD_SECTION", line, help, 0)
+        if demand % 1:
             raise instance.fault(f"a demand is a whole number, but this one is {demand}", line, "use a smaller unit", 1)
     return {
         "demands": np.concatenate(list(demands.values())).astype(np.int64),
