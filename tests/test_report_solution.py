@@ -36,6 +36,7 @@ evolve pop for generations:
 output path = [[0, 0], [2, 1], [1, 3]]
 output table = [[1, 2, 3], [4, 5, 6]]
 output name = "{MARKUP}"
+output large = 2**62 + 1
 """
 
 
@@ -107,6 +108,7 @@ def test_a_point_of_the_front_is_picked(mended, visit, browser, phone):
     page.click("#solution >> text=Previous")
     require_picked(front[last - 1])
 
+    assert str(2**62 + 1) in page.inner_text("#outputs")
     path, table = (page.evaluate(f"document.querySelector('#output{n} .plot').data[0]") for n in (0, 1))
     assert (path["x"], path["y"], table["z"]) == ([0, 2, 1], [0, 1, 3], [[1, 2, 3], [4, 5, 6]])
     assert "least changed after generation 1, from 0.5 to 0.2." in page.inner_text("header")

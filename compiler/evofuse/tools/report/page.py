@@ -25,12 +25,21 @@ def _plain(value: Any) -> Any:
     return (value.astype(str).astype(float) if value.dtype == np.float32 else value).tolist()
 
 
+def _with_exact_integers(value: Any) -> Any:
+    """A script's numbers are floats, so a larger integer keeps its digits only as text."""
+    if isinstance(value, dict):
+        return {name: _with_exact_integers(part) for name, part in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_with_exact_integers, value))
+    return str(value) if isinstance(value, int) and abs(value) > 2**53 else value
+
+
 class Page:
     def __init__(self) -> None:
         self.plotly = get_plotlyjs()
 
     def write(self, path: Path, title: str, scripts: list[str], content: dict[str, Any]) -> None:
-        data = json.dumps(content, default=_plain, separators=(",", ":")).replace("<", r"\u003c")
+        data = json.dumps(_with_exact_integers(content), default=_plain, separators=(",", ":")).replace("<", r"\u003c")
         text = Template(asset("page.html")).substitute(
             title=html.escape(title),
             style=asset("page.css") + asset("solution.css"),
