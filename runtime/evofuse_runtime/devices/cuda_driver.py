@@ -65,7 +65,7 @@ def _no_driver() -> UserError:
 def _old_driver(reason: str) -> UserError:
     return UserError(
         f"the NVIDIA driver is too old: {reason}",
-        help=f"install one for CUDA {OLDEST_DRIVER // 1000} or later, {USE_THE_CPU}",
+        help=f"install driver 580 or later, {USE_THE_CPU}",
     )
 
 
