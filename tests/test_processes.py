@@ -14,6 +14,7 @@ import pytest
 
 import evofuse
 from evofuse.driver import forks, pipeline
+from evofuse.tools.report import run as report
 from evofuse_runtime.callbacks import evaluators, hangs
 from evofuse_runtime.store.folder import locked
 from support import thorough
@@ -82,6 +83,24 @@ def test_the_first_signal_ends_a_function_that_hangs(program, tmp_path, number, 
 def test_a_time_limit_ends_a_function_that_hangs(program):
     result = program.run(threads=1, time_limit=0.5, loss=in_generation_3(sleep))
     assert (result.stopped_by, result.generations) == ("time", 2)
+
+
+def test_a_report_ends_a_function_that_hangs(program, tmp_path):
+    """The function hangs from its 9th call on, once the flag exists. If it wakes, it leaves a mark."""
+    flag, mark, model = tmp_path / "flag", tmp_path / "woke", tmp_path / "model.py"
+    model.write_text(f"""
+import itertools, os, time
+calls = itertools.count()
+def loss(x):
+    if os.path.exists("{flag}") and next(calls) >= 8 and not os.path.exists("{mark}"):
+        time.sleep(30)
+        os.mkdir("{mark}")
+    return x.sum()
+""")
+    program.run(threads=1, out=tmp_path / "run", loss=f"{model}:loss")
+    flag.touch()
+    content = report.content(tmp_path / "run", [], 0.5)
+    assert not mark.exists() and "--time-limit" in content["notes"][0] and content["solution"]
 
 
 def test_a_call_that_cannot_be_broken_is_named(program, capsys):

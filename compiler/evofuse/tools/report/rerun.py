@@ -13,6 +13,7 @@ from evofuse.tools.report.replay import Replay
 from evofuse.tools.sampling import evenly
 from evofuse_dialects.ga.types import Genome
 from evofuse_runtime.abi.manifest import FAULT, HEALTHY, INTERRUPTED, VIOLATION
+from evofuse_runtime.callbacks.hangs import breaking_hangs
 from evofuse_runtime.errors import UserError
 from evofuse_runtime.results.ranking import as_cost, best_of
 from evofuse_runtime.results.result import plain
@@ -61,7 +62,10 @@ def rerun(folder: RunFolder, record: StoredRun, chosen: Sequence[int], seconds: 
     found = Findings()
     with Replay(folder) as replay:
         again = _Rerun(replay, record, chosen, found)
-        with Interrupts(replay.interrupt, (signal.SIGINT,)) as interrupts:
+        with (
+            Interrupts(replay.interrupt, (signal.SIGINT,)) as interrupts,
+            breaking_hangs(lambda: replay.session.interrupted),
+        ):
             replay.session.setup()
             interrupts.stop_after(seconds)
             obstacle = again.follow(seconds) if replay.session.generation == 0 else None
