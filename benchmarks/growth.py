@@ -39,12 +39,12 @@ ROWS = {
     "NSGA-II": {"score": "x[0], x[1] - x[0]", "survivors": "ga.nsga2_select(ga.concat(pop, children), count=len(pop))"},
 }
 SIZES = [(16, 8), (1000, 100), (10_000, 100), (1000, 1000)]
-GENES_TIMED = 20_000_000
+GENES_TIMED = 20_000  # For each individual, so that populations of any size converge, and then sort, alike.
 
 
 def nanoseconds_a_gene(row: dict[str, str], count: int, genes: int, cpu: str | None) -> float:
     source = PIPELINE.format(count=count, **USUAL | row).replace("GENES", str(genes))
-    generations = min(GENES_TIMED // (count * genes), 4000)
+    generations = min(GENES_TIMED // genes, 4000)
     program = evofuse.compile(source, cpu=cpu, generations=generations)
     return statistics.median(program.run(threads=1).seconds for _ in range(3)) / (generations + 1) / count / genes * 1e9
 
