@@ -63,9 +63,21 @@ def test_memory_is_the_parents_and_the_children(fuse, copies):
     assert program.manifest.scratch_bytes < 1e6
 
 
+TWO_OPT = """
+n = 60
+distance = rng.uniform(size=(n, n))
+def two_opt(tour):
+    for i in range(n - 2):
+        for j in range(i + 2, n):
+            a, b, c, d = tour[i], tour[i + 1], tour[j], tour[(j + 1) % n]
+            if distance[a, c] + distance[b, d] < distance[a, b] + distance[c, d]:
+                tour[i + 1 : j + 1] = tour[i + 1 : j + 1][::-1]
+    return tour
+output tours = ga.genomes(ga.map(ga.init(64, ga.permutation(n)), two_opt))
+"""
+
+
 def test_a_kernel_that_stays_out_of_lanes_names_the_line():
-    file = EXAMPLES / "tour.ga"
-    text = file.read_text()
-    (line,) = (number for number, code in enumerate(text.splitlines(), 1) if "if distance[a, c]" in code)
-    reasons = [launch.reason for launch in build(text, file=file, cached=True).manifest.launches["step"]]
-    assert any(reason.endswith(f"a branch that only some would take on line {line}") for reason in reasons)
+    (line,) = (number for number, code in enumerate(TWO_OPT.splitlines(), 1) if "if distance[a, c]" in code)
+    reasons = [launch.reason for launch in build(TWO_OPT).manifest.launches["setup"]]
+    assert any(reason.endswith(f"a branch that only some would take on line {line}") for reason in reasons), reasons
