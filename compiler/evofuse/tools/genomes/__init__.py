@@ -2,10 +2,18 @@
 
 from evofuse.tools.genomes.lists import ListView
 from evofuse.tools.genomes.neat import NeatView
+from evofuse.tools.genomes.permutation import PermutationView
+from evofuse.tools.genomes.text import TextView
 from evofuse.tools.genomes.tree import TreeView
 from evofuse.tools.genomes.view import GenomeView
 
-_VIEWS = {"list": ListView(), "neat": NeatView(), "tree": TreeView()}
+_VIEWS = {
+    "list": ListView(),
+    "neat": NeatView(),
+    "permutation": PermutationView(),
+    "text": TextView(),
+    "tree": TreeView(),
+}
 
 
 def view_of(kind: str) -> GenomeView:

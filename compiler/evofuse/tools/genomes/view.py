@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from evofuse.tools.genomes.onnx_graph import OnnxGraph
-from evofuse.tools.genomes.pictures import Picture, picture_of, sequence
+from evofuse.tools.genomes.pictures import Picture, picture_of
 from evofuse.tools.sampling import evenly
 
 if TYPE_CHECKING:
@@ -53,9 +53,7 @@ class GenomeView:
         if field.layers:
             summary = self.diagram(field, np.array(genome, float))["summary"]
             return {"form": "network", "summary": summary, "weights": picture_of(genome, limit)}
-        if field.kind == "text":
-            return {"form": "text", "value": genome}
-        return sequence("order", genome, limit) if field.kind == "permutation" else picture_of(genome, limit)
+        return picture_of(genome, limit)
 
     def diagram(self, field: "Field", genome: Any) -> dict[str, Any]:
         """A decoded network as `columns` of nodes, the `links` between them, and a `summary`."""
