@@ -9,8 +9,8 @@ import evofuse
 from benchmarks.inputs import EXAMPLES
 from benchmarks.trial import Sample, Trial
 
-SEEDS = 10  # The generations needed differ by a third between seeds.
-MOST_GENERATIONS = 2000
+SEEDS = 10  # The generations needed differ by up to half between seeds.
+MOST_GENERATIONS = 4000
 
 
 def to_score(algorithm: str, score_file: str) -> Trial:
