@@ -1,13 +1,14 @@
 """The command line. The exit status is 1 if a contender failed to run; a missed goal shows only in the table."""
 
 import argparse
+import compileall
 import json
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks import report, runner
-from benchmarks.inputs import data_files
+from benchmarks.inputs import ROOT, data_files
 from benchmarks.workloads import Workload, workloads
 
 
@@ -32,6 +33,9 @@ def main(scratch: Path) -> int:
     for file in data:
         if not Path(file).is_file():
             parser.error(f"{file} is missing; without EVOFUSE_DATA the examples' own data is used")
+
+    for package in ("compiler", "dialects", "runtime"):  # An installed package has bytecode, as the peers have.
+        compileall.compile_dir(ROOT / package, quiet=1)
 
     print(report.HEADER, flush=True)
     rows = []
