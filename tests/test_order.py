@@ -239,3 +239,25 @@ def test_an_order_from_one_branch_or_phase_is_not_used_in_another():
         assert_array_equal(result.outputs["after"], ranked)
         cases.add((result.generations, np.array_equal(result.outputs["branch"], ranked[:20])))
     assert cases == set(itertools.product((0, 1), (False, True)))
+
+
+ELITIST = """
+def score(x):
+    needs(x)
+    return nan if x[2] < odd else floor((x[1] + x[3]) * levels)
+
+pop = ga.init(37, kind, islands={islands}) |> ga.evaluate_population(minimize=score)
+evolve pop for 6:
+    mothers = ga.tournament_select(pop, size=3)
+    children = ga.uniform_crossover(mothers, ga.tournament_select(pop, size=2, unlike=mothers))
+    pop = ga.concat(pop, ga.evaluate_population(children, minimize=score)) |> ga.best_select(count=37){afterwards}
+"""
+
+
+@pytest.mark.parametrize("islands", [1, 3])
+def test_tournaments_among_sorted_survivors_pick_as_any_others(islands):
+    # Keeping everyone as an elite changes nothing, but hides that the survivors are sorted.
+    hidden = "\n    pop = ga.generational_replacement(pop, pop, elitism=37)"
+    known, unknown = (build(SCORES + ELITIST.format(islands=islands, afterwards=end)) for end in ("", hidden))
+    for seed in range(12):
+        assert known.run(seed=seed, threads=1).digest == unknown.run(seed=seed, threads=1).digest, f"seed {seed}"

@@ -180,7 +180,8 @@ class Draws:
         for spare in range(needed, len(masks)):
             masks[spare] = 0
         with loop(needed, parallel=True) as j:
-            hits, undecided = Var(select(rate >= 1, ~Scalar(0, U32), 0)), Var(Scalar(2 ** min(count, 32) - 1, U32))
+            hits, in_last = Var(select(rate >= 1, ~Scalar(0, U32), 0)), Scalar(2 ** ((count - 1) % 32 + 1) - 1, U32)
+            undecided = Var(in_last if needed == 1 else select(j < needed - 1, ~Scalar(0, U32), in_last))
             remaining, attempt = Var(threshold), Var(0)
             with loop_while(lambda: (undecided.get() != 0) & (remaining.get() != 0), trips=3):
                 for word in stream(j, attempt.get()):

@@ -18,13 +18,14 @@ from evofuse.lowering.core.pareto import CARRIED, carry_ranks
 from evofuse.lowering.core.pool import Pool
 from evofuse.lowering.core.populations import PopulationColumns, column_types, concatenate, new_columns
 from evofuse.lowering.core.rules import population_rule
+from evofuse.lowering.core.survivors import USUALLY_SORTED
 from evofuse_dialects import kernel
 from evofuse_dialects.declare import PACK
 from evofuse_dialects.ga import structure
 from evofuse_dialects.ga.archive import Archive, Offer
 from evofuse_dialects.ga.base import Breeder, GaOp, Operator
 from evofuse_dialects.ga.islands import Migrate
-from evofuse_dialects.ga.selection import Truncation
+from evofuse_dialects.ga.selection import BestSelect, Truncation
 from evofuse_dialects.ga.types import Genome, Population, is_population
 from evofuse_dialects.mlir import ir
 from evofuse_runtime.abi import manifest
@@ -266,6 +267,9 @@ def _evolve(op: structure.Evolve, lowering: Lowering) -> None:
         for number, (value, following) in enumerate(zip(arguments, yielded, strict=True))
         if isinstance(defining_op(following), Truncation) and are_worth_carrying(lowering[value])
     }
+    for value, following in zip(arguments, yielded, strict=True):
+        if isinstance(chooser := defining_op(following), BestSelect) and chooser.reads_scores():
+            lowering[value].derive(USUALLY_SORTED, lambda: True)
     placed = state.place(yielded, half ^ 1)
     body = [inner for inner in ops_of(op.body)[:-1] if inner.name != PACK]
     *results, stopped = inline(op.body, arguments)

@@ -46,8 +46,9 @@ def ranking(members: PopulationColumns, wanted: int) -> Reader:
 
 def best(members: PopulationColumns, count: int) -> PopulationColumns:
     """The best first."""
-    if FEW < count <= (members.recall(INCUMBENTS) or 0) and len(members.type.directions) == 1:
-        chosen = members.at(merged_places(members.parallel, members.count, order_of(members), count))
+    incumbents = members.recall(INCUMBENTS)
+    if incumbents and FEW < count <= incumbents.count and len(members.type.directions) == 1:
+        chosen = members.at(merged_places(members, count))
     else:
         chosen = members.take(count, ranking(members, count))
     if len(members.type.directions) == 1:  # Crowding, in contrast, depends on who else is there.

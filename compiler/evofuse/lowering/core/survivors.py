@@ -8,17 +8,34 @@ from evofuse.builder.ops import I32, I64
 from evofuse.builder.scalar import Like, Scalar, lift, minimum, select
 from evofuse.builder.search import bisect
 from evofuse.builder.sorting import Key, precedes
-from evofuse.lowering.core.parallel import Column, Parallel
+from evofuse.lowering.core.parallel import Column
+from evofuse.lowering.core.populations import PopulationColumns
 
-INCUMBENTS = "incumbents"  # Known of a joined population: the size of its first part.
+INCUMBENTS = "incumbents"  # Known of a joined population: its first part.
+USUALLY_SORTED = "usually sorted"  # Known of a population that the generation before chose as its best.
 
 
-def merged_places(parallel: Parallel, count: int, key: Callable[[Like], Key], wanted: int) -> Column:
-    """The indices of the `wanted` least keys, the least first.
+def disorder_of(members: PopulationColumns, count: int) -> Callable[[], Scalar]:
+    """Reads 0 if the first `count` are in order by their one objective."""
+    first = members.recall(INCUMBENTS)
+    if first and count == first.count and first.type.resized(members.count) == members.type:
+        members = first
 
-    If the first `wanted` keys are in order, only those that beat the last of them are sorted. If not, all are.
+    def is_out_of_order(i: Like) -> Scalar:
+        return precedes(members.key(lift(i) + 1), members.key(i))
+
+    return members.derive(
+        ("disorder", count), lambda: members.parallel.reduce(Combine.MAX, count - 1, I32, is_out_of_order)
+    )
+
+
+def merged_places(members: PopulationColumns, wanted: int) -> Column:
+    """The indices of the best `wanted` by one objective, the best first.
+
+    If the first `wanted` are in order, only those that beat the last of them are sorted. If not, all are.
     """
-    disorder = parallel.reduce(Combine.MAX, wanted - 1, I32, lambda i: precedes(key(lift(i) + 1), key(i)))
+    parallel, count, key = members.parallel, members.count, members.key
+    disorder = disorder_of(members, wanted)
 
     def settled() -> Scalar:
         return select(disorder() == 0, wanted, 0)

@@ -17,7 +17,7 @@ from evofuse_dialects.ga.types import Population
 def _concat(op: populations.Concat, lowering: Lowering) -> PopulationColumns:
     parts = [lowering[part] for part in op.parts]
     everyone = concatenate(Population.of(op.result), parts)
-    everyone.derive(INCUMBENTS, lambda: parts[0].count)
+    everyone.derive(INCUMBENTS, lambda: parts[0])
     return everyone
 
 

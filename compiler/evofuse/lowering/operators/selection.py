@@ -1,11 +1,12 @@
 """The rule of each selection."""
 
+import functools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
-from evofuse.builder.control import Var, branches, loop, loop_while, when
+from evofuse.builder.control import Var, branches, choose, loop, loop_while, when
 from evofuse.builder.locations import position_of, routine
 from evofuse.builder.memory import Buffer
 from evofuse.builder.ops import BOOL, I32, I64
@@ -14,10 +15,11 @@ from evofuse.builder.scalar import Like, Scalar, clip, lift, minimum, select
 from evofuse.builder.sorting import Key, precedes
 from evofuse.lowering.core.duplicates import duplicates
 from evofuse.lowering.core.graph import Lowering
-from evofuse.lowering.core.order import best, first_places, order_of, ranking
+from evofuse.lowering.core.order import FEW, Order, best, first_places, order_of, ranking
 from evofuse.lowering.core.parallel import Column, Reader
 from evofuse.lowering.core.populations import PopulationColumns
 from evofuse.lowering.core.rules import population_rule
+from evofuse.lowering.core.survivors import USUALLY_SORTED, disorder_of
 from evofuse.lowering.operators.roulette import Wheel, anyone, fitness_wheel, rank_wheel
 from evofuse_dialects.ga import selection, structure
 from evofuse_dialects.ga.types import MINIMIZE, Population
@@ -95,6 +97,15 @@ def picks(
     return source.at(source.parallel.tabulate(I32, count, lambda i: pick(_draws(op, source, i), barred(i))))
 
 
+def _winner(entrants: Sequence[Scalar], key: Order) -> Scalar:
+    winner, *rivals = entrants
+    winning = key(winner)
+    for rival in rivals:
+        wins = precedes(challenge := key(rival), winning, tie=rival < winner)
+        winner, *winning = (select(wins, a, b) for a, b in zip((rival, *challenge), (winner, *winning), strict=True))
+    return winner
+
+
 @population_rule(selection.TournamentSelect)
 def _tournament(op: selection.TournamentSelect, lowering: Lowering) -> PopulationColumns:
     source = _as_ranked(op, lowering)
@@ -110,16 +121,14 @@ def _tournament(op: selection.TournamentSelect, lowering: Lowering) -> Populatio
             for earlier in drawn:
                 entrant = select(fresh == earlier, allowed - remaining, entrant)
             drawn.append(entrant)
-        winner, *rivals = (entrant + (entrant >= barred) for entrant in drawn)
-        winning = key(winner)
-        for rival in rivals:
-            wins = precedes(challenge := key(rival), winning, tie=rival < winner)
-            winner, *winning = (
-                select(wins, a, b) for a, b in zip((rival, *challenge), (winner, *winning), strict=True)
-            )
-        return winner
+        entrants = [entrant + (entrant >= barred) for entrant in drawn]
+        is_sorted = False if disorder is None else disorder() == 0
+        return choose(is_sorted, lambda: [functools.reduce(minimum, entrants)], lambda: [_winner(entrants, key)])[0]
 
     if size <= DIRECT_TOURNAMENT:
+        # Among sorted individuals the lowest index wins, which saves gathering their keys. On a GPU that is cheap.
+        is_worth_asking = source.recall(USUALLY_SORTED) and count > FEW and not lowering.has_blocks
+        disorder = disorder_of(source, count) if is_worth_asking and len(source.type.directions) == 1 else None
         return picks(op, lowering, direct)
     ranked = ranking(source, count)
 
