@@ -62,10 +62,12 @@ def _map_loops(op: ir.OpView, shape: Index, tile: int) -> Iterator[Index]:
 
 def erase_structured(op: ir.OpView) -> None:
     """With its views, and with the filling of a reduction's output, which the loops do not read."""
-    operands, is_reduction = list(op.operands), COMBINE in op.attributes
+    operands = list(op.operands)
+    fills = [use.owner for use in operands[-1].uses if COMBINE in op.attributes and use.owner.name == FILL]
+    for fill in fills:
+        if fill.operation.block == op.operation.block and fill.is_before_in_block(op):
+            fill.erase()
     op.erase()
-    for fill in [use.owner for use in operands[-1].uses if is_reduction and use.owner.name == FILL]:
-        fill.erase()
     for view in map(defining_op, dict.fromkeys(operands)):
         if view is not None and view.name == STRIDED_VIEW:
             view.erase()

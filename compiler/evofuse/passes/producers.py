@@ -14,8 +14,6 @@ from evofuse.passes.loop_nests import row_as_view
 from evofuse.passes.loops import Structured, erase_structured
 from evofuse_dialects.mlir import ir
 
-HUGE = 1 << 20  # Elements. Such an array falls out of the caches.
-
 
 def users_of(memref: ir.Value) -> list[ir.OpView]:
     """Those of its views included, and the views themselves left out."""
@@ -36,7 +34,7 @@ def is_map(op: ir.OpView) -> bool:
 
 
 def element_of(op: ir.OpView, index: Index, inputs: dict[int, ir.Value]) -> ir.Value:
-    """Builds one element of a map here. The values of some `inputs` are given, and are not loaded."""
+    """Builds one element of a map here. Some `inputs` are given, and are not loaded. -1 is a reduction's so far."""
     copy = op.clone()
     arguments = list(blocks_of(copy)[0].arguments)
     for number, value in inputs.items():

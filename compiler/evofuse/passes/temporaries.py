@@ -1,4 +1,4 @@
-"""Removing long arrays that only carry elements from one loop to the next."""
+"""Removing arrays that only carry elements from one loop to the next."""
 
 from collections.abc import Sequence
 
@@ -6,24 +6,33 @@ from evofuse.analysis.effects import Effects, memory_of
 from evofuse.builder.affine import Access
 from evofuse.builder.array import LONG
 from evofuse.builder.control import PARALLEL, loop
-from evofuse.builder.linalg import parallel_map
-from evofuse.builder.ops import ancestors, blocks_of, defining_op, move_here, ops_of
+from evofuse.builder.linalg import GENERIC, REDUCE, Index, parallel_map, reduction
+from evofuse.builder.ops import after, ancestors, blocks_of, defining_op, move_here, ops_of
 from evofuse.builder.random import DRAWS
 from evofuse.builder.scalar import Scalar, lift
 from evofuse.passes.loop_nests import unless_certain
 from evofuse.passes.loops import Structured, erase_structured
-from evofuse.passes.producers import HUGE, Producer, element_of, erase_if_unused, is_map, users_of
+from evofuse.passes.producers import Producer, element_of, erase_if_unused, is_map, users_of
 from evofuse_dialects import kernel
 from evofuse_dialects.mlir import ir, nested_ops
 
+SHORTEST = 128  # Elements. A shorter array costs next to nothing.
+UNCACHED = 1 << 17  # A few arrays of this length fall out of a core's own caches.
+CHEAP_OPS = 60  # Merging copies a body, so a long chain must be cut somewhere.
+
 
 def remove_temporaries(module: ir.Module) -> None:
-    arrays = [op.result for op in nested_ops(module) if op.name == "kernel.local" and op.result.type.shape[0] >= LONG]
-    for remove in (_compute_where_used, _draw_where_used, _compute_in_row):
+    arrays = [op.result for op in nested_ops(module) if op.name == "kernel.local" and _length(op.result) >= SHORTEST]
+    for remove, shortest in ((_compute_where_used, SHORTEST), (_draw_where_used, LONG), (_compute_in_row, LONG)):
         for array in arrays:
-            remove(array)
+            if _length(array) >= shortest:
+                remove(array)
     for array in arrays:
         erase_if_unused(array)
+
+
+def _length(array: ir.Value) -> int:
+    return array.type.shape[0]
 
 
 def _is_line(op: ir.OpView) -> bool:
@@ -33,26 +42,41 @@ def _is_line(op: ir.OpView) -> bool:
 
 
 def _compute_where_used(array: ir.Value) -> None:
-    """Two maps become one, if the array between them is huge or is a child's genes."""
-    for reader in filter(is_map, users_of(array)):
-        with ir.InsertionPoint(reader), reader.location:
+    """A map becomes part of the one map or reduction that reads it."""
+    for reader in (user for user in users_of(array) if user.name in (GENERIC, REDUCE)):
+        with after(reader), reader.location:
             structured = Structured(reader)
             output, inputs = structured.output.memref, [access.memref for access in structured.inputs]
-            is_child = _is_fresh_row(output, array)
-            if array not in inputs or not (is_child or array.type.shape[0] >= HUGE):
+            if inputs.count(array) != 1:
                 continue
+            is_child = _is_fresh_row(output, array) and _length(array) >= LONG
             number, written = inputs.index(array), set() if is_child else {memory_of(output)}
-            if producer := Producer.of(structured.inputs[number], structured.shape, reader, written):
+            producer = Producer.of(structured.inputs[number], structured.shape, reader, written)
+            if producer and (is_child or _length(array) >= UNCACHED or _is_cheap(producer)):
                 _merge(producer, reader, number)
                 return
 
 
+def _is_cheap(producer: Producer) -> bool:
+    """Elementary functions hide the cost of a store, and overlap better in a short loop of their own."""
+    ops = nested_ops(producer.op)
+    return len(ops) <= CHEAP_OPS and not any(isinstance(op.opview, kernel.Math | kernel.Fail) for op in ops)
+
+
 def _merge(producer: Producer, reader: ir.OpView, number: int) -> None:
     structured = Structured(reader)
-    parallel_map(
-        structured.shape,
-        lambda index: structured.store(index, element_of(reader, index, {number: producer.element(index)})),
-    )
+    if is_map(reader):
+        parallel_map(
+            structured.shape,
+            lambda index: structured.store(index, element_of(reader, index, {number: producer.element(index)})),
+        )
+    else:
+        whole = structured.reduction()
+
+        def step(index: Index, so_far: Scalar) -> Scalar:
+            return Scalar(element_of(reader, index, {number: producer.element(index), -1: so_far.ir}), whole.dtype)
+
+        reduction(structured.shape, structured.output, whole.combine.name, whole.combine.identity(whole.dtype), step)
     erase_structured(reader)
     producer.erase()
 
@@ -127,7 +151,7 @@ def _draw_where_used(array: ir.Value) -> None:
     """A map that alone reads tables of draws makes the draws itself, and so takes several elements at a time."""
     if not (table := _table_of(array)):
         return
-    (stores, reader), calls = table, array.type.shape[0] // len(table[0])
+    (stores, reader), calls = table, _length(array) // len(table[0])
     with ir.InsertionPoint(reader), reader.location:
         structured = Structured(reader)
         tables = {

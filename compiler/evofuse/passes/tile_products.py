@@ -15,7 +15,7 @@ from evofuse.builder.products import Strided, multiply_add
 from evofuse.builder.scalar import Like, Scalar, lift, maximum, minimum
 from evofuse.passes.grid_products import grid_product
 from evofuse.passes.loop_nests import collapsed_loops, loop_unless_single, pieces_in, unless_certain
-from evofuse.passes.producers import HUGE, Producer, erase_if_unused
+from evofuse.passes.producers import Producer, erase_if_unused
 from evofuse_dialects.mlir import ir
 
 UNTILED_TERMS = 4096  # A smaller product is a plain nest of loops, which also suits individuals in lanes.
@@ -24,6 +24,7 @@ STREAMED_ROWS = 16  # Rows of an operand that is not packed are read this many a
 GRID_TERMS = 1 << 19  # For a smaller product, a GPU takes longer to start than to compute.
 ROW_LENGTH = 64  # How many terms of a transposed operand lanes turn round at a time.
 SHORTEST_ROW = 8
+HUGE = 1 << 20  # Elements. Such an operand falls out of the caches.
 
 
 @dataclass(frozen=True)
