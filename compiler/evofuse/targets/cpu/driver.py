@@ -185,17 +185,21 @@ class Driver:
                 yield code
 
     def run_units(self, number: Scalar, first: Scalar, end: Scalar, current_round: Scalar) -> None:
+        def run_one_of(numbers: range) -> None:
+            """By bisection. LLVM's time would grow with the square of a row of tests."""
+            if half := len(numbers) // 2:
+                for side, part in zip(branches(number < numbers[half]), (numbers[:half], numbers[half:]), strict=True):
+                    with side:
+                        run_one_of(part)
+                return
+            for code in self.forms(job := self.jobs[numbers[0]]):
+                last = minimum(end * code.width, job.kernel.items)
+                items = (0, code.width) if code.refills else (first * code.width, last)
+                buffers = [self.view(job.buffers.get(key, key), kind) for key, kind in code.signature.buffers]
+                call(code.name, [*(lift(value).ir for value in (*items, current_round)), *buffers])
+
         with when(self.healthy()):
-            for index, job in enumerate(self.jobs):
-                with when(number == index):
-                    for code in self.forms(job):
-                        items = (
-                            (0, code.width)
-                            if code.refills
-                            else (first * code.width, minimum(end * code.width, job.kernel.items))
-                        )
-                        buffers = [self.view(job.buffers.get(key, key), kind) for key, kind in code.signature.buffers]
-                        call(code.name, [*(lift(value).ir for value in (*items, current_round)), *buffers])
+            run_one_of(range(len(self.jobs)))
 
     def claim_units(self) -> Scalar:
         """Works on the posted kernel until none of it is left. Gives how many units that was."""
