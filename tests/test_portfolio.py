@@ -7,6 +7,7 @@ import pytest
 from scipy.integrate import solve_ivp
 
 import evofuse
+from evofuse.frontend import program as frontend
 from ptx.compare import assert_same, run_on_gpu
 from support import build, thorough
 
@@ -169,3 +170,11 @@ from algorithms import {algorithm}
 pop = {algorithm}(ga.real(2, low=-5, high=5), generations=25, minimize=lambda x: floor(x[0] * x[1]) + (x[0] > x[1]))
 """
     assert_same(run_on_gpu(build(text, target="cuda"), seed=1), build(text).run(seed=1, threads=1))
+
+
+def test_the_portfolio_is_traced_once(monkeypatch):
+    """A second trace would add a fifth to the first call of `minimize`."""
+    traces, trace = [], frontend._Program.trace
+    monkeypatch.setattr(frontend._Program, "trace", lambda *given: traces.append(trace(*given)))
+    evofuse.check(f"from algorithms import portfolio\npop = portfolio({BOX}, minimize=sum)\n")
+    assert len(traces) == 1
