@@ -5,78 +5,47 @@ loops are looked at, so that the order of the ops is the order in time.
 """
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Collection, Container
 
-from evofuse.analysis.effects import ALIASES, memory_of, written_memrefs
-from evofuse.builder.linalg import GENERIC, STRIDED_VIEW, only_reads
-from evofuse.builder.ops import ancestors, defining_op
-from evofuse_dialects import kernel
-from evofuse_dialects.declare import PACK, Op
-from evofuse_dialects.ga.structure import Evolve, Yield
+from evofuse.analysis.effects import memory_of
+from evofuse.analysis.lifetimes import Life, Lifetimes
+from evofuse.builder.linalg import GENERIC, STRIDED_VIEW
+from evofuse.builder.ops import after, ancestors, defining_op, move_here
 from evofuse_dialects.mlir import ir, nested_ops
-
-Positions = dict[ir.Operation, int]
-
-
-@dataclass
-class _Life:
-    """The positions at which a buffer is read and written."""
-
-    buffer: ir.Value
-    is_local: bool  # Otherwise the loop gives it, and it must stay as it is.
-    phase: int
-    reads: list[float]
-    writes: list[float]
 
 
 def merge_copies(module: ir.Module) -> None:
     ops = nested_ops(module)
-    if not (copies := [(op, pair) for op in ops if op.name == GENERIC and (pair := _copied(op))]):
+    if not (found := {number: pair for number, op in enumerate(ops) if op.name == GENERIC and (pair := _copied(op))}):
         return
-    # An op's hash is that of its structure, so nothing changes until all is decided.
-    positions = {op: number for number, op in enumerate(ops) if len(op.operands) or len(op.regions)}
-    made = {op.result: number for number, op in enumerate(ops) if op.name == "kernel.local"}
-    loop = next((op.opview for op in ops if op.name == "ga.evolve"), None)
-    edges = [positions[loop.operation] + 1 - inside for inside in (len(nested_ops(loop)), 0)] if loop else []
-    phases = {buffer: sum(number >= edge for edge in edges) for buffer, number in made.items()}
-    if loop:
-        phases |= dict.fromkeys(loop.body.arguments, 1) | dict.fromkeys(loop.given, 2)
-    lives: dict[ir.Value, _Life] = {}
-    merged: dict[ir.Value, ir.Value] = {}
+    lives = Lifetimes(ops)
+    copies = {now: pair for now, pair in found.items() if {*map(lives.phases.get, pair)} == {lives.phase_at(now)}}
+    needless, others = [], defaultdict[tuple[Life, Life], list[int]](list)
+    for now, pair in copies.items():
+        source, target = map(lives.of, pair)
+        if source is target or _can_merge(source, target, ops[now], now) or _takes_over(source, target, copies, lives):
+            both = source if source is target else lives.merge(source, target)
+            both.reads.remove(now)
+            both.writes.remove(now)
+            needless.append(now)
+    for now in sorted(copies.keys() - needless):
+        others[lives.of(copies[now][0]), lives.of(copies[now][1])].append(now)
+    hoisted = {pair: group for pair, group in others.items() if _begins_every_path(*pair, group, lives)}
 
-    def life_of(buffer: ir.Value) -> _Life:
-        while buffer in merged:
-            buffer = merged[buffer]
-        if buffer not in lives:
-            lives[buffer] = life = _Life(buffer, buffer in made, phases[buffer], [], [])
-            for position, is_write in _accesses(buffer, positions):
-                (life.writes if is_write else life.reads).append(position)
-        return lives[buffer]
-
-    needless = []
-    for copy, pair in copies:
-        if not all(buffer in phases for buffer in pair):
-            continue
-        (source, target), now = map(life_of, pair), positions[copy]
-        is_in_phase = source.phase == target.phase == sum(now >= edge for edge in edges)
-        if source is not target and is_in_phase and _can_merge(source, target, copy, now):
-            source.reads.remove(now)
-            target.writes.remove(now)
-            kept, dropped = sorted((source, target), key=lambda life: made.get(life.buffer, -1))
-            kept.reads += dropped.reads
-            kept.writes += dropped.writes
-            merged[dropped.buffer] = kept.buffer
-            needless.append(copy)
-    for copy in needless:
-        copy.erase()
-    for buffer, kept_buffer in merged.items():
-        buffer.replace_all_uses_with(kept_buffer)
-    for buffer in list(merged):
+    for now in needless + [now for group in hoisted.values() for now in group[1:]]:
+        ops[now].erase()
+    for buffer, kept in lives.merged.items():
+        buffer.replace_all_uses_with(kept)
+    for buffer in lives.merged:
         buffer.owner.erase()
+    for (_, target), (now, *_) in hoisted.items():
+        views = [op for op in map(defining_op, ops[now].operands) if op is not None and op.name == STRIDED_VIEW]
+        with after(target.buffer.owner):
+            move_here([*views, ops[now].opview])
 
 
-def _can_merge(source: _Life, target: _Life, copy: ir.Operation, now: int) -> bool:
+def _can_merge(source: Life, target: Life, copy: ir.Operation, now: int) -> bool:
     if not target.is_local or max(source.writes, default=0) > now:
         return False
     if target.writes == [now]:
@@ -84,9 +53,41 @@ def _can_merge(source: _Life, target: _Life, copy: ir.Operation, now: int) -> bo
     # Otherwise the source can be computed in the target, if the copy is certain to follow and the target lies idle.
     if not source.is_local or source.buffer.owner.operation.block != copy.block:
         return False
-    first = min(source.reads + source.writes)
-    is_idle = not any(first <= position < now or position == math.inf for position in target.reads + target.writes)
+    first = min(source.accesses)
+    is_idle = not any(first <= position < now or position == math.inf for position in target.accesses)
     return is_idle and (max(source.reads) == now or max(target.writes) == now)
+
+
+def _takes_over(source: Life, target: Life, copies: Container[float], lives: Lifetimes) -> bool:
+    """Whether on every path neither changes from the target's first use to the source's last, but by such copies."""
+    if not (source.is_local and target.is_local) or math.inf in source.accesses + target.accesses:
+        return False
+    changes = [position for position in target.writes if not (position in copies and position in source.reads)]
+    first, phase = min(target.accesses), source.phase
+    return all(
+        lives.time(old, phase).is_never_after(lives.time(new, phase))
+        for olds, news in ((source.writes, target.accesses), (source.reads, changes))
+        for old in olds
+        if lives.time(old, phase).position >= first
+        for new in news
+    )
+
+
+def _begins_every_path(source: Life, target: Life, copies: Collection[int], lives: Lifetimes) -> bool:
+    """Whether one copy, made along with the target, can stand for those on each side of the branches after it."""
+    if len(copies) < 2 or source.is_local or source.writes or not target.is_local or math.inf in target.accesses:
+        return False
+    phase = target.phase
+    times, depth = (
+        {now: lives.time(now, phase) for now in copies},
+        len(lives.time(lives.made[target.buffer], phase).sides),
+    )
+    return sum(0.5 ** (len(time.sides) - depth) for time in times.values()) == 1 and all(
+        time.is_never_after(lives.time(other, phase))
+        for now, time in times.items()
+        for other in target.accesses
+        if other != now
+    )
 
 
 def _copied(op: ir.Operation) -> tuple[ir.Value, ir.Value] | None:
@@ -112,20 +113,3 @@ def _whole(memref: ir.Value) -> ir.Value | None:
             return None
         memref = buffer if buffer.type.shape == [math.prod(shape)] else memref
     return memref if memory_of(memref) == memref else None
-
-
-def _accesses(memref: ir.Value, positions: Positions) -> Iterator[tuple[float, bool]]:
-    """The position of each access, and whether it may write. Operators are lowered lazily, so theirs is infinite."""
-    for user in (use.owner for use in memref.uses):
-        if user.name in ALIASES:
-            yield from _accesses(user.result, positions)
-        elif user.name == PACK:
-            (consumer, *others) = (use.owner for use in user.result.uses)
-            is_carried = not others and isinstance(consumer, Evolve | Yield)
-            yield (positions[consumer.operation], False) if is_carried else (math.inf, True)
-        else:
-            outers = (user, *ancestors(user))
-            is_lazy = any(outer.name.startswith("ga.") and outer.name != "ga.evolve" for outer in outers)
-            is_declared = isinstance(user, Op) and not isinstance(user, kernel.Row)
-            is_write = memref in written_memrefs(user) if is_declared else not only_reads(user, memref)
-            yield math.inf if is_lazy else positions[user.operation], is_write

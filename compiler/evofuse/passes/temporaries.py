@@ -43,7 +43,8 @@ def _is_line(op: ir.OpView) -> bool:
 
 def _compute_where_used(array: ir.Value) -> None:
     """A map becomes part of the one map or reduction that reads it."""
-    for reader in (user for user in users_of(array) if user.name in (GENERIC, REDUCE)):
+    users = users_of(array)
+    for reader in users if len(users) == 2 and all(user.name in (GENERIC, REDUCE) for user in users) else ():
         with after(reader), reader.location:
             structured = Structured(reader)
             output, inputs = structured.output.memref, [access.memref for access in structured.inputs]
