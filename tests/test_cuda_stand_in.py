@@ -21,6 +21,13 @@ KERNEL = """
 OWN, NEIGHBOUR, BARRIER = "[%rd3]", "[%rd4]", "bar.warp.sync -1"
 
 
+@pytest.fixture(autouse=True, params=["upwards", "downwards"])
+def order_of_lanes(request):
+    """It goes by the parity of the epoch, which earlier launches leave at either."""
+    epoch = the_gpu()["epoch"]
+    epoch.value += (epoch.value + (request.param == "downwards")) % 2
+
+
 def cells_after(*statements, blocks=1, threads=32, directive=""):
     gpu = the_gpu()
     cells = gpu.allocate(4 * threads)

@@ -256,21 +256,27 @@ low:
 }
 
 ; An atomic update races with plain accesses only. The stamp of one that is still unordered stays.
+; A plain write that it displaces is kept as a read, since other updates may still race with it.
 define ptr @ptx_update(i64 %address, i64 %line) {
   call void @expect_ordered(ptr @readers, i64 %address, i64 %line)
   call void @expect_ordered(ptr @far_readers, i64 %address, i64 %line)
   %cell = call ptr @cell(ptr @writers, i64 %address, i64 8)
   %writer = load i64, ptr %cell
   %is_unordered = call i1 @is_unordered(i64 %writer)
-  br i1 %is_unordered, label %unordered, label %note
-unordered:
   %flag = and i64 %writer, 1024
   %is_plain = icmp eq i64 %flag, 0
+  br i1 %is_unordered, label %unordered, label %note
+unordered:
   br i1 %is_plain, label %race, label %done
 race:
   call void @ptx_fail(i64 3, i64 %line)
   br label %done
 note:
+  %far_cell = call ptr @cell(ptr @far_readers, i64 %address, i64 8)
+  %far = load i64, ptr %far_cell
+  %displaced = select i1 %is_plain, i64 %writer, i64 0
+  %later = call i64 @llvm.umax.i64(i64 %far, i64 %displaced)
+  store i64 %later, ptr %far_cell
   %own = call i64 @stamp()
   %atomic = or i64 %own, 1024
   store i64 %atomic, ptr %cell
