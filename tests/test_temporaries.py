@@ -5,6 +5,9 @@ import random
 import numpy as np
 import pytest
 
+from evofuse.driver.options import Options
+from evofuse.driver.program import ir_text
+from evofuse.frontend.syntax.nodes import Source
 from ptx.compare import assert_same, run_on_gpu
 from support import build, run, thorough
 
@@ -25,6 +28,13 @@ def test_naming_an_array_costs_no_memory_and_changes_no_bit(rows):
     named, inline = (build(FIT.format(rows=rows, body=body)) for body in (NAMED, INLINE))
     assert named.run(seed=1).digest == inline.run(seed=1).digest
     assert named.manifest.scratch_bytes == inline.manifest.scratch_bytes
+
+
+@pytest.mark.parametrize(("call", "op"), [("cumsum", "kernel.scan"), ("sort", "kernel.sort")])
+def test_work_on_a_whole_row_is_not_repeated_for_each_element(call, op):
+    text = f"x = rng.uniform(size=(5, 300))\noutput twice = array([{call}(x[row]) for row in range(5)]) * 2\n"
+    (line,) = (line for line in ir_text(Source("rows.ga", text), {}, Options(), "linalg").splitlines() if op in line)
+    assert len(line) - len(line.lstrip()) == 6  # In the module, the pipeline and the loop over rows.
 
 
 def test_a_gpu_agrees():

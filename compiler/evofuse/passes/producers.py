@@ -148,5 +148,11 @@ def _whole_writer(writer: ir.OpView, array: ir.Value) -> tuple[ir.OpView, list[i
     start = Body(body, [Scalar(body.arguments[0], I64)]).address(array, view.operands[1])
     *before, last, _ = ops_of(body)
     is_row_major = start is not None and start.terms == (((0,), math.prod(lengths)),) and (first, step) == (0, 1)
-    is_plain = last == writer and not any(len(op.regions) for op in before)
+    is_plain = last == writer and all(map(_is_scalar_work, before))
     return (loop, [rows, *lengths]) if is_row_major and is_plain and rows else None
+
+
+def _is_scalar_work(op: ir.OpView) -> bool:
+    """What precedes a row's map is repeated for each element, so it must not be a sort or a scan of the row."""
+    is_array_work = len(op.regions) or op.name == "kernel.local" or Effects.of(op).touches
+    return op.name == "memref.load" or not is_array_work

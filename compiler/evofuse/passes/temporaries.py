@@ -22,13 +22,20 @@ CHEAP_OPS = 60  # Merging copies a body, so a long chain must be cut somewhere.
 
 
 def remove_temporaries(module: ir.Module) -> None:
-    arrays = [op.result for op in nested_ops(module) if op.name == "kernel.local" and _length(op.result) >= SHORTEST]
-    for remove, shortest in ((_compute_where_used, SHORTEST), (_draw_where_used, LONG), (_compute_in_row, LONG)):
-        for array in arrays:
-            if _length(array) >= shortest:
-                remove(array)
-    for array in arrays:
+    for array in _arrays(module, SHORTEST):
+        _compute_where_used(array)
+    for array in _arrays(module, LONG):
+        _draw_where_used(array)
+    for array in _arrays(module, LONG):
+        _compute_in_row(array)
+    for array in _arrays(module, SHORTEST):
         erase_if_unused(array)
+
+
+def _arrays(module: ir.Module, shortest: int) -> list[ir.Value]:
+    """The innermost come first: removing an array erases the ops that use it, with the arrays that they hold."""
+    found = [op for op in nested_ops(module) if op.name == "kernel.local" and _length(op.result) >= shortest]
+    return [op.result for op in sorted(found, key=lambda op: -len(list(ancestors(op))))]
 
 
 def _length(array: ir.Value) -> int:
