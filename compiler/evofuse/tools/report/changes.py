@@ -26,5 +26,7 @@ def describe(metadata: RunMetadata, defaults: Mapping[str, Any]) -> dict[str, An
         if params or files or after.rescored:
             what = {"params": params, "files": sorted(files), "rescored": after.rescored}
             changes.append({"generation": after.after_generation} | what)
-    first = {name: value for name, value in stages[0].params.items() if name not in stages[0].guessed}
+    # A Python function is also stored under its own reference, which is no name that the pipeline declares.
+    declared = {name: value for name, value in stages[0].params.items() if name.isidentifier()}
+    first = {name: value for name, value in declared.items() if name not in stages[0].guessed}
     return {"params": first, "changes": changes}
