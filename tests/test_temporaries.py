@@ -8,6 +8,7 @@ import pytest
 from evofuse.driver.options import Options
 from evofuse.driver.program import ir_text
 from evofuse.frontend.syntax.nodes import Source
+from evofuse_runtime.errors import UserError
 from ptx.compare import assert_same, run_on_gpu
 from support import build, run, thorough
 
@@ -35,6 +36,25 @@ def test_work_on_a_whole_row_is_not_repeated_for_each_element(call, op):
     text = f"x = rng.uniform(size=(5, 300))\noutput twice = array([{call}(x[row]) for row in range(5)]) * 2\n"
     (line,) = (line for line in ir_text(Source("rows.ga", text), {}, Options(), "linalg").splitlines() if op in line)
     assert len(line) - len(line.lstrip()) == 6  # In the module, the pipeline and the loop over rows.
+
+
+@pytest.mark.parametrize(("term", "is_stored"), [("1", False), ("rng.normal()", True)])
+def test_the_draw_of_a_row_is_not_repeated_for_each_element(term, is_stored):
+    text = f"""
+v, u = rng.uniform(size=200), rng.uniform(size=5)
+output totals = sum(array([v * (w + {term}) for w in u]), axis=1)
+"""
+    assert ("memref<1000xf64>" in ir_text(Source("rows.ga", text), {}, Options(), "linalg")) == is_stored
+
+
+def test_the_earlier_of_two_faults_is_reported():
+    with pytest.raises(UserError, match="division by zero"):
+        run("""
+        x, t = rng.integer(5, size=140000) + 1, rng.uniform(size=10)
+        x[139999] = 0
+        a = 100 // x
+        output s = sum(t[a])
+        """)
 
 
 def test_a_gpu_agrees():

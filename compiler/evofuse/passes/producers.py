@@ -92,7 +92,7 @@ class Producer:
             or own.may_not_end
             or own.touches.keys() & written.union(*(effects.writes for effects in between))
             or any(effects.is_pinned for effects in between)
-            or (own.may_fault and (not is_whole or any(effects.may_fault for effects in between)))
+            or (own.may_fault and (not is_whole or any(later.may_fault for later in (*between, Effects.of(reader)))))
         ):
             return None
         return Producer(op, _long_axes(shape))
@@ -148,11 +148,10 @@ def _whole_writer(writer: ir.OpView, array: ir.Value) -> tuple[ir.OpView, list[i
     start = Body(body, [Scalar(body.arguments[0], I64)]).address(array, view.operands[1])
     *before, last, _ = ops_of(body)
     is_row_major = start is not None and start.terms == (((0,), math.prod(lengths)),) and (first, step) == (0, 1)
-    is_plain = last == writer and all(map(_is_scalar_work, before))
+    is_plain = last == writer and all(map(_is_repeatable, before))
     return (loop, [rows, *lengths]) if is_row_major and is_plain and rows else None
 
 
-def _is_scalar_work(op: ir.OpView) -> bool:
-    """What precedes a row's map is repeated for each element, so it must not be a sort or a scan of the row."""
-    is_array_work = len(op.regions) or op.name == "kernel.local" or Effects.of(op).touches
-    return op.name == "memref.load" or not is_array_work
+def _is_repeatable(op: ir.OpView) -> bool:
+    """What precedes a row's map is repeated for each element, so it must be cheap or easily hoisted: not a draw."""
+    return op.name.startswith("arith.") or op.name in (*ALIASES, "memref.get_global", "memref.load", "kernel.math")
