@@ -7,7 +7,7 @@ lane is active, so whatever is uniform stays plain scalar code.
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
-from evofuse.analysis.costs import DIVISIONS, ITEMS
+from evofuse.analysis.costs import DIVISIONS, ITEMS, work
 from evofuse.analysis.tree import Block, Node
 from evofuse.analysis.uniformity import Uniformity
 from evofuse.builder.control import loop
@@ -22,7 +22,7 @@ from evofuse.targets.emitter import Emitter, Site, attributes_of, word_type
 from evofuse_dialects.mlir import ir
 
 _LESS_THAN = 2
-SPECULATED_OPS = 12  # A side of a branch with no more arithmetic than this runs without asking whether a lane needs it.
+SPECULATED_WORK = 12  # A side of a branch with no more arithmetic than this runs without asking whether a lane needs it.
 MIXED_OPS = 800  # The most ops in the iterations of an inner loop that are mixed.
 MANY_RESULTS = 4  # Of a loop that lanes leave at different times.
 PEELED_OPS = 60  # A loop with no more ops than this gets a second, masked copy for its last iteration.
@@ -129,7 +129,7 @@ class LaneEmitter(Emitter):
     def _side(self, block: Block, mask: ir.Value, results: Sequence[ir.Value]) -> Sequence[ir.Value]:
         harmless = all(node.name.startswith(("arith.", "math.")) and node.name not in DIVISIONS for node in block.nodes)
         with self.masked(mask):
-            if harmless and len(block.nodes) <= SPECULATED_OPS:
+            if harmless and sum(map(work, block.nodes)) <= SPECULATED_WORK:
                 return self.yielded(block, (), results)
             op = create("scf.if", [any_lane(mask).ir], self.types(results), regions=2)
             with self.region(op):
