@@ -63,8 +63,9 @@ class CpuDevice:
         self.slots = described.buffers
         self.code = _load(artifact.code)
         arena, scratch = _whole_pages(described.arena_bytes), _whole_pages(described.scratch_bytes)
-        self.pages = memory.reserve(arena + threads * scratch, described)
-        if hasattr(mmap, "MADV_HUGEPAGE") and arena > HUGE:
+        size = arena + threads * scratch
+        self.pages = memory.small_zeros(size) if size <= HUGE else memory.reserve(size, described)
+        if isinstance(self.pages, mmap.mmap) and hasattr(mmap, "MADV_HUGEPAGE") and arena > HUGE:
             with suppress(OSError):
                 self.pages.madvise(mmap.MADV_HUGEPAGE, 0, arena)
         self.arena = ctypes.addressof(ctypes.c_char.from_buffer(self.pages))
@@ -116,7 +117,7 @@ class CpuDevice:
     def forget(self, buffer: str, start: int, stop: int) -> None:
         offset, size = self.slots[buffer].offset, self._view(buffer).itemsize
         first, end = _whole_pages(offset + start * size), (offset + stop * size) // mmap.PAGESIZE * mmap.PAGESIZE
-        if first < end:
+        if first < end and isinstance(self.pages, mmap.mmap):
             self.pages.madvise(mmap.MADV_DONTNEED, first, end - first)
 
     def interrupt(self) -> None:

@@ -34,6 +34,12 @@ def too_large(needed: int, available: int | None) -> UserError:
     )
 
 
+def small_zeros(size: int) -> np.ndarray:
+    """Bytes that begin at a page. The heap hands the last run's pages to the next, which spares it their faults."""
+    block = np.zeros(size + mmap.PAGESIZE, np.uint8)
+    return block[-block.ctypes.data % mmap.PAGESIZE :][:size]
+
+
 def reserve(size: int, described: Manifest) -> mmap.mmap:
     """Zeros, if there is room for them and for the copy of the population that a checkpoint or a result takes."""
     if size > ALWAYS_FITS and (needed := size + _copy_size(described)) > (available := _available()):
