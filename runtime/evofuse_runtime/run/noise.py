@@ -30,8 +30,8 @@ def settle_best(result: Result, host: Host, call: HostCall, stopped: Stopped, li
             return None
         least = call.count if call.batch and limit is None else 1  # A function may expect a whole batch.
         rows = np.arange(max(len(population), least)) % len(population)
-        layouts = fields(call.arguments[0])
-        genes = [own[rows].astype(layout.dtype) for own, layout in zip(population.genes, layouts, strict=True)]
+        stored = zip(population.genes, fields(call.arguments[0]), strict=True)
+        genes = [own[rows].astype(layout.dtype, copy=False) for own, layout in stored]
         try:
             answers = host.evaluator.evaluate(task, genes, stopped)
         except UserError:  # The run is over, and its result is worth more than this check.
