@@ -90,7 +90,8 @@ def _simulated_binary(pair: Pair, eta: Scalar) -> Array:
         child = fma(select(goes_down, -half_gap, half_gap), spread, lesser + half_gap)
         return select((quarter < 2) & (half_gap > 0), child, first)
 
-    return pair.kind.per_gene(gene)
+    # These long chains overlap only in a loop of their own, which no branch of a mutation breaks up.
+    return pair.kind.per_gene(gene).stored()
 
 
 @crossover_rule(crossover.SbxCrossover)
