@@ -68,16 +68,18 @@ def _merge_chunk(
     def key(place: Scalar) -> Key:
         return [column[source + minimum(place, count - 1)] for column in keys]
 
-    # Bisect for how many of the places before `first` went to the left run.
-    before = first - left
-    low, high = Var(maximum(before - (end - middle), 0)), Var(minimum(before, middle - left))
-    with loop(number + RUN.bit_length()), when(low.get() < high.get()):
-        guess = (low.get() + high.get()) >> 1
-        too_few = precedes(key(left + guess), key(middle + before - guess - 1), tie=True)
-        low.set(select(too_few, guess + 1, low.get()))
-        high.set(select(too_few, high.get(), guess))
-    a, b = Var(left + low.get()), Var(middle + before - low.get())
-    with loop(minimum(count - first, chunk)) as step:
+    def heads(place: Scalar) -> tuple[Var, Var]:
+        """The next of each run at this place: a bisection for how many of those before it came from the left one."""
+        before = place - left
+        low, high = Var(maximum(before - (end - middle), 0)), Var(minimum(before, middle - left))
+        with loop(number + RUN.bit_length()), when(low.get() < high.get()):
+            guess = (low.get() + high.get()) >> 1
+            too_few = precedes(key(left + guess), key(middle + before - guess - 1), tie=True)
+            low.set(select(too_few, guess + 1, low.get()))
+            high.set(select(too_few, high.get(), guess))
+        return Var(left + low.get()), Var(middle + before - low.get())
+
+    def take(place: Scalar, a: Var, b: Var) -> None:
         i, j = a.get(), b.get()
         ours, theirs = key(i), key(j)
         from_left = (j >= end) | ((i < middle) & precedes(ours, theirs, tie=True))
@@ -87,7 +89,14 @@ def _merge_chunk(
         b.set(j + ~from_left)
         last, earlier = branches(is_last)
         with last:
-            destination[first + step] = index
+            destination[place] = index
         with earlier:
             for column, part in zip((order, *keys), (index, *least), strict=True):
-                column[target + first + step] = part
+                column[target + place] = part
+
+    # Each step waits for the one before, so the chunk's two halves take turns.
+    halves = [(start, heads(start)) for start in (first, first + chunk // 2)]
+    with loop(chunk // 2) as step:
+        for start, own in halves:
+            with when(start + step < count):
+                take(start + step, *own)
