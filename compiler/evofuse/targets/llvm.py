@@ -1,6 +1,8 @@
 """From upstream MLIR dialects to optimised LLVM IR, for any target."""
 
 import functools
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import llvmlite.binding as llvm
 import numpy as np
@@ -47,6 +49,16 @@ def target_machine(triple: str, cpu: str, features: str = "") -> llvm.TargetMach
     llvm.initialize_all_asmprinters()
     target = llvm.Target.from_triple(triple)
     return target.create_target_machine(cpu, features, opt=2, reloc="pic", codemodel="small")
+
+
+@contextmanager
+def keeping_selects() -> Iterator[None]:
+    """LLVM's x86 backend would make branches of a bisection's selects. The option is the process's, so Numba's too."""
+    llvm.set_option("evofuse", "--x86-cmov-converter=false")
+    try:
+        yield
+    finally:
+        llvm.set_option("evofuse", "--x86-cmov-converter=true")
 
 
 def translate(module: ir.Module, machine: llvm.TargetMachine, thorough: bool = False) -> llvm.ModuleRef:

@@ -1,6 +1,7 @@
 """The CPU's tail of the pipeline."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 
 from evofuse.analysis.costs import ITEMS, VectorizationPlan
 from evofuse.analysis.schedule import kernels_of
@@ -16,7 +17,7 @@ from evofuse.targets.cpu.narrow_forms import add_narrow_forms, narrow_name
 from evofuse.targets.cpu.nested_lanes import CpuEmitter
 from evofuse.targets.cpu.processors import Processor
 from evofuse.targets.cpu.refill import REFILLS, refill_lanes
-from evofuse.targets.llvm import TO_LLVM_DIALECT, run_passes, translate
+from evofuse.targets.llvm import TO_LLVM_DIALECT, keeping_selects, run_passes, translate
 from evofuse.targets.outline_loops import outline_loops
 from evofuse.targets.target import Build, Step, Target
 from evofuse_dialects.mlir import ir
@@ -106,7 +107,8 @@ class Cpu(Target):
 
     def emit_object(self, build: Build) -> None:
         machine, optimized = self.processor.machine, build.optimized
-        if build.inspected:
-            assembly = machine.emit_assembly(optimized.clone())
-            build.text = lambda: assembly
-        build.code = machine.emit_object(optimized)
+        with keeping_selects() if self.processor.is_x86 else nullcontext():
+            if build.inspected:
+                assembly = machine.emit_assembly(optimized.clone())
+                build.text = lambda: assembly
+            build.code = machine.emit_object(optimized)
