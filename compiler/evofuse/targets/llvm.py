@@ -1,7 +1,7 @@
 """From upstream MLIR dialects to optimised LLVM IR, for any target."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 import llvmlite.binding as llvm
@@ -52,13 +52,15 @@ def target_machine(triple: str, cpu: str, features: str = "") -> llvm.TargetMach
 
 
 @contextmanager
-def keeping_selects() -> Iterator[None]:
-    """LLVM's x86 backend would make branches of a bisection's selects. The option is the process's, so Numba's too."""
-    llvm.set_option("evofuse", "--x86-cmov-converter=false")
+def backend_options(options: Mapping[str, bool]) -> Iterator[None]:
+    """Each is the opposite of its default, and is set back, since Numba in the same process shares them."""
+    for name, value in options.items():
+        llvm.set_option("evofuse", f"--{name}={value:d}")
     try:
         yield
     finally:
-        llvm.set_option("evofuse", "--x86-cmov-converter=true")
+        for name, value in options.items():
+            llvm.set_option("evofuse", f"--{name}={not value:d}")
 
 
 def translate(module: ir.Module, machine: llvm.TargetMachine, thorough: bool = False) -> llvm.ModuleRef:

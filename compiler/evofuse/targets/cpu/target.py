@@ -1,7 +1,6 @@
 """The CPU's tail of the pipeline."""
 
 from collections.abc import Sequence
-from contextlib import nullcontext
 
 from evofuse.analysis.costs import ITEMS, VectorizationPlan
 from evofuse.analysis.schedule import kernels_of
@@ -17,12 +16,16 @@ from evofuse.targets.cpu.narrow_forms import add_narrow_forms, narrow_name
 from evofuse.targets.cpu.nested_lanes import CpuEmitter
 from evofuse.targets.cpu.processors import Processor
 from evofuse.targets.cpu.refill import REFILLS, refill_lanes
-from evofuse.targets.llvm import TO_LLVM_DIALECT, keeping_selects, run_passes, translate
+from evofuse.targets.llvm import TO_LLVM_DIALECT, backend_options, run_passes, translate
 from evofuse.targets.outline_loops import outline_loops
 from evofuse.targets.target import Build, Step, Target
 from evofuse_dialects.mlir import ir
 
 KERNEL_WORK = 20_000  # A parallel loop with less work than this is never worth sharing between threads.
+X86_OPTIONS = {
+    "x86-cmov-converter": False,  # It makes branches of a bisection's selects, which are then mispredicted.
+    "disable-machine-sink": True,  # Sinking past a check spills operands, and parts interleaved iterations.
+}
 
 
 class Cpu(Target):
@@ -107,7 +110,7 @@ class Cpu(Target):
 
     def emit_object(self, build: Build) -> None:
         machine, optimized = self.processor.machine, build.optimized
-        with keeping_selects() if self.processor.is_x86 else nullcontext():
+        with backend_options(X86_OPTIONS if self.processor.is_x86 else {}):
             if build.inspected:
                 assembly = machine.emit_assembly(optimized.clone())
                 build.text = lambda: assembly
