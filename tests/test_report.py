@@ -197,13 +197,15 @@ def test_a_run_that_cannot_be_repeated_says_so_and_ends_at_its_checkpoint(mixed,
     assert (seen[-1].fitness == content["fronts"][-1]["points"].T).all()
 
 
-def test_a_python_function_is_listed_once(tmp_path):
-    (tmp_path / "model.py").write_text("def loss(x):\n    return float(x.sum())\n")
-    (file := tmp_path / "fit.ga").write_text("""param f = python("model.py:loss")
+@pytest.mark.parametrize(("keyword", "name"), [("param ", "f"), ("", "model.py:loss")])
+def test_the_python_function_that_ran_is_listed_once(tmp_path, keyword, name):
+    (tmp_path / "model.py").write_text("loss, other = sum, max\n")
+    (file := tmp_path / "fit.ga").write_text(f"""{keyword}f = python("model.py:loss")
 pop = ga.init(4, ga.real(2, low=0, high=1)) |> ga.evaluate_population(minimize=f)
 """)
-    evofuse.compile(file).run(out=tmp_path / "run")
-    assert list(report.content(tmp_path / "run", [], 600)["params"]) == ["f"]
+    chosen = {name: f"{tmp_path}/model.py:other"}
+    evofuse.compile(file, params=chosen).run(out=tmp_path / "run")
+    assert report.content(tmp_path / "run", [], 600)["params"] == chosen
 
 
 def test_the_command_bounds_a_long_run(tmp_path):

@@ -26,7 +26,10 @@ def describe(metadata: RunMetadata, defaults: Mapping[str, Any]) -> dict[str, An
         if params or files or after.rescored:
             what = {"params": params, "files": sorted(files), "rescored": after.rescored}
             changes.append({"generation": after.after_generation} | what)
-    # A Python function is also stored under its own reference, which is no name that the pipeline declares.
-    declared = {name: value for name, value in stages[0].params.items() if name.isidentifier()}
-    first = {name: value for name, value in declared.items() if name not in stages[0].guessed}
-    return {"params": first, "changes": changes}
+    first = {name: value for name, value in stages[0].params.items() if name not in stages[0].guessed}
+    return {"params": {name: own for name, own in first.items() if not _names_itself(name, own)}, "changes": changes}
+
+
+def _names_itself(name: str, value: Any) -> bool:
+    """Each Python function is also a param under its own reference, which is news only if that was set to another."""
+    return ":" in name and str(value).endswith(f"/{name}")
