@@ -150,6 +150,7 @@ class Pair:
     own_draws: Draws
     offset: Scalar
     cuts: Draws
+    has_blocks: bool  # Whether the target is a GPU.
 
 
 @breeding_rule(Crossover)
@@ -163,7 +164,8 @@ def _crossover(op: Crossover, breeding: Breeding, i: Scalar) -> Genes:
     def cross(kind: ArrayKind, first: Array, second: Array) -> Array:
         number, offset = kind.number, kind.per_field([offsets[number] for number in kind.fields])
         shared, own = breeding.draws(op, elder, number), breeding.draws(op, i, len(fields) + number)
-        given = Pair(kind, first, second, is_second, shared, own, offset, breeding.draws(op, elder, 2 * len(fields)))
+        cuts = breeding.draws(op, elder, 2 * len(fields))
+        given = Pair(kind, first, second, is_second, shared, own, offset, cuts, breeding.parallel.has_blocks)
         return pick(crossed, first, crossover_rule[type(op)](op, given))
 
     parents = zip(breeding.groups, breeding.genes(op.mothers, pair), breeding.genes(op.fathers, pair), strict=True)

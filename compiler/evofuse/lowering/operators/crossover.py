@@ -90,8 +90,9 @@ def _simulated_binary(pair: Pair, eta: Scalar) -> Array:
         child = fma(select(goes_down, -half_gap, half_gap), spread, lesser + half_gap)
         return select((quarter < 2) & (half_gap > 0), child, first)
 
-    # These long chains overlap only in a loop of their own, which no branch of a mutation breaks up.
-    return pair.kind.per_gene(gene).stored()
+    # On a CPU, these long chains overlap only in a loop of their own, which no branch of a mutation breaks up.
+    genes = pair.kind.per_gene(gene)
+    return genes if pair.has_blocks else genes.stored()
 
 
 @crossover_rule(crossover.SbxCrossover)
