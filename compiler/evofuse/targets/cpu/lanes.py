@@ -22,7 +22,7 @@ from evofuse.targets.emitter import Emitter, Site, attributes_of, word_type
 from evofuse_dialects.mlir import ir
 
 _LESS_THAN = 2
-SPECULATED_WORK = 12  # A side of a branch with no more arithmetic than this runs without asking whether a lane needs it.
+SPECULATED_WORK = 12  # A side of a branch that costs no more runs without asking whether a lane needs it.
 MIXED_OPS = 800  # The most ops in the iterations of an inner loop that are mixed.
 MANY_RESULTS = 4  # Of a loop that lanes leave at different times.
 PEELED_OPS = 60  # A loop with no more ops than this gets a second, masked copy for its last iteration.
