@@ -68,7 +68,7 @@ class CpuDevice:
         if isinstance(self.pages, mmap.mmap) and hasattr(mmap, "MADV_HUGEPAGE") and arena > HUGE:
             with suppress(OSError):
                 self.pages.madvise(mmap.MADV_HUGEPAGE, 0, arena)
-        self.arena = ctypes.addressof(ctypes.c_char.from_buffer(self.pages))
+        self.arena = np.frombuffer(self.pages, np.uint8).ctypes.data
         self.scratch = range(self.arena + arena, self.arena + arena + threads * scratch, scratch)
         self.views: dict[str, np.ndarray] = {}
         self.write(thread_pool.THREADS, threads)
