@@ -33,6 +33,7 @@ class Lanes:
     record: float
     transpose: float
     nests: bool = False  # Whether a vector may hold several iterations of an inner loop for each of a few individuals.
+    has_mask_registers: bool = False
 
 
 def _bits(value: ir.Value) -> int:

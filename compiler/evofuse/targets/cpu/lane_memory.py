@@ -38,6 +38,7 @@ class Private(BufferView):
 
 class MemoryEmitter(LaneEmitter):
     spare_elements = 0  # After each private array.
+    has_mask_registers = True
 
     def leave(self, block: Block) -> None:
         for node in block.nodes if self.strides else ():
@@ -97,6 +98,11 @@ class MemoryEmitter(LaneEmitter):
     def _positions(self, base: Scalar, offsets: ir.Value) -> ir.Value:
         return binary("addi", offsets, vectors.splat(base.to(dtype_of(offsets.type.element_type)).ir, self.width))
 
+    @property
+    def _branches_by_lane(self) -> bool:
+        """Whether LLVM would make a branch for each lane of a gather or a scatter here."""
+        return self.mask is not None and not self.has_mask_registers
+
     def _gather(self, place: BufferView, base: Scalar, offsets: ir.Value) -> ir.Value:
         kind, length = self._kind(place), place.memref.type.shape[0]
         if 0 < length <= SHORT_TABLE:
@@ -104,12 +110,22 @@ class MemoryEmitter(LaneEmitter):
                 emit("memref.load", [place.memref, to_index(lift(i).ir)], kind.element_type) for i in range(length)
             ]
             return vectors.looked_up(table, self._positions(base, offsets))
+        if length and self._branches_by_lane:
+            starts = self._starts(place, base, offsets, 1)
+            loads = [emit("memref.load", [place.memref, to_index(start.ir)], kind.element_type) for start in starts]
+            return emit("vector.from_elements", loads, kind)
         return emit(
             "vector.gather", [place.memref, to_index(base.ir), offsets, self.full_mask(), filled(0, kind)], kind
         )
 
     def _scatter(self, place: BufferView, base: Scalar, offsets: ir.Value, value: ir.Value) -> None:
-        create("vector.scatter", [place.memref, to_index(base.ir), offsets, self.full_mask(), value])
+        mask = self.full_mask()
+        if self._branches_by_lane and isinstance(place, Private) and place.width == self.width:
+            # A lane that is not active rewrites its own first element.
+            owners = self._owners(place, offsets.type.element_type)
+            base, offsets = lift(0), blend(mask, self._positions(base, offsets), owners)
+            value, mask = blend(mask, value, self._read_private(place, base)), filled(1, mask.type)
+        create("vector.scatter", [place.memref, to_index(base.ir), offsets, mask, value])
 
     def _read_private(self, place: Private, position: Scalar, width: int | None = None) -> ir.Value:
         kind = vector_type(place.memref.type.element_type, width or self.width)
@@ -117,7 +133,9 @@ class MemoryEmitter(LaneEmitter):
 
     def _write_private(self, place: Private, position: Scalar, value: ir.Value) -> None:
         if self.mask is not place.mask:
-            value = blend(self.mask, value, self._read_private(place, position))
+            old = self._read_private(place, position)
+            # LLVM would otherwise make a masked store of this, which AMD's processors before Zen 4 run in microcode.
+            value = blend(self.mask, value, old if self.has_mask_registers else emit("llvm.freeze", [old], old.type))
         create("vector.store", [value, place.memref, to_index(position.ir)], alignment=place.alignment)
 
     def _line(self, place: BufferView, base: Scalar, stride: int) -> list[ir.Value]:

@@ -21,6 +21,7 @@ class CpuEmitter(MemoryEmitter):
 
     def follow(self, plan: VectorizationPlan) -> None:
         self.chosen, self.nested = plan.chosen, plan.nested
+        self.has_mask_registers = plan.lanes.has_mask_registers
         # The last vector of a nested loop may reach past the end of an array.
         self.spare_elements = max((inner.width // inner.repeats - 1 for inner in plan.nested.values()), default=0)
 

@@ -11,7 +11,7 @@ from evofuse.targets.llvm import target_machine
 from evofuse_runtime.devices.processor import host_features
 from evofuse_runtime.errors import UserError, suggest
 
-AVX512 = Lanes(16, 512, gather=7, scatter=12, record=4, transpose=0.6, nests=True)
+AVX512 = Lanes(16, 512, gather=7, scatter=12, record=4, transpose=0.6, nests=True, has_mask_registers=True)
 AVX2 = Lanes(8, 256, gather=7, scatter=12, record=4, transpose=0.7, nests=True)
 NEON = Lanes(8, 128, gather=5, scatter=6, record=3, transpose=0.9)
 
