@@ -61,3 +61,19 @@ def test_inner_loops_in_the_lanes_that_individuals_leave(cpu, count, seeds, monk
     monkeypatch.setattr(Cpu, "is_large", lambda *_: True)
     compare(seeds, "individuals", cpu, sizes=(7, count))
     assert len(widened) >= len(seeds)
+
+
+def test_lanes_that_share_an_individual_scatter_under_a_mask(monkeypatch):
+    monkeypatch.setattr(VectorizationPlan, "in_lanes", lambda *_: 1)
+    monkeypatch.setattr(Cpu, "is_large", lambda *_: True)
+    source = """
+        def f(x):
+            a = zeros(22, dtype=int)
+            a[::2] = x + 1
+            return sum(a * arange(1, 23))
+        pop = ga.init(2, ga.integer(11, 0, 9))
+        output genomes = ga.genomes(pop)
+        output values = ga.fitness(ga.evaluate_population(pop, minimize=f))
+    """
+    outputs = build(source, cpu="x86-64-v3").run(seed=0).outputs
+    np.testing.assert_array_equal(outputs["values"], (outputs["genomes"] + 1) @ np.arange(1, 23, 2))
