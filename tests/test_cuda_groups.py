@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from evofuse.targets.cuda import group_costs, rollouts
+from evofuse.targets.cuda import group_costs, rollouts, threads
 from evofuse.targets.cuda.group_costs import WIDTHS
 from evofuse_runtime.errors import UserError
 from ptx.compare import assert_same, gpu_for, run_on_gpu
@@ -84,11 +84,22 @@ def test_each_width_gives_the_cpus_bits_also_after_a_fault(monkeypatch, width):
     ],
 )
 def test_example_gives_the_cpus_bits(monkeypatch, name, width):
+    # Racing's genomes for 16 groups of 4 need a little more than the usual share of a block's memory.
+    monkeypatch.setattr(rollouts, "ROLLOUT_SHARED_BYTES", threads.BLOCK_SHARED_BYTES)
     strategy, small = on_small_gpu(monkeypatch, width), {"population": 70, "generations": 1, "steps": 30}
     experiment = example(name, "cuda", **small)
     shares_episodes = name == "cartpole" and width > 1
     assert (strategy.removesuffix(", refilled") if shares_episodes else strategy) in strategies(experiment)
     assert_same(run_on_gpu(experiment, seed=5), example(name, "cpu", **small).run(seed=5, threads=1))
+
+
+@thorough
+def test_genomes_too_large_for_shared_memory_give_the_cpus_bits_without_refills(monkeypatch):
+    refilled, small = on_small_gpu(monkeypatch, 4), {"population": 70, "generations": 1, "steps": 30}
+    experiment = example("racing", "cuda", **small)
+    assert "a group of 4 threads for each item" in strategies(experiment)
+    assert refilled not in strategies(experiment)
+    assert_same(run_on_gpu(experiment, seed=5), example("racing", "cpu", **small).run(seed=5, threads=1))
 
 
 @thorough
